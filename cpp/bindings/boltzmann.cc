@@ -1,0 +1,73 @@
+#include "bindings/bindings.h"
+#include "shoal/boltzmann/enumeration.h"
+#include "shoal/boltzmann/gibbs.h"
+#include "shoal/boltzmann/mean_field.h"
+
+namespace shoal::bindings {
+
+using namespace boltzmann;
+using namespace py::literals;
+
+namespace {
+
+py::tuple to_tuple(Moments moments) {
+  return py::make_tuple(std::move(moments.means), std::move(moments.pairs),
+                        std::move(moments.status));
+}
+
+}  // namespace
+
+void bind_boltzmann(py::module_& module) {
+  module.attr("MOST_ENUMERATED_UNITS") = kMostEnumeratedUnits;
+  py::enum_<Coding>(module, "Coding", py::module_local())
+      .value("binary", Coding::kBinary)
+      .value("spin", Coding::kSpin);
+  py::enum_<Status>(module, "Status", py::module_local())
+      .value("converged", Status::kConverged)
+      .value("not_converged", Status::kNotConverged)
+      .value("singular", Status::kSingular)
+      .value("impossible", Status::kImpossible)
+      .value("not_mixed", Status::kNotMixed);
+  py::enum_<Approximation>(module, "Approximation", py::module_local())
+      .value("mean_field", Approximation::kMeanField)
+      .value("linear_response", Approximation::kLinearResponse)
+      .value("tap", Approximation::kTap);
+  py::enum_<SweepKernel>(module, "SweepKernel", py::module_local())
+      .value("fastest", SweepKernel::kFastest)
+      .value("flip", SweepKernel::kFlip)
+      .value("lookup", SweepKernel::kLookup);
+
+  py::class_<Machine>(module, "Machine", py::module_local())
+      .def(py::init<MatrixView<double>, MatrixView<double>, Coding, double>());
+  py::class_<GibbsPlan>(module, "GibbsPlan", py::module_local())
+      .def(py::init<Index, Index, Index, Index, uint64_t, Matrix<uint8_t>, SweepKernel>(),
+           "n_samples"_a, "n_chains"_a, "burn_in"_a, "thin"_a, "seed"_a, "initial"_a,
+           "kernel"_a = SweepKernel::kFastest);
+
+  module.def("log_partition", [](const Machine& machine, int n_threads) {
+    return run_released(n_threads, [&](auto& run) { return log_partition(machine, run); });
+  });
+  module.def("exact_moments", [](const Machine& machine, bool with_pairs, int n_threads) {
+    return to_tuple(
+        run_released(n_threads, [&](auto& run) { return exact_moments(machine, with_pairs, run); }));
+  });
+  module.def("approximate_moments", [](const Machine& machine, Approximation approximation,
+                                       Index max_sweeps, double tolerance, bool with_pairs,
+                                       int n_threads) {
+    return to_tuple(run_released(n_threads, [&](auto& run) {
+      return approximate_moments(machine, approximation, max_sweeps, tolerance, with_pairs, run);
+    }));
+  });
+  module.def("gibbs_moments",
+             [](const Machine& machine, const GibbsPlan& plan, bool with_pairs, int n_threads) {
+               return to_tuple(run_released(
+                   n_threads, [&](auto& run) { return gibbs_moments(machine, plan, with_pairs, run); }));
+             });
+  module.def("sample", [](const Machine& machine, const GibbsPlan& plan,
+                          VectorView<int64_t> columns, Eigen::Ref<Matrix<int8_t>> samples,
+                          int n_threads) {
+    run_released(n_threads, [&](auto& run) { sample(machine, plan, columns, samples, run); });
+  });
+}
+
+}  // namespace shoal::bindings

@@ -1,0 +1,8 @@
+#include "bindings/bindings.h"
+#include "shoal/simd.h"
+
+PYBIND11_MODULE(SHOAL_MODULE, module) {
+  module.attr("VECTOR_BITS") = 8 * shoal::simd::kBytes;
+  shoal::bindings::bind_boltzmann(module);
+  shoal::bindings::bind_fourier(module);
+}

@@ -1,0 +1,45 @@
+#include "shoal/boltzmann/machine.h"
+
+namespace shoal::boltzmann {
+
+Machine::Machine(MatrixView<double> weights, MatrixView<double> biases, Coding coding_,
+                 double temperature)
+    : coding(coding_) {
+  require(weights.rows() == weights.cols(), "weights must be square");
+  require(biases.cols() == weights.rows(), "biases must have one column for each unit");
+  require(temperature > 0, "temperature must be positive");
+  if (coding == Coding::kBinary) {
+    couplings = weights / temperature;
+    fields = biases / temperature;
+    offsets.setZero(biases.rows());
+  } else {  // s = 2x - 1
+    const Vector<double> totals = weights.rowwise().sum();
+    couplings = 4 * weights / temperature;
+    fields = 2 * (biases.rowwise() - totals.transpose()) / temperature;
+    offsets = (totals.sum() / 2 - biases.rowwise().sum().array()) / temperature;
+  }
+}
+
+Moments::Moments(const Machine& machine, bool with_pairs) {
+  const Index n = machine.n_units();
+  means.setZero(machine.n_patterns(), n);
+  pairs.setZero(machine.n_patterns(), with_pairs ? n * n : 0);
+  status.setZero(machine.n_patterns());
+}
+
+void Moments::finish(Index pattern, Coding coding) {
+  auto m = means.row(pattern);
+  const bool spin = coding == Coding::kSpin;
+  if (has_pairs()) {
+    auto p = pairs_of(pattern);
+    for (Index i = 0; i < m.size(); ++i) {
+      p(i, i) = spin ? 1 : m[i];
+      for (Index j = 0; j < i; ++j) {
+        p(j, i) = p(i, j) = spin ? 4 * p(i, j) - 2 * (m[i] + m[j]) + 1 : p(i, j);
+      }
+    }
+  }
+  if (spin) m = 2 * m.array() - 1;
+}
+
+}  // namespace shoal::boltzmann

@@ -1,0 +1,56 @@
+#include "shoal/fourier/loss.h"
+
+namespace shoal::fourier {
+
+template <class T>
+void Targets<T>::check(Index n_rows, Index n_outputs) const {
+  if (values.rows() == 0) {
+    require(labels.size() == n_rows, "labels must have one entry for each row");
+    require((labels.array() >= 0 && labels.array() < n_outputs).all(),
+            "labels must lie in [0, n_outputs)");
+  } else {
+    require(loss == Loss::kSquared && labels.size() == 0, "only the squared loss takes values");
+    require(values.rows() == n_rows && values.cols() == n_outputs,
+            "values must be rows by outputs");
+  }
+  require(weights.size() == 0 || weights.size() == n_rows,
+          "weights must have one entry for each row");
+}
+
+template <class T>
+double Targets<T>::differentiate(Index first, Index count, Block<T>& outputs) const {
+  using Row = Eigen::Array<T, 1, kBlockRows>;
+  auto o = outputs.array();
+  Row losses = Row::Zero(), row_weights = Row::Zero();
+  if (weights.size()) {
+    row_weights.head(count) = weights.segment(first, count);
+  } else {
+    row_weights.head(count).setOnes();
+  }
+
+  if (loss == Loss::kCrossEntropy) {
+    Row peak = o.row(0), total = Row::Zero();
+    for (Index c = 1; c < o.rows(); ++c) peak = peak.max(o.row(c));
+    for (Index r = 0; r < count; ++r) losses[r] = peak[r] - o(labels[first + r], r);
+    for (Index c = 0; c < o.rows(); ++c) total += o.row(c) = (o.row(c) - peak).exp();
+    losses += total.log();
+    o.rowwise() *= total.inverse().eval();
+  }
+  if (values.rows()) {
+    outputs.leftCols(count) -= values.middleRows(first, count).transpose();
+  } else {
+    for (Index r = 0; r < count; ++r) o(labels[first + r], r) -= 1;
+  }
+  if (loss == Loss::kSquared) {
+    for (Index c = 0; c < o.rows(); ++c) losses += T(0.5) * o.row(c).square();
+  }
+
+  outputs.rightCols(kBlockRows - count).setZero();
+  o.rowwise() *= row_weights;
+  return (losses * row_weights).head(count).template cast<double>().sum();
+}
+
+template struct Targets<float>;
+template struct Targets<double>;
+
+}  // namespace shoal::fourier

@@ -1,0 +1,35 @@
+"""Small, readable models that train fast: Fourier networks and Boltzmann machines."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from shoal.boltzmann.classifier import BoltzmannClassifier as BoltzmannClassifier
+    from shoal.boltzmann.machine import BoltzmannMachine as BoltzmannMachine
+    from shoal.boltzmann.separation import separate as separate
+    from shoal.data.idx import read_idx as read_idx
+    from shoal.fourier.estimators import FourierClassifier as FourierClassifier
+    from shoal.fourier.estimators import FourierRegressor as FourierRegressor
+
+# Each name is imported on first use, because scikit-learn takes a second to load.
+_HOMES = {
+    "BoltzmannClassifier": "shoal.boltzmann.classifier",
+    "BoltzmannMachine": "shoal.boltzmann.machine",
+    "FourierClassifier": "shoal.fourier.estimators",
+    "FourierRegressor": "shoal.fourier.estimators",
+    "read_idx": "shoal.data.idx",
+    "separate": "shoal.boltzmann.separation",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("shoal")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'shoal' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

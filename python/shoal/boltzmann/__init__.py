@@ -1,0 +1,1 @@
+"""Boltzmann machines (Torii 2006)."""

@@ -1,0 +1,98 @@
+"""Moments of a machine's free units, for a batch of clamped patterns, from the C++ kernels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal._native import core
+
+METHODS = ("exact", "gibbs", "mean_field", "linear_response", "tap")
+MOST_ENUMERATED_UNITS: int = core.MOST_ENUMERATED_UNITS
+MOST_SWEEPS = 1000
+TOLERANCE = 1e-10
+
+_STATUS_NAMES = np.array([core.Status(code).name for code in range(len(core.Status.__members__))])
+
+
+@dataclass(frozen=True)
+class Chains:
+    """How to run Gibbs chains for each pattern. `initial` is chains by free units, true for on."""
+
+    n_samples: int
+    n_chains: int
+    burn_in: int
+    thin: int
+    rng: np.random.Generator
+    initial: Array | None = None
+
+    def plan(self) -> object:
+        """The kernel's form, with a fresh seed."""
+        seed = int(self.rng.integers(2**64, dtype=np.uint64))
+        initial = np.empty((0, 0)) if self.initial is None else self.initial
+        return core.GibbsPlan(
+            self.n_samples, self.n_chains, self.burn_in, self.thin, seed, initial.astype(np.uint8)
+        )
+
+
+@dataclass(frozen=True)
+class FreeMoments:
+    means: Array  # patterns by units
+    pairs: Array  # patterns by units by units; empty if they were not asked for
+    status: Array  # a name for each pattern
+
+
+@dataclass(frozen=True)
+class FreeUnits:
+    """The units that are not clamped. Each pattern of clamped units is one row of `biases`."""
+
+    weights: Array
+    biases: Array
+    coding: str
+    temperature: float
+
+    def moments(
+        self,
+        method: str,
+        n_threads: int,
+        *,
+        with_pairs: bool = True,
+        chains: Chains | None = None,
+        max_iter: int = MOST_SWEEPS,
+        tol: float = TOLERANCE,
+    ) -> FreeMoments:
+        """`chains` is for "gibbs"; `max_iter` and `tol` are for the mean-field methods."""
+        if method == "exact":
+            self._check_enumerable()
+            means, pairs, status = core.exact_moments(self._native(), with_pairs, n_threads)
+        elif method == "gibbs":
+            assert chains is not None
+            means, pairs, status = core.gibbs_moments(
+                self._native(), chains.plan(), with_pairs, n_threads
+            )
+        else:
+            means, pairs, status = core.approximate_moments(
+                self._native(), getattr(core.Approximation, method), max_iter, tol, with_pairs, n_threads
+            )
+        side = len(self.weights) if with_pairs else 0
+        return FreeMoments(means, pairs.reshape(len(means), side, side), _STATUS_NAMES[status])
+
+    def log_partition(self, n_threads: int) -> Array:
+        self._check_enumerable()
+        return core.log_partition(self._native(), n_threads)
+
+    def sample_into(self, samples: Array, columns: Array, chains: Chains, n_threads: int) -> None:
+        """Fills these columns of `samples`, which is patterns by samples by all units."""
+        rows = samples.reshape(-1, samples.shape[-1])
+        core.sample(self._native(), chains.plan(), columns, rows, n_threads)
+
+    def _native(self) -> object:
+        coding = getattr(core.Coding, self.coding)
+        return core.Machine(self.weights, self.biases, coding, self.temperature)
+
+    def _check_enumerable(self) -> None:
+        if len(self.weights) > MOST_ENUMERATED_UNITS:
+            raise ValueError(
+                f"exact enumeration takes at most {MOST_ENUMERATED_UNITS} free units, not "
+                f"{len(self.weights)}. Clamp more, or use a method such as 'gibbs' or 'tap'."
+            )

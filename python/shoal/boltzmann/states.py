@@ -1,0 +1,56 @@
+"""Checks on unit values: whole states, and clamped patterns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shoal._checks import Array, check_finite, check_integer, refuse_entries
+
+# The value of a unit that is off. One that is on is 1.
+OFF = {"binary": 0, "spin": -1}
+
+
+def check_values(name: str, values: ArrayLike, coding: str) -> Array:
+    array = check_finite(name, values)
+    off = OFF[coding]
+    refuse_entries(name, array, (array != 1) & (array != off), f"be {off} or 1 in {coding} coding")
+    return array
+
+
+@dataclass(frozen=True)
+class Clamp:
+    """Patterns of values for some units."""
+
+    units: Array
+    free: Array  # the other units, in order
+    values: Array  # patterns by clamped units
+    is_batch: bool
+
+    @classmethod
+    def parse(cls, clamp: Mapping[int, ArrayLike] | None, n_units: int, coding: str) -> "Clamp":
+        if clamp is not None and not isinstance(clamp, Mapping):
+            raise ValueError(f"clamp must be a dict of unit: value, not a {type(clamp).__name__}")
+        columns = {
+            check_integer("a unit in clamp", unit, 0, n_units - 1): check_values(
+                f"clamp[{unit}]", value, coding
+            )
+            for unit, value in (clamp or {}).items()
+        }
+        shapes = {column.shape for column in columns.values()} - {()}
+        if len(shapes) > 1 or any(len(shape) > 1 or shape == (0,) for shape in shapes):
+            raise ValueError(
+                "clamp's values must be numbers, or non-empty vectors of one length, but have shapes "
+                + ", ".join(map(str, sorted(shapes)))
+            )
+        is_batch = bool(shapes)
+        values = np.empty((shapes.pop()[0] if is_batch else 1, len(columns)))
+        for place, column in enumerate(columns.values()):
+            values[:, place] = column
+        units = np.array(list(columns), dtype=np.int64)
+        return cls(units, np.delete(np.arange(n_units), units), values, is_batch)
+
+    def unbatch(self, array: Array) -> Array:
+        """Drops the pattern axis, unless the caller gave a batch."""
+        return array if self.is_batch else array[0]

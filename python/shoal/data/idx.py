@@ -1,0 +1,82 @@
+"""The IDX format, in which MNIST is published."""
+
+import gzip
+import math
+import os
+import struct
+import zlib
+from io import BufferedIOBase
+from pathlib import Path
+
+import numpy as np
+
+from shoal._checks import Array
+
+_DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+
+
+def read_idx(path: str | os.PathLike[str]) -> Array:
+    """Reads an IDX file, plain or gzipped. A foreign or damaged file raises ValueError."""
+    with open(path, "rb") as file:
+        # Browsers unpack these downloads without always renaming them, so the name is no guide.
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        try:
+            return _parse(stream)
+        except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"{path} is not a valid IDX file: {error}") from None
+
+
+def _parse(stream: BufferedIOBase) -> Array:
+    zeros, code, n_axes = struct.unpack(">HBB", _read(stream, 4, "header"))
+    if zeros or code not in _DTYPES:
+        raise ValueError("it does not start with an IDX header")
+    shape = struct.unpack(f">{n_axes}I", _read(stream, 4 * n_axes, "header"))
+    dtype = np.dtype(_DTYPES[code])
+    data = _read(stream, math.prod(shape) * dtype.itemsize, "data")
+    if stream.read(1):
+        raise ValueError(f"it holds more data than its shape {shape} needs")
+    return np.frombuffer(data, dtype).reshape(shape).astype(dtype.newbyteorder("="), copy=False)
+
+
+def _read(stream: BufferedIOBase, size: int, part: str) -> bytearray:
+    """Reads in pieces, so that a header which claims too much costs no memory."""
+    data = bytearray()
+    while len(data) < size:
+        piece = stream.read(min(size - len(data), 1 << 24))
+        if not piece:
+            raise ValueError(f"its {part} ends after {len(data):,} of {size:,} bytes")
+        data += piece
+    return data
+
+
+def read_mnist(directory: str | os.PathLike[str]) -> tuple[Array, Array, Array, Array]:
+    """Training images and labels, then test images and labels, from a folder of MNIST's files.
+
+    Each image is one float32 row, with pixels in [0, 1].
+    """
+    if not Path(directory).is_dir():
+        raise FileNotFoundError(f"{directory} is not a folder; name the one with MNIST's four files")
+    arrays: list[Array] = []
+    for part in ("train", "t10k"):
+        images_path = _find(Path(directory), f"{part}-images", "idx3-ubyte")
+        labels_path = _find(Path(directory), f"{part}-labels", "idx1-ubyte")
+        images, labels = read_idx(images_path), read_idx(labels_path)
+        if images.ndim != 3 or images.dtype != np.uint8 or images.size == 0:
+            raise ValueError(f"{images_path} must hold byte images, not {images.dtype} {images.shape}")
+        if labels.shape != images.shape[:1]:
+            raise ValueError(
+                f"{labels_path} must hold {len(images):,} labels, but has shape {labels.shape}"
+            )
+        rows = images.reshape(len(images), -1)
+        if arrays and rows.shape[1] != arrays[0].shape[1]:
+            raise ValueError(f"the images in {images_path} differ in size from the training images")
+        arrays += [rows / np.float32(255), labels]
+    return arrays[0], arrays[1], arrays[2], arrays[3]
+
+
+def _find(directory: Path, stem: str, kind: str) -> Path:
+    files = {path.name.lower(): path for path in directory.iterdir() if path.is_file()}
+    for name in (f"{stem}{joint}{kind}{ending}" for joint in "-." for ending in ("", ".gz")):
+        if name in files:
+            return files[name]
+    raise FileNotFoundError(f"{directory} has no {stem}-{kind} or {stem}-{kind}.gz")

@@ -1,0 +1,1 @@
+"""Fourier networks (Kubosawa et al. 2015)."""

@@ -1,0 +1,136 @@
+"""The L-BFGS driver."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shoal._checks import Array, check_finite, check_integer, check_number
+from shoal.optimize.curvature import Curvature
+from shoal.optimize.history import Callback, Result, recording
+from shoal.optimize.line_search import Trial, search
+
+Objective: TypeAlias = Callable[[Array], tuple[float, Array]]
+
+# Iterations over which progress is judged.
+WINDOW = 10
+
+
+def minimize(
+    objective: Objective,
+    x0: ArrayLike,
+    *,
+    max_iter: int = 1000,
+    tol: float = 1e-5,
+    loss_tol: float = 0.0,
+    memory: int = 20,
+    callback: Callback | None = None,
+    verbose: bool = False,
+) -> Result:
+    """Minimises `objective(x) -> (loss, gradient)` from the vector `x0`.
+
+    The vectors are float32 if `x0` is, and float64 otherwise. Evaluations are not capped. The
+    loss's rounding noise is judged from the gradient's dtype. `stop_reason` is one of:
+
+    - "gradient": no entry of the gradient exceeds `tol`.
+    - "loss": the last ten iterations lowered the loss by less than `loss_tol` of its size.
+    - "max_iter".
+    - "callback": `callback(step)` returned a true value.
+    - "no_progress": no step helps, even straight downhill. Either rounding hides what is left to
+      gain, or the gradient is not that of the loss.
+    - "non_finite": the same, and the last search met an infinite or NaN value.
+    """
+    max_iter = check_integer("max_iter", max_iter, 0)
+    tol, loss_tol = check_number("tol", tol), check_number("loss_tol", loss_tol)
+    x = check_finite("x0", x0).astype(np.float32 if np.asarray(x0).dtype == np.float32 else float)
+    if x.ndim != 1 or x.size == 0:
+        raise ValueError(f"x0 must be a non-empty vector, but has shape {x.shape}")
+    run = _Run(objective, x, check_integer("memory", memory, 1, 1000))
+
+    with recording(max_iter, callback, verbose) as recorder:
+        history = recorder.history
+        reason = None
+        while reason is None:
+            point = run.point
+            asked_to_stop = recorder.add(point.loss, point.gradient, run.n_evaluations)
+            fall = history[-1 - WINDOW].loss - point.loss if len(history) > WINDOW else math.inf
+            if asked_to_stop:
+                reason = "callback"
+            elif history[-1].gradient_norm <= tol:
+                reason = "gradient"
+            elif loss_tol and fall < loss_tol * abs(point.loss):
+                reason = "loss"
+            elif history[-1].iteration == max_iter:
+                reason = "max_iter"
+            else:
+                reason = run.advance(history[-1].gradient_norm)
+    return Result(point.x, point.loss, point.gradient, reason, run.n_evaluations, history)
+
+
+class _Run:
+    """The current point and what has been learned on the way to it."""
+
+    def __init__(self, objective: Objective, x: Array, memory: int) -> None:
+        self._objective = objective
+        self._curvature = Curvature(memory, x)
+        self._precision = float(np.finfo(x.dtype).eps)
+        self.n_evaluations = 0
+        self.point = self._evaluate(x, np.zeros_like(x), 0.0)
+        if self.point.loss == math.inf:
+            raise ValueError("the objective's loss or gradient is not finite at the starting point")
+        self._best_loss = self._best_norm = math.inf
+        self._n_idle = 0
+
+    def advance(self, gradient_norm: float) -> str | None:
+        """Takes one step, or returns why it cannot."""
+        point = self.point
+        # Steps within the noise may raise the loss, so they could go on for ever.
+        improved = point.loss < self._best_loss or gradient_norm < self._best_norm
+        self._n_idle = 0 if improved else self._n_idle + 1
+        self._best_loss = min(self._best_loss, point.loss)
+        self._best_norm = min(self._best_norm, gradient_norm)
+        if self._n_idle == WINDOW:
+            return "no_progress"
+
+        found = point
+        if self._curvature:
+            with np.errstate(all="ignore"):
+                direction = self._curvature.direction(point.gradient)
+            found, _ = self._search(direction)
+        if found is point:
+            self._curvature.clear()
+            downhill = -point.gradient / gradient_norm
+            found, met_non_finite = self._search(downhill / np.linalg.norm(downhill))
+            if found is point:
+                return "non_finite" if met_non_finite else "no_progress"
+        with np.errstate(all="ignore"):
+            self._curvature.add(found.x - point.x, found.gradient - point.gradient)
+        self.point = found
+        return None
+
+    def _search(self, direction: Array) -> tuple[Trial, bool]:
+        with np.errstate(all="ignore"):
+            start = replace(self.point, step=0.0, slope=float(self.point.gradient @ direction))
+        if not -math.inf < start.slope < 0:
+            return self.point, False
+        noise = 4 * self._precision * abs(start.loss)
+        found, met_non_finite = search(partial(self._evaluate, start.x, direction), start, 1.0, noise)
+        return self.point if found is start else found, met_non_finite
+
+    def _evaluate(self, origin: Array, direction: Array, step: float) -> Trial:
+        with np.errstate(all="ignore"):  # A trial step may overflow, here or in the objective.
+            x = origin + step * direction
+            loss, raw = self._objective(x)
+            self.n_evaluations += 1
+            gradient = np.array(raw, dtype=x.dtype)  # The objective may reuse its array.
+            if gradient.shape != x.shape:
+                raise ValueError(f"the gradient has shape {gradient.shape}, but x has {x.shape}")
+            slope = float(gradient @ direction)
+        if getattr(raw, "dtype", None) == np.float32:
+            self._precision = float(np.finfo(np.float32).eps)
+        finite = math.isfinite(loss) and math.isfinite(slope)
+        return Trial(step, float(loss) if finite else math.inf, slope, x, gradient)
