@@ -56,18 +56,20 @@ void time_inference(double peak) {
   const Machine machine = random_machine(kUnits, kPatterns, 0.5, 2);
   const auto time = [&](Approximation approximation, Index sweeps) {
     return bench::best_seconds(5, [&] {  // A negative tolerance is never met.
-      approximate_moments(machine, approximation, sweeps, -1, sweeps == 1, Execution());
+      approximate_moments(machine, {approximation, sweeps, -1, {}}, sweeps == 1, Execution());
     });
   };
   const auto report = [&](const char* name, double seconds, double multiply_adds) {
-    std::printf("%-36s %8.2f ms %5.0f%%\n", name, 1e3 * seconds, 100 * multiply_adds / seconds / peak);
+    std::printf("%-36s %8.2f ms %5.0f%%\n", name, 1e3 * seconds,
+                100 * multiply_adds / seconds / peak);
   };
   const double squares = 1.0 * kPatterns * kUnits * kUnits;
   std::printf("\nOther kernels, with their share of the float64 peak.\n");
   report("mean field, 64 x 256, 20 sweeps", time(Approximation::kMeanField, kSweeps),
          kSweeps * squares);
   report("TAP, 64 x 256, 20 sweeps", time(Approximation::kTap, kSweeps), 3 * kSweeps * squares);
-  report("linear response, 64 x 256", time(Approximation::kLinearResponse, 1), squares * kUnits / 2);
+  report("linear response, 64 x 256", time(Approximation::kLinearResponse, 1),
+         squares * kUnits / 2);
   // For each state: about 20 operations in the exponential, and 8 additions.
   const Machine small = random_machine(24, 1, 0.5, 1);
   report("exact moments, 24 units",

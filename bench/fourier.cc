@@ -51,7 +51,8 @@ void time_pass(const char* name, const Matrix<float>& x, bool sparse, Index n_el
   };
   const double seconds = sparse ? time(SparseRows<T>(view, scaling, true, Execution()))
                                 : time(DenseRows<T, float>(view, scaling));
-  const double multiply_adds = 2.0 * shape.n_cosines() * (sparse ? (x.array() != 0).count() : x.size());
+  const double multiply_adds =
+      2.0 * shape.n_cosines() * (sparse ? (x.array() != 0).count() : x.size());
   std::printf("%-28s %7s float%zu %8.1f ms %5.0f%% of peak\n", name, sparse ? "sparse" : "dense",
               8 * sizeof(T), 1e3 * seconds, 100 * multiply_adds / seconds / bench::peak<T>());
 }
@@ -61,7 +62,8 @@ void time_pass(const char* name, const Matrix<float>& x, bool sparse, Index n_el
 int main(int argc, char** argv) try {
   std::printf("%d-bit vectors; peak %.1f G float32 multiply-adds/s\n", 8 * simd::kBytes,
               bench::peak<float>() / 1e9);
-  const Matrix<float> images = argc > 1 ? read_images(argv[1]) : random_matrix(kRows, kPixels, 0.19);
+  const Matrix<float> images =
+      argc > 1 ? read_images(argv[1]) : random_matrix(kRows, kPixels, 0.19);
   const Matrix<float> table = random_matrix(kRows, 64, 1);
   time_pass<float>("60,000 x 784, 10 x 15", images, true, 15);
   time_pass<float>("60,000 x 64, 10 x 50", table, false, 50);

@@ -17,7 +17,8 @@ auto run_released(int n_threads, Function function) {
   const auto threading = py::module_::import("threading");
   std::function<void()> poll;
   // Only Python's main thread handles signals.
-  if (threading.attr("main_thread")().attr("ident").cast<unsigned long>() == PyThread_get_thread_ident()) {
+  if (threading.attr("main_thread")().attr("ident").cast<unsigned long>() ==
+      PyThread_get_thread_ident()) {
     poll = [] {
       const py::gil_scoped_acquire gil;
       if (PyErr_CheckSignals() != 0) throw py::error_already_set();

@@ -39,6 +39,8 @@ void bind_boltzmann(py::module_& module) {
 
   py::class_<Machine>(module, "Machine", py::module_local())
       .def(py::init<MatrixView<double>, MatrixView<double>, Coding, double>());
+  py::class_<MeanFieldPlan>(module, "MeanFieldPlan", py::module_local())
+      .def(py::init<Approximation, Index, double, Matrix<double>>());
   py::class_<GibbsPlan>(module, "GibbsPlan", py::module_local())
       .def(py::init<Index, Index, Index, Index, uint64_t, Matrix<uint8_t>, SweepKernel>(),
            "n_samples"_a, "n_chains"_a, "burn_in"_a, "thin"_a, "seed"_a, "initial"_a,
@@ -48,26 +50,26 @@ void bind_boltzmann(py::module_& module) {
     return run_released(n_threads, [&](auto& run) { return log_partition(machine, run); });
   });
   module.def("exact_moments", [](const Machine& machine, bool with_pairs, int n_threads) {
-    return to_tuple(
-        run_released(n_threads, [&](auto& run) { return exact_moments(machine, with_pairs, run); }));
+    return to_tuple(run_released(
+        n_threads, [&](auto& run) { return exact_moments(machine, with_pairs, run); }));
   });
-  module.def("approximate_moments", [](const Machine& machine, Approximation approximation,
-                                       Index max_sweeps, double tolerance, bool with_pairs,
-                                       int n_threads) {
-    return to_tuple(run_released(n_threads, [&](auto& run) {
-      return approximate_moments(machine, approximation, max_sweeps, tolerance, with_pairs, run);
-    }));
-  });
+  module.def("approximate_moments",
+             [](const Machine& machine, const MeanFieldPlan& plan, bool with_pairs, int n_threads) {
+               return to_tuple(run_released(n_threads, [&](auto& run) {
+                 return approximate_moments(machine, plan, with_pairs, run);
+               }));
+             });
   module.def("gibbs_moments",
              [](const Machine& machine, const GibbsPlan& plan, bool with_pairs, int n_threads) {
-               return to_tuple(run_released(
-                   n_threads, [&](auto& run) { return gibbs_moments(machine, plan, with_pairs, run); }));
+               return to_tuple(run_released(n_threads, [&](auto& run) {
+                 return gibbs_moments(machine, plan, with_pairs, run);
+               }));
              });
-  module.def("sample", [](const Machine& machine, const GibbsPlan& plan,
-                          VectorView<int64_t> columns, Eigen::Ref<Matrix<int8_t>> samples,
-                          int n_threads) {
-    run_released(n_threads, [&](auto& run) { sample(machine, plan, columns, samples, run); });
-  });
+  module.def(
+      "sample", [](const Machine& machine, const GibbsPlan& plan, VectorView<int64_t> columns,
+                   Eigen::Ref<Matrix<int8_t>> samples, int n_threads) {
+        run_released(n_threads, [&](auto& run) { sample(machine, plan, columns, samples, run); });
+      });
 }
 
 }  // namespace shoal::bindings

@@ -1,4 +1,5 @@
 #include <memory>
+#include <utility>
 
 #include "bindings/bindings.h"
 #include "shoal/fourier/dense_rows.h"
@@ -59,14 +60,14 @@ void bind_rows(py::module_& module, const char* name) {
                          int n_threads) {
     return run_released(n_threads, [&](auto& run) { return predict(x, shape, parameters, run); });
   });
-  rows.def("loss_and_gradient",
-           [](const Rows<T>& x, Loss loss, VectorView<int32_t> labels, MatrixView<T> values,
-              VectorView<T> weights, const Shape& shape, VectorView<T> parameters, int n_threads) {
-             auto result = run_released(n_threads, [&](auto& run) {
-               return loss_and_gradient<T>(x, {loss, labels, values, weights}, shape, parameters, run);
-             });
-             return py::make_tuple(result.loss, std::move(result.gradient));
-           });
+  rows.def("loss_and_gradient", [](const Rows<T>& x, Loss loss, VectorView<int32_t> labels,
+                                   MatrixView<T> values, VectorView<T> weights, const Shape& shape,
+                                   VectorView<T> parameters, int n_threads) {
+    auto result = run_released(n_threads, [&](auto& run) {
+      return loss_and_gradient<T>(x, {loss, labels, values, weights}, shape, parameters, run);
+    });
+    return py::make_tuple(result.loss, std::move(result.gradient));
+  });
 }
 
 }  // namespace

@@ -45,7 +45,9 @@ def check_finite(name: str, values: ArrayLike) -> Array:
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO" or np.ma.is_masked(values):
-            raise TypeError(f"it holds {'masked' if np.ma.is_masked(values) else array.dtype} values")
+            raise TypeError(
+                f"it holds {'masked' if np.ma.is_masked(values) else array.dtype} values"
+            )
         array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None

@@ -2,9 +2,10 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from shoal._checks import check_integer
@@ -26,7 +27,7 @@ def resolve_threads(n_threads: int | None) -> int:
 
 
 class _BlasLimit:
-    """The limit is process-wide, so the first fit to start sets it and the last to end lifts it."""
+    """OpenBLAS's limit is process-wide, so the first fit to start sets it and the last to end lifts it."""
 
     def __init__(self) -> None:
         self.reset()
@@ -48,17 +49,25 @@ def _controller() -> Any:
     return ThreadpoolController()
 
 
+def _on_a_brief_thread(function: Callable[[], Any]) -> Any:
+    """threadpoolctl lets no thread lift an OpenBLAS limit while the thread that set it lives."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """Idle BLAS threads spin on the kernels' cores, and their count would change the rounding."""
+    limit = partial(_controller().limit, limits=1, user_api="blas")
     with _blas.lock:
         if _blas.n_holders == 0:
-            _blas.limiter = _controller().limit(limits=1, user_api="blas")
+            _blas.limiter = _on_a_brief_thread(limit)
         _blas.n_holders += 1
     try:
-        yield
+        with limit():  # for libraries such as MKL, whose limit belongs to the calling thread
+            yield
     finally:
         with _blas.lock:
             _blas.n_holders -= 1
             if _blas.n_holders == 0:
-                _blas.limiter.restore_original_limits()
+                _on_a_brief_thread(_blas.limiter.restore_original_limits)

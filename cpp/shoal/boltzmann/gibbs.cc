@@ -129,7 +129,8 @@ void write_row(const uint8_t* on, Index n, int8_t off, const int64_t* columns, i
 void sample(const Machine& machine, const GibbsPlan& plan, VectorView<int64_t> columns,
             Eigen::Ref<Matrix<int8_t>> samples, const Execution& execution) {
   const Sampler sampler(machine, plan, execution);
-  require(samples.rows() == machine.n_patterns() * plan.n_samples && columns.size() == machine.n_units(),
+  require(samples.rows() == machine.n_patterns() * plan.n_samples &&
+              columns.size() == machine.n_units(),
           "samples must have one row for each sample, and columns one entry for each free unit");
   for (Index i = 0; i < columns.size(); ++i) {
     require(columns[i] > (i ? columns[i - 1] : -1) && columns[i] < samples.cols(),
@@ -168,7 +169,8 @@ Moments gibbs_moments(const Machine& machine, const GibbsPlan& plan, bool with_p
       counter_of.push_back(std::ssize(counters) - 1);
     }
     for_each_draw([&](Index c, Index, const uint8_t* on) {
-      counts.row(c) += Eigen::Map<const Eigen::RowVectorX<uint8_t>>(on, counts.cols()).cast<uint32_t>();
+      counts.row(c) +=
+          Eigen::Map<const Eigen::RowVectorX<uint8_t>>(on, counts.cols()).cast<uint32_t>();
       if (with_pairs) counters[counter_of[c]].add(on, worker);
     });
     for (PairCounter& counter : counters) counter.flush(worker);

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 namespace shoal::boltzmann {
 namespace {
@@ -49,7 +50,8 @@ LookupSweep::Tables::Tables(const Machine& machine_, const Execution& execution)
       for (Index j = 0; j < k; ++j) {
         inner[(first + k) * kBlock + j] = static_cast<float>(std::exchange(row[first + j], 0));
       }
-      const double range = row.reshaped(kRun * kGroup, Eigen::AutoSize).abs().colwise().sum().maxCoeff();
+      const double range =
+          row.reshaped(kRun * kGroup, Eigen::AutoSize).abs().colwise().sum().maxCoeff();
       unit.scale = Quantisation::scale_for(range, UINT16_MAX - kRun);
       scales[first + k] = static_cast<float>(unit.scale);
       for (Index group = 0; group < n_groups; ++group) {
@@ -179,8 +181,8 @@ SHOAL_INLINE void LookupSweep::update_block(Index block, const Sums& sums) {
     if (chain >= n_chains_) continue;
     read(chain, scratch_.data());
     for (Index j = 0; j < k; ++j) scratch_[unit - k + j] = on[j][lane] != 0;
-    on[k][lane] = turns_on(tables_.machine, patterns_[chain], unit, scratch_.data(),
-                           bits[lane - first_lane]);
+    on[k][lane] =
+        turns_on(tables_.machine, patterns_[chain], unit, scratch_.data(), bits[lane - first_lane]);
   }
 }
 

@@ -4,20 +4,20 @@ namespace shoal::boltzmann {
 
 Machine::Machine(MatrixView<double> weights, MatrixView<double> biases, Coding coding_,
                  double temperature)
-    : coding(coding_) {
+    : coding(coding_), couplings(weights), fields(biases) {
   require(weights.rows() == weights.cols(), "weights must be square");
   require(biases.cols() == weights.rows(), "biases must have one column for each unit");
   require(temperature > 0, "temperature must be positive");
-  if (coding == Coding::kBinary) {
-    couplings = weights / temperature;
-    fields = biases / temperature;
-    offsets.setZero(biases.rows());
-  } else {  // s = 2x - 1
-    const Vector<double> totals = weights.rowwise().sum();
-    couplings = 4 * weights / temperature;
-    fields = 2 * (biases.rowwise() - totals.transpose()) / temperature;
-    offsets = (totals.sum() / 2 - biases.rowwise().sum().array()) / temperature;
+  // Eigen's order of summing depends on the address, so sum these aligned copies, not the views.
+  offsets.setZero(fields.rows());
+  if (coding == Coding::kSpin) {  // s = 2x - 1
+    const Eigen::RowVectorXd totals = couplings.rowwise().sum();
+    offsets = (totals.sum() / 2 - fields.rowwise().sum().array()) / temperature;
+    fields = 2 * (fields.rowwise() - totals);
+    couplings *= 4;
   }
+  couplings /= temperature;
+  fields /= temperature;
 }
 
 Moments::Moments(const Machine& machine, bool with_pairs) {

@@ -2,35 +2,43 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "shoal/boltzmann/linear_response.h"
 
 namespace shoal::boltzmann {
 namespace {
 
-using Row = Eigen::Ref<Eigen::RowVectorXd>;
+using Row = Eigen::RowVectorXd;
 
 // Solves m_i = sigmoid(field_i + sum_j J_ij m_j + (1/2 - m_i) sum_j J_ij^2 v_j), v = m (1 - m),
 // where the last term is TAP's alone. Returns whether it converged.
-bool iterate(const Machine& machine, Index pattern, bool tap, Index max_sweeps, double tolerance,
-             Row m, Worker& worker) {
+bool iterate(const Machine& machine, Index pattern, const MeanFieldPlan& plan, Row& m,
+             Worker& worker) {
   const Index n = machine.n_units();
-  m.setConstant(0.5);
-  Eigen::RowVectorXd v = Eigen::RowVectorXd::Constant(n, 0.25);
-  for (Index sweep = 0; sweep < max_sweeps; ++sweep) {
+  const bool tap = plan.approximation == Approximation::kTap;
+  // All units' sums follow each change, so a unit that has saturated costs nothing more.
+  Row fields = machine.fields.row(pattern), reactions = Row::Zero(n);
+  const auto move = [&](Index i, double from, double to) {
+    fields += (to - from) * machine.couplings.row(i);
+    if (tap) reactions += (to - from) * (1 - to - from) * machine.couplings.row(i).cwiseAbs2();
+  };
+  for (Index i = 0; i < n; ++i) move(i, 0, m[i]);
+
+  for (Index sweep = 0; sweep < plan.max_sweeps; ++sweep) {
     bool settled = true;
     for (Index i = 0; i < n; ++i) {
-      const auto couplings = machine.couplings.row(i);
-      const double reaction = tap ? couplings.cwiseAbs2().dot(v) : 0;
-      const double field = machine.fields(pattern, i) + couplings.dot(m) + (0.5 - m[i]) * reaction;
-      const double target = 1 / (1 + std::exp(-field));
+      const double reaction = std::max(reactions[i], 0.0);
+      double target = 1 / (1 + std::exp(-fields[i] - (0.5 - m[i]) * reaction));
       const double residual = target - m[i];
-      settled &= std::abs(residual) <= tolerance;
-      // The reaction pulls against m_i, so a full step overshoots. Divide by the steepest slope
-      // that the equation has on the way.
-      const double nearest_half = std::clamp(0.5, std::min(m[i], target), std::max(m[i], target));
-      m[i] = target - residual * (1 - 1 / (1 + reaction * nearest_half * (1 - nearest_half)));
-      v[i] = m[i] * (1 - m[i]);
+      settled &= std::abs(residual) <= plan.tolerance;
+      if (tap) {
+        // The reaction pulls against m_i, so a full step overshoots. Divide by the steepest slope
+        // that the equation has on the way.
+        const double p = std::clamp(0.5, std::min(m[i], target), std::max(m[i], target));
+        target = m[i] + residual / (1 + reaction * p * (1 - p));
+      }
+      if (target != m[i]) move(i, std::exchange(m[i], target), target);
     }
     worker.checkpoint(n * (n + 60.0));
     if (settled) return true;
@@ -38,22 +46,58 @@ bool iterate(const Machine& machine, Index pattern, bool tap, Index max_sweeps, 
   return false;
 }
 
+double free_energy(const Machine& machine, Index pattern, const MeanFieldPlan& plan, const Row& m) {
+  const Row v = m.array() * (1 - m.array());
+  double result = 0;
+  for (Index i = 0; i < m.size(); ++i) {
+    const auto couplings = machine.couplings.row(i);
+    result -= m[i] * (machine.fields(pattern, i) + couplings.dot(m) / 2);
+    if (v[i] > 0) result += m[i] * std::log(m[i]) + (1 - m[i]) * std::log1p(-m[i]);
+    if (plan.approximation == Approximation::kTap)
+      result -= v[i] * couplings.cwiseAbs2().dot(v) / 4;
+  }
+  return result;
+}
+
+// The best fixed point over all starts. Returns whether there was one.
+bool solve(const Machine& machine, Index pattern, const MeanFieldPlan& plan, Row& m,
+           Worker& worker) {
+  m.setConstant(machine.n_units(), 0.5);
+  const bool converged = iterate(machine, pattern, plan, m, worker);
+  if (plan.restarts.rows() == 0) return converged;
+  double lowest = converged ? free_energy(machine, pattern, plan, m) : INFINITY;
+  Row other;
+  for (const auto& start : plan.restarts.rowwise()) {
+    other = start;
+    if (!iterate(machine, pattern, plan, other, worker)) continue;
+    if (const double energy = free_energy(machine, pattern, plan, other); energy < lowest) {
+      lowest = energy;
+      m = other;
+    }
+  }
+  return lowest < INFINITY;
+}
+
 }  // namespace
 
-Moments approximate_moments(const Machine& machine, Approximation approximation, Index max_sweeps,
-                            double tolerance, bool with_pairs, const Execution& execution) {
+Moments approximate_moments(const Machine& machine, const MeanFieldPlan& plan, bool with_pairs,
+                            const Execution& execution) {
+  require(plan.restarts.rows() == 0 || plan.restarts.cols() == machine.n_units(),
+          "restarts must have one column for each free unit");
   Moments moments(machine, with_pairs);
-  const bool tap = approximation == Approximation::kTap;
-  const double n = machine.n_units();
-  Team team(execution, machine.n_patterns(), machine.n_patterns() * 10 * n * (n + 60));
+  const double n = machine.n_units(),
+               n_solves = machine.n_patterns() * (plan.restarts.rows() + 1.0);
+  Team team(execution, machine.n_patterns(), n_solves * 10 * n * (n + 60));
   team.for_each([&](Index pattern, Worker& worker) {
-    auto m = moments.means.row(pattern);
-    const bool converged = iterate(machine, pattern, tap, max_sweeps, tolerance, m, worker);
+    Row m;
+    const bool converged = solve(machine, pattern, plan, m, worker);
+    moments.means.row(pattern) = m;
     Status status = Status::kConverged;
     if (moments.has_pairs()) {
       auto pairs = moments.pairs_of(pattern);
       pairs.noalias() = m.transpose() * m;
-      if (approximation != Approximation::kMeanField) {
+      if (plan.approximation != Approximation::kMeanField) {
+        const bool tap = plan.approximation == Approximation::kTap;
         status = add_response(machine.couplings, m.transpose(), tap, pairs, worker);
       }
     }

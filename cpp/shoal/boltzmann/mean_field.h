@@ -12,10 +12,19 @@ enum class Approximation {
   kTap,             // means with the Onsager term, and their own response
 };
 
-// Starts every unit at probability 1/2 and updates one at a time, until each satisfies its
-// equation to within `tolerance` or `max_sweeps` have passed. A failure sets that pattern's status
-// and throws nothing. The response is only formed, and checked, `with_pairs`.
-Moments approximate_moments(const Machine& machine, Approximation approximation, Index max_sweeps,
-                            double tolerance, bool with_pairs, const Execution& execution);
+struct MeanFieldPlan {
+  Approximation approximation = Approximation::kMeanField;
+  Index max_sweeps = 1000;
+  double tolerance = 1e-10;
+  // Strong couplings give several fixed points. Each row is one more set of probabilities to start
+  // from, besides all 1/2, and the fixed point with the lowest free energy is kept.
+  Matrix<double> restarts;
+};
+
+// Updates one unit at a time, until each satisfies its equation to within the tolerance or the
+// sweeps run out. A failure sets that pattern's status and throws nothing. The response is only
+// formed, and checked, `with_pairs`.
+Moments approximate_moments(const Machine& machine, const MeanFieldPlan& plan, bool with_pairs,
+                            const Execution& execution);
 
 }  // namespace shoal::boltzmann

@@ -1,6 +1,7 @@
 #include "shoal/fourier/dense_rows.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace shoal::fourier {
 namespace {

@@ -6,7 +6,8 @@
 namespace shoal::fourier {
 
 template <class Source>
-using StridedView = Eigen::Map<const Matrix<Source>, 0, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
+using StridedView =
+    Eigen::Map<const Matrix<Source>, 0, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
 
 // Computes in T on an array of Source, which the caller must keep alive and unchanged.
 template <class T, class Source>

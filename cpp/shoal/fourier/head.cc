@@ -50,7 +50,8 @@ Block<T>& Head<T>::forward(T* z) {
     for (Index k = 0; k < shape_.n_elements; ++k, ++e, z += kBlockRows, cosines += kBlockRows) {
       const T phase = parameters_.phases[e], amplitude = parameters_.amplitudes[e];
       if (is_small(z, phase)) [[likely]] {
-        add_element([](Vec<T> x) { return fast_sincos<T>(x); }, phase, amplitude, z, cosines, hidden);
+        add_element([](Vec<T> x) { return fast_sincos<T>(x); }, phase, amplitude, z, cosines,
+                    hidden);
       } else {
         add_element(slow_sincos<T>, phase, amplitude, z, cosines, hidden);
       }

@@ -134,15 +134,19 @@ LossAndGradient loss_and_gradient(const Rows<T>& rows, const Targets<T>& targets
       });
 
   result.gradient.resize(shape.n_parameters());
-  rows.unpack(total.data(),
-              Eigen::Map<Matrix<double>>(result.gradient.data(), shape.n_cosines(), shape.n_inputs));
+  rows.unpack(total.data(), Eigen::Map<Matrix<double>>(result.gradient.data(), shape.n_cosines(),
+                                                       shape.n_inputs));
   result.gradient.tail(n_head) = total.tail(n_head);
   return result;
 }
 
-template Matrix<float> predict(const Rows<float>&, const Shape&, VectorView<float>, const Execution&);
-template Matrix<double> predict(const Rows<double>&, const Shape&, VectorView<double>, const Execution&);
-template LossAndGradient loss_and_gradient(const Rows<float>&, const Targets<float>&, const Shape&, VectorView<float>, const Execution&);
-template LossAndGradient loss_and_gradient(const Rows<double>&, const Targets<double>&, const Shape&, VectorView<double>, const Execution&);
+template Matrix<float> predict(const Rows<float>&, const Shape&, VectorView<float>,
+                               const Execution&);
+template Matrix<double> predict(const Rows<double>&, const Shape&, VectorView<double>,
+                                const Execution&);
+template LossAndGradient loss_and_gradient(const Rows<float>&, const Targets<float>&, const Shape&,
+                                           VectorView<float>, const Execution&);
+template LossAndGradient loss_and_gradient(const Rows<double>&, const Targets<double>&,
+                                           const Shape&, VectorView<double>, const Execution&);
 
 }  // namespace shoal::fourier

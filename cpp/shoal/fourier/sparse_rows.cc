@@ -38,7 +38,8 @@ template <class Source>
 SparseRows<T>::SparseRows(const CsrView<Source>& x, const Scaling& scaling, bool for_gradient,
                           const Execution& execution)
     : Rows<T>(x.row_starts.size() - 1, x.n_columns), for_gradient_(for_gradient) {
-  require(x.row_starts.size() > 0 && x.columns.size() == x.values.size(), "malformed sparse matrix");
+  require(x.row_starts.size() > 0 && x.columns.size() == x.values.size(),
+          "malformed sparse matrix");
   // A shifted column has an entry in every row. `places` gives its position among those.
   std::vector<int32_t> shifted, places(scaling.shift.size());
   for (int32_t j = 0; j < scaling.shift.size(); ++j) {
@@ -167,10 +168,15 @@ template class SparseRows<double>;
 template SparseRows<float>::SparseRows(StridedView<float>, const Scaling&, bool, const Execution&);
 template SparseRows<float>::SparseRows(StridedView<double>, const Scaling&, bool, const Execution&);
 template SparseRows<double>::SparseRows(StridedView<float>, const Scaling&, bool, const Execution&);
-template SparseRows<double>::SparseRows(StridedView<double>, const Scaling&, bool, const Execution&);
-template SparseRows<float>::SparseRows(const CsrView<float>&, const Scaling&, bool, const Execution&);
-template SparseRows<float>::SparseRows(const CsrView<double>&, const Scaling&, bool, const Execution&);
-template SparseRows<double>::SparseRows(const CsrView<float>&, const Scaling&, bool, const Execution&);
-template SparseRows<double>::SparseRows(const CsrView<double>&, const Scaling&, bool, const Execution&);
+template SparseRows<double>::SparseRows(StridedView<double>, const Scaling&, bool,
+                                        const Execution&);
+template SparseRows<float>::SparseRows(const CsrView<float>&, const Scaling&, bool,
+                                       const Execution&);
+template SparseRows<float>::SparseRows(const CsrView<double>&, const Scaling&, bool,
+                                       const Execution&);
+template SparseRows<double>::SparseRows(const CsrView<float>&, const Scaling&, bool,
+                                        const Execution&);
+template SparseRows<double>::SparseRows(const CsrView<double>&, const Scaling&, bool,
+                                        const Execution&);
 
 }  // namespace shoal::fourier

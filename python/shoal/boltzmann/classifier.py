@@ -19,8 +19,7 @@ from shoal._checks import (
 )
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal._warnings import warn
-from shoal.boltzmann.inference import METHODS, Chains
-from shoal.boltzmann.learning import Task, Weights, learn_by_lbfgs, learn_by_rule
+from shoal.boltzmann.learning import Task, Weights, infer, learn_by_lbfgs, learn_by_rule
 from shoal.boltzmann.moments import describe_faults
 from shoal.boltzmann.separation import separate
 from shoal.boltzmann.tables import as_bits
@@ -38,8 +37,8 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
 
     Args:
         hidden: "auto" or "xor" for the paper's separation rule, or 0 for no hidden unit.
-        inference: how the free moments are found: any method of `BoltzmannMachine.moments`.
-            "auto" is "exact" where that is quick, and "linear_response" beyond.
+        inference: how the free moments are found: "exact", "gibbs", "mean_field" or
+            "linear_response". "auto" is "exact" where that is quick, and "linear_response" beyond.
         solver: "lbfgs", which needs exact inference, or "gradient", the paper's rule.
         temperature: the paper's T.
         learning_rate: the paper's epsilon, for "gradient". Updates are summed over the rows, so
@@ -96,7 +95,9 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         check_choice("hidden", self.hidden, ["auto", "xor", 0])
-        check_choice("inference", self.inference, ["auto", *METHODS])
+        check_choice(
+            "inference", self.inference, ["auto", "exact", "gibbs", "mean_field", "linear_response"]
+        )
         check_choice("solver", self.solver, ["lbfgs", "gradient"])
         if self.callback is not None and not callable(self.callback):
             raise ValueError(f"callback must be a function or None, not {self.callback!r}")
@@ -110,14 +111,14 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         rate = 3.2 * task.temperature**2 / task.counts.sum()
         if not is_auto(self.learning_rate):
             rate = check_number("learning_rate", self.learning_rate, positive=True)
-        chains = Chains(1024, 32, 20, 1, check_random_state(self.random_state))
+        rng = check_random_state(self.random_state)
         self._choose_inference(*task.targets.shape)
 
         with single_threaded_blas():
             if self.solver == "lbfgs":
                 result = learn_by_lbfgs(task, **settings)
             else:
-                result = learn_by_rule(task, self.inference_, rate, chains, **settings)
+                result = learn_by_rule(task, self.inference_, rate, rng, **settings)
         self._weights = task.unpack(result.x)
         self.n_hidden_ = task.n_hidden
         self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
@@ -213,8 +214,10 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
             )
 
     def _marginals(self, inputs: Array) -> Array:
-        moments = self._weights.given(inputs).moments(
+        moments = infer(
+            self._weights.given(inputs),
             "exact" if self._enumerable else "mean_field",
+            np.random.default_rng(0),  # the same starts every time, so that predictions repeat
             resolve_threads(self.n_threads),
             with_pairs=False,
         )
@@ -232,7 +235,9 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
             )
             return
         predicted = self._marginals(task.inputs) > 0.5
-        n_wrong = np.count_nonzero((predicted != (task.targets[:, task.n_hidden :] > 0)).any(axis=1))
+        n_wrong = np.count_nonzero(
+            (predicted != (task.targets[:, task.n_hidden :] > 0)).any(axis=1)
+        )
         if n_wrong:
             exact = "unknown" if self.exact_error_ is None else f"{self.exact_error_:.3g}"
             warn(

@@ -60,8 +60,13 @@ class FreeUnits:
         chains: Chains | None = None,
         max_iter: int = MOST_SWEEPS,
         tol: float = TOLERANCE,
+        restarts: Array | None = None,
     ) -> FreeMoments:
-        """`chains` is for "gibbs"; `max_iter` and `tol` are for the mean-field methods."""
+        """`chains` is for "gibbs", and the arguments after it for the mean-field methods.
+
+        Each row of `restarts` is one more set of probabilities to iterate from, besides all 1/2.
+        The fixed point with the lowest free energy is kept.
+        """
         if method == "exact":
             self._check_enumerable()
             means, pairs, status = core.exact_moments(self._native(), with_pairs, n_threads)
@@ -71,8 +76,14 @@ class FreeUnits:
                 self._native(), chains.plan(), with_pairs, n_threads
             )
         else:
+            plan = core.MeanFieldPlan(
+                getattr(core.Approximation, method),
+                max_iter,
+                tol,
+                np.empty((0, 0)) if restarts is None else restarts,
+            )
             means, pairs, status = core.approximate_moments(
-                self._native(), getattr(core.Approximation, method), max_iter, tol, with_pairs, n_threads
+                self._native(), plan, with_pairs, n_threads
             )
         side = len(self.weights) if with_pairs else 0
         return FreeMoments(means, pairs.reshape(len(means), side, side), _STATUS_NAMES[status])

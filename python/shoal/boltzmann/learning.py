@@ -5,12 +5,36 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shoal._checks import Array
-from shoal.boltzmann.inference import Chains, FreeUnits
+from shoal.boltzmann.inference import Chains, FreeMoments, FreeUnits
 from shoal.optimize.history import Callback, Result, recording
 from shoal.optimize.lbfgs import minimize
 
 # Pair moments are computed for this many numbers' worth of patterns at a time.
 _BATCH_ENTRIES = 2**22
+# From one fixed start, mean field finds the wanted state long before that state is the likeliest,
+# and learning stops with a wrong machine. Fresh random starts expose its rivals.
+_N_RESTARTS = 16
+
+
+def infer(
+    free: FreeUnits,
+    method: str,
+    rng: np.random.Generator | None,
+    n_threads: int,
+    *,
+    with_pairs: bool,
+) -> FreeMoments:
+    """Moments at the accuracy that learning needs. Every method but "exact" needs `rng`."""
+    if rng is None or method == "exact":
+        return free.moments(method, n_threads, with_pairs=with_pairs)
+    return free.moments(
+        method,
+        n_threads,
+        with_pairs=with_pairs,
+        chains=Chains(n_samples=1024, n_chains=32, burn_in=20, thin=1, rng=rng),
+        tol=1e-6,
+        restarts=rng.integers(2, size=(_N_RESTARTS, len(free.weights))).astype(float),
+    )
 
 
 @dataclass(frozen=True)
@@ -51,7 +75,9 @@ class Task:
         couplings[np.triu_indices(n_free, 1)] = upper
         return Weights(first[:-1], couplings + couplings.T, first[-1], self.temperature)
 
-    def contrast(self, weights: Weights, method: str, chains: Chains | None) -> tuple[Array, Array]:
+    def contrast(
+        self, weights: Weights, method: str, rng: np.random.Generator | None
+    ) -> tuple[Array, Array]:
         """The clamped moments less the free ones, over T and summed over patterns; the free means."""
         free = weights.given(self.inputs)
         n_free = self.targets.shape[1]
@@ -61,11 +87,15 @@ class Task:
         for first in range(0, len(means), step):
             rows = slice(first, first + step)
             batch = replace(free, biases=free.biases[rows])
-            moments = batch.moments(method, self.n_threads, chains=chains)
+            moments = infer(batch, method, rng, self.n_threads, with_pairs=True)
             means[rows] = moments.means
             pairs -= np.tensordot(self.counts[rows], moments.pairs, 1)
         errors = self.counts[:, None] * (self.targets - means)
-        parts = (self.inputs.T @ errors).ravel(), errors.sum(axis=0), pairs[np.triu_indices(n_free, 1)]
+        parts = (
+            (self.inputs.T @ errors).ravel(),
+            errors.sum(axis=0),
+            pairs[np.triu_indices(n_free, 1)],
+        )
         return np.concatenate(parts) / self.temperature, means
 
     def exact_error(self, weights: Weights, n_summed: int) -> float:
@@ -95,7 +125,7 @@ def learn_by_rule(
     task: Task,
     method: str,
     learning_rate: float,
-    chains: Chains,
+    rng: np.random.Generator,
     *,
     max_iter: int,
     tol: float,
@@ -103,11 +133,11 @@ def learn_by_rule(
     verbose: bool,
 ) -> Result:
     """The paper's rule: one update for each pass, until the method's own error is at most `tol`."""
-    x = chains.rng.uniform(-0.5, 0.5, task.n_parameters)
+    x = rng.uniform(-0.5, 0.5, task.n_parameters)
     with recording(max_iter, callback, verbose) as recorder:
         while True:
             weights = task.unpack(x)
-            contrast, means = task.contrast(weights, method, chains)
+            contrast, means = task.contrast(weights, method, rng)
             if method == "exact":
                 error = task.exact_error(weights, task.n_hidden)
             else:

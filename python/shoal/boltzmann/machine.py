@@ -65,7 +65,9 @@ class BoltzmannMachine:
                     f"weights and biases over temperature must sum to at most {_LARGEST_ENERGY}"
                 )
         if coding == "spin" and w.diagonal().any():
-            refuse_entries("weights", w, np.diag(w.diagonal() != 0), "have a zero diagonal for spins")
+            refuse_entries(
+                "weights", w, np.diag(w.diagonal() != 0), "have a zero diagonal for spins"
+            )
         self._weights = _symmetrise(w)
         self._biases = b + w.diagonal() / 2
         np.fill_diagonal(self._weights, 0)
@@ -160,7 +162,10 @@ class BoltzmannMachine:
         )
         if faults := describe_faults(result.status):
             warn(f"The {method} moments are unreliable: {faults}.")
-        if method == "exact" and abs(free.weights).sum() > _LARGEST_RESOLVED_ENERGY * self.temperature:
+        if (
+            method == "exact"
+            and abs(free.weights).sum() > _LARGEST_RESOLVED_ENERGY * self.temperature
+        ):
             warn(
                 "The weights are so large beside the temperature that rounding decides between "
                 "states of equal energy.",

@@ -39,7 +39,9 @@ def choose_rows(inputs: Array, outputs: Array) -> list[int]:
         # Rows are distinct, so no two of these pairs share a bucket.
         opposite = in_bucket[buckets[broken] ^ 1].indices
         opposite = opposite[alive[opposite]]
-        counts -= tally(broken, sizes[buckets[broken] ^ 1]) + tally(opposite, np.ones(len(opposite)))
+        counts -= tally(broken, sizes[buckets[broken] ^ 1]) + tally(
+            opposite, np.ones(len(opposite))
+        )
         sizes[buckets[broken]] -= 1
     return chosen
 

@@ -55,14 +55,18 @@ def read_mnist(directory: str | os.PathLike[str]) -> tuple[Array, Array, Array, 
     Each image is one float32 row, with pixels in [0, 1].
     """
     if not Path(directory).is_dir():
-        raise FileNotFoundError(f"{directory} is not a folder; name the one with MNIST's four files")
+        raise FileNotFoundError(
+            f"{directory} is not a folder; name the one with MNIST's four files"
+        )
     arrays: list[Array] = []
     for part in ("train", "t10k"):
         images_path = _find(Path(directory), f"{part}-images", "idx3-ubyte")
         labels_path = _find(Path(directory), f"{part}-labels", "idx1-ubyte")
         images, labels = read_idx(images_path), read_idx(labels_path)
         if images.ndim != 3 or images.dtype != np.uint8 or images.size == 0:
-            raise ValueError(f"{images_path} must hold byte images, not {images.dtype} {images.shape}")
+            raise ValueError(
+                f"{images_path} must hold byte images, not {images.dtype} {images.shape}"
+            )
         if labels.shape != images.shape[:1]:
             raise ValueError(
                 f"{labels_path} must hold {len(images):,} labels, but has shape {labels.shape}"

@@ -68,7 +68,9 @@ class FourierEstimator(BaseEstimator):
         n_units = max(16, 2 * n_outputs)
         if not is_auto(self.n_units):
             n_units = check_integer("n_units", self.n_units, 1)
-        shape = Shape(X.shape[1], n_units, check_integer("n_elements", self.n_elements, 1), n_outputs)
+        shape = Shape(
+            X.shape[1], n_units, check_integer("n_elements", self.n_elements, 1), n_outputs
+        )
         if shape.n_parameters > MOST_PARAMETERS:
             raise ValueError(
                 f"n_units={n_units} and n_elements={self.n_elements} make {shape.n_parameters:,} "
@@ -76,7 +78,9 @@ class FourierEstimator(BaseEstimator):
                 f"is {MOST_PARAMETERS:,}"
             )
         frequency_penalty, amplitude_penalty = (
-            auto_penalty if is_auto(getattr(self, name)) else check_number(name, getattr(self, name))
+            auto_penalty
+            if is_auto(getattr(self, name))
+            else check_number(name, getattr(self, name))
             for name in ("frequency_penalty", "amplitude_penalty")
         )
         check_choice("scale", self.scale, SCALES)
@@ -109,7 +113,10 @@ class FourierEstimator(BaseEstimator):
         self.history_, self.stop_reason_ = result.history, result.stop_reason
         if result.stop_reason == "max_iter":
             warn(f"L-BFGS reached max_iter={max_iter} before the loss levelled off to tol={tol}.")
-        elif result.stop_reason == "non_finite" or (result.n_iter, result.stop_reason) == (0, "no_progress"):
+        elif result.stop_reason == "non_finite" or (result.n_iter, result.stop_reason) == (
+            0,
+            "no_progress",
+        ):
             warn(
                 f"L-BFGS could not go on ({result.stop_reason}) after {result.n_iter} iterations. "
                 "Check the penalties and the scale of X."

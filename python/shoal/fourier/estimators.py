@@ -149,7 +149,9 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         columns = Columns.of(matrix, weights)
         self.target_mean_ = columns.mean.reshape(values.shape[1:])
         self.target_scale_ = columns.deviation.reshape(values.shape[1:])
-        standard = (matrix - columns.mean) / np.where(columns.deviation > 0, columns.deviation, np.inf)
+        standard = (matrix - columns.mean) / np.where(
+            columns.deviation > 0, columns.deviation, np.inf
+        )
         self._fit(table, Targets("squared", standard, weights), matrix.shape[1], auto_penalty=0.3)
         return self
 

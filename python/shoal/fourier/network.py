@@ -28,14 +28,19 @@ class Shape:
 class Network:
     """Named views of one flat vector of parameters, which is the form that the kernels take.
 
-        hidden[u] = sum_k amplitudes[u, k] * cos(frequencies[u, k] @ x + phases[u, k])
-        outputs = hidden @ output_weights + output_biases
+    hidden[u] = sum_k amplitudes[u, k] * cos(frequencies[u, k] @ x + phases[u, k])
+    outputs = hidden @ output_weights + output_biases
     """
 
     def __init__(self, shape: Shape, parameters: Array) -> None:
         self.shape = shape
         self.parameters = parameters
-        d, units, elements, outputs = shape.n_inputs, shape.n_units, shape.n_elements, shape.n_outputs
+        d, units, elements, outputs = (
+            shape.n_inputs,
+            shape.n_units,
+            shape.n_elements,
+            shape.n_outputs,
+        )
         n = units * elements
         self.frequencies = parameters[: n * d].reshape(units, elements, d)
         self.phases = parameters[n * d : n * (d + 1)].reshape(units, elements)

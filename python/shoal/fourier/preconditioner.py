@@ -16,9 +16,9 @@ from shoal.fourier.network import Network
 from shoal.fourier.scaling import Columns, Scaling, Table
 
 # Directions past this rank share one gain, which keeps P cheap beside a pass over the rows.
-RANK = 96
+RANK = 48
 FLOOR = 0.75  # in units of the columns' mean variance
-GAIN = 0.5
+GAIN = 0.7
 _SAMPLE_ENTRIES = 2**22
 _MOST_COLUMNS = 20_000  # Beyond this, finding the directions would cost more than it saves.
 
@@ -43,7 +43,9 @@ class Preconditioner:
         unit = float(np.mean((columns.deviation * scaling.factor) ** 2)) or 1.0
         variances, directions = np.zeros(0), np.zeros((X.shape[1], 0))
         if X.shape[1] <= _MOST_COLUMNS:
-            variances, directions = _principal_directions(X, weights, columns.mean, scaling.factor, rng)
+            variances, directions = _principal_directions(
+                X, weights, columns.mean, scaling.factor, rng
+            )
         gains = GAIN * unit**-0.5 * (variances / unit + FLOOR) ** -0.25
         centre = (columns.mean - scaling.shift) * scaling.factor
         other_gain = float(gains.max() if gains.size else GAIN * unit**-0.5)

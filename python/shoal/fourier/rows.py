@@ -64,8 +64,12 @@ class Rows:
             self._targets = (
                 getattr(core.Loss, targets.loss),
                 np.ascontiguousarray(targets.values if are_labels else [], np.int32),
-                np.ascontiguousarray(np.empty((0, 0)) if are_labels else targets.values, self.dtype),
-                np.ascontiguousarray([] if targets.weights is None else targets.weights, self.dtype),
+                np.ascontiguousarray(
+                    np.empty((0, 0)) if are_labels else targets.values, self.dtype
+                ),
+                np.ascontiguousarray(
+                    [] if targets.weights is None else targets.weights, self.dtype
+                ),
             )
 
     def predict(self, network: Network) -> Array:

@@ -118,7 +118,9 @@ class _Run:
         if not -math.inf < start.slope < 0:
             return self.point, False
         noise = 4 * self._precision * abs(start.loss)
-        found, met_non_finite = search(partial(self._evaluate, start.x, direction), start, 1.0, noise)
+        found, met_non_finite = search(
+            partial(self._evaluate, start.x, direction), start, 1.0, noise
+        )
         return self.point if found is start else found, met_non_finite
 
     def _evaluate(self, origin: Array, direction: Array, step: float) -> Trial:

@@ -50,12 +50,16 @@ def search(
 
         if high is None:
             guess = _minimum(before, low, noise)
-            step = min(max(guess, 2 * step), 10 * step) if guess > step else 10 * step
+            stride = step - before.step
+            ahead = (guess - step) / stride
+            step += stride * (min(max(ahead, 1.1), 4) if ahead > 0 else 4)
         elif (low.x == high.x).all():
             break
         else:
             width = high.step - low.step
-            share = 0.25 if high.loss == math.inf else (_minimum(low, high, noise) - low.step) / width
+            share = (
+                0.25 if high.loss == math.inf else (_minimum(low, high, noise) - low.step) / width
+            )
             step = low.step + width * (0.5 if math.isnan(share) else min(max(share, 0.05), 0.9))
     return low if low.loss < start.loss - noise else start, n_non_finite > 0
 

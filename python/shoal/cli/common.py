@@ -1,0 +1,35 @@
+"""Options and output that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from shoal.reproduce.scoring import Trained
+
+SeedOption = Annotated[int, typer.Option(min=0, help="Seed for the starting weights.")]
+ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Threads; all cores by default.")]
+
+
+def print_facts(facts: dict[str, object]) -> None:
+    for name, value in facts.items():
+        print(f"  {name:<16}{value}", flush=True)
+
+
+def describe_kernels(n_threads: int | None) -> str:
+    from shoal import _native, _threads
+
+    count = _threads.resolve_threads(n_threads)
+    return f"{_native.ISA} kernels, {count} thread{'s' * (count != 1)}"
+
+
+def print_trained(trained: "Trained") -> None:
+    model, shape = trained.model, trained.model.network_.shape
+    print_facts(
+        {
+            "test error": f"{trained.test_error:.2%} ({trained.n_wrong:,} of {trained.n_test:,})",
+            "parameters": f"{model.n_parameters_:,} ({shape.n_units} units x {shape.n_elements} cosines)",
+            "iterations": f"{model.n_iter_:,} on {trained.n_train:,} rows",
+            "time": f"{trained.seconds:.2f} s",
+        }
+    )

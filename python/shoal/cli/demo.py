@@ -1,0 +1,31 @@
+"""shoal demo"""
+
+from shoal.cli.common import SeedOption, ThreadsOption, describe_kernels, print_facts, print_trained
+
+
+def demo(seed: SeedOption = 0, threads: ThreadsOption = None) -> None:
+    """Watch both models learn. Nothing is downloaded.
+
+    Example: shoal demo --seed 1
+    """
+    print(f"shoal, with {describe_kernels(threads)}\n")
+    from shoal.reproduce.demo import learn_digits, learn_parity
+
+    settings = {"random_state": seed, "n_threads": threads, "verbose": True}
+    print("A Fourier network learns scikit-learn's handwritten digits", flush=True)
+    print_trained(learn_digits(**settings))
+
+    print(
+        "\nA Boltzmann machine learns 4-bit parity, by mean field with linear response", flush=True
+    )
+    learned = learn_parity(4, **settings)
+    model = learned.model
+    print_facts(
+        {
+            "rows right": f"{learned.n_right} of {learned.n_rows}",
+            "hidden units": f"{model.n_hidden_}, chosen by the XOR rule",
+            "error": f"{model.error_:.4f} nats by mean field, {model.exact_error_:.4f} exactly",
+            "updates": f"{model.n_iter_:,}",
+            "time": f"{learned.seconds:.2f} s",
+        }
+    )

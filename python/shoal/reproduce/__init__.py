@@ -1,0 +1,1 @@
+"""The papers' experiments, written on the public API."""

@@ -1,0 +1,52 @@
+import os
+import re
+
+import pytest
+
+from shoal import _native
+
+
+def percent(output):
+    return float(re.search(r"test error +([\d.]+)%", output)[1])
+
+
+def test_demo(run_python):
+    result = run_python("-m", "shoal", "demo")
+    assert result.returncode == 0, result.stderr
+    assert percent(result.stdout) < 4
+    assert re.search("rows right +16 of 16", result.stdout)
+    assert result.stderr.count("loss") >= 2  # the progress bars
+    assert "Warning" not in result.stderr
+
+
+@pytest.mark.parametrize("isa", _native.AVAILABLE)
+def test_info_shows_the_forced_kernels(run_python, isa):
+    assert re.search(f"kernels +{isa} ", run_python("-m", "shoal", "info", SHOAL_ISA=isa).stdout)
+
+
+def test_reproduce_mnist_on_small_images(run_python, small_mnist):
+    result = run_python("-m", "shoal", "reproduce", "mnist", "--data", small_mnist)
+    assert percent(result.stdout) < 10
+    assert re.search("parameters +10,010", result.stdout)
+
+
+@pytest.mark.skipif("SHOAL_MNIST" not in os.environ, reason="SHOAL_MNIST names no MNIST folder")
+def test_reproduce_mnist(run_python):
+    folder = os.path.abspath(os.environ["SHOAL_MNIST"])
+    result = run_python("-m", "shoal", "reproduce", "mnist", "--data", folder)
+    assert percent(result.stdout) < 2.2
+    assert re.search("parameters +118,010", result.stdout)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "environment", "message"),
+    [
+        (["reproduce", "mnist", "--data", "nowhere"], {}, "nowhere is not a folder"),
+        (["info"], {"SHOAL_ISA": "avx9"}, "SHOAL_ISA is 'avx9'"),
+    ],
+)
+def test_a_mistake_gets_one_line(run_python, arguments, environment, message):
+    result = run_python("-m", "shoal", *arguments, **environment)
+    assert result.returncode == 1
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1

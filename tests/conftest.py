@@ -1,0 +1,40 @@
+import gzip
+import os
+import struct
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+
+
+@pytest.fixture
+def run_python(tmp_path):
+    """Runs a new interpreter outside the checkout."""
+
+    def run(*arguments, **environment):
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+
+    return run
+
+
+@pytest.fixture
+def small_mnist(tmp_path):
+    """scikit-learn's digits, as a folder of files with MNIST's names."""
+    digits = load_digits()
+    folder = tmp_path / "mnist"
+    folder.mkdir()
+    for part, rows in (("train", slice(1500)), ("t10k", slice(1500, None))):
+        for name, array in (("images-idx3", 15 * digits.images), ("labels-idx1", digits.target)):
+            data = array[rows].astype(np.uint8)
+            header = struct.pack(f">HBB{data.ndim}I", 0, 8, data.ndim, *data.shape)
+            (folder / f"{part}-{name}-ubyte.gz").write_bytes(gzip.compress(header + data.tobytes()))
+    return folder

@@ -1,0 +1,1 @@
+"""Plain float64 NumPy models, against which the kernels are tested."""
