@@ -19,7 +19,7 @@ from shoal.fourier.network import Network, Shape
 from shoal.fourier.objective import Objective, TrainingSet
 from shoal.fourier.rows import Targets
 from shoal.optimize import minimize
-from timing import describe_machine, median_seconds
+from timing import describe_machine, best_seconds
 
 
 def make_objective(X: np.ndarray, y: np.ndarray, n_elements: int, n_threads: int) -> Objective:
@@ -54,18 +54,15 @@ def compare(name: str, X: np.ndarray, y: np.ndarray, n_elements: int) -> None:
     np.testing.assert_allclose(ours[1], theirs[1], atol=1e-4 * abs(ours[1]).max())
 
     peers = {f"PyTorch, {c:,} rows at a time": partial(peer, c) for c in (256, 1024, 4096, len(X))}
-    seconds = median_seconds(
-        {"shoal": partial(one, x), "shoal, two threads": partial(two, x)} | peers, 15
-    )
+    calls = {"shoal": partial(one, x), "shoal, two threads": partial(two, x)} | peers
+    seconds = best_seconds(calls, 25)
     print(f"\n{name}")
     for label, value in seconds.items():
         print(f"  {label:34}{1e3 * value:8.1f} ms")
-    print(
-        f"  ratio to the fastest PyTorch      {min(seconds[p] for p in peers) / seconds['shoal']:8.2f}x"
-    )
-    print(
-        f"  two threads against one           {seconds['shoal'] / seconds['shoal, two threads']:8.2f}x"
-    )
+    ratio = min(seconds[label] for label in peers) / seconds["shoal"]
+    print(f"  {'ratio to the fastest PyTorch':34}{ratio:8.2f}x")
+    scaling = seconds["shoal"] / seconds["shoal, two threads"]
+    print(f"  {'two threads against one':34}{scaling:8.2f}x")
 
 
 def driver_share(X: np.ndarray, y: np.ndarray, n_threads: int) -> float:

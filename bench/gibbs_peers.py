@@ -1,8 +1,8 @@
 """Gibbs updates a second, beside OpenJij and dwave-samplers: dense J ~ N(0, 1/N) at T = 1.
 
-shoal is timed for a whole call, from the weight matrix, and stores every sweep. The peers return
-only their last states, and the time that they take to convert the model is subtracted. dwave-samplers
-runs the same Gibbs rule. OpenJij has only Metropolis updates.
+Like the peers, shoal returns each chain's last state; "storing" returns every sweep. shoal is timed
+for a whole call, from the weight matrix. The peers' time to convert the model is subtracted.
+dwave-samplers runs the same Gibbs rule. OpenJij's single-spin updater is Metropolis.
 """
 
 import os
@@ -17,7 +17,7 @@ import openjij
 from dwave.samplers import SimulatedAnnealingSampler
 
 from shoal import BoltzmannMachine
-from timing import describe_machine, median_seconds
+from timing import describe_machine, best_seconds
 
 
 def compare(n: int, n_chains: int) -> None:
@@ -28,9 +28,10 @@ def compare(n: int, n_chains: int) -> None:
     )
     weights = upper + upper.T
 
-    def run_shoal(sweeps: int, n_threads: int) -> object:
-        machine = BoltzmannMachine(weights, coding="spin")
-        return machine.sample(sweeps * n_chains, n_chains=n_chains, burn_in=0, n_threads=n_threads)
+    def run_shoal(sweeps: int, n_threads: int = 1, n_stored: int = 1) -> object:
+        return BoltzmannMachine(weights, coding="spin").sample(
+            n_stored * n_chains, n_chains=n_chains, burn_in=sweeps - n_stored, n_threads=n_threads
+        )
 
     def run_openjij(sweeps: int) -> object:
         sampler = openjij.SASampler()
@@ -46,17 +47,17 @@ def compare(n: int, n_chains: int) -> None:
             proposal_acceptance_criteria="Gibbs",
         )
 
-    # Each call runs for about a second.
+    # Each call sweeps for about half a second.
     theirs = int(2e7 / (1 + n / 256) / (n * n_chains))
-    ours = theirs * (20 if n_chains > 1 else 5)
-    calls = {"shoal": partial(run_shoal, ours, 1)}
+    ours = theirs * (15 if n_chains > 1 else 4)
+    calls = {"shoal": partial(run_shoal, ours), "storing": partial(run_shoal, ours, 1, ours)}
     if n_chains > 1:
         calls["two threads"] = partial(run_shoal, ours, 2)
     for name, run in (("OpenJij", run_openjij), ("dwave", run_dwave)):
         calls |= {name: partial(run, theirs + 1), f"{name} set-up": partial(run, 1)}
-    seconds = median_seconds(calls, 5)
+    seconds = best_seconds(calls, 10)
 
-    rates = {"shoal": ours / seconds["shoal"]}
+    rates = {name: ours / seconds[name] for name in ("shoal", "storing")}
     rates |= {p: theirs / (seconds[p] - seconds[f"{p} set-up"]) for p in ("OpenJij", "dwave")}
     ratio = rates["shoal"] / max(rates["OpenJij"], rates["dwave"])
     line = f"{n:6}{n_chains:8}" + "".join(f"{r * n * n_chains / 1e6:9.1f}" for r in rates.values())
@@ -67,7 +68,7 @@ def compare(n: int, n_chains: int) -> None:
 if __name__ == "__main__":
     describe_machine("openjij", "dwave-samplers")
     print("Million updates a second, on one thread.")
-    print("     N  chains    shoal  OpenJij    dwave    ratio  two threads")
+    print("     N  chains    shoal  storing  OpenJij    dwave    ratio  two threads")
     for chains in (64, 1):
         for units in (64, 256, 1024):
             compare(units, chains)

@@ -17,7 +17,8 @@ def test_every_public_name_resolves():
 def test_importing_loads_only_what_is_needed(run_python):
     script = (
         "import sys, shoal.cli.main; assert 'numpy' not in sys.modules;"
-        "shoal.BoltzmannMachine([[0]], coding='spin').sample(1); assert 'sklearn' not in sys.modules"
+        "shoal.BoltzmannMachine([[0]], coding='spin').sample(1);"
+        "assert 'sklearn' not in sys.modules"
     )
     result = run_python("-c", script)
     assert result.returncode == 0, result.stderr

@@ -52,18 +52,24 @@ inline double logistic(uint32_t bits) { return std::log((bits + 0.5) / (0x1p32 -
 // `rough_logistic` is within this distance of `logistic`, for every input.
 inline constexpr double kRoughLogisticError = 1e-4;
 
-SHOAL_INLINE simd::Vec<float> rough_logistic(simd::Vec<uint32_t> bits) {
+// The first half of `rough_logistic`: min(u, 1 - u) / max(u, 1 - u), where a float resolves the
+// tail.
+SHOAL_INLINE simd::Vec<float> folded_odds(simd::Vec<uint32_t> bits) {
+  const auto word = simd::as<int32_t>(bits);
+  const auto u = simd::to_float(word ^ (word >> 31)) + 0.5f;
+  return u / (0x1p32f - u);
+}
+
+// Takes folded_odds(bits), so that a caller can run the two long-latency halves in separate loops.
+SHOAL_INLINE simd::Vec<float> rough_logistic(simd::Vec<uint32_t> bits, simd::Vec<float> odds) {
   using simd::as;
-  // Fold u into (0, 1/2), where a float resolves the tail, and restore the sign at the end.
-  const auto folded = as<int32_t>(bits) ^ (as<int32_t>(bits) >> 31);
-  const auto u = simd::to_float(folded) + 0.5f;
-  const auto odds = as<int32_t>(u / (0x1p32f - u));
   // A float's bits, read as an integer, are a piecewise linear logarithm. A minimax polynomial in
   // the mantissa corrects it.
-  const auto m = as<float>((odds & 0x007fffff) | 0x3f800000);
-  const auto correction =
-      (((-0.0565717778f * m + 0.447178671f) * m - 1.46994012f) * m + 2.12802490f) * m - 1.04863096f;
-  const auto log = simd::to_float(odds - 0x3f800000) * (0.693147181f * 0x1p-23f) + correction;
+  const auto m = as<float>((as<int32_t>(odds) & 0x007fffff) | 0x3f800000);
+  const auto line =
+      simd::to_float(as<int32_t>(odds) - 0x3f800000) * (0.693147181f * 0x1p-23f) - 1.04863096f;
+  const auto log =
+      (((-0.0565717778f * m + 0.447178671f) * m - 1.46994012f) * m + 2.12802490f) * m + line;
   return as<float>(as<uint32_t>(log) ^ (bits & 0x80000000u));
 }
 

@@ -27,7 +27,7 @@ def resolve_threads(n_threads: int | None) -> int:
 
 
 class _BlasLimit:
-    """OpenBLAS's limit is process-wide, so the first fit to start sets it and the last to end lifts it."""
+    """OpenBLAS's limit is process-wide, so the first fit sets it and the last to end lifts it."""
 
     def __init__(self) -> None:
         self.reset()

@@ -5,21 +5,6 @@
 
 namespace shoal::boltzmann {
 
-bool turns_on(const Machine& machine, Index pattern, Index unit, const uint8_t* on, uint32_t bits) {
-  constexpr Index kSums = 16;  // independent partial sums, which the compiler can vectorise
-  const Index n = machine.n_units();
-  const double* couplings = machine.couplings.row(unit).data();
-  double sums[kSums] = {};
-  Index j = 0;
-  for (; j + kSums <= n; j += kSums) {
-    for (Index k = 0; k < kSums; ++k) sums[k] += couplings[j + k] * on[j + k];
-  }
-  double field = 0;
-  for (; j < n; ++j) field += couplings[j] * on[j];
-  for (const double sum : sums) field += sum;
-  return field + machine.fields(pattern, unit) > logistic(bits);
-}
-
 double Quantisation::scale_for(double range, double n_steps) {
   return std::max(range / n_steps, 1e-30);  // a normal float, even for an uncoupled unit
 }

@@ -21,8 +21,27 @@ struct Chain {
   std::vector<uint8_t> on;  // 0 or 1 for each unit
 };
 
-// The update rule for one unit, given the 0/1 states of all.
-bool turns_on(const Machine& machine, Index pattern, Index unit, const uint8_t* on, uint32_t bits);
+// The update rule for one unit. state_of(g) gives the states of units 3g, 3g + 1 and 3g + 2, as
+// bits 0 to 2.
+template <class StateOf>
+bool turns_on(const Machine& machine, Index pattern, Index unit, StateOf state_of, uint32_t bits) {
+  alignas(32) static constexpr double kOn[8][4] = {{0, 0, 0}, {1, 0, 0}, {0, 1, 0}, {1, 1, 0},
+                                                   {0, 0, 1}, {1, 0, 1}, {0, 1, 1}, {1, 1, 1}};
+  using Four = Eigen::Map<const Eigen::Array4d>;
+  const Index n = machine.n_units();
+  const double* couplings = machine.couplings.row(unit).data();
+  Eigen::Array44d sums = Eigen::Array44d::Zero();
+  Index g = 0;
+  for (; 3 * (g + 4) < n; g += 4) {
+    SHOAL_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      sums.col(k) += Four(couplings + 3 * (g + k)) * Four(kOn[state_of(g + k)]);
+    }
+  }
+  double field = ((sums.col(0) + sums.col(1)) + (sums.col(2) + sums.col(3))).sum();
+  for (Index j = 3 * g; j < n; ++j) field += couplings[j] * kOn[state_of(j / 3)][j % 3];
+  return field + machine.fields(pattern, unit) > logistic(bits);
+}
 
 // How a kernel's integers stand for one unit's couplings: in every state, the sum of the couplings
 // to the units that are on is within `error` of scale * (the integers' sum) + offset.

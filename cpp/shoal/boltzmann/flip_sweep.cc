@@ -51,12 +51,13 @@ FlipSweep::FlipSweep(const Tables& tables, std::span<const Chain> chains)
     : tables_(tables),
       pattern_(chains[0].pattern),
       random_(chains[0].random),
-      on_(tables.machine.n_units()),
+      on_(round_up(tables.machine.n_units(), 3)),
       sums_(tables.stride),
       bits_(tables.stride),
       signs_(tables.stride, -1),
       biases_(tables.stride, -1e30f),  // Padding lanes are surely off.
-      margins_(tables.stride) {
+      margins_(tables.stride),
+      rests_(tables.stride) {
   for (Index i = 0; i < tables.machine.n_units(); ++i) {
     const double field = tables.machine.fields(pattern_, i);
     biases_[i] = static_cast<float>(field + tables.units[i].offset);
@@ -85,13 +86,21 @@ void FlipSweep::sweep() {
   auto random = random_;
   for (Index i = 0; i < n; ++i) bits_[i] = random.next();
   random_ = random;
+  const auto state_of = [&](Index g) {
+    return on_[3 * g] | on_[3 * g + 1] << 1 | on_[3 * g + 2] << 2;
+  };
+
+  for (Index first = 0; first < n; first += kLanes) {
+    const auto bits = simd::load(&bits_[first]);
+    simd::store(&rests_[first],
+                simd::load(&biases_[first]) - rough_logistic(bits, folded_odds(bits)));
+  }
 
   for (Index first = 0; first < n; first += kLanes) {
     // Signed so that a positive lead means that the unit keeps its state.
     const auto signs = simd::load(&signs_[first]);
     const auto scales = signs * simd::load(&tables_.scales[first]);
-    const auto rest =
-        signs * (simd::load(&biases_[first]) - rough_logistic(simd::load(&bits_[first])));
+    const auto rest = signs * simd::load(&rests_[first]);
     const auto margins = simd::load(&margins_[first]);
     for (uint32_t ahead = (1u << kLanes) - 1;;) {
       const auto leads = scales * simd::to_float(simd::load(&sums_[first])) + rest;
@@ -100,7 +109,7 @@ void FlipSweep::sweep() {
       const int lane = std::countr_zero(may_flip);
       const Index unit = first + lane;
       if ((simd::bitmask(leads < -margins) >> lane & 1) ||
-          turns_on(tables_.machine, pattern_, unit, on_.data(), bits_[unit]) != (on_[unit] != 0)) {
+          turns_on(tables_.machine, pattern_, unit, state_of, bits_[unit]) != (on_[unit] != 0)) {
         flip(unit);
       }
       ahead &= ~1u << lane;
@@ -108,6 +117,8 @@ void FlipSweep::sweep() {
   }
 }
 
-void FlipSweep::read(Index, uint8_t* on) const { std::copy(on_.begin(), on_.end(), on); }
+void FlipSweep::read(Index, uint8_t* on) const {
+  std::copy_n(on_.begin(), tables_.machine.n_units(), on);
+}
 
 }  // namespace shoal::boltzmann

@@ -47,6 +47,7 @@ class FlipSweep {
   simd::Buffer<int32_t> sums_;
   simd::Buffer<uint32_t> bits_;
   simd::Buffer<float> signs_, biases_, margins_;
+  simd::Buffer<float> rests_;  // each bias less its random threshold, in this sweep
 };
 
 }  // namespace shoal::boltzmann

@@ -1,7 +1,6 @@
 #include "shoal/boltzmann/lookup_sweep.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <utility>
@@ -23,6 +22,8 @@ constexpr int chain_in(int lane) {
   return lane / kKeyLanes * kKeyLanes + 2 * (lane % kHalf) + lane / kHalf % 2;
 }
 
+constexpr int state_in(uint16_t key) { return key >> 9; }
+
 }  // namespace
 
 LookupSweep::Tables::Tables(const Machine& machine_, const Execution& execution)
@@ -30,7 +31,7 @@ LookupSweep::Tables::Tables(const Machine& machine_, const Execution& execution)
       n_blocks(ceil_div(machine.n_units(), kBlock)),
       n_groups(n_blocks * kBlock / kGroup),
       entries(n_blocks * n_groups * kBlock * kEntries),
-      inner(machine.n_units() * kBlock),
+      inner(n_blocks * kBlock * kBlock),
       scales(machine.n_units()),
       units(machine.n_units()) {
   using Entries = Eigen::Array<double, kEntries, 1>;
@@ -78,8 +79,7 @@ LookupSweep::LookupSweep(const Tables& tables, std::span<const Chain> chains)
       n_chains_(std::ssize(chains)),
       keys_(tables.n_groups * kChains, simd::kFirstKey),
       biases_(tables.machine.n_units() * kChains),
-      margins_(tables.machine.n_units()),
-      scratch_(tables.machine.n_units()) {
+      margins_(tables.n_blocks * kBlock) {
   for (int lane = 0; lane < kChains; ++lane) {
     const int c = chain_in(lane);
     const Chain& chain = chains[c < n_chains_ ? c : 0];
@@ -96,12 +96,16 @@ LookupSweep::LookupSweep(const Tables& tables, std::span<const Chain> chains)
   }
 }
 
-SHOAL_INLINE void LookupSweep::sum_block(Index block, Sums& sums) const {
+SHOAL_INLINE void LookupSweep::sum_block(Index block, PerBlock<uint32_t>& sums) const {
   constexpr int kKeyVectors = kChains / kKeyLanes;
   const Index n_groups = tables_.n_groups;
   const uint16_t* table = &tables_.entries[block * n_groups * kBlock * kEntries];
   const uint16_t* keys = keys_.data();
-  for (auto& unit : sums) std::fill_n(unit, kVectors, Vec<uint32_t>{});
+  SHOAL_UNROLL
+  for (int k = 0; k < kBlock; ++k) {
+    SHOAL_UNROLL
+    for (int v = 0; v < kVectors; ++v) sums[k][v] = Vec<uint32_t>{};
+  }
 
   for (Index first = 0; first < n_groups; first += kRun) {
     Vec<uint16_t> run[kBlock][kKeyVectors] = {};
@@ -116,7 +120,7 @@ SHOAL_INLINE void LookupSweep::sum_block(Index block, Sums& sums) const {
       table += kBlock * kEntries;
       keys += kChains;
     }
-    // The even chains' sums also gather the odd ones' in their high halves, until update_block.
+    // The even chains' sums also gather the odd ones' in their high halves, until draw_block.
     SHOAL_UNROLL
     for (int k = 0; k < kBlock; ++k) {
       SHOAL_UNROLL
@@ -128,69 +132,96 @@ SHOAL_INLINE void LookupSweep::sum_block(Index block, Sums& sums) const {
   }
 }
 
-SHOAL_INLINE void LookupSweep::update_block(Index block, const Sums& sums) {
+// A lead is the field less the random threshold, still without the block's own earlier units.
+SHOAL_INLINE void LookupSweep::draw_block(Index block, const PerBlock<uint32_t>& sums,
+                                          PerBlock<uint32_t>& bits, PerBlock<float>& leads) {
   const Index first = block * kBlock;
   const Index count = std::min<Index>(kBlock, tables_.machine.n_units() - first);
-  alignas(64) States on = {};
-  SHOAL_UNROLL
-  for (int k = 0; k < kBlock; ++k) {
-    if (k >= count) break;
-    const Index unit = first + k;
-    const float scale = tables_.scales[unit], margin = margins_[unit];
-    const float* inner = &tables_.inner[unit * kBlock];
-    const float* biases = &biases_[unit * kChains];
+  for (int v = 0; v < kVectors; ++v) {
+    auto random = random_[v];
+    for (Index k = 0; k < count; ++k) leads[k][v] = folded_odds(bits[k][v] = random.next());
+    random_[v] = random;
+  }
+  const float *scales = &tables_.scales[first], *biases = &biases_[first * kChains];
+  for (Index k = 0; k < count; ++k) {
     SHOAL_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const auto bits = random_[v].next();
       const auto sum = v % 2 ? sums[k][v] : sums[k][v] - (sums[k][v + 1] << 16);
-      auto lead = scale * simd::to_float(as<int32_t>(sum)) + simd::load(biases + v * kLanes) -
-                  rough_logistic(bits);
-      SHOAL_UNROLL
-      for (int j = 0; j < k; ++j) lead += inner[j] * simd::load(on[j] + v * kLanes);
-      simd::store(on[k] + v * kLanes, as<float>((lead > 0) & as<int32_t>(simd::broadcast(1.f))));
-      const uint32_t unsure = simd::bitmask(simd::abs<float>(lead) > margin) ^ ((1u << kLanes) - 1);
-      if (unsure) [[unlikely]] {
-        settle(unit, v * kLanes, unsure, bits, on);
-      }
+      leads[k][v] = scales[k] * simd::to_float(as<int32_t>(sum)) +
+                    simd::load(biases + k * kChains + v * kLanes) -
+                    rough_logistic(bits[k][v], leads[k][v]);
     }
   }
+  for (Index k = count; k < kBlock; ++k) std::fill_n(leads[k], kVectors, simd::broadcast(-1.f));
+}
 
+SHOAL_INLINE void LookupSweep::decide_block(Index block, const PerBlock<uint32_t>& bits,
+                                            const PerBlock<float>& leads) {
+  const float* inner = &tables_.inner[block * kBlock * kBlock];
+  const float* margins = &margins_[block * kBlock];
+  Vec<int32_t> states[kVectors];  // bit k is unit k of the block
+  uint32_t sure_lanes = 0;
   SHOAL_UNROLL
-  for (int k = 0; k < kBlock; k += kGroup) {
+  for (int v = 0; v < kVectors; ++v) {
+    Vec<int32_t> on[kBlock], sure = simd::broadcast(-1);
+    states[v] = Vec<int32_t>{};
     SHOAL_UNROLL
-    for (int v = 0; v < kVectors; v += 2) {
-      const auto keys = [&](int lane) {
-        auto key = simd::broadcast<float>(simd::kFirstKey);
-        for (int j = 0; j < kGroup; ++j) {
-          key += static_cast<float>(simd::kKeyStep << j) * simd::load(on[k + j] + lane);
-        }
-        return __builtin_convertvector(key, Vec<int32_t>);
-      };
-      simd::store(&keys_[(first + k) / kGroup * kChains + v * kLanes],
-                  as<uint16_t>(keys(v * kLanes) | keys((v + 1) * kLanes) << 16));
+    for (int k = 0; k < kBlock; ++k) {
+      auto lead = leads[k][v];
+      SHOAL_UNROLL
+      for (int j = 0; j < k; ++j)
+        lead += as<float>(on[j] & as<int32_t>(simd::broadcast(inner[k * kBlock + j])));
+      on[k] = lead > 0;
+      sure &= simd::abs<float>(lead) > margins[k];
+      states[v] |= on[k] & (1 << k);
     }
+    sure_lanes |= simd::bitmask(sure) << v * kLanes;
+  }
+  for (uint32_t unsure = ~sure_lanes; unsure; unsure &= unsure - 1) {
+    const int lane = std::countr_zero(unsure);
+    if (chain_in(lane) < n_chains_)
+      states[lane / kLanes][lane % kLanes] = settle(block, lane, bits, leads);
+  }
+
+  uint16_t* keys = &keys_[block * (kBlock / kGroup) * kChains];
+  SHOAL_UNROLL
+  for (int v = 0; v < kVectors; v += 2) {
+    const auto both = as<uint16_t>(states[v] | states[v + 1] << 16);
+    simd::store(keys + v * kLanes, (both & 7) * simd::kKeyStep + simd::kFirstKey);
+    simd::store(keys + v * kLanes + kChains, (both >> kGroup) * simd::kKeyStep + simd::kFirstKey);
   }
 }
 
-// Decides a unit by the float64 rule, in the marked lanes of one vector.
-[[gnu::noinline]] void LookupSweep::settle(Index unit, int first_lane, uint32_t lanes,
-                                           Vec<uint32_t> bits, States& on) {
-  const Index k = unit % kBlock;
-  for (; lanes; lanes &= lanes - 1) {
-    const int lane = first_lane + std::countr_zero(lanes), chain = chain_in(lane);
-    if (chain >= n_chains_) continue;
-    read(chain, scratch_.data());
-    for (Index j = 0; j < k; ++j) scratch_[unit - k + j] = on[j][lane] != 0;
-    on[k][lane] =
-        turns_on(tables_.machine, patterns_[chain], unit, scratch_.data(), bits[lane - first_lane]);
+// Decides one lane's block again, by the float64 rule where the lead is within its margin.
+[[gnu::noinline]] int LookupSweep::settle(Index block, int lane, const PerBlock<uint32_t>& bits,
+                                          const PerBlock<float>& leads) {
+  const int chain = chain_in(lane), v = lane / kLanes;
+  uint16_t* keys = &keys_[chain];
+  const auto state_of = [&](Index g) { return state_in(keys[g * kChains]); };
+  int states = 0;
+  for (Index k = 0, unit = block * kBlock; k < kBlock && unit < tables_.machine.n_units();
+       ++k, ++unit) {
+    float lead = leads[k][v][lane % kLanes];
+    for (Index j = 0; j < k; ++j) lead += tables_.inner[unit * kBlock + j] * (states >> j & 1);
+    const int on = std::abs(lead) > margins_[unit]
+                       ? lead > 0
+                       : turns_on(tables_.machine, patterns_[chain], unit, state_of,
+                                  bits[k][v][lane % kLanes]);
+    states |= on << k;
+    const int step = simd::kKeyStep << unit % kGroup;
+    uint16_t& key = keys[unit / kGroup * kChains];
+    key = static_cast<uint16_t>((key & ~step) | on * step);
   }
+  return states;
 }
 
 void LookupSweep::sweep() {
-  Sums sums;
+  PerBlock<uint32_t> sums, bits;
+  PerBlock<float> leads;
   for (Index block = 0; block < tables_.n_blocks; ++block) {
     sum_block(block, sums);
-    update_block(block, sums);
+    draw_block(block, sums, bits, leads);
+    decide_block(block, bits, leads);
   }
 }
 
@@ -201,9 +232,9 @@ void LookupSweep::read(Index chain, uint8_t* on) const {
   Index left = tables_.machine.n_units();
   // Four bytes move faster than three, and the next group overwrites the spare one.
   for (; left > kGroup; left -= kGroup, on += kGroup, key += kChains) {
-    std::memcpy(on, kStates[*key >> 9], 4);
+    std::memcpy(on, kStates[state_in(*key)], 4);
   }
-  for (Index j = 0; j < left; ++j) on[j] = kStates[*key >> 9][j];
+  for (Index j = 0; j < left; ++j) on[j] = kStates[state_in(*key)][j];
 }
 
 }  // namespace shoal::boltzmann

@@ -45,12 +45,15 @@ class LookupSweep {
  private:
   static constexpr int kLanes = simd::kLanes<float>;
   static constexpr int kVectors = kChains / kLanes;
-  using Sums = simd::Vec<uint32_t>[kBlock][kVectors];
-  using States = float[kBlock][kChains];
+  // One value for each unit of a block and each chain.
+  template <class T>
+  using PerBlock = simd::Vec<T>[kBlock][kVectors];
 
-  void sum_block(Index block, Sums& sums) const;
-  void update_block(Index block, const Sums& sums);
-  void settle(Index unit, int first_lane, uint32_t lanes, simd::Vec<uint32_t> bits, States& on);
+  void sum_block(Index block, PerBlock<uint32_t>& sums) const;
+  void draw_block(Index block, const PerBlock<uint32_t>& sums, PerBlock<uint32_t>& bits,
+                  PerBlock<float>& leads);
+  void decide_block(Index block, const PerBlock<uint32_t>& bits, const PerBlock<float>& leads);
+  int settle(Index block, int lane, const PerBlock<uint32_t>& bits, const PerBlock<float>& leads);
 
   const Tables& tables_;
   Index n_chains_;
@@ -61,7 +64,6 @@ class LookupSweep {
   simd::Buffer<uint16_t> keys_;  // [group][chain]: the state, as simd::lookup's keys
   simd::Buffer<float> biases_;   // [unit][32-bit lane]
   std::vector<float> margins_;
-  std::vector<uint8_t> scratch_;
 };
 
 }  // namespace shoal::boltzmann

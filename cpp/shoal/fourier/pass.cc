@@ -19,9 +19,8 @@ class Pass {
         head_parameters_(parameters.data() + shape.n_frequencies()),
         packed_(rows.pack(
             Eigen::Map<const Matrix<T>>(parameters.data(), shape.n_cosines(), shape.n_inputs))),
-        n_tiles_(ceil_div(rows.n_rows(), rows.tile_rows())),
-        chunk_tiles_(chunk_tiles()),
-        team_(execution, ceil_div(n_tiles_, chunk_tiles_), cycles()),
+        chunks_(cut_chunks()),
+        team_(execution, std::ssize(chunks_) - 1, cycles()),
         workspaces_(team_.n_workers()) {}
 
   Team& team() { return team_; }
@@ -37,8 +36,7 @@ class Pass {
       visit(*workspace.head, first, count, z);
       worker.checkpoint(kBlockRows * head_cycles_per_row());
     };
-    const Index end = std::min(n_tiles_, (chunk + 1) * chunk_tiles_);
-    for (Index tile = chunk * chunk_tiles_; tile < end; ++tile) {
+    for (Index tile = chunks_[chunk]; tile < chunks_[chunk + 1]; ++tile) {
       rows_.run_tile(tile, shape_.n_cosines(), packed_.data(), block, gradient, workspace.scratch,
                      worker);
     }
@@ -66,19 +64,25 @@ class Pass {
     return rows_.n_rows() * head_cycles_per_row() + rows_.n_entries() * (shape_.n_cosines() / 8.0);
   }
 
-  // Short enough for threads to share the work evenly and for float sums to stay accurate, but
-  // long enough that adding up the chunks' gradients costs little.
-  Index chunk_tiles() const {
-    const double worthwhile = 40.0 * (n_packed() + 4 * shape_.n_head_parameters()) / (cycles() + 1);
-    const Index balanced = std::min(n_tiles_ / 64, 4096 / rows_.tile_rows());
-    return std::max({Index{1}, balanced, static_cast<Index>(std::min(worthwhile, 1.0) * n_tiles_)});
+  // Chunks are short enough for float sums to stay accurate, and taper so that the threads finish
+  // together, but none is so short that adding its gradient to the total is a large cost.
+  std::vector<Index> cut_chunks() const {
+    const Index n_tiles = ceil_div(rows_.n_rows(), rows_.tile_rows());
+    const double share = 40.0 * (n_packed() + 4 * shape_.n_head_parameters()) / (cycles() + 1);
+    const Index least = std::max<Index>(1, std::min(share, 1.0) * n_tiles);
+    std::vector<Index> starts{0};
+    while (const Index left = n_tiles - starts.back()) {
+      const Index size = std::max(least, std::min(left / 8, 4096 / rows_.tile_rows()));
+      starts.push_back(starts.back() + std::min(size, left));
+    }
+    return starts;
   }
 
   const Rows<T>& rows_;
   Shape shape_;
   const T* head_parameters_;
   simd::Buffer<T> packed_;
-  Index n_tiles_, chunk_tiles_;
+  std::vector<Index> chunks_;  // the first tile of each, and then the end
   Team team_;
   std::vector<Workspace> workspaces_;
 };

@@ -12,6 +12,7 @@ Index SparseProduct<T>::band_for(double density) {
   // 20 KiB of the widest panel. With very few entries in that, starting and ending the segments
   // would cost more than the cache saves.
   constexpr Index kCached = 20480 / (kPanelVectors * simd::kBytes), kWidest = 1 << 16;
+  static_assert(std::has_single_bit(uint64_t{kCached}));
   return density * kCached >= 4 ? kCached : kWidest;
 }
 
@@ -83,6 +84,9 @@ void SparseProduct<T>::add_product(const T* panel, T* result) const {
     for (const Segment* end = segments_.data() + band_ends_[b]; segment != end; ++segment) {
       // Two sets of sums, because one multiply-add must wait for the one before.
       simd::Vec<T> even[kVectors] = {}, odd[kVectors] = {};
+      T* row = result + segment->row * kWidth;
+      SHOAL_UNROLL
+      for (Index j = 0; j < kWidth; j += 64 / sizeof(T)) __builtin_prefetch(row + j);
       const T* last = value + 2 * segment->n_pairs;
       do {
         const T *first = band + column[0] * kWidth, *second = band + column[1] * kWidth;
@@ -93,7 +97,6 @@ void SparseProduct<T>::add_product(const T* panel, T* result) const {
         }
         column += 2;
       } while ((value += 2) != last);
-      T* row = result + segment->row * kWidth;
       SHOAL_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         simd::store(row + v * kLanes, simd::load(row + v * kLanes) + (even[v] + odd[v]));

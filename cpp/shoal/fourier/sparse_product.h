@@ -36,7 +36,7 @@ class SparseProduct {
 
   SparseProduct() = default;
   // Entries may come in any order, and repeated ones add up. With `transposed`, their rows and
-  // columns change places. The sizes are those of the stored matrix.
+  // columns change places. The sizes are those of the stored matrix, and `band` is from band_for.
   SparseProduct(std::span<const Entry<T>> entries, bool transposed, Index n_rows, Index n_columns,
                 Index band, Scratch& scratch);
 

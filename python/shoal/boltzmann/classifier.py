@@ -30,7 +30,7 @@ _MOST_STATES = 2**26
 
 
 class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
-    """Learns a function of binary inputs: separation fixes the hidden units, then weights are fitted.
+    """Learns a function of binary inputs: separation fixes the hidden units, then weights learn.
 
     X holds columns of 0/1, -1/+1 or booleans. y holds two class labels, or is a matrix of binary
     labels. The error is the mean of -log P(y | x), in nats.
@@ -169,7 +169,7 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
     def _make_task(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Task:
         temperature = check_number("temperature", self.temperature, positive=True)
         n_threads = resolve_threads(self.n_threads)
-        vars(self).pop("_weights", None)
+        self.__dict__.pop("_weights", None)
         _, labels = validate_data(self, X, y, multi_output=True)
         inputs = as_bits("X", X)
         if labels.ndim == 2:
@@ -230,8 +230,8 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
             return
         if self.stop_reason_ != "error":
             warn(
-                f"Learning stopped ({self.stop_reason_}) after {self.n_iter_} updates with an error "
-                f"of {self.error_:.3g}, above tol={self.tol}."
+                f"Learning stopped ({self.stop_reason_}) after {self.n_iter_} updates with an "
+                f"error of {self.error_:.3g}, above tol={self.tol}."
             )
             return
         predicted = self._marginals(task.inputs) > 0.5

@@ -39,7 +39,7 @@ def infer(
 
 @dataclass(frozen=True)
 class Weights:
-    """A machine whose inputs are always clamped. Its free units are the hidden ones, then outputs."""
+    """A machine with clamped inputs. Its free units are the hidden ones, then the outputs."""
 
     input_weights: Array  # inputs by free units
     couplings: Array
@@ -78,7 +78,7 @@ class Task:
     def contrast(
         self, weights: Weights, method: str, rng: np.random.Generator | None
     ) -> tuple[Array, Array]:
-        """The clamped moments less the free ones, over T and summed over patterns; the free means."""
+        """Clamped less free moments, over T and summed over the patterns; and the free means."""
         free = weights.given(self.inputs)
         n_free = self.targets.shape[1]
         pairs = (self.counts * self.targets.T) @ self.targets

@@ -52,7 +52,7 @@ def separate(X: ArrayLike, Y: ArrayLike, method: str = "xor") -> Separation:
 
 
 def is_separable(inputs: Array, output: Array) -> bool:
-    """Whether some plane has the rows with a true output strictly on one side, the rest opposite."""
+    """Whether some plane strictly divides the rows with a true output from the rest."""
     signed = np.column_stack([inputs, np.ones(len(inputs))]) * np.where(output, 1, -1)[:, None]
     program = linprog(
         np.zeros(signed.shape[1]), A_ub=-signed, b_ub=-np.ones(len(signed)), bounds=(None, None)

@@ -41,8 +41,8 @@ class Clamp:
         shapes = {column.shape for column in columns.values()} - {()}
         if len(shapes) > 1 or any(len(shape) > 1 or shape == (0,) for shape in shapes):
             raise ValueError(
-                "clamp's values must be numbers, or non-empty vectors of one length, but have shapes "
-                + ", ".join(map(str, sorted(shapes)))
+                "clamp's values must be numbers, or non-empty vectors of one length, but have "
+                f"shapes {sorted(shapes)}"
             )
         is_batch = bool(shapes)
         values = np.empty((shapes.pop()[0] if is_batch else 1, len(columns)))

@@ -25,10 +25,11 @@ def describe_kernels(n_threads: int | None) -> str:
 
 def print_trained(trained: "Trained") -> None:
     model, shape = trained.model, trained.model.network_.shape
+    size = f"{shape.n_units} units x {shape.n_elements} cosines"
     print_facts(
         {
             "test error": f"{trained.test_error:.2%} ({trained.n_wrong:,} of {trained.n_test:,})",
-            "parameters": f"{model.n_parameters_:,} ({shape.n_units} units x {shape.n_elements} cosines)",
+            "parameters": f"{model.n_parameters_:,} ({size})",
             "iterations": f"{model.n_iter_:,} on {trained.n_train:,} rows",
             "time": f"{trained.seconds:.2f} s",
         }

@@ -60,7 +60,7 @@ class FourierEstimator(BaseEstimator):
 
     def _start_fit(self, X: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Table, Array]:
         # From here on the attributes describe the new data, so the old network must not be used.
-        vars(self).pop("network_", None)
+        self.__dict__.pop("network_", None)
         X, y = self._check_rows(X, y, **options)
         return _canonical(X), np.asarray(y)
 
@@ -74,8 +74,8 @@ class FourierEstimator(BaseEstimator):
         if shape.n_parameters > MOST_PARAMETERS:
             raise ValueError(
                 f"n_units={n_units} and n_elements={self.n_elements} make {shape.n_parameters:,} "
-                f"parameters for {shape.n_inputs:,} inputs and {n_outputs:,} outputs, but the limit "
-                f"is {MOST_PARAMETERS:,}"
+                f"parameters for {shape.n_inputs:,} inputs and {n_outputs:,} outputs, but the "
+                f"limit is {MOST_PARAMETERS:,}"
             )
         frequency_penalty, amplitude_penalty = (
             auto_penalty

@@ -102,8 +102,8 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
 class FourierRegressor(RegressorMixin, FourierEstimator):
     """A Fourier network for one target or many, with half the squared error as its loss.
 
-    Arguments and attributes are those of `FourierClassifier`, except that an "auto" penalty is 0.3.
-    Each target is standardised for training, so the penalties and `loss_` do not depend on its unit:
+    Arguments and attributes are those of `FourierClassifier`, but an "auto" penalty is 0.3.
+    Each target is standardised for training, so the penalties and `loss_` ignore its unit:
     a prediction is the network's output times `target_scale_`, plus `target_mean_`.
     """
 

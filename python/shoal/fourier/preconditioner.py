@@ -1,7 +1,7 @@
 """A change of variables that evens out the objective's curvature in the frequencies.
 
-The optimiser works on frequencies w' with w = w' P, where P has the inputs' principal directions and
-gains of (eigenvalue + floor)^(-1/4), and on phases at the inputs' mean. That changes the path, and
+The optimiser works on frequencies w' with w = w' P, where P has the inputs' principal directions
+and gains of (eigenvalue + floor)^(-1/4), and on phases at the inputs' mean. That changes the path,
 not the objective.
 """
 

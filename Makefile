@@ -1,0 +1,53 @@
+# Every target sets up what it needs, in .venv. `make test ISAS=avx2` builds one instruction set.
+PYTHON ?= python3
+ISAS ?=
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+BUILT := .venv/built-$(or $(ISAS),all)
+CXX_FILES := $(shell find cpp bench -name '*.cc' -o -name '*.h')
+# Prints a list from pyproject.toml, one requirement on each line.
+listed = $(BIN)/python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb')); print(*p$(1), sep='\n')"
+
+.PHONY: demo test install lint format clean
+
+demo: install
+	@$(BIN)/shoal demo
+
+test: install .venv/extra-test
+	$(BIN)/python -m pytest
+
+install: $(BUILT)
+
+lint: install .venv/extra-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+
+format: .venv/extra-lint
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	@$(BIN)/clang-format -i $(CXX_FILES)
+
+clean:
+	rm -rf .venv build dist
+
+# The build tools stay in the venv, so that a rebuild compiles only what changed.
+.venv/tools: pyproject.toml
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'shoal needs Python 3.11 or later. Try: make PYTHON=python3.11')"
+	$(PYTHON) -m venv .venv
+	@$(call listed,['build-system']['requires']) > $@.txt
+	$(PIP) cmake ninja -r $@.txt
+	@touch $@
+
+.venv/extra-%: .venv/tools
+	@$(call listed,['project']['optional-dependencies']['$*']) > $@.txt
+	$(PIP) -r $@.txt
+	@touch $@
+
+$(BUILT): .venv/tools CMakeLists.txt $(filter cpp/%,$(CXX_FILES))
+	@echo "Compiling the kernels. The first time takes a few minutes."
+	@rm -f .venv/built-*
+	PATH="$(CURDIR)/$(BIN):$$PATH" SHOAL_ISAS=$(ISAS) $(PIP) --no-build-isolation -C build-dir=build/editable -e .
+	@touch $@
