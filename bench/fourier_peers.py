@@ -15,17 +15,10 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from shoal.data import read_mnist
-from shoal.fourier.network import Network, Shape
-from shoal.fourier.objective import Objective, TrainingSet
-from shoal.fourier.rows import Targets
+from shoal.fourier.network import Network
 from shoal.optimize import minimize
-from timing import describe_machine, best_seconds
-
-
-def make_objective(X: np.ndarray, y: np.ndarray, n_elements: int, n_threads: int) -> Objective:
-    rng, targets = np.random.default_rng(0), Targets("cross_entropy", y)
-    data = TrainingSet.of(X, targets, scale=None, dtype="float32", rng=rng, n_threads=n_threads)
-    return Objective(data, Shape(X.shape[1], 10, n_elements, 10), 60.0, 60.0)
+from timing import describe_machine, time_rounds
+from workloads import make_objective
 
 
 def torch_pass(
@@ -44,25 +37,32 @@ def torch_pass(
 
 
 def compare(name: str, X: np.ndarray, y: np.ndarray, n_elements: int) -> None:
-    one, two = (make_objective(X, y, n_elements, n_threads) for n_threads in (1, 2))
-    x = one.start(np.random.default_rng(0))
-    network, scaling = one.network(x), one.data.scaling
+    objective = make_objective(X, y, n_elements, 1)
+    x = objective.start(np.random.default_rng(0))
+    network, scaling = objective.network(x), objective.data.scaling
     inputs = torch.from_numpy(((X - scaling.shift) * scaling.factor).astype(np.float32))
     peer = partial(torch_pass, network, inputs, torch.from_numpy(y.astype(np.int64)))
-    ours, theirs = one.data.rows.loss_and_gradient(network), peer(2048)
+    ours, theirs = objective.data.rows.loss_and_gradient(network), peer(2048)
     np.testing.assert_allclose(ours[0], theirs[0], rtol=1e-5)
     np.testing.assert_allclose(ours[1], theirs[1], atol=1e-4 * abs(ours[1]).max())
 
     peers = {f"PyTorch, {c:,} rows at a time": partial(peer, c) for c in (256, 1024, 4096, len(X))}
-    calls = {"shoal": partial(one, x), "shoal, two threads": partial(two, x)} | peers
-    seconds = best_seconds(calls, 25)
+    calls = {"shoal": partial(objective, x)} | peers
+    w, d_z = network.frequencies.reshape(-1, X.shape[1]), np.ones((1024, 10 * n_elements), "f4")
+    blocks = np.split(inputs.numpy(), range(1024, len(X), 1024))
+
+    def products() -> None:
+        for block in blocks:
+            np.matmul(block, w.T)
+            np.matmul(d_z[: len(block)].T, block)
+
+    calls["NumPy, the two products alone"] = products
+    seconds = time_rounds(calls, 15)
     print(f"\n{name}")
     for label, value in seconds.items():
-        print(f"  {label:34}{1e3 * value:8.1f} ms")
-    ratio = min(seconds[label] for label in peers) / seconds["shoal"]
+        print(f"  {label:34}{1e3 * np.median(value):8.1f} ms")
+    ratio = min(np.median(seconds[label] / seconds["shoal"]) for label in peers)
     print(f"  {'ratio to the fastest PyTorch':34}{ratio:8.2f}x")
-    scaling = seconds["shoal"] / seconds["shoal, two threads"]
-    print(f"  {'two threads against one':34}{scaling:8.2f}x")
 
 
 def driver_share(X: np.ndarray, y: np.ndarray, n_threads: int) -> float:

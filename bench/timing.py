@@ -7,6 +7,8 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 from shoal import _native
 
 
@@ -17,12 +19,16 @@ def describe_machine(*peers: str) -> None:
     print(f"{match[1] if match else platform.machine()}, {_native.ISA} kernels; {versions}")
 
 
-def best_seconds(calls: dict[str, Callable[[], object]], n_rounds: int) -> dict[str, float]:
-    """Each call's shortest time. The calls take turns, so that drift affects all alike."""
+def time_rounds(calls: dict[str, Callable[[], object]], n_rounds: int) -> dict[str, np.ndarray]:
+    """Each call's seconds in each round, after one round to warm up.
+
+    A shared machine's speed changes from second to second. The calls therefore take turns, and a
+    ratio should be the median of the rounds' own ratios.
+    """
     times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(n_rounds):
+    for _ in range(n_rounds + 1):
         for name, call in calls.items():
             start = time.perf_counter()
             call()
             times[name].append(time.perf_counter() - start)
-    return {name: min(seconds) for name, seconds in times.items()}
+    return {name: np.array(seconds[1:]) for name, seconds in times.items()}

@@ -1,0 +1,20 @@
+"""The problems that the Python benchmarks share."""
+
+import numpy as np
+
+from shoal.fourier.network import Shape
+from shoal.fourier.objective import Objective, TrainingSet
+from shoal.fourier.rows import Targets
+
+
+def random_couplings(n: int) -> np.ndarray:
+    """Dense and symmetric, with J ~ N(0, 1/n)."""
+    upper = np.triu(np.random.default_rng(0).normal(0, n**-0.5, (n, n)), 1)
+    return upper + upper.T
+
+
+def make_objective(X: np.ndarray, y: np.ndarray, n_elements: int, n_threads: int) -> Objective:
+    """What `FourierClassifier(10, n_elements).fit` minimises, for ten classes."""
+    rng, targets = np.random.default_rng(0), Targets("cross_entropy", y)
+    data = TrainingSet.of(X, targets, scale=None, dtype="float32", rng=rng, n_threads=n_threads)
+    return Objective(data, Shape(X.shape[1], 10, n_elements, 10), 60.0, 60.0)
