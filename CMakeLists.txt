@@ -71,13 +71,16 @@ foreach(isa IN LISTS isas)
   target_include_directories(shoal_${isa} PUBLIC cpp)
   target_compile_definitions(shoal_${isa} PUBLIC EIGEN_MPL2_ONLY)
   target_compile_options(shoal_${isa} PUBLIC ${${isa}_flags})
+  target_precompile_headers(shoal_${isa} PRIVATE cpp/shoal/parallel.h cpp/shoal/simd.h)
   target_link_libraries(shoal_${isa} PUBLIC Eigen3::Eigen Threads::Threads)
 
   if(SKBUILD)
     pybind11_add_module(_core_${isa} NO_EXTRAS cpp/bindings/module.cc cpp/bindings/boltzmann.cc
                         cpp/bindings/fourier.cc)
     target_compile_definitions(_core_${isa} PRIVATE SHOAL_MODULE=_core_${isa})
-    target_compile_options(_core_${isa} PRIVATE -O1) # Bindings do no arithmetic.
+    # Bindings do no arithmetic, and most of their compile time goes on pybind11's headers.
+    target_compile_options(_core_${isa} PRIVATE -O1)
+    set_target_properties(_core_${isa} PROPERTIES UNITY_BUILD ON)
     target_link_libraries(_core_${isa} PRIVATE shoal_${isa})
     install(TARGETS _core_${isa} DESTINATION shoal)
   else()

@@ -88,15 +88,35 @@ def test_a_forked_child_can_use_threads():
     assert os.waitpid(child, 0)[1] == 0
 
 
+EXIT_SCRIPT = """
+import threading, time, numpy as np
+from shoal import BoltzmannMachine, FourierRegressor
+def sample():
+    while True: BoltzmannMachine(np.zeros((50, 50)), coding="spin").sample(100)
+def fit():
+    threading.main_thread().join()
+    print(FourierRegressor().fit([[0], [1]], [2, 2]).predict([[0]]))
+FourierRegressor().fit([[0], [1]], [2, 2])
+threading.Thread(target=sample, daemon=True).start()
+threading.Thread(target=fit).start()
+time.sleep(0.2)
+"""
+
+
+def test_threads_may_outlive_the_main_one(run_python):
+    result = run_python("-c", EXIT_SCRIPT)
+    assert (result.returncode, result.stdout) == (0, "[2.]\n"), result.stderr
+
+
 MEMORY_SCRIPT = """
 import re, sys, numpy as np
 from shoal import FourierClassifier
 def peak(): return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 X = np.random.default_rng(0).random((400_000, 64), np.float32)
 y = X[:, 0] > 0.5
-FourierClassifier(max_iter=1).fit(X[:40_000], y[:40_000])
+FourierClassifier(max_iter=1, random_state=0).fit(X[:40_000], y[:40_000])
 before = peak()
-FourierClassifier(max_iter=1).fit(X, y)
+FourierClassifier(max_iter=1, random_state=0).fit(X, y)
 print(peak() - before)
 """
 

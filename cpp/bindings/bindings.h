@@ -5,11 +5,31 @@
 #include <pybind11/eigen.h>
 #include <pybind11/pybind11.h>
 
+#include <thread>
+
 #include "shoal/parallel.h"
 
 namespace shoal::bindings {
 
 namespace py = pybind11;
+
+// Like py::gil_scoped_release, but safe in a daemon thread while Python exits. Before 3.14, Python
+// ends such a thread by unwinding it, which aborts the process. This parks it, as 3.14 does.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
 
 // Returns function(execution), computed without the GIL. Ctrl-C interrupts it.
 template <class Function>
@@ -25,7 +45,7 @@ auto run_released(int n_threads, Function function) {
     };
   }
   const Execution execution(n_threads, poll);
-  const py::gil_scoped_release no_gil;
+  const ReleasedGil released;
   return function(execution);
 }
 

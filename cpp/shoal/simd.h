@@ -42,12 +42,6 @@ inline constexpr int kBytes = 32;
 inline constexpr int kBytes = 16;
 #endif
 
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
-inline constexpr bool kHasFma = true;
-#else
-inline constexpr bool kHasFma = false;
-#endif
-
 // Whether `lookup` is a single instruction.
 inline constexpr bool kHasLookup = SHOAL_NATIVE_BITS >= 256;
 

@@ -22,16 +22,19 @@ def check_integer(name: str, value: Any, least: int, most: int = 2**62) -> int:
     return number
 
 
-def check_number(name: str, value: Any, *, positive: bool = False) -> float:
+def check_number(name: str, value: Any, *, positive: bool = False, most: float = math.inf) -> float:
     """A finite number that is not negative, or is `positive`."""
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not 0 <= number < math.inf or (positive and number == 0):
         bound = "above 0" if positive else "of at least 0"
         raise ValueError(f"{name} must be a finite number {bound}, not {value!r}")
+    if number > most:
+        raise ValueError(f"{name} must be at most {most:g}, not {value!r}")
     return number
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    value = value.item() if isinstance(value, np.generic) else value
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
@@ -43,6 +46,8 @@ def is_auto(value: Any) -> bool:
 def check_finite(name: str, values: ArrayLike) -> Array:
     """`values` as a float64 array, which may share their memory."""
     try:
+        if hasattr(values, "toarray"):
+            raise TypeError("it is sparse, so pass its .toarray()")
         array = np.asarray(values)
         if array.dtype.kind not in "biufO" or np.ma.is_masked(values):
             raise TypeError(

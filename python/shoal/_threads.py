@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
@@ -51,8 +50,11 @@ def _controller() -> Any:
 
 def _on_a_brief_thread(function: Callable[[], Any]) -> Any:
     """threadpoolctl lets no thread lift an OpenBLAS limit while the thread that set it lives."""
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(function).result()
+    results = []
+    thread = threading.Thread(target=lambda: results.append(function()))
+    thread.start()
+    thread.join()
+    return results[0]
 
 
 @contextmanager

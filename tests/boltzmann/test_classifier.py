@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning, DataConversionWarning, NotFittedError
 
 from reference.boltzmann import exact_moments
 from reference.calculus import finite_differences
@@ -110,6 +110,7 @@ def test_a_callback_stops_the_fit(solver):
         ({"inference": "gibbs"}, parity(2), "Use solver='gradient'"),
         ({"temperature": 0}, parity(2), "temperature"),
         ({"learning_rate": -1}, parity(2), "learning_rate"),
+        ({"learning_rate": 1e308}, parity(2), "learning_rate"),
         ({}, parity(6), "too many to enumerate"),
         ({}, (parity(2)[0], [0, 1, 2, 0]), "two classes"),
         ({}, ([[0.5], [1]], [0, 1]), "column 0 holds 0.5, 1"),
@@ -122,3 +123,17 @@ def test_bad_settings_and_tables_are_refused(settings, table, message):
         model.fit(*table)
     with pytest.raises(NotFittedError):
         model.predict(table[0])
+
+
+def test_a_conflict_names_the_callers_rows_and_ignores_rows_without_weight():
+    X, y = [[0, 0], [0, 0], [1, 0], [1, 1], [1, 1]], [0, 1, 1, 0, 1]
+    with pytest.raises(ValueError, match="rows 3 and 4"):
+        BoltzmannClassifier().fit(X, y, sample_weight=[0, 1, 1, 1, 1])
+
+
+def test_one_class_and_a_column_of_labels():
+    X, y = parity(2)
+    assert BoltzmannClassifier(np.int64(0)).fit(X, 0 * y).predict(X).tolist() == [0] * 4
+    with pytest.warns(DataConversionWarning):
+        model = BoltzmannClassifier().fit(X, pd.DataFrame({"label": list("abba")}))
+    assert model.predict(X).tolist() == list("abba")

@@ -65,6 +65,8 @@ def test_a_tiny_probability_keeps_its_digits():
 def test_energies_past_float64s_resolution_are_reported():
     with pytest.warns(RuntimeWarning, match="rounding"):
         random_machine(5, temperature=1e-16).moments()
+    with pytest.warns(RuntimeWarning, match="rounding"):
+        BoltzmannMachine(1 - np.eye(3), [1e16, 0.3, -0.2], coding="spin").moments()
 
 
 def test_the_limit_counts_free_units():

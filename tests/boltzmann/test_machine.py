@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from reference.boltzmann import enumerate_states, random_machine
 from shoal import BoltzmannMachine
@@ -80,6 +81,7 @@ def test_every_kind_of_seed_repeats(make):
         ({"weights": [[0, 1j], [1j, 0]]}, "weights must be an array of real numbers"),
         ({"weights": 1e308 * np.array(PAIR)}, "weights and biases over temperature"),
         ({"biases": [0, np.inf]}, r"biases\[1\] is inf"),
+        ({"weights": sparse.csr_array(PAIR)}, "weights must .* it is sparse"),
         ({"biases": [0]}, r"biases must have shape \(2,\)"),
         ({"coding": "ising"}, "coding must be one of 'binary', 'spin'"),
         *(({"temperature": t}, "temperature must be") for t in (0, -1, np.nan, np.inf, "1")),

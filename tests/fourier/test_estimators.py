@@ -23,7 +23,10 @@ def friedman():
 
 @may_stop_early
 @parametrize_with_checks(
-    [FourierClassifier(4, 3, max_iter=100), FourierRegressor(4, 3, max_iter=100)],
+    [
+        FourierClassifier(4, 3, max_iter=100, random_state=0),
+        FourierRegressor(4, 3, max_iter=100, random_state=0),
+    ],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{form}_data": "rounding changes a non-convex path"
         for form in ("dense", "sparse")
@@ -61,7 +64,9 @@ def test_the_published_weights_give_the_predictions(friedman):
 @pytest.mark.parametrize("max_iter", [0, 1, 7])
 def test_the_reported_loss_belongs_to_the_returned_weights(friedman, max_iter):
     X, y = friedman
-    model = FourierRegressor(frequency_penalty=2, amplitude_penalty=5, max_iter=max_iter).fit(X, y)
+    model = FourierRegressor(
+        frequency_penalty=2, amplitude_penalty=5, max_iter=max_iter, random_state=0
+    ).fit(X, y)
     net = model.network_
     total = (((model.predict(X) - y) / y.std()) ** 2).sum() + 2 * (net.frequencies**2).sum()
     total += 5 * ((net.amplitudes**2).sum() + (net.output_weights**2).sum())
@@ -71,9 +76,11 @@ def test_the_reported_loss_belongs_to_the_returned_weights(friedman, max_iter):
 
 def test_stopping(friedman):
     with pytest.warns(ConvergenceWarning, match="max_iter=3") as caught:
-        FourierRegressor(max_iter=3).fit(*friedman)
+        FourierRegressor(max_iter=3, random_state=0).fit(*friedman)
     assert caught[0].filename == __file__
-    model = FourierRegressor(callback=lambda step: step.iteration == 4).fit(*friedman)
+    model = FourierRegressor(callback=lambda step: step.iteration == 4, random_state=0).fit(
+        *friedman
+    )
     assert (model.n_iter_, model.stop_reason_) == (4, "callback")
 
 
@@ -115,7 +122,7 @@ def test_repeated_sparse_entries_add_up_and_the_input_is_untouched():
 
 
 def test_a_constant_target_is_predicted():
-    model = FourierRegressor().fit([[10], [11], [28]], [0.7] * 3)
+    model = FourierRegressor(random_state=0).fit([[10], [11], [28]], [0.7] * 3)
     assert model.predict([[10], [19], [500]]).tolist() == [0.7] * 3
 
 
@@ -123,7 +130,9 @@ def test_text_labels_and_a_class_of_one_row():
     frame = pd.DataFrame({"x": [0, 1, 2, 3, 9]})
     model = FourierClassifier(frequency_penalty=0.01, amplitude_penalty=0.01, random_state=0)
     assert model.fit(frame, list("aaaab")).predict(frame).tolist() == list("aaaab")
-    assert FourierClassifier().fit(frame, list("aaaaa")).predict(frame).tolist() == list("aaaaa")
+    assert FourierClassifier(random_state=0).fit(frame, list("aaaaa")).predict(
+        frame
+    ).tolist() == list("aaaaa")
 
 
 def test_a_constant_column_is_ignored_and_a_tiny_one_is_used():
@@ -149,7 +158,9 @@ def test_units_and_offsets_do_not_matter(friedman, scale):
 @pytest.mark.parametrize("seed", range(3))
 def test_xor_without_a_penalty_keeps_finite_weights(dtype, seed):
     X, y = parity(2)
-    model = FourierClassifier(frequency_penalty=0, amplitude_penalty=0, max_iter=1000, tol=0)
+    model = FourierClassifier(
+        frequency_penalty=0, amplitude_penalty=0, max_iter=1000, tol=0, random_state=0
+    )
     model.set_params(dtype=dtype, random_state=seed).fit(X, y)
     assert np.isfinite(model.network_.parameters).all()
     assert model.score(X, y) == 1
@@ -157,7 +168,7 @@ def test_xor_without_a_penalty_keeps_finite_weights(dtype, seed):
 
 def test_grid_search(friedman):
     search = GridSearchCV(
-        FourierRegressor(4, random_state=0), {"frequency_penalty": [1e5, 1]}, cv=2
+        FourierRegressor(4, random_state=0), {"frequency_penalty": [300, 1]}, cv=2
     )
     assert search.fit(*friedman).best_params_ == {"frequency_penalty": 1}
 
@@ -171,6 +182,7 @@ def test_grid_search(friedman):
         ("n_elements", 2.5),
         ("frequency_penalty", -1),
         ("amplitude_penalty", np.nan),
+        ("amplitude_penalty", 1e60),
         ("loss", "hinge"),
         ("scale", True),
         ("dtype", "float16"),
@@ -190,6 +202,7 @@ def test_bad_settings_are_named(name, value):
     ("change", "message"),
     [
         ({"X": [[0], [np.nan]]}, "X contains NaN"),
+        ({"X": pd.Series([0, 1])}, "2-dimensional"),
         ({"y": [0, np.inf]}, "y contains infinity"),
         ({"y": ["a", "b"]}, "y must be an array of real numbers"),
         ({"y": [0, 1, 2]}, "inconsistent numbers of samples"),
@@ -198,18 +211,50 @@ def test_bad_settings_are_named(name, value):
         ({"sample_weight": [1, np.nan]}, r"sample_weight\[1\] is nan"),
         ({"sample_weight": [0, 0]}, "sample_weight"),
         ({"sample_weight": [1]}, "sample_weight"),
+        ({"sample_weight": [1e-50, 1e-50]}, "sum of sample_weight"),
+        ({"X": np.array([[0], [1]], "M8[D]")}, "X holds dates"),
+        ({"X": pd.DataFrame({"wait": pd.to_timedelta([0, 1])})}, "X holds dates"),
     ],
 )
 def test_bad_data_is_named_and_leaves_no_stale_model(change, message):
     good = {"X": [[0], [1]], "y": [0, 1]}
-    model = FourierRegressor(scale=None).fit(**good)
+    model = FourierRegressor(scale=None, random_state=0).fit(**good)
     with pytest.raises(ValueError, match=message):
         model.fit(**good | change)
     with pytest.raises(NotFittedError):
         model.predict([[0]])
 
 
-def test_a_row_that_overflows_is_not_given_a_class():
-    model = FourierClassifier().fit(*parity(2))
+def test_a_row_that_overflows_is_not_given_a_prediction():
+    model = FourierRegressor(random_state=0).fit(*parity(2))
     with pytest.raises(ValueError, match="row 1 of X"):
         model.predict([[0, 1], [1e300, 0]])
+
+
+def test_a_constant_column_stays_out_of_the_shared_range(friedman):
+    X, y = friedman
+    model = FourierRegressor(scale="shared", random_state=0).fit(np.c_[X, 0 * y + 2024], y)
+    np.testing.assert_allclose(model.scaling_.factor, [1 / np.ptp(X)] * 10 + [0])
+
+
+@pytest.mark.parametrize("estimator", [FourierClassifier, FourierRegressor])
+def test_a_network_that_the_penalties_flatten_is_reported(estimator):
+    X, y = parity(3)
+    with pytest.warns(ConvergenceWarning, match="shrunk to a constant"):
+        estimator(random_state=0).fit(X, y, sample_weight=np.full(8, 1 / 8))
+
+
+@may_stop_early
+def test_a_generators_state_decides_the_start(friedman):
+    first, second = (
+        FourierRegressor(max_iter=0, random_state=np.random.Generator(np.random.PCG64(0).jumped()))
+        for _ in range(2)
+    )
+    assert first.fit(*friedman).loss_ == second.fit(*friedman).loss_
+
+
+def test_a_fill_value_without_weight_changes_nothing(friedman):
+    X, y = friedman
+    weights = np.arange(len(y)) > 0
+    filled = FourierRegressor(random_state=0).fit(X, np.where(weights, y, 1e20), weights)
+    assert filled.loss_ == FourierRegressor(random_state=0).fit(X, y, weights).loss_

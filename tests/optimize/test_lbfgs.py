@@ -133,6 +133,7 @@ def test_an_objective_may_reuse_its_gradient_array():
     [
         ({"x0": [np.nan, 1]}, "x0"),
         ({"x0": [[1, 1]]}, "x0"),
+        ({"objective": lambda x: x @ x}, "objective must return a pair"),
         ({"memory": 0}, "memory"),
         ({"objective": lambda x: (np.nan, x)}, "not finite at the starting point"),
         ({"objective": lambda x: (1.0, x * np.inf)}, "not finite at the starting point"),
@@ -142,3 +143,11 @@ def test_an_objective_may_reuse_its_gradient_array():
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(ValueError, match=message):
         minimize(**{"objective": rosenbrock, "x0": [2, 1]} | change)
+
+
+def test_an_objective_may_write_on_its_argument():
+    def objective(x):
+        x -= 3
+        return x @ x, 2 * x
+
+    np.testing.assert_allclose(minimize(objective, [0, 0]).x, 3)

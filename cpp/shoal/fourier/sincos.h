@@ -16,15 +16,9 @@ struct SinCosConstants;
 // polynomials, highest power first, are fits on [-pi/2, pi/2] and a little beyond.
 template <>
 struct SinCosConstants<float> {
-  static constexpr float kLimit = simd::kHasFma ? 0x1p15f : 0x1p13f;
+  static constexpr float kLimit = 0x1p13f;
   static constexpr float kRounder = 0x1.8p23f;
-  static constexpr auto kPi = [] {
-    if constexpr (simd::kHasFma) {
-      return std::array{0x1.921fb6p+1f, -0x1.777a5cp-24f};
-    } else {
-      return std::array{0x1.92p+1f, 0x1.fb4p-11f, 0x1.4442d2p-23f};
-    }
-  }();
+  static constexpr std::array kPi{0x1.92p+1f, 0x1.fb4p-11f, 0x1.4442d2p-23f};
   static constexpr std::array kSin{2.59853674e-06f, -1.98059299e-04f, 8.33300783e-03f,
                                    -1.66666567e-01f};
   static constexpr std::array kCos{2.31787718e-05f, -1.38552770e-03f, 4.16639094e-02f,

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from shoal._checks import (
     Array,
@@ -22,7 +22,7 @@ from shoal._warnings import warn
 from shoal.boltzmann.learning import Task, Weights, infer, learn_by_lbfgs, learn_by_rule
 from shoal.boltzmann.moments import describe_faults
 from shoal.boltzmann.separation import separate
-from shoal.boltzmann.tables import as_bits
+from shoal.boltzmann.tables import as_bits, distinct_rows
 from shoal.optimize.history import Callback
 
 # Enumeration is used while one pass over the table visits at most this many states.
@@ -110,7 +110,7 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         task = self._make_task(X, y, sample_weight)
         rate = 3.2 * task.temperature**2 / task.counts.sum()
         if not is_auto(self.learning_rate):
-            rate = check_number("learning_rate", self.learning_rate, positive=True)
+            rate = check_number("learning_rate", self.learning_rate, positive=True, most=1e30)
         rng = check_random_state(self.random_state)
         self._choose_inference(*task.targets.shape)
 
@@ -150,7 +150,9 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         validate_data(self, X, reset=False)
         on = self._marginals(np.where(as_bits("X", X), 1.0, -1.0))
-        return on if self._label_values.ndim == 2 else np.hstack([1 - on, on])
+        if self._label_values.ndim == 2:
+            return on
+        return np.hstack([1 - on, on]) if len(self.classes_) == 2 else np.ones_like(on)
 
     def predict(self, X: ArrayLike) -> Array:
         """The more probable value of each label, in the form that `fit` was given."""
@@ -167,11 +169,15 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         return hasattr(self, "_weights")
 
     def _make_task(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Task:
-        temperature = check_number("temperature", self.temperature, positive=True)
+        temperature = check_number("temperature", self.temperature, positive=True, most=1e30)
         n_threads = resolve_threads(self.n_threads)
         self.__dict__.pop("_weights", None)
         _, labels = validate_data(self, X, y, multi_output=True)
+        if not isinstance(labels, np.ndarray):
+            raise ValueError("y must not be sparse, so pass its .toarray()")
         inputs = as_bits("X", X)
+        if labels.shape[1:] == (1,):
+            labels = column_or_1d(labels, warn=True)
         if labels.ndim == 2:
             outputs = as_bits("y", y)
             self.classes_ = np.arange(outputs.shape[1])
@@ -180,7 +186,7 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
             ).astype(labels.dtype)
         else:
             self.classes_, codes = np.unique(labels, return_inverse=True)
-            if len(self.classes_) != 2:
+            if len(self.classes_) > 2:
                 raise ValueError(
                     f"y must hold two classes or be a matrix of binary labels, but holds "
                     f"{len(self.classes_)}"
@@ -191,8 +197,12 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         counts = check_sample_weight(sample_weight, len(inputs))
         if counts is None:
             counts = np.ones(len(inputs))
-        inputs, outputs, counts = inputs[counts > 0], outputs[counts > 0], counts[counts > 0]
-        hidden = outputs[:, :0] if self.hidden == 0 else separate(inputs, outputs, "xor").hidden
+        kept = np.flatnonzero(counts)
+        inputs, outputs, counts = inputs[kept], outputs[kept], counts[kept]
+        hidden = outputs[:, :0]
+        if self.hidden != 0:
+            distinct_rows(inputs, outputs, kept)  # so that a conflict names the caller's rows
+            hidden = separate(inputs, outputs, "xor").hidden
         table, groups = np.unique(np.hstack([inputs, hidden, outputs]), axis=0, return_inverse=True)
         spins, targets = np.hsplit(np.where(table, 1.0, -1.0), [inputs.shape[1]])
         counts = np.bincount(groups.ravel(), counts)

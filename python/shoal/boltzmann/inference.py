@@ -88,6 +88,10 @@ class FreeUnits:
         side = len(self.weights) if with_pairs else 0
         return FreeMoments(means, pairs.reshape(len(means), side, side), _STATUS_NAMES[status])
 
+    def largest_energy(self) -> float:
+        """A bound on |E| / T over all patterns and states."""
+        return (abs(self.weights).sum() + abs(self.biases).sum(axis=1).max()) / self.temperature
+
     def log_partition(self, n_threads: int) -> Array:
         self._check_enumerable()
         return core.log_partition(self._native(), n_threads)

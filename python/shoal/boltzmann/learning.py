@@ -112,7 +112,7 @@ class Task:
         log_weight = (fields * values).sum(axis=1) / self.temperature
         log_weight += clamped.log_partition(self.n_threads)
         errors = free.log_partition(self.n_threads) - log_weight
-        return max(0.0, float(np.average(errors, weights=self.counts)))
+        return float(np.average(np.maximum(errors, 0), weights=self.counts))
 
     def marginal_error(self, means: Array) -> float:
         """The outputs' error, if they were independent with these means."""

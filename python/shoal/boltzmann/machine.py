@@ -162,13 +162,10 @@ class BoltzmannMachine:
         )
         if faults := describe_faults(result.status):
             warn(f"The {method} moments are unreliable: {faults}.")
-        if (
-            method == "exact"
-            and abs(free.weights).sum() > _LARGEST_RESOLVED_ENERGY * self.temperature
-        ):
+        if method == "exact" and free.largest_energy() > _LARGEST_RESOLVED_ENERGY:
             warn(
-                "The weights are so large beside the temperature that rounding decides between "
-                "states of equal energy.",
+                "The weights or biases are so large beside the temperature that rounding hides "
+                "small differences in energy.",
                 RuntimeWarning,
             )
         return Moments(result, clamped)

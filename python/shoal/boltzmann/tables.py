@@ -24,16 +24,23 @@ def as_bits(name: str, values: ArrayLike) -> Array:
     return array == 1
 
 
-def distinct_rows(inputs: Array, outputs: Array) -> tuple[Array, Array]:
-    """Where each distinct input first appears, in order, and which of those each row is."""
+def distinct_rows(
+    inputs: Array, outputs: Array, numbers: Array | None = None
+) -> tuple[Array, Array]:
+    """Where each distinct input first appears, in order, and which of those each row is.
+
+    An error calls the rows by their `numbers`, which are their positions by default.
+    """
     if len(inputs) != len(outputs):
         raise ValueError(f"X has {len(inputs)} rows, but Y has {len(outputs)}")
     _, firsts, groups = np.unique(inputs, axis=0, return_index=True, return_inverse=True)
     earliest = firsts[groups.ravel()]
     conflicts = np.flatnonzero((outputs != outputs[earliest]).any(axis=1))
     if conflicts.size:
+        pair = [earliest[conflicts[0]], conflicts[0]]
+        first, second = pair if numbers is None else numbers[pair]
         raise ValueError(
-            f"rows {earliest[conflicts[0]]} and {conflicts[0]} (counting from 0) have equal inputs "
+            f"rows {first} and {second} (counting from 0) have equal inputs "
             "but different outputs, so no function fits the table"
         )
     rows, row_of = np.unique(earliest, return_inverse=True)

@@ -27,6 +27,7 @@ from shoal.optimize.history import Callback
 from shoal.optimize.lbfgs import minimize
 
 MOST_PARAMETERS = 10**8
+_LEAST_REACH = 0.05  # of a class's score, or of a standardised target
 
 
 class FourierEstimator(BaseEstimator):
@@ -54,6 +55,9 @@ class FourierEstimator(BaseEstimator):
     def _check_rows(self, X: ArrayLike, y: Any = "no_validation", **options: Any) -> Any:
         """Float arrays are not copied, and small integers become float32, which holds them."""
         source = getattr(X, "dtype", None)
+        column_types = np.array(getattr(X, "dtypes", source), object).ravel()
+        if any(getattr(each, "kind", "") in ("M", "m") for each in column_types):
+            raise ValueError("X holds dates or durations. Turn them into numbers first.")
         small = isinstance(source, np.dtype) and source.kind in "biuf" and source.itemsize <= 2
         dtypes = [np.float32] if small else [np.float64, np.float32]
         return validate_data(self, X, y, accept_sparse="csr", dtype=dtypes, **options)
@@ -89,7 +93,8 @@ class FourierEstimator(BaseEstimator):
         max_iter, tol = check_integer("max_iter", self.max_iter, 0), check_number("tol", self.tol)
         n_threads = resolve_threads(self.n_threads)
         # Two streams, so that the start does not depend on how many rows were sampled.
-        start_rng, sample_rng = check_random_state(self.random_state).spawn(2)
+        seeds = check_random_state(self.random_state).integers(2**63, size=2)
+        start_rng, sample_rng = map(np.random.default_rng, seeds)
 
         with single_threaded_blas():
             data = TrainingSet.of(
@@ -113,13 +118,13 @@ class FourierEstimator(BaseEstimator):
         self.history_, self.stop_reason_ = result.history, result.stop_reason
         if result.stop_reason == "max_iter":
             warn(f"L-BFGS reached max_iter={max_iter} before the loss levelled off to tol={tol}.")
-        elif result.stop_reason == "non_finite" or (result.n_iter, result.stop_reason) == (
-            0,
-            "no_progress",
-        ):
+        elif result.stop_reason == "non_finite":
+            warn(f"L-BFGS met non-finite values and stopped after {result.n_iter} iterations.")
+        elif self.network_.reach(data.variances) < _LEAST_REACH and targets.vary():
             warn(
-                f"L-BFGS could not go on ({result.stop_reason}) after {result.n_iter} iterations. "
-                "Check the penalties and the scale of X."
+                "The network has shrunk to a constant. Either X says little about y, or the "
+                "penalties are too large for so few rows or such small sample weights: lower "
+                "frequency_penalty and amplitude_penalty."
             )
 
     def _outputs(self, X: ArrayLike) -> Array:

@@ -149,6 +149,8 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         columns = Columns.of(matrix, weights)
         self.target_mean_ = columns.mean.reshape(values.shape[1:])
         self.target_scale_ = columns.deviation.reshape(values.shape[1:])
+        if weights is not None:  # A row without weight may hold a fill value that would overflow.
+            matrix = np.where(weights[:, None] > 0, matrix, columns.mean)
         standard = (matrix - columns.mean) / np.where(
             columns.deviation > 0, columns.deviation, np.inf
         )

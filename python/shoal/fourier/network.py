@@ -54,6 +54,11 @@ class Network:
     def __repr__(self) -> str:
         return f"Network({self.shape})"
 
+    def reach(self, variances: Array) -> float:
+        """A bound on any output's standard deviation, for inputs with these variances."""
+        swings = np.minimum(abs(self.frequencies) @ np.sqrt(variances), 1)
+        return float(((abs(self.amplitudes) * swings).sum(axis=1) @ abs(self.output_weights)).max())
+
     @classmethod
     def random(cls, shape: Shape, variances: Array, rng: np.random.Generator) -> "Network":
         """A start at which each cosine's argument varies by about a radian over the rows."""

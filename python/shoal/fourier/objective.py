@@ -68,6 +68,14 @@ class Objective:
     frequency_penalty: float
     amplitude_penalty: float
 
+    def __post_init__(self) -> None:
+        for name in ("frequency_penalty", "amplitude_penalty"):
+            if getattr(self, name) > 1e12 * self.data.total_weight:
+                raise ValueError(
+                    f"{name} must be at most 1e12 times the number of rows or the sum of "
+                    f"sample_weight, which is {self.data.total_weight:g}"
+                )
+
     def start(self, rng: np.random.Generator) -> Array:
         network = Network.random(self.shape, self.data.variances, rng)
         self.data.preconditioner.from_centred(network)

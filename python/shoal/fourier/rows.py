@@ -22,6 +22,11 @@ class Targets:
     values: Array
     weights: Array | None = None
 
+    def vary(self) -> bool:
+        """Whether the rows that have weight differ."""
+        values = self.values if self.weights is None else self.values[self.weights > 0]
+        return bool((values != values[0]).any())
+
 
 def prefers_sparse(density: float, n_columns: int) -> bool:
     """A non-zero costs about two dense entries, and each row about twelve more."""

@@ -64,8 +64,8 @@ class Scaling:
         divisor: Array | float = 1.0
         if scale == "columns":
             divisor = columns.deviation
-        elif scale == "shared":
-            divisor = columns.high.max() - columns.low.min()
+        elif scale == "shared" and varies.any():
+            divisor = columns.high[varies].max() - columns.low[varies].min()
         # Centring would fill in sparse data, so the phases take up the means instead. Only a mean
         # that would drown the variation in rounding is subtracted: such a column is dense already.
         shift = np.where(abs(columns.mean) / 2 > columns.deviation, columns.mean, 0.0)

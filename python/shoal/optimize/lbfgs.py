@@ -126,7 +126,10 @@ class _Run:
     def _evaluate(self, origin: Array, direction: Array, step: float) -> Trial:
         with np.errstate(all="ignore"):  # A trial step may overflow, here or in the objective.
             x = origin + step * direction
-            loss, raw = self._objective(x)
+            answer = self._objective(x.copy())  # The objective may write on its argument.
+            if not isinstance(answer, tuple | list) or len(answer) != 2 or np.ndim(answer[0]):
+                raise ValueError("objective must return a pair: one number, and the gradient")
+            loss, raw = answer
             self.n_evaluations += 1
             gradient = np.array(raw, dtype=x.dtype)  # The objective may reuse its array.
             if gradient.shape != x.shape:
