@@ -28,7 +28,7 @@ def compare(name: str, one: Callable[[], object], two: Callable[[], object]) -> 
             one()
             other.result()
 
-        seconds = time_rounds({"one": one, "two": two, "side by side": side_by_side}, 60)
+        seconds = time_rounds({"one": one, "two": two, "side by side": side_by_side}, 150)
     speed_up = np.median(seconds["one"] / seconds["two"])
     ceiling = np.median(2 * seconds["one"] / seconds["side by side"])
     print(f"{name:32}{speed_up:8.2f}x{ceiling:8.2f}x", flush=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_digits, make_friedman1
+from sklearn.datasets import load_diabetes, load_digits, make_friedman1
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -168,7 +168,7 @@ def test_xor_without_a_penalty_keeps_finite_weights(dtype, seed):
 
 def test_grid_search(friedman):
     search = GridSearchCV(
-        FourierRegressor(4, random_state=0), {"frequency_penalty": [300, 1]}, cv=2
+        FourierRegressor(4, random_state=0), {"frequency_penalty": [100, 1]}, cv=2
     )
     assert search.fit(*friedman).best_params_ == {"frequency_penalty": 1}
 
@@ -218,7 +218,9 @@ def test_bad_settings_are_named(name, value):
 )
 def test_bad_data_is_named_and_leaves_no_stale_model(change, message):
     good = {"X": [[0], [1]], "y": [0, 1]}
-    model = FourierRegressor(scale=None, random_state=0).fit(**good)
+    model = FourierRegressor(
+        frequency_penalty=0.01, amplitude_penalty=0.01, scale=None, random_state=0
+    ).fit(**good)
     with pytest.raises(ValueError, match=message):
         model.fit(**good | change)
     with pytest.raises(NotFittedError):
@@ -226,7 +228,9 @@ def test_bad_data_is_named_and_leaves_no_stale_model(change, message):
 
 
 def test_a_row_that_overflows_is_not_given_a_prediction():
-    model = FourierRegressor(random_state=0).fit(*parity(2))
+    model = FourierClassifier(frequency_penalty=0.01, amplitude_penalty=0.01, random_state=0).fit(
+        *parity(2)
+    )
     with pytest.raises(ValueError, match="row 1 of X"):
         model.predict([[0, 1], [1e300, 0]])
 
@@ -258,3 +262,8 @@ def test_a_fill_value_without_weight_changes_nothing(friedman):
     weights = np.arange(len(y)) > 0
     filled = FourierRegressor(random_state=0).fit(X, np.where(weights, y, 1e20), weights)
     assert filled.loss_ == FourierRegressor(random_state=0).fit(X, y, weights).loss_
+
+
+def test_the_default_penalties_do_not_overfit_a_noisy_table():
+    X, X_test, y, y_test = train_test_split(*load_diabetes(return_X_y=True), random_state=1)
+    assert FourierRegressor(random_state=0).fit(X, y).score(X_test, y_test) > 0.3

@@ -26,6 +26,7 @@ from shoal.fourier.scaling import SCALES, Table
 from shoal.optimize.history import Callback
 from shoal.optimize.lbfgs import minimize
 
+AUTO_PENALTY = 3.0
 MOST_PARAMETERS = 10**8
 _LEAST_REACH = 0.05  # of a class's score, or of a standardised target
 
@@ -68,7 +69,7 @@ class FourierEstimator(BaseEstimator):
         X, y = self._check_rows(X, y, **options)
         return _canonical(X), np.asarray(y)
 
-    def _fit(self, X: Table, targets: Targets, n_outputs: int, auto_penalty: float) -> None:
+    def _fit(self, X: Table, targets: Targets, n_outputs: int) -> None:
         n_units = max(16, 2 * n_outputs)
         if not is_auto(self.n_units):
             n_units = check_integer("n_units", self.n_units, 1)
@@ -82,7 +83,7 @@ class FourierEstimator(BaseEstimator):
                 f"limit is {MOST_PARAMETERS:,}"
             )
         frequency_penalty, amplitude_penalty = (
-            auto_penalty
+            AUTO_PENALTY
             if is_auto(getattr(self, name))
             else check_number(name, getattr(self, name))
             for name in ("frequency_penalty", "amplitude_penalty")

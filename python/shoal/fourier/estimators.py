@@ -82,7 +82,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         check_classification_targets(labels)
         weights = check_sample_weight(sample_weight, len(labels))
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        self._fit(table, Targets(self.loss, codes, weights), len(self.classes_), auto_penalty=3.0)
+        self._fit(table, Targets(self.loss, codes, weights), len(self.classes_))
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -102,7 +102,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
 class FourierRegressor(RegressorMixin, FourierEstimator):
     """A Fourier network for one target or many, with half the squared error as its loss.
 
-    Arguments and attributes are those of `FourierClassifier`, but an "auto" penalty is 0.3.
+    Arguments and attributes are those of `FourierClassifier`, without `loss`.
     Each target is standardised for training, so the penalties and `loss_` ignore its unit:
     a prediction is the network's output times `target_scale_`, plus `target_mean_`.
     """
@@ -154,7 +154,7 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         standard = (matrix - columns.mean) / np.where(
             columns.deviation > 0, columns.deviation, np.inf
         )
-        self._fit(table, Targets("squared", standard, weights), matrix.shape[1], auto_penalty=0.3)
+        self._fit(table, Targets("squared", standard, weights), matrix.shape[1])
         return self
 
     def predict(self, X: ArrayLike) -> Array:
