@@ -9,9 +9,10 @@ namespace shoal::fourier {
 
 template <class T>
 Index SparseProduct<T>::band_for(double density) {
-  // 20 KiB of the widest panel. With very few entries in that, starting and ending the segments
-  // would cost more than the cache saves.
-  constexpr Index kCached = 20480 / (kPanelVectors * simd::kBytes), kWidest = 1 << 16;
+  // Of the widest panel, that is 20 KiB, or 40 with AVX-512, whose processors mostly have a larger
+  // cache. With very few entries in a band, starting and ending the segments would cost more than
+  // the cache saves.
+  constexpr Index kCached = simd::kBytes == 16 ? 256 : 128, kWidest = 1 << 16;
   static_assert(std::has_single_bit(uint64_t{kCached}));
   return density * kCached >= 4 ? kCached : kWidest;
 }
