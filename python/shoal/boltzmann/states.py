@@ -12,6 +12,11 @@ from shoal._checks import Array, check_finite, check_integer, refuse_entries
 OFF = {"binary": 0, "spin": -1}
 
 
+def all_spins(n_units: int) -> Array:
+    """Every state of these -1/+1 units, in counting order."""
+    return 2.0 * (np.arange(2**n_units)[:, None] >> np.arange(n_units)[::-1] & 1) - 1
+
+
 def check_values(name: str, values: ArrayLike, coding: str) -> Array:
     array = check_finite(name, values)
     off = OFF[coding]

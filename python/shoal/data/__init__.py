@@ -1,6 +1,6 @@
 """File readers and generated problems."""
 
 from shoal.data.idx import read_idx, read_mnist
-from shoal.data.problems import parity
+from shoal.data.problems import adder, multiplexer, parity
 
-__all__ = ["parity", "read_idx", "read_mnist"]
+__all__ = ["adder", "multiplexer", "parity", "read_idx", "read_mnist"]

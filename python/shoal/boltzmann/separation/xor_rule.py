@@ -46,6 +46,12 @@ def choose_rows(inputs: Array, outputs: Array) -> list[int]:
     return chosen
 
 
+def find_quadruple(inputs: Array, output: Array) -> list[int]:
+    """The four rows of one XOR quadruple, or none."""
+    pairs, buckets = _list_pairs(inputs, output[:, None])
+    return [*pairs[0], *pairs[np.argmax(buckets == buckets[0] ^ 1)]] if len(pairs) else []
+
+
 def _list_pairs(inputs: Array, outputs: Array) -> tuple[Array, Array]:
     """Pairs of rows that agree on an output and are in some quadruple, and a bucket for each.
 
