@@ -1,7 +1,9 @@
 #include "bindings/bindings.h"
 #include "shoal/boltzmann/enumeration.h"
 #include "shoal/boltzmann/gibbs.h"
+#include "shoal/boltzmann/listed_states.h"
 #include "shoal/boltzmann/mean_field.h"
+#include "shoal/boltzmann/particles.h"
 
 namespace shoal::bindings {
 
@@ -12,7 +14,7 @@ namespace {
 
 py::tuple to_tuple(Moments moments) {
   return py::make_tuple(std::move(moments.means), std::move(moments.pairs),
-                        std::move(moments.status));
+                        std::move(moments.status), std::move(moments.log_partitions));
 }
 
 }  // namespace
@@ -46,6 +48,27 @@ void bind_boltzmann(py::module_& module) {
            "n_samples"_a, "n_chains"_a, "burn_in"_a, "thin"_a, "seed"_a, "initial"_a,
            "kernel"_a = SweepKernel::kFastest);
 
+  py::class_<ParticlePlan>(module, "ParticlePlan", py::module_local())
+      .def(py::init<Index, Index, Index, bool, uint64_t>(), "n_summed"_a, "most_exact_units"_a,
+           "n_particles"_a, "keep_heaviest"_a, "seed"_a);
+
+  module.def("listed_moments",
+             [](MatrixView<double> couplings, MatrixView<double> fields, MatrixView<double> states,
+                VectorView<double> counts, int n_threads) {
+               auto result = run_released(n_threads, [&](auto& run) {
+                 return listed_moments(couplings, fields, states, counts, run);
+               });
+               return py::make_tuple(std::move(result.log_partitions), std::move(result.means),
+                                     std::move(result.pair_sums));
+             });
+  module.def("run_particles", [](MatrixView<double> couplings, MatrixView<double> fields,
+                                 MatrixView<int8_t> known, const ParticlePlan& plan,
+                                 int n_threads) {
+    auto result = run_released(
+        n_threads, [&](auto& run) { return run_particles(couplings, fields, known, plan, run); });
+    return py::make_tuple(std::move(result.log_partitions), std::move(result.means),
+                          std::move(result.modes));
+  });
   module.def("log_partition", [](const Machine& machine, int n_threads) {
     return run_released(n_threads, [&](auto& run) { return log_partition(machine, run); });
   });

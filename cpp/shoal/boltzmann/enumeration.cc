@@ -171,6 +171,7 @@ Moments exact_moments(const Machine& machine, bool with_pairs, const Execution& 
   enumerator.run(execution, [&](Index pattern, const Sums& sums) {
     moments.means.row(pattern) = (sums.pairs.diagonal() / sums.total).cwiseMin(1.0);
     if (moments.has_pairs()) moments.pairs_of(pattern) = (sums.pairs / sums.total).cwiseMin(1.0);
+    moments.log_partitions[pattern] = machine.offsets[pattern] + sums.peak + std::log(sums.total);
     moments.finish(pattern, machine.coding);
   });
   return moments;

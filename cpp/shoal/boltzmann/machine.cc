@@ -1,5 +1,7 @@
 #include "shoal/boltzmann/machine.h"
 
+#include <cmath>
+
 namespace shoal::boltzmann {
 
 Machine::Machine(MatrixView<double> weights, MatrixView<double> biases, Coding coding_,
@@ -25,6 +27,7 @@ Moments::Moments(const Machine& machine, bool with_pairs) {
   means.setZero(machine.n_patterns(), n);
   pairs.setZero(machine.n_patterns(), with_pairs ? n * n : 0);
   status.setZero(machine.n_patterns());
+  log_partitions.setConstant(machine.n_patterns(), NAN);
 }
 
 void Moments::finish(Index pattern, Coding coding) {

@@ -52,6 +52,7 @@ struct Moments {
   Matrix<double> means;
   Matrix<double> pairs;  // <s_i s_j>, flattened
   Vector<uint8_t> status;
+  Vector<double> log_partitions;  // log Z, or the method's estimate of it; NaN from Gibbs sampling
 };
 
 }  // namespace shoal::boltzmann

@@ -62,6 +62,12 @@ double free_energy(const Machine& machine, Index pattern, const MeanFieldPlan& p
 // The best fixed point over all starts. Returns whether there was one.
 bool solve(const Machine& machine, Index pattern, const MeanFieldPlan& plan, Row& m,
            Worker& worker) {
+  if (plan.approximation == Approximation::kTap && plan.restarts.rows() > 0) {
+    MeanFieldPlan plain = plan;
+    plain.approximation = Approximation::kMeanField;
+    solve(machine, pattern, plain, m, worker);
+    return iterate(machine, pattern, plan, m, worker);
+  }
   m.setConstant(machine.n_units(), 0.5);
   const bool converged = iterate(machine, pattern, plan, m, worker);
   if (plan.restarts.rows() == 0) return converged;
@@ -92,6 +98,8 @@ Moments approximate_moments(const Machine& machine, const MeanFieldPlan& plan, b
     Row m;
     const bool converged = solve(machine, pattern, plan, m, worker);
     moments.means.row(pattern) = m;
+    moments.log_partitions[pattern] =
+        machine.offsets[pattern] - free_energy(machine, pattern, plan, m);
     Status status = Status::kConverged;
     if (moments.has_pairs()) {
       auto pairs = moments.pairs_of(pattern);

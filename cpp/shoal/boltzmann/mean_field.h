@@ -17,7 +17,8 @@ struct MeanFieldPlan {
   Index max_sweeps = 1000;
   double tolerance = 1e-10;
   // Strong couplings give several fixed points. Each row is one more set of probabilities to start
-  // from, besides all 1/2, and the fixed point with the lowest free energy is kept.
+  // from, besides all 1/2, and the fixed point with the lowest free energy is kept. TAP's free
+  // energy is no bound, and favours false fixed points, so TAP starts from mean field's best one.
   Matrix<double> restarts;
 };
 

@@ -1,9 +1,12 @@
-"""The scikit-learn estimator that learns a truth table with a Boltzmann machine."""
+"""The scikit-learn estimator on a Boltzmann machine."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
@@ -19,54 +22,62 @@ from shoal._checks import (
 )
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal._warnings import warn
-from shoal.boltzmann.learning import Task, Weights, infer, learn_by_lbfgs, learn_by_rule
-from shoal.boltzmann.moments import describe_faults
-from shoal.boltzmann.separation import separate
-from shoal.boltzmann.tables import as_bits, distinct_rows
+from shoal.boltzmann.learning import losses
+from shoal.boltzmann.learning.encoding import LabelCoding, make_rows
+from shoal.boltzmann.learning.posterior import Posterior
+from shoal.boltzmann.learning.solvers import Stopping
+from shoal.boltzmann.learning.task import blocks
+from shoal.boltzmann.learning.training import MOST_HIDDEN, Fit, Settings, Training
 from shoal.optimize.history import Callback
-
-# Enumeration is used while one pass over the table visits at most this many states.
-_MOST_STATES = 2**26
 
 
 class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
-    """Learns a function of binary inputs: separation fixes the hidden units, then weights learn.
+    """Predicts a class, or a set of labels that go together, with a Boltzmann machine.
 
-    X holds columns of 0/1, -1/+1 or booleans. y holds two class labels, or is a matrix of binary
-    labels. The error is the mean of -log P(y | x), in nats.
+    y holds class labels of any type, or is a matrix of 0/1, -1/+1 or boolean labels. A consistent
+    table of at most 12 two-valued columns is learned as a function, exactly. On any other data, or
+    with a penalty, each "auto" is chosen by validation. The error is the mean of -log P(y | x).
 
     Args:
-        hidden: "auto" or "xor" for the paper's separation rule, or 0 for no hidden unit.
-        inference: how the free moments are found: "exact", "gibbs", "mean_field" or
-            "linear_response". "auto" is "exact" where that is quick, and "linear_response" beyond.
-        solver: "lbfgs", which needs exact inference, or "gradient", the paper's rule.
+        hidden: "auto"; "cascade" or "xor", to fix the hidden units' values by `separate`; a binary
+            matrix of such values, rows by units; or a number of free units.
+        inference: "exact", "composite", "gibbs", "mean_field", "tap", "linear_response", or
+            "hidden_response", which corrects only pairs of hidden units, as the paper prints it.
+            "auto" is exact where that is quick.
+        solver: "lbfgs", or "gradient" for the paper's rule. Gibbs sampling and the two responses
+            have no loss to search along, so they always use the rule.
+        input_penalty, coupling_penalty: ridges against the summed loss, on the weights over T.
+            Inputs are standardised, and two-valued ones become -1 and +1.
         temperature: the paper's T.
-        learning_rate: the paper's epsilon, for "gradient". Updates are summed over the rows, so
-            "auto" is 3.2 T^2 over their number.
-        max_iter: the most updates.
-        tol: learning stops at this error.
-        verbose: whether to draw a progress bar.
-        callback: called with each `shoal.optimize.Step`. A true result stops the fit.
-        random_state: seeds the paper's starting weights and Gibbs sampling.
+        learning_rate: the paper's epsilon, for the rule. Updates are summed over the rows.
+        max_iter: the most updates of the final fit.
+        tol: a function is learned to this error. Other fits stop at this scaled gradient.
+        verbose: whether to show progress on standard error.
+        callback: called with each `shoal.optimize.Step` of the final fit. A true result stops it.
+        random_state: seeds the validation folds, the starting weights and the sampling.
         n_threads: all cores by default. It never changes the result.
 
     Attributes:
         n_hidden_: the number of hidden units.
-        input_weights_, couplings_, biases_: for -1/+1 units, hidden ones first and then outputs.
-        inference_: the method that was used.
-        error_: the training error as that method sees it.
+        input_weights_, couplings_, biases_: for raw X and -1/+1 units, hidden ones first.
+        inference_, solver_, input_penalty_, coupling_penalty_: what was used.
+        is_function_: whether the rows were learned as a function.
+        error_: the training error as the inference method sees it.
         exact_error_: the true training error, or None if the machine is too large to enumerate.
-        n_iter_, n_evaluations_, history_: the course of the fit.
-        stop_reason_: "error" if it reached `tol`, or a reason from `shoal.optimize.minimize`.
+        n_iter_, n_evaluations_, history_: the course of the final fit.
+        stop_reason_: "error" if a function was learned, "constructed" if it took the cascade's own
+            weights, or a reason from `shoal.optimize.minimize`.
     """
 
     def __init__(
         self,
-        hidden: str | int = "auto",
+        hidden: str | int | ArrayLike = "auto",
         *,
         inference: str = "auto",
         solver: str = "lbfgs",
-        temperature: float = 0.5,
+        input_penalty: float | str = "auto",
+        coupling_penalty: float | str = "auto",
+        temperature: float = 1.0,
         learning_rate: float | str = "auto",
         max_iter: int = 10_000,
         tol: float = 0.003,
@@ -78,6 +89,8 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         self.hidden = hidden
         self.inference = inference
         self.solver = solver
+        self.input_penalty = input_penalty
+        self.coupling_penalty = coupling_penalty
         self.temperature = temperature
         self.learning_rate = learning_rate
         self.max_iter = max_iter
@@ -89,168 +102,155 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
         tags.classifier_tags.multi_label = True
+        tags.input_tags.sparse = True
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        check_choice("hidden", self.hidden, ["auto", "xor", 0])
-        check_choice(
-            "inference", self.inference, ["auto", "exact", "gibbs", "mean_field", "linear_response"]
-        )
-        check_choice("solver", self.solver, ["lbfgs", "gradient"])
-        if self.callback is not None and not callable(self.callback):
-            raise ValueError(f"callback must be a function or None, not {self.callback!r}")
-        settings: dict[str, Any] = {
-            "max_iter": check_integer("max_iter", self.max_iter, 0),
-            "tol": check_number("tol", self.tol),
-            "callback": self.callback,
-            "verbose": self.verbose,
-        }
-        task = self._make_task(X, y, sample_weight)
-        rate = 3.2 * task.temperature**2 / task.counts.sum()
-        if not is_auto(self.learning_rate):
-            rate = check_number("learning_rate", self.learning_rate, positive=True, most=1e30)
-        rng = check_random_state(self.random_state)
-        self._choose_inference(*task.targets.shape)
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_posterior")
 
-        with single_threaded_blas():
-            if self.solver == "lbfgs":
-                result = learn_by_lbfgs(task, **settings)
-            else:
-                result = learn_by_rule(task, self.inference_, rate, rng, **settings)
-        self._weights = task.unpack(result.x)
-        self.n_hidden_ = task.n_hidden
-        self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
-        self.history_, self.stop_reason_ = result.history, result.stop_reason
-        self.exact_error_ = (
-            task.exact_error(self._weights, task.n_hidden) if self._enumerable else None
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        settings = self._settings()
+        self.__dict__.pop("_posterior", None)
+        y = y.toarray() if hasattr(y, "toarray") else y
+        inputs, labels = validate_data(
+            self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True
         )
-        self.error_ = self.exact_error_ if self.inference_ == "exact" else result.loss
-        self._report(task)
+        if labels.shape[1:] == (1,):
+            labels = column_or_1d(labels, warn=True)
+        self._labels = coding = LabelCoding.fit(labels, y)
+        self.classes_ = list(coding.values) if coding.is_matrix else coding.values
+        counts = check_sample_weight(sample_weight, len(labels))
+        with single_threaded_blas():
+            self._inputs, rows = make_rows(inputs, coding.spins(labels), counts, self.hidden)
+            fit = Training(rows, coding.n_outputs, coding.one_of_k, settings).run()
+            self._keep(fit, settings.temperature)
+            self._report(fit)
         return self
 
-    @property
-    def input_weights_(self) -> Array:
-        return self._fitted().input_weights
+    def predict(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
+        """The likeliest class, or the likeliest whole set of labels.
 
-    @property
-    def couplings_(self) -> Array:
-        return self._fitted().couplings
-
-    @property
-    def biases_(self) -> Array:
-        return self._fitted().biases
-
-    def predict_proba(self, X: ArrayLike) -> Array:
-        """Each class's probability, or for a matrix of labels, each label's of being on.
-
-        They are exact if `exact_error_` is known, whatever the inference, and else mean field's.
+        `known` is a matrix like y, with NaN for each label that is to be predicted from the rest.
         """
         check_is_fitted(self)
-        validate_data(self, X, reset=False)
-        on = self._marginals(np.where(as_bits("X", X), 1.0, -1.0))
-        if self._label_values.ndim == 2:
+        values = self._labels.values
+        if not self._labels.is_matrix:
+            return values[self.predict_proba(X, known=known).argmax(axis=1)]
+        return np.where(self._ask(Posterior.modes, X, "known", known) > 0, *values.T[::-1])
+
+    def predict_proba(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
+        """Each class's probability, or each label's of being on. `known` is as in `predict`."""
+        check_is_fitted(self)
+        question = Posterior.classes if self._labels.one_of_k else Posterior.marginals
+        on = self._ask(question, X, "known", known)
+        if self._labels.is_matrix or self._labels.one_of_k:
             return on
         return np.hstack([1 - on, on]) if len(self.classes_) == 2 else np.ones_like(on)
 
-    def predict(self, X: ArrayLike) -> Array:
-        """The more probable value of each label, in the form that `fit` was given."""
-        probabilities = self.predict_proba(X)
-        if self._label_values.ndim == 2:
-            return np.where(probabilities > 0.5, self._label_values[1], self._label_values[0])
-        return self.classes_[probabilities.argmax(axis=1)]
-
-    def _fitted(self) -> Weights:
+    def label_set_proba(self, X: ArrayLike, y: ArrayLike) -> Array:
+        """The probability of each row's whole label set in y. A label that is NaN may be either."""
         check_is_fitted(self)
-        return self._weights
+        return self._ask(Posterior.probabilities, X, "y", np.nan if y is None else y)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_weights")
-
-    def _make_task(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Task:
-        temperature = check_number("temperature", self.temperature, positive=True, most=1e30)
-        n_threads = resolve_threads(self.n_threads)
-        self.__dict__.pop("_weights", None)
-        _, labels = validate_data(self, X, y, multi_output=True)
-        if not isinstance(labels, np.ndarray):
-            raise ValueError("y must not be sparse, so pass its .toarray()")
-        inputs = as_bits("X", X)
-        if labels.shape[1:] == (1,):
-            labels = column_or_1d(labels, warn=True)
-        if labels.ndim == 2:
-            outputs = as_bits("y", y)
-            self.classes_ = np.arange(outputs.shape[1])
-            self._label_values = np.stack(
-                [np.minimum(labels.min(axis=0), 0), np.ones(outputs.shape[1])]
-            ).astype(labels.dtype)
+    def _settings(self) -> Settings:
+        hidden: Any = self.hidden
+        if isinstance(hidden, str):
+            check_choice("hidden", hidden, ["auto", "cascade", "xor"])
         else:
-            self.classes_, codes = np.unique(labels, return_inverse=True)
-            if len(self.classes_) > 2:
-                raise ValueError(
-                    f"y must hold two classes or be a matrix of binary labels, but holds "
-                    f"{len(self.classes_)}"
-                )
-            self._label_values = self.classes_
-            outputs = codes[:, None] == 1
-
-        counts = check_sample_weight(sample_weight, len(inputs))
-        if counts is None:
-            counts = np.ones(len(inputs))
-        kept = np.flatnonzero(counts)
-        inputs, outputs, counts = inputs[kept], outputs[kept], counts[kept]
-        hidden = outputs[:, :0]
-        if self.hidden != 0:
-            distinct_rows(inputs, outputs, kept)  # so that a conflict names the caller's rows
-            hidden = separate(inputs, outputs, "xor").hidden
-        table, groups = np.unique(np.hstack([inputs, hidden, outputs]), axis=0, return_inverse=True)
-        spins, targets = np.hsplit(np.where(table, 1.0, -1.0), [inputs.shape[1]])
-        counts = np.bincount(groups.ravel(), counts)
-        return Task(spins, targets, counts, hidden.shape[1], temperature, n_threads)
-
-    def _choose_inference(self, n_patterns: int, n_free: int) -> None:
-        self._enumerable = self.inference == "exact" or n_patterns * 2**n_free <= _MOST_STATES
-        self.inference_ = self.inference
-        if self.inference == "auto":
-            self.inference_ = "exact" if self._enumerable else "linear_response"
-        if self.solver == "lbfgs" and self.inference_ != "exact":
-            reason = (
-                f"{n_free} hidden and output units are too many to enumerate"
-                if self.inference == "auto"
-                else f"inference is {self.inference!r}"
-            )
-            raise ValueError(
-                f"solver='lbfgs' needs exact inference, but {reason}. Use solver='gradient'."
-            )
-
-    def _marginals(self, inputs: Array) -> Array:
-        moments = infer(
-            self._weights.given(inputs),
-            "exact" if self._enumerable else "mean_field",
-            np.random.default_rng(0),  # the same starts every time, so that predictions repeat
+            hidden = "fixed" if np.ndim(hidden) else check_integer("hidden", hidden, 0, MOST_HIDDEN)
+        check_choice("inference", self.inference, ["auto", *losses.METHODS])
+        check_choice("solver", self.solver, ["lbfgs", "gradient"])
+        if self.callback is not None and not callable(self.callback):
+            raise ValueError(f"callback must be a function or None, not {self.callback!r}")
+        temperature = check_number("temperature", self.temperature, positive=True, most=1e15)
+        if temperature < 1e-15:
+            raise ValueError(f"temperature must be at least 1e-15, not {temperature!r}")
+        rate = None
+        if not is_auto(self.learning_rate):
+            rate = check_number("learning_rate", self.learning_rate, positive=True, most=1e30)
+            rate /= temperature**2
+        penalties = {
+            key: check_number(name, getattr(self, name), most=1e30)
+            for key, name in (("inputs", "input_penalty"), ("couplings", "coupling_penalty"))
+            if not is_auto(getattr(self, name))
+        }
+        max_iter, tol = check_integer("max_iter", self.max_iter, 0), check_number("tol", self.tol)
+        return Settings(
+            hidden,
+            self.inference,
+            self.solver,
+            penalties,
+            temperature,
+            rate,
+            Stopping(max_iter, tol, self.callback, self.verbose),
+            check_random_state(self.random_state),
             resolve_threads(self.n_threads),
-            with_pairs=False,
         )
-        if faults := describe_faults(moments.status):
-            warn(f"The mean-field predictions are unreliable: {faults}.")
-        return (1 + moments.means[:, self.n_hidden_ :]) / 2
 
-    def _report(self, task: Task) -> None:
-        if self.stop_reason_ == "callback":
-            return
-        if self.stop_reason_ != "error":
-            warn(
-                f"Learning stopped ({self.stop_reason_}) after {self.n_iter_} updates with an "
-                f"error of {self.error_:.3g}, above tol={self.tol}."
+    def _keep(self, fit: Fit, temperature: float) -> None:
+        weights, result = fit.learned.weights, fit.learned.result
+        if sparse.issparse(fit.rows.inputs):
+            weights = self._inputs.shifted(weights, -1)
+        self._weights = weights
+        self.input_weights_ = temperature * self._inputs.factors[:, None] * weights.input_weights
+        self.biases_ = temperature * self._inputs.shifted(weights, 1).biases
+        self.couplings_ = temperature * weights.couplings
+        self.n_hidden_, self.is_function_ = fit.layout.n_hidden, fit.is_function
+        self.inference_, self.solver_ = fit.inference, fit.solver
+        self.input_penalty_, self.coupling_penalty_ = fit.penalties.inputs, fit.penalties.couplings
+        self.error_, self.exact_error_ = fit.learned.error, fit.exact_error
+        self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
+        self.history_, self.stop_reason_ = result.history, result.stop_reason
+        self._posterior = fit.posterior(resolve_threads(self.n_threads))
+
+    def _ask(
+        self, question: Callable[[Posterior, Array, Array], Array], X: Any, name: str, labels: Any
+    ) -> Array:
+        X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+        known = self._labels.partial_spins(name, labels, X.shape[0])
+        posterior = replace(self._posterior, n_threads=resolve_threads(self.n_threads))
+        with single_threaded_blas():
+            return np.concatenate(
+                [
+                    question(posterior, self._fields(X[rows]), known[rows])
+                    for rows in blocks(X.shape[0], 2**14)
+                ]
             )
+
+    def _fields(self, X: Any) -> Array:
+        if self.is_function_:
+            inputs = self._inputs.apply(X.toarray() if sparse.issparse(X) else X)
+            strange = (abs(abs(inputs) - 1) > 1e-6).any(axis=0) & (self._inputs.factors != 0)
+            if strange.any():
+                column = getattr(self, "feature_names_in_", range(len(strange)))[strange.argmax()]
+                warn(
+                    f"The model learned a function of two-valued columns, but column {column!r} of "
+                    "X now holds another value.",
+                    UserWarning,
+                )
+            return self._weights.fields(inputs)
+        weights = self._inputs.shifted(self._weights, 1) if sparse.issparse(X) else self._weights
+        with np.errstate(all="ignore"):
+            fields = weights.fields(self._inputs.apply(X))
+        if not abs(fields).max() < 1e100:
+            raise ValueError(
+                "X holds values too far outside the range that the model was fitted on"
+            )
+        return fields
+
+    def _report(self, fit: Fit) -> None:
+        reason, exact = self.stop_reason_, self.exact_error_
+        if reason in ("callback", "constructed"):
             return
-        predicted = self._marginals(task.inputs) > 0.5
-        n_wrong = np.count_nonzero(
-            (predicted != (task.targets[:, task.n_hidden :] > 0)).any(axis=1)
-        )
-        if n_wrong:
-            exact = "unknown" if self.exact_error_ is None else f"{self.exact_error_:.3g}"
+        if reason not in (("error",) if fit.is_function else ("gradient", "loss")):
+            warn(
+                f"Learning stopped ({reason}) after {self.n_iter_:,} updates with an error of "
+                f"{self.error_:.3g}, before it reached tol={self.tol}."
+            )
+        elif fit.is_function and (n_wrong := fit.n_wrong(self._posterior)):
             warn(
                 f"The {self.inference_} error fell to {self.error_:.3g}, but the machine gets "
-                f"{n_wrong} of {len(predicted)} distinct rows wrong. Its exact error is {exact}."
+                f"{n_wrong} of {len(fit.rows.counts)} distinct rows wrong. Its exact error is "
+                f"{'unknown' if exact is None else f'{exact:.3g}'}."
             )

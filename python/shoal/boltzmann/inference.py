@@ -40,6 +40,7 @@ class FreeMoments:
     means: Array  # patterns by units
     pairs: Array  # patterns by units by units; empty if they were not asked for
     status: Array  # a name for each pattern
+    log_partitions: Array  # log Z, or the method's estimate of it; NaN from "gibbs"
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,14 @@ class FreeUnits:
         """`chains` is for "gibbs", and the arguments after it for the mean-field methods.
 
         Each row of `restarts` is one more set of probabilities to iterate from, besides all 1/2.
-        The fixed point with the lowest free energy is kept.
+        The fixed point with the lowest free energy is kept, and TAP starts from mean field's.
         """
         if method == "exact":
             self._check_enumerable()
-            means, pairs, status = core.exact_moments(self._native(), with_pairs, n_threads)
+            means, pairs, status, log_z = core.exact_moments(self._native(), with_pairs, n_threads)
         elif method == "gibbs":
             assert chains is not None
-            means, pairs, status = core.gibbs_moments(
+            means, pairs, status, log_z = core.gibbs_moments(
                 self._native(), chains.plan(), with_pairs, n_threads
             )
         else:
@@ -82,11 +83,12 @@ class FreeUnits:
                 tol,
                 np.empty((0, 0)) if restarts is None else restarts,
             )
-            means, pairs, status = core.approximate_moments(
+            means, pairs, status, log_z = core.approximate_moments(
                 self._native(), plan, with_pairs, n_threads
             )
         side = len(self.weights) if with_pairs else 0
-        return FreeMoments(means, pairs.reshape(len(means), side, side), _STATUS_NAMES[status])
+        pairs = pairs.reshape(len(means), side, side)
+        return FreeMoments(means, pairs, _STATUS_NAMES[status], log_z)
 
     def largest_energy(self) -> float:
         """A bound on |E| / T over all patterns and states."""

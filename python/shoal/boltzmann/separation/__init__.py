@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shoal._checks import Array, check_choice, check_number
+from shoal._progress import status
 from shoal._threads import single_threaded_blas
 from shoal._warnings import warn
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.boltzmann.separation import symmetry, xor_rule
-from shoal.boltzmann.separation.budget import Budget, OutOfTime, budgeted
+from shoal.boltzmann.separation.budget import Budget, OutOfTime
 from shoal.boltzmann.separation.cascade import Cascade, Patched
 from shoal.boltzmann.separation.decision import Witness, decide
 from shoal.boltzmann.separation.search import Search
@@ -95,7 +96,8 @@ def separate(
     chosen = xor_rule.choose_rows(inputs[rows], outputs[rows]) if method == "xor" else None
     inputs, outputs = 2.0 * inputs[rows] - 1, 2.0 * outputs[rows] - 1
 
-    with single_threaded_blas(), budgeted(time_limit, verbose) as budget:
+    with single_threaded_blas(), status("separation", verbose) as report:
+        budget = Budget(time_limit, report)
         result = _without_hidden_units(inputs, outputs, time_limit)
         if result.witness:
             result = replace(

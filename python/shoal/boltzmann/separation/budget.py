@@ -1,8 +1,7 @@
-"""The search's time limit, and its progress display."""
+"""The search's time limit, and where it reports its progress."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 
 class OutOfTime(Exception):
@@ -21,19 +20,3 @@ class Budget:
         if left <= 0:
             raise OutOfTime
         return left
-
-
-@contextmanager
-def budgeted(seconds: float, verbose: bool) -> Iterator[Budget]:
-    """With `verbose`, the reports appear on standard error."""
-    if not verbose:
-        yield Budget(seconds)
-        return
-
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
-
-    columns = SpinnerColumn(), "separation: {task.description}", TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
-        task = progress.add_task("starting", total=None)
-        yield Budget(seconds, lambda text: progress.update(task, description=text))

@@ -1,0 +1,91 @@
+"""The rows to learn from, and the penalised loss on them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.boltzmann.learning.phases import Sums
+from shoal.boltzmann.learning.weights import Layout, Weights
+
+# Takes the targets and then a phase's arguments. Gives each row's loss, with its derivatives.
+Loss: TypeAlias = Callable[[Array, Array, Array, Array], Sums]
+
+# A block of rows holds about this many pair moments.
+_BLOCK_ENTRIES = 2**22
+
+
+@dataclass(frozen=True)
+class Rows:
+    inputs: Array  # may be a SciPy CSR array
+    targets: Array  # the hidden units' values, if they are fixed, and then the outputs
+    counts: Array
+
+    def reweighted(self, counts: Array) -> "Rows":
+        kept = np.flatnonzero(counts)
+        return Rows(self.inputs[kept], self.targets[kept], counts[kept])
+
+    def outputs_only(self, n_outputs: int) -> "Rows":
+        return replace(self, targets=self.targets[:, -n_outputs:])
+
+    @property
+    def unit(self) -> float:
+        """The count that stands for one observation."""
+        return 1.0 if (self.counts % 1 == 0).all() else float(self.counts.mean())
+
+    def mean(self, values: Array) -> Array:
+        return self.counts @ values / self.counts.sum()
+
+
+@dataclass(frozen=True)
+class Penalties:
+    """Each adds half of itself times the sum of its squared weights to the summed loss."""
+
+    inputs: float = 0.0
+    couplings: float = 0.0
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    loss: float  # summed, with the penalties
+    gradient: Weights
+    losses: Array  # of each row
+    means: Array  # rows by units: free less clamped
+
+
+@dataclass(frozen=True)
+class Task:
+    rows: Rows
+    layout: Layout
+    loss: Loss
+    penalties: Penalties = Penalties()
+
+    @cached_property
+    def _blocks(self) -> list[Rows]:
+        rows, step = self.rows, int(np.clip(_BLOCK_ENTRIES // self.layout.n_units**2, 16, 4096))
+        return [
+            Rows(rows.inputs[block], rows.targets[block], rows.counts[block])
+            for block in blocks(len(rows.counts), step)
+        ]
+
+    def evaluate(self, weights: Weights) -> Evaluation:
+        inputs = self.penalties.inputs * weights.input_weights
+        couplings = self.penalties.couplings * weights.couplings
+        penalty = np.vdot(inputs, weights.input_weights) + np.vdot(couplings, weights.couplings) / 2
+        parts = []
+        for rows in self._blocks:
+            fields = weights.fields(rows.inputs)
+            parts.append(part := self.loss(rows.targets, weights.couplings, fields, rows.counts))
+            inputs += rows.inputs.T @ (rows.counts[:, None] * part.means)
+            couplings += part.pair_sums
+        losses = np.concatenate([part.log_partitions for part in parts])
+        means = np.concatenate([part.means for part in parts])
+        gradient = Weights(inputs, self.rows.counts @ means, couplings)
+        return Evaluation(float(self.rows.counts @ losses + penalty / 2), gradient, losses, means)
+
+
+def blocks(n_rows: int, step: int) -> Iterator[slice]:
+    return (slice(first, first + step) for first in range(0, n_rows, step))

@@ -1,0 +1,133 @@
+"""Chooses the penalties and the number of free hidden units, by the loss on held-out rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.boltzmann.learning.preconditioner import Axes
+from shoal.boltzmann.learning.solvers import Stopping, initial_weights, learn_optimum
+from shoal.boltzmann.learning.task import Penalties, Rows, Task
+from shoal.boltzmann.learning.weights import Weights
+
+HIDDEN_LADDER = (0, 4, 16, 64)
+N_FOLDS = 5
+# Folds are used until they hold this many rows in all.
+_ENOUGH_HELD_OUT = 1000
+# Penalties are powers of this, times the weight of one observation.
+_STEP = 4.0
+_LOWEST_POWER = -5
+_STOPPING = Stopping(max_iter=200, tol=0.1)
+# A neighbouring penalty must lower the held-out loss by this share.
+_LEAST_GAIN = 1e-3
+
+
+@dataclass(frozen=True)
+class Choice:
+    n_hidden: int
+    penalties: Penalties
+    losses: Array  # of each held-out row
+    fits: list[Weights]  # one for each fold
+
+
+def split(rows: Rows, groups: Array, by_class: bool, rng: np.random.Generator) -> list[Array]:
+    """The count of each row that each fold holds out. `groups` number the distinct inputs.
+
+    Copies of a row stay together, or a model could score by memory. Where equal inputs disagree,
+    they are separate observations, and whole counts are dealt out one by one.
+    """
+    n_rows, counts = len(groups), rows.counts
+    order, classes = rng.permutation(n_rows), rows.targets.argmax(axis=1) + (rows.targets[:, 0] < 0)
+    if by_class:
+        order = order[np.argsort(classes[order], kind="stable")]
+    held = np.zeros((n_rows, N_FOLDS))
+    held[order, np.arange(n_rows) % N_FOLDS] = counts[order]
+    if by_class:
+        held[np.bincount(classes)[classes] == 1] = 0
+    dealt = (np.bincount(groups)[groups] > 1) & (counts % 1 == 0) & (counts > 1) & (counts < 2**53)
+    held[dealt] = rng.multinomial(counts[dealt].astype(np.int64), np.full(N_FOLDS, 1 / N_FOLDS))
+    folds = [fold for fold in held.T if fold.any() and (counts - fold).any()]
+    return folds[: -(-N_FOLDS * _ENOUGH_HELD_OUT // n_rows)]
+
+
+class Search:
+    """`make_task(rows, n_hidden)` gives the task to fit. A given penalty is not searched."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        folds: list[Array],
+        axes: Axes,
+        make_task: Callable[[Rows, int], Task],
+        given: dict[str, float],
+        rng: np.random.Generator,
+        report: Callable[[str], object],
+    ) -> None:
+        self._parts = [(rows.reweighted(rows.counts - f), rows.reweighted(f)) for f in folds]
+        self._counts = np.concatenate([[], *(held.counts for _, held in self._parts)])
+        self._unit, self._total = rows.unit, rows.counts.sum()
+        self._axes, self._make_task, self._given = axes, make_task, given
+        self._rng, self._report = rng, report
+
+    def run(self, sizes: tuple[int, ...]) -> Choice:
+        """Climbs through these numbers of hidden units, while each is clearly better."""
+        if not self._parts:
+            return Choice(sizes[0], self._first_penalties(1), np.empty(0), [])
+        best = self._tune(sizes[0])
+        for n_hidden in sizes[1:]:
+            rival = self._tune(n_hidden)
+            gains = best.losses - rival.losses
+            mean = np.average(gains, weights=self._counts)
+            variance = np.average((gains - mean) ** 2, weights=self._counts)
+            error = np.sqrt(variance * self._unit / self._counts.sum())
+            if mean <= max(2 * error, 10 * _LEAST_GAIN * self._score(best)):
+                break
+            best = rival
+        return best
+
+    def _first_penalties(self, inputs: float) -> Penalties:
+        return replace(Penalties(inputs * self._unit, self._unit), **self._given)
+
+    def _score(self, choice: Choice) -> float:
+        return float(np.average(choice.losses, weights=self._counts))
+
+    def _tune(self, n_hidden: int) -> Choice:
+        """Moves one penalty at a time along its grid, while that helps."""
+        tasks = [self._make_task(kept, n_hidden) for kept, _ in self._parts]
+        starts = [initial_weights(task, self._rng) for task in tasks]
+        # A strong penalty would silence the hidden units before they have found anything.
+        best = self._try(tasks, self._first_penalties(_STEP if n_hidden else _STEP**3), starts)
+        names = ["inputs", "couplings"][: 1 + bool(len(tasks[0].layout.pairs[0]))]
+        names = [name for name in names if name not in self._given]
+        tried, moved = {best.penalties}, True
+        while moved:
+            moved = False
+            for name in names:
+                for factor in (_STEP, 1 / _STEP):
+                    while True:
+                        value = getattr(best.penalties, name) * factor
+                        penalties = replace(best.penalties, **{name: value})
+                        low, high = self._unit * _STEP**_LOWEST_POWER, 1000 * self._total
+                        if penalties in tried or not low <= value <= high:
+                            break
+                        tried.add(penalties)
+                        rival = self._try(tasks, penalties, best.fits)
+                        if self._score(rival) >= (1 - _LEAST_GAIN) * self._score(best):
+                            break
+                        best, moved = rival, True
+        return best
+
+    def _try(self, tasks: list[Task], penalties: Penalties, starts: list[Weights]) -> Choice:
+        n_hidden = tasks[0].layout.n_hidden
+        self._report(
+            f"{n_hidden} hidden units, penalties {penalties.inputs:.3g} and {penalties.couplings:.3g}"
+        )
+        fits, losses = [], []
+        for task, start, (_, held) in zip(tasks, starts, self._parts, strict=True):
+            learned = learn_optimum(
+                replace(task, penalties=penalties), self._axes, start, _STOPPING
+            )
+            fits.append(learned.weights)
+            losses.append(replace(task, rows=held).evaluate(learned.weights).losses)
+        return Choice(n_hidden, penalties, np.concatenate(losses), fits)

@@ -1,0 +1,58 @@
+"""A machine with clamped inputs. Its other units are the hidden ones, and then the outputs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shoal._checks import Array
+
+
+@dataclass(frozen=True)
+class Weights:
+    input_weights: Array  # inputs by units
+    biases: Array
+    couplings: Array
+
+    def fields(self, inputs: Array) -> Array:
+        return inputs @ self.input_weights + self.biases
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which weights a machine has. As a vector, they are in the order of `Weights`."""
+
+    n_inputs: int
+    n_hidden: int
+    n_outputs: int
+    coupled: bool  # whether the hidden units are coupled to one another
+    one_of_k: bool  # whether just one output is on, which makes their couplings redundant
+
+    @property
+    def n_units(self) -> int:
+        return self.n_hidden + self.n_outputs
+
+    @property
+    def n_uncoupled(self) -> int:
+        """The hidden units that can be summed out in closed form."""
+        return 0 if self.coupled and self.n_hidden > 1 else self.n_hidden
+
+    @cached_property
+    def pairs(self) -> tuple[Array, Array]:
+        i, j = np.triu_indices(self.n_units, 1)
+        absent = (j < self.n_uncoupled) | (self.one_of_k & (i >= self.n_hidden))
+        return i[~absent], j[~absent]
+
+    @property
+    def size(self) -> int:
+        return (self.n_inputs + 1) * self.n_units + len(self.pairs[0])
+
+    def pack(self, weights: Weights) -> Array:
+        parts = weights.input_weights.ravel(), weights.biases, weights.couplings[self.pairs]
+        return np.concatenate(parts)
+
+    def unpack(self, vector: Array) -> Weights:
+        n_first = (self.n_inputs + 1) * self.n_units
+        first, upper = vector[:n_first].reshape(-1, self.n_units), np.zeros((self.n_units,) * 2)
+        upper[self.pairs] = vector[n_first:]
+        return Weights(first[:-1], first[-1], upper + upper.T)
