@@ -54,9 +54,9 @@ void bind_boltzmann(py::module_& module) {
 
   module.def("listed_moments",
              [](MatrixView<double> couplings, MatrixView<double> fields, MatrixView<double> states,
-                VectorView<double> counts, int n_threads) {
+                VectorView<int64_t> observed, VectorView<double> counts, int n_threads) {
                auto result = run_released(n_threads, [&](auto& run) {
-                 return listed_moments(couplings, fields, states, counts, run);
+                 return listed_moments(couplings, fields, states, observed, counts, run);
                });
                return py::make_tuple(std::move(result.log_partitions), std::move(result.means),
                                      std::move(result.pair_sums));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "shoal/simd.h"
@@ -66,8 +67,8 @@ class TilePass {
  public:
   explicit TilePass(const List& list) : list_(list) {}
 
-  // Fills `log_partitions` and `means` from `fields` and `counts`, and adds to `totals`.
-  void run(Totals& totals, Worker& worker) {
+  // Fills `log_partitions` and `means` from the other members, and adds to `totals`.
+  void run(std::span<const int64_t> observed, Totals& totals, Worker& worker) {
     const Index n_hidden = list_.n_hidden, n_outputs = fields.cols() - n_hidden;
     const auto a = fields.leftCols(n_hidden);
     up_ = (a - a.abs()).exp();
@@ -78,9 +79,15 @@ class TilePass {
       peak = peak.max(weights_.col(s) = log_weight(s));
       worker.checkpoint(list_.cycles_per_state());
     }
+    if (observed.empty()) {
+      log_partitions = peak + a.abs().rowwise().sum() - fields.rightCols(n_outputs).rowwise().sum();
+    }
+    for (Index p = 0; p < std::ssize(observed); ++p) {
+      log_partitions[p] = peak[p] - weights_(p, observed[p]);
+    }
     for (auto weight : weights_.colwise()) total += weight = (weight - peak).exp();
-    log_partitions =
-        peak + total.log() + a.abs().rowwise().sum() - fields.rightCols(n_outputs).rowwise().sum();
+    log_partitions += total.log();
+    for (Index p = 0; p < std::ssize(observed); ++p) weights_(p, observed[p]) -= total[p];
 
     const Lanes inverse = total.inverse();
     means.setZero(kTile, fields.cols());
@@ -88,11 +95,11 @@ class TilePass {
       add_state(s, weights_.col(s) * inverse, totals);
       worker.checkpoint(list_.cycles_per_state());
     }
-    means.rightCols(n_outputs) = 2 * means.rightCols(n_outputs) - 1;
+    means.rightCols(n_outputs) = 2 * means.rightCols(n_outputs) - (observed.empty() ? 1 : 0);
   }
 
   Tile fields, means;
-  Lanes counts, log_partitions;
+  Lanes counts = Lanes::Zero(), log_partitions = Lanes::Zero();
 
  private:
   // Less the terms that do not depend on the state.
@@ -144,12 +151,15 @@ class TilePass {
 }  // namespace
 
 ListedMoments listed_moments(MatrixView<double> couplings, MatrixView<double> fields,
-                             MatrixView<double> listed, VectorView<double> counts,
-                             const Execution& execution) {
+                             MatrixView<double> listed, VectorView<int64_t> observed,
+                             VectorView<double> counts, const Execution& execution) {
   const Index n = couplings.rows(), n_patterns = fields.rows(), n_outputs = listed.cols();
   require(couplings.cols() == n && fields.cols() == n && counts.size() == n_patterns,
           "couplings, fields and counts must agree on the units and patterns");
   require(listed.size() > 0 && n_outputs <= n, "states must not be empty, or wider than the units");
+  require(observed.size() == 0 || (observed.size() == n_patterns && observed.minCoeff() >= 0 &&
+                                   observed.maxCoeff() < listed.rows()),
+          "observed must be empty, or number a state for each pattern");
   const Matrix<double> states = listed;  // aligned, so that rounding does not follow the address
   const List list(couplings, states);
   const Totals zeros{Vector<double>::Zero(states.rows()),
@@ -175,7 +185,8 @@ ListedMoments listed_moments(MatrixView<double> couplings, MatrixView<double> fi
           pass.counts.setZero();
           pass.fields.topRows(count) = fields.middleRows(first, count);
           pass.counts.head(count) = counts.segment(first, count);
-          pass.run(parts[slot], worker);
+          const std::span all(observed.data(), observed.size());
+          pass.run(all.empty() ? all : all.subspan(first, count), parts[slot], worker);
           result.log_partitions.segment(first, count) = pass.log_partitions.head(count);
           result.means.middleRows(first, count) = pass.means.topRows(count);
         }

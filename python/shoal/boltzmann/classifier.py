@@ -137,7 +137,8 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         values = self._labels.values
         if not self._labels.is_matrix:
             return values[self.predict_proba(X, known=known).argmax(axis=1)]
-        return np.where(self._ask(Posterior.modes, X, "known", known) > 0, *values.T[::-1])
+        on = self._ask(Posterior.modes, X, "known", known) > 0
+        return np.where(on, values[:, 1], values[:, 0])
 
     def predict_proba(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
         """Each class's probability, or each label's of being on. `known` is as in `predict`."""

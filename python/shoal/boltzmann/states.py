@@ -17,6 +17,11 @@ def all_spins(n_units: int) -> Array:
     return 2.0 * (np.arange(2**n_units)[:, None] >> np.arange(n_units)[::-1] & 1) - 1
 
 
+def state_numbers(spins: Array) -> Array:
+    """Where each row stands in `all_spins`."""
+    return ((spins + 1) @ 2.0 ** np.arange(-1, spins.shape[1] - 1)[::-1]).astype(np.int64)
+
+
 def check_values(name: str, values: ArrayLike, coding: str) -> Array:
     array = check_finite(name, values)
     off = OFF[coding]

@@ -12,41 +12,41 @@ from dataclasses import dataclass
 import numpy as np
 
 from shoal._checks import Array
-from shoal.boltzmann.learning.phases import Sums, clamped, listed, uncoupled
+from shoal.boltzmann.learning.phases import Sums, listed
 from shoal.boltzmann.learning.task import Rows
-from shoal.boltzmann.states import all_spins
+from shoal.boltzmann.states import all_spins, state_numbers
 
 GROUP_SIZE = 5
 MOST_COMMON_SETS = 256
+_STATES = [all_spins(size) for size in range(GROUP_SIZE + 1)]
 
 
 @dataclass(frozen=True)
 class Composite:
     groups: list[Array]
-    common: Array  # label sets by labels
+    common: Array  # label sets by labels, in the order of their keys
     n_threads: int
 
     @classmethod
     def plan(cls, rows: Rows, n_threads: int) -> "Composite":
         _, first, names = np.unique(_keys(rows.targets), return_index=True, return_inverse=True)
         commonest = np.argsort(-np.bincount(names, rows.counts), kind="stable")[:MOST_COMMON_SETS]
-        return cls(_related_groups(rows), rows.targets[first[commonest]], n_threads)
+        return cls(_related_groups(rows), rows.targets[first[np.sort(commonest)]], n_threads)
 
     def __call__(self, labels: Array, couplings: Array, fields: Array, counts: Array) -> Sums:
         n_hidden = len(couplings) - labels.shape[1]
         losses, means = np.zeros(len(fields)), np.zeros(fields.shape, order="F")
         # `outward[i, j]` is the derivative by the field that unit i gives to unit j.
         outward, pair_sums = np.zeros((2, *couplings.shape))
-        labels = np.asfortranarray(labels)
-        total, weighted = (
-            np.asfortranarray(fields + labels @ couplings[n_hidden:]),
-            counts * labels.T,
-        )
+        keys, labels = _keys(labels), np.asfortranarray(labels)
+        total = np.asfortranarray(fields + labels @ couplings[n_hidden:])
+        weighted = counts * labels.T
         for group in self.groups:
             units = np.concatenate([np.arange(n_hidden), n_hidden + group])
             values, among = labels[:, group], couplings[units[:, None], units]
             given = np.subtract(total[:, units], values @ among[n_hidden:], order="C")
-            part = self._term(all_spins(len(group)), values, among, given, counts)
+            states, observed = _STATES[len(group)], state_numbers(values)
+            part = listed(states, self.n_threads, among, given, counts, observed)
             losses += part.log_partitions
             means[:, units] += part.means
             pair_sums[units[:, None], units] += part.pair_sums
@@ -54,14 +54,14 @@ class Composite:
         outward[n_hidden:] += weighted @ means
         pair_sums += outward + outward.T
 
-        rows = np.flatnonzero(np.isin(_keys(labels), _keys(self.common)))
-        part = self._term(self.common, labels[rows], couplings, fields[rows], counts[rows])
+        common = _keys(self.common)
+        places = np.searchsorted(common, keys) % len(common)
+        rows = np.flatnonzero(common[places] == keys)
+        machine = couplings, fields[rows], counts[rows]
+        part = listed(self.common, self.n_threads, *machine, places[rows])
         losses[rows] += part.log_partitions
         means[rows] += part.means
         return Sums(losses, means, pair_sums + part.pair_sums)
-
-    def _term(self, states: Array, values: Array, *machine: Array) -> Sums:
-        return listed(states, self.n_threads, *machine) - clamped(uncoupled, values, *machine)
 
 
 def _keys(labels: Array) -> Array:

@@ -51,7 +51,7 @@ class InputCoding:
         return np.subtract(X, self.shifts, order="C") * self.factors
 
     def shifted(self, weights: Weights, sign: int) -> Weights:
-        """Weights for shifted columns as weights for unshifted ones, or with sign -1 the reverse."""
+        """Weights for shifted columns as those for unshifted ones. Sign -1 is the reverse."""
         biases = weights.biases - sign * (self.shifts * self.factors) @ weights.input_weights
         return Weights(weights.input_weights, biases, weights.couplings)
 
@@ -117,8 +117,8 @@ class LabelCoding:
             raise ValueError(f"{name} must be a matrix of numbers and NaN: {error}") from None
         if array.shape not in ((n_rows, self.n_outputs), (1, self.n_outputs)):
             raise ValueError(
-                f"{name} must have shape ({n_rows}, {self.n_outputs}), or be one row, but has shape "
-                f"{array.shape}"
+                f"{name} must have shape ({n_rows}, {self.n_outputs}), or be one row, but has "
+                f"shape {array.shape}"
             )
         off, on = (array == self.values[:, k].astype(float) for k in (0, 1))
         refuse_entries(name, array, ~(off | on | np.isnan(array)), "hold y's two values or NaN")
@@ -130,7 +130,7 @@ def make_rows(
 ) -> tuple[InputCoding, Rows]:
     """The rows that have weight. `hidden` is the estimator's argument."""
     separated = isinstance(hidden, str) and hidden != "auto"
-    if np.ndim(hidden):
+    if np.ndim(hidden) and np.shape(hidden) != (len(outputs), 0):
         values = as_bits("hidden", hidden)
         if len(values) != len(outputs):
             raise ValueError(f"hidden has {len(values)} rows, but X has {len(outputs)}")
@@ -148,8 +148,8 @@ def make_rows(
             raise ValueError(f"hidden={hidden!r} takes at most {MOST_COLUMNS:,} columns")
         if not (binary := two_valued(inputs)).all():
             raise ValueError(
-                f"hidden={hidden!r} needs two-valued columns, but column {binary.argmin()} of X has "
-                f"{len(np.unique(X[:, binary.argmin()]))} values"
+                f"hidden={hidden!r} needs two-valued columns, but column {binary.argmin()} of X "
+                f"has {len(np.unique(X[:, binary.argmin()]))} values"
             )
         distinct_rows(inputs > 0, outputs, kept)  # so that a conflict names the caller's rows
     return coding, Rows(inputs, outputs, counts)

@@ -1,5 +1,6 @@
 """Each inference method's version of -log P(targets | inputs)."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from shoal.boltzmann.learning.composite import Composite
 from shoal.boltzmann.learning.phases import Inferred, Phase, Sums, Variational
 from shoal.boltzmann.learning.task import Loss, Rows
 from shoal.boltzmann.learning.weights import Layout
-from shoal.boltzmann.states import all_spins
+from shoal.boltzmann.states import all_spins, state_numbers
 
 # These estimate no log Z whose derivatives are their moments, so L-BFGS cannot use them.
 RULE_ONLY = ("gibbs", "linear_response", "hidden_response")
@@ -46,14 +47,15 @@ def exact_loss(layout: Layout, n_threads: int) -> Loss:
             f"has {layout.n_hidden} hidden units and {layout.n_outputs} outputs"
         )
     enumerated = Inferred("exact", np.random.default_rng(0), n_threads)
-    free: Phase = enumerated
-    if layout.one_of_k and layout.n_uncoupled < layout.n_hidden:
-        free = partial(phases.mixed, one_hot_states(layout.n_outputs), enumerated)
-    elif layout.one_of_k:
-        free = partial(phases.listed, one_hot_states(layout.n_outputs), n_threads)
-    elif _is_listed(layout):
-        free = partial(phases.listed, all_spins(layout.n_outputs), n_threads)
-    return partial(_contrast, free, enumerated if layout.coupled else phases.uncoupled)
+    hidden = enumerated if layout.coupled else phases.uncoupled
+    if layout.one_of_k:
+        states = one_hot_states(layout.n_outputs)
+        if layout.n_uncoupled < layout.n_hidden:
+            return partial(_contrast, partial(phases.mixed, states, enumerated), hidden)
+        return partial(_listed, states, partial(np.argmax, axis=1), n_threads)
+    if _is_listed(layout):
+        return partial(_listed, all_spins(layout.n_outputs), state_numbers, n_threads)
+    return partial(_contrast, enumerated, hidden)
 
 
 def make_loss(
@@ -79,6 +81,21 @@ def _is_listed(layout: Layout) -> bool:
 
 def _contrast(free: Phase, hidden: Phase, targets: Array, *machine: Array) -> Sums:
     return free(*machine) - phases.clamped(hidden, targets, *machine)
+
+
+def _listed(
+    states: Array,
+    number: Callable[[Array], Array],
+    n_threads: int,
+    targets: Array,
+    couplings: Array,
+    fields: Array,
+    counts: Array,
+) -> Sums:
+    if targets.shape[1] == states.shape[1]:
+        return phases.listed(states, n_threads, couplings, fields, counts, number(targets))
+    free = partial(phases.listed, states, n_threads)
+    return _contrast(free, phases.uncoupled, targets, couplings, fields, counts)
 
 
 def _bounded(free: Phase, targets: Array, couplings: Array, fields: Array, counts: Array) -> Sums:

@@ -54,9 +54,20 @@ def clamped(hidden: Phase, values: Array, couplings: Array, fields: Array, count
     return Sums(log_weights + inner.log_partitions, means, pair_sums)
 
 
-def listed(states: Array, n_threads: int, couplings: Array, fields: Array, counts: Array) -> Sums:
-    """Exact, over these states of the outputs, with uncoupled hidden units."""
-    return Sums(*core.listed_moments(couplings, fields, states, counts, n_threads))
+def listed(
+    states: Array,
+    n_threads: int,
+    couplings: Array,
+    fields: Array,
+    counts: Array,
+    observed: Array | None = None,
+) -> Sums:
+    """Exact, over these states of the outputs, with uncoupled hidden units.
+
+    If `observed` numbers a state for each row, the phase that is clamped to it is subtracted.
+    """
+    numbers = np.empty(0, np.int64) if observed is None else observed
+    return Sums(*core.listed_moments(couplings, fields, states, numbers, counts, n_threads))
 
 
 def mixed(states: Array, hidden: Phase, couplings: Array, fields: Array, counts: Array) -> Sums:

@@ -13,6 +13,8 @@ from shoal.optimize.lbfgs import minimize
 
 # Keeps a constant label's bias finite, at odds of a few thousand times the rows to 1.
 _CONSTANT_RIDGE = 1e-4
+# No fit stops while ten iterations lower the loss by more than this share.
+_LOOSEST = 0.003
 # A row whose loss is under log 2 is likelier than all its rivals together.
 _RIGHT = 0.6
 
@@ -85,6 +87,8 @@ def learn_optimum(task: Task, axes: Axes, start: Weights, stopping: Stopping) ->
     # The loss is reported for one row, so the coordinates are stretched to keep its curvature.
     total = task.rows.counts.sum()
     stretch = np.sqrt(total / unit)
+    # Free hidden units make long, flat valleys, along which predictions hardly change.
+    has_free_units = task.layout.n_units > task.rows.targets.shape[1]
 
     def objective(x: Array) -> tuple[float, Array]:
         x *= stretch
@@ -99,7 +103,8 @@ def learn_optimum(task: Task, axes: Axes, start: Weights, stopping: Stopping) ->
         frame.coordinates(start) / stretch,
         max_iter=stopping.max_iter,
         tol=stopping.tol / stretch,
-        loss_tol=stopping.tol / 30,
+        loss_tol=min(stopping.tol / (3 if has_free_units else 30), _LOOSEST),
+        memory=8,
         callback=stopping.callback,
         verbose=stopping.verbose,
     )

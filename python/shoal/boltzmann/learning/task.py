@@ -14,8 +14,8 @@ from shoal.boltzmann.learning.weights import Layout, Weights
 # Takes the targets and then a phase's arguments. Gives each row's loss, with its derivatives.
 Loss: TypeAlias = Callable[[Array, Array, Array, Array], Sums]
 
-# A block of rows holds about this many pair moments.
-_BLOCK_ENTRIES = 2**22
+# A block holds at most this many rows, and about this many of a coupled machine's pair moments.
+_BLOCK_ROWS, _BLOCK_PAIRS = 2048, 2**22
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,6 @@ class Evaluation:
     loss: float  # summed, with the penalties
     gradient: Weights
     losses: Array  # of each row
-    means: Array  # rows by units: free less clamped
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,8 @@ class Task:
 
     @cached_property
     def _blocks(self) -> list[Rows]:
-        rows, step = self.rows, int(np.clip(_BLOCK_ENTRIES // self.layout.n_units**2, 16, 4096))
+        rows, width = self.rows, self.layout.n_units**2 if self.layout.coupled else 1
+        step = int(np.clip(_BLOCK_PAIRS // width, 16, _BLOCK_ROWS))
         return [
             Rows(rows.inputs[block], rows.targets[block], rows.counts[block])
             for block in blocks(len(rows.counts), step)
@@ -75,16 +75,18 @@ class Task:
         inputs = self.penalties.inputs * weights.input_weights
         couplings = self.penalties.couplings * weights.couplings
         penalty = np.vdot(inputs, weights.input_weights) + np.vdot(couplings, weights.couplings) / 2
-        parts = []
+        biases, parts = np.zeros(self.layout.n_units), []
         for rows in self._blocks:
-            fields = weights.fields(rows.inputs)
-            parts.append(part := self.loss(rows.targets, weights.couplings, fields, rows.counts))
-            inputs += rows.inputs.T @ (rows.counts[:, None] * part.means)
-            couplings += part.pair_sums
-        losses = np.concatenate([part.log_partitions for part in parts])
-        means = np.concatenate([part.means for part in parts])
-        gradient = Weights(inputs, self.rows.counts @ means, couplings)
-        return Evaluation(float(self.rows.counts @ losses + penalty / 2), gradient, losses, means)
+            sums = self.loss(
+                rows.targets, weights.couplings, weights.fields(rows.inputs), rows.counts
+            )
+            slopes = np.multiply(sums.means, rows.counts[:, None], out=sums.means)
+            inputs += rows.inputs.T @ slopes
+            biases += slopes.sum(axis=0)
+            couplings += sums.pair_sums
+            parts.append(sums.log_partitions)
+        losses, gradient = np.concatenate(parts), Weights(inputs, biases, couplings)
+        return Evaluation(float(self.rows.counts @ losses + penalty / 2), gradient, losses)
 
 
 def blocks(n_rows: int, step: int) -> Iterator[slice]:

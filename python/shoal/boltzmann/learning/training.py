@@ -143,7 +143,7 @@ class Training:
                 return self._finish(task, learned, "exact", "lbfgs", is_function=True)
         machine = separation.to_machine()
         # The search saw a constant column as -1, and the machine will see it as 0.
-        inputs, constant = machine.weights[:n_inputs, n_inputs:], ~rows.inputs.any(axis=0)
+        inputs, constant = machine.weights[:n_inputs, n_inputs:], rows.inputs[0] == 0
         weights = Weights(
             inputs * ~constant[:, None],
             machine.biases[n_inputs:] - inputs[constant].sum(axis=0),

@@ -1,5 +1,6 @@
 """Chooses the penalties and the number of free hidden units, by the loss on held-out rows."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -18,7 +19,7 @@ _ENOUGH_HELD_OUT = 1000
 # Penalties are powers of this, times the weight of one observation.
 _STEP = 4.0
 _LOWEST_POWER = -5
-_STOPPING = Stopping(max_iter=200, tol=0.1)
+_STOPPING = Stopping(max_iter=100, tol=0.1)
 # A neighbouring penalty must lower the held-out loss by this share.
 _LEAST_GAIN = 1e-3
 
@@ -73,61 +74,89 @@ class Search:
     def run(self, sizes: tuple[int, ...]) -> Choice:
         """Climbs through these numbers of hidden units, while each is clearly better."""
         if not self._parts:
-            return Choice(sizes[0], self._first_penalties(1), np.empty(0), [])
-        best = self._tune(sizes[0])
-        for n_hidden in sizes[1:]:
-            rival = self._tune(n_hidden)
-            gains = best.losses - rival.losses
-            mean = np.average(gains, weights=self._counts)
-            variance = np.average((gains - mean) ** 2, weights=self._counts)
-            error = np.sqrt(variance * self._unit / self._counts.sum())
-            if mean <= max(2 * error, 10 * _LEAST_GAIN * self._score(best)):
+            return Choice(sizes[0], self._penalties(1, self._unit), np.empty(0), [])
+        best = None
+        for n_hidden in sizes:
+            tasks = [self._make_task(kept, n_hidden) for kept, _ in self._parts]
+            rival = self._open(tasks, best.penalties.couplings if best else self._unit)
+            if best and self._gain(best, rival)[0] < 0:
                 break
+            names = ["inputs", "couplings"][: 1 + bool(len(tasks[0].layout.pairs[0]))]
+            rival = self._tune(tasks, rival, names)
+            if best:
+                gain, error = self._gain(best, rival)
+                if gain <= max(2 * error, 10 * _LEAST_GAIN * self._score(best)):
+                    break
             best = rival
+        assert best
         return best
 
-    def _first_penalties(self, inputs: float) -> Penalties:
-        return replace(Penalties(inputs * self._unit, self._unit), **self._given)
+    def _penalties(self, inputs: float, couplings: float) -> Penalties:
+        return replace(Penalties(inputs * self._unit, couplings), **self._given)
 
     def _score(self, choice: Choice) -> float:
-        return float(np.average(choice.losses, weights=self._counts))
+        return float(np.average(choice.losses, weights=self._counts[: len(choice.losses)]))
 
-    def _tune(self, n_hidden: int) -> Choice:
-        """Moves one penalty at a time along its grid, while that helps."""
-        tasks = [self._make_task(kept, n_hidden) for kept, _ in self._parts]
+    def _gain(self, best: Choice, rival: Choice) -> tuple[float, float]:
+        """How much lower the rival's loss is on the folds that it ran, and the error of that."""
+        n = len(rival.losses)
+        gains, counts = best.losses[:n] - rival.losses, self._counts[:n]
+        mean = np.average(gains, weights=counts)
+        variance = np.average((gains - mean) ** 2, weights=counts)
+        return mean, np.sqrt(variance * self._unit / counts.sum())
+
+    def _open(self, tasks: list[Task], couplings: float) -> Choice:
+        """The first fits of one size."""
         starts = [initial_weights(task, self._rng) for task in tasks]
-        # A strong penalty would silence the hidden units before they have found anything.
-        best = self._try(tasks, self._first_penalties(_STEP if n_hidden else _STEP**3), starts)
-        names = ["inputs", "couplings"][: 1 + bool(len(tasks[0].layout.pairs[0]))]
-        names = [name for name in names if name not in self._given]
+        if not tasks[0].layout.n_hidden:
+            return self._try(tasks, self._penalties(_STEP**3, couplings), starts)
+        # A strong penalty would silence hidden units before they have found anything. One fold
+        # therefore scouts upwards from a weak one.
+        scout = self._try(tasks[:1], self._penalties(_STEP, couplings), starts)
+        scout = self._tune(tasks[:1], scout, ["inputs"])
+        if len(tasks) == 1:
+            return scout
+        return self._try(tasks, scout.penalties, scout.fits + starts[1:])
+
+    def _tune(self, tasks: list[Task], best: Choice, names: list[str]) -> Choice:
+        """Moves one penalty at a time along its grid, while that helps."""
+        low, high = self._unit * _STEP**_LOWEST_POWER, 1000 * self._total
         tried, moved = {best.penalties}, True
         while moved:
             moved = False
-            for name in names:
-                for factor in (_STEP, 1 / _STEP):
-                    while True:
-                        value = getattr(best.penalties, name) * factor
-                        penalties = replace(best.penalties, **{name: value})
-                        low, high = self._unit * _STEP**_LOWEST_POWER, 1000 * self._total
-                        if penalties in tried or not low <= value <= high:
-                            break
-                        tried.add(penalties)
-                        rival = self._try(tasks, penalties, best.fits)
-                        if self._score(rival) >= (1 - _LEAST_GAIN) * self._score(best):
-                            break
-                        best, moved = rival, True
+            for name, factor in itertools.product(names, (_STEP, 1 / _STEP)):
+                while name not in self._given:
+                    value = getattr(best.penalties, name) * factor
+                    penalties = replace(best.penalties, **{name: value})
+                    if penalties in tried or not low <= value <= high:
+                        break
+                    tried.add(penalties)
+                    rival = self._try(tasks, penalties, best.fits, best)
+                    if self._gain(best, rival)[0] <= _LEAST_GAIN * self._score(best):
+                        break
+                    best, moved = rival, True
         return best
 
-    def _try(self, tasks: list[Task], penalties: Penalties, starts: list[Weights]) -> Choice:
-        n_hidden = tasks[0].layout.n_hidden
+    def _try(
+        self,
+        tasks: list[Task],
+        penalties: Penalties,
+        starts: list[Weights],
+        best: Choice | None = None,
+    ) -> Choice:
+        """Skips the remaining folds once it is clearly behind `best`."""
+        choice = Choice(tasks[0].layout.n_hidden, penalties, np.empty(0), [])
         self._report(
-            f"{n_hidden} hidden units, penalties {penalties.inputs:.3g} and {penalties.couplings:.3g}"
+            f"{choice.n_hidden} hidden units, "
+            f"penalties {penalties.inputs:.3g} and {penalties.couplings:.3g}"
         )
-        fits, losses = [], []
-        for task, start, (_, held) in zip(tasks, starts, self._parts, strict=True):
-            learned = learn_optimum(
-                replace(task, penalties=penalties), self._axes, start, _STOPPING
-            )
-            fits.append(learned.weights)
-            losses.append(replace(task, rows=held).evaluate(learned.weights).losses)
-        return Choice(n_hidden, penalties, np.concatenate(losses), fits)
+        for task, start, (_, held) in zip(tasks, starts, self._parts, strict=False):
+            task = replace(task, penalties=penalties)
+            weights = learn_optimum(task, self._axes, start, _STOPPING).weights
+            losses = np.append(choice.losses, replace(task, rows=held).evaluate(weights).losses)
+            choice = replace(choice, losses=losses, fits=[*choice.fits, weights])
+            if best:
+                gain, error = self._gain(best, choice)
+                if gain < -3 * error:
+                    break
+        return choice

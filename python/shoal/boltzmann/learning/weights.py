@@ -15,7 +15,9 @@ class Weights:
     couplings: Array
 
     def fields(self, inputs: Array) -> Array:
-        return inputs @ self.input_weights + self.biases
+        fields = inputs @ self.input_weights
+        fields += self.biases
+        return fields
 
 
 @dataclass(frozen=True)
