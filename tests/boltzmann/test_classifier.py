@@ -1,123 +1,217 @@
+"""Noisy data, label sets, and scikit-learn's conventions."""
+
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning, DataConversionWarning, NotFittedError
+from scipy import sparse
+from sklearn.datasets import load_iris, make_moons
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from reference.boltzmann import exact_moments
-from reference.calculus import finite_differences
-from shoal import BoltzmannClassifier, BoltzmannMachine
-from shoal.boltzmann.learning import Task
+from reference.classifier import linked_labels, output_probabilities, spins
+from shoal import BoltzmannClassifier
 from shoal.data import parity
 
-
-def by_rule(inference, **settings):
-    return BoltzmannClassifier("xor", inference=inference, solver="gradient", **settings)
+GIVEN = {"input_penalty": 2.0, "coupling_penalty": 1.0}
 
 
-def exact_probabilities(model, X):
-    """P(the last unit is on), from the published weights alone."""
-    machines = (
-        BoltzmannMachine(model.couplings_, biases, coding="spin", temperature=model.temperature)
-        for biases in model.biases_ + (2 * X - 1) @ model.input_weights_
-    )
-    return np.array([(1 + exact_moments(machine)[0][-1]) / 2 for machine in machines])
+def fit(X, y, *hidden, sample_weight=None, **settings):
+    return BoltzmannClassifier(*hidden, random_state=0, **settings).fit(X, y, sample_weight)
 
 
-@pytest.mark.parametrize("n_bits", [2, 3, 4])
-@pytest.mark.parametrize("seed", range(3))
-def test_the_papers_route_learns_parity(n_bits, seed):
-    X, y = parity(n_bits)
-    model = by_rule("linear_response", random_state=seed).fit(X, y)
-    on = exact_probabilities(model, X)
-    np.testing.assert_array_equal(on > 0.5, y)
-    np.testing.assert_array_equal(model.predict(X), y)
-    np.testing.assert_allclose(model.predict_proba(X), np.c_[1 - on, on], atol=1e-10)
-    assert model.exact_error_ == pytest.approx(-np.log(np.where(y, on, 1 - on)).mean(), abs=1e-10)
-    assert model.stop_reason_ == "error"
-    assert model.error_ == model.history_[-1].loss <= 0.003
+@parametrize_with_checks(
+    [BoltzmannClassifier(random_state=0), BoltzmannClassifier(0, tol=1e-9, **GIVEN)]
+)
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("classes", [[1, 2], [0, 1, 2]])
+def test_without_hidden_units_it_is_logistic_regression(classes):
+    X, y = load_iris(return_X_y=True)
+    X, y = X[np.isin(y, classes)], y[np.isin(y, classes)]
+    # A -1/+1 unit's weight is half of a logit's.
+    peer = LogisticRegression(C=4 / 2.0, tol=1e-10, max_iter=1000).fit(scale(X), y)
+    model = fit(X, y, 0, tol=1e-6, **GIVEN)
+    np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(scale(X)), atol=1e-5)
+
+
+@pytest.mark.parametrize("n_hidden", [0, 3])
+def test_predictions_follow_from_the_published_weights(n_hidden):
+    X, Y = linked_labels(200, 5)
+    X = 50 * X + 7
+    model, on = fit(X, Y, n_hidden, temperature=2.0, **GIVEN), spins(5) > 0
+    p = output_probabilities(model, X, spins(5))
+    own = p[(Y[:, None] == on).all(axis=2)]
+    np.testing.assert_array_equal(model.predict(X), on[p.argmax(axis=1)])
+    np.testing.assert_allclose(model.predict_proba(X), p @ on)
+    np.testing.assert_allclose(model.label_set_proba(X, Y), own)
+    assert model.error_ == model.exact_error_ == pytest.approx(-np.log(own).mean())
+
+    known = np.where([1, 0, 0, 1, 0], Y, np.nan)
+    p *= (Y[:, None] == on)[..., [0, 3]].all(axis=2)
+    np.testing.assert_allclose(model.label_set_proba(X, known), p.sum(axis=1))
+    np.testing.assert_array_equal(model.predict(X, known=known), on[p.argmax(axis=1)])
+    np.testing.assert_allclose(model.predict_proba(X, known=known), p @ on / p.sum(1)[:, None])
+
+
+@pytest.mark.parametrize(("n_labels", "inference"), [(6, "exact"), (24, "composite")])
+def test_couplings_find_what_separate_regressions_miss(n_labels, inference):
+    X, Y = linked_labels(900, n_labels)
+    model = fit(X[:600], Y[:600])
+    on = OneVsRestClassifier(LogisticRegression()).fit(X[:600], Y[:600]).predict_proba(X[600:])
+    apart = np.log(np.where(Y[600:], on, 1 - on)).sum(axis=1).mean()
+    assert np.log(model.label_set_proba(X[600:], Y[600:])).mean() > apart + 0.03 * n_labels
+    assert (model.inference_, model.n_hidden_) == (inference, 0)
+    assert model.couplings_.argmax(axis=1).tolist() == (np.arange(n_labels) ^ 1).tolist()
 
 
 @pytest.mark.parametrize(
-    "model",
+    ("inference", "solver", "excess"),
     [
-        BoltzmannClassifier(),
-        *(by_rule(m, random_state=0) for m in ("exact", "gibbs", "mean_field")),
+        ("composite", "lbfgs", 0.01),
+        ("tap", "lbfgs", 0.3),
+        ("exact", "gradient", 0.01),
+        ("linear_response", "gradient", 0.3),
     ],
 )
-def test_other_methods_learn_parity(model):
-    X, y = parity(4)
-    assert model.fit(X, y).exact_error_ < 0.01
-    assert (model.n_hidden_, model.score(X, y)) == (6, 1)
+def test_approximations_come_near_the_exact_fit(inference, solver, excess):
+    X, Y = linked_labels(300, 6)
+    penalties = {"input_penalty": 5, "coupling_penalty": 50}
+    model = fit(X, Y, 0, inference=inference, solver=solver, **penalties)
+    assert model.exact_error_ == pytest.approx(-np.log(model.label_set_proba(X, Y)).mean())
+    assert model.exact_error_ < fit(X, Y, 0, **penalties).exact_error_ + excess
 
 
-def test_the_update_is_the_gradient_of_the_exact_error():
+def test_validation_adds_hidden_units_for_a_curved_boundary():
+    X, y = make_moons(1000, noise=0.15, random_state=0)
+    model = fit(X[:500], y[:500])
+    assert model.n_hidden_ > 0
+    assert model.score(X[500:], y[500:]) > 0.96
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_noise_is_not_memorised(copies):
     rng = np.random.default_rng(0)
-    inputs, targets = rng.choice([-1.0, 1.0], (2, 9, 4))
-    task = Task(inputs, targets, rng.uniform(1, 2, 9), 2, temperature=0.7, n_threads=1)
-    x = rng.normal(size=task.n_parameters)
-    slopes = finite_differences(lambda x: task.exact_error(task.unpack(x), 0), x)
-    contrast, _ = task.contrast(task.unpack(x), "exact", None)
-    np.testing.assert_allclose(contrast, -slopes * task.counts.sum(), atol=1e-6)
+    X, y = rng.normal(size=(100, 30)), rng.integers(2, size=100)
+    model = fit(np.tile(X, (copies, 1)), np.tile(y, copies))
+    assert abs(model.predict_proba(X)[:, 1] - y.mean()).mean() < 0.05
 
 
-def test_text_labels_column_names_and_pickling():
-    X, y = parity(3)
-    frame, labels = pd.DataFrame(X == 1, columns=list("abc")), np.array(["even", "odd"])[y]
-    model = pickle.loads(pickle.dumps(clone(BoltzmannClassifier()).fit(frame, labels)))
-    assert model.predict(frame).tolist() == labels.tolist()
-    assert model.feature_names_in_.tolist() == ["a", "b", "c"]
+def test_equal_inputs_that_disagree_give_probabilities():
+    rng = np.random.default_rng(0)
+    table, odd = parity(3)
+    rows = rng.integers(8, size=2000)
+    model = fit(table[rows], odd[rows] ^ (rng.random(2000) < 0.2))
+    assert not model.is_function_
+    np.testing.assert_allclose(model.predict_proba(table)[:, 1], 0.2 + 0.6 * odd, atol=0.08)
+    np.testing.assert_allclose(fit([[0], [0]], ["a", "b"]).predict_proba([[0]]), 0.5, atol=1e-3)
 
 
-@pytest.mark.parametrize("off", [0, -1])
-def test_several_labels_one_of_them_constant(off):
-    X, y = parity(3)
-    Y = np.where(np.c_[y, X.sum(axis=1) > 1, 0 * y], 1, off)
-    np.testing.assert_array_equal(BoltzmannClassifier().fit(X, Y).predict(X), Y)
+def test_text_classes_one_of_a_single_row_and_pickling():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    labels = np.array(["b", "a", "c", "rare"])[np.r_[3, y[1:]]]
+    model = pickle.loads(pickle.dumps(fit(X, labels)))
+    assert model.classes_.tolist() == ["a", "b", "c", "rare"]
+    assert model.score(X, labels) > 0.95
+    assert model.feature_names_in_.tolist() == list(X)
+
+
+@pytest.mark.parametrize("values", [(0, 1), (-1, 1), (False, True)])
+@pytest.mark.parametrize("X", [parity(5)[0], np.linspace(0, 1, 32)[:, None]])
+def test_a_label_that_never_changes(X, values):
+    Y = np.array(values)[np.c_[X[:, 0] > 0.5, np.zeros(32, int), np.ones(32, int)]]
+    model = fit(X, Y)
+    np.testing.assert_array_equal(model.predict(X), Y, strict=True)
+    assert np.isfinite(model.biases_).all()
+
+
+def test_known_labels_by_name():
+    X, Y = linked_labels(100, 3)
+    model = fit(X, pd.DataFrame(Y, columns=list("abc")), 0)
+    by_name = model.predict_proba(X, known=pd.DataFrame({"c": Y[:, 2], "a": 1}))
+    by_place = model.predict_proba(X, known=np.c_[np.ones(100), np.full(100, np.nan), Y[:, 2]])
+    np.testing.assert_array_equal(by_name, by_place)
+    for known, message in [
+        (pd.DataFrame({"d": [1]}), "column 'd'"),
+        ([1, 0], "shape"),
+        ([1, 2, 0], r"known\[0, 1\] is 2"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.predict(X, known=known)
 
 
 def test_weights_count_as_repeated_rows():
-    X, y = parity(3)
-    counts = np.array([1, 2, 0, 3, 1, 1, 2, 1])
-    weighted = BoltzmannClassifier().fit(X, y, sample_weight=counts)
-    repeated = BoltzmannClassifier().fit(X.repeat(counts, axis=0), y.repeat(counts))
-    np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X))
+    X, Y = linked_labels(60, 3)
+    counts = np.arange(60) % 4
+    weighted = fit(X, Y, 0, sample_weight=counts, **GIVEN)
+    repeated = fit(X.repeat(counts, axis=0), Y.repeat(counts, axis=0), 0, **GIVEN)
+    np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-9)
 
 
-def test_a_table_that_was_not_learned_is_reported():
-    with pytest.warns(ConvergenceWarning, match="error of 0.693"):
-        model = BoltzmannClassifier(hidden=0).fit(*parity(2))
-    assert model.stop_reason_ == "gradient"
-    with pytest.warns(ConvergenceWarning, match="max_iter"):
-        assert by_rule("mean_field", max_iter=3).fit(*parity(4)).n_iter_ == 3
-    with pytest.warns(ConvergenceWarning, match="distinct rows wrong"):
-        by_rule("mean_field", tol=50, random_state=0).fit(*parity(4))
+def test_sparse_rows_equal_dense_ones():
+    X, Y = linked_labels(200, 3, n_inputs=20)
+    X = np.where(X > 0.8, X, 0)
+    X[:, 0] = X[:, 0] > 0
+    dense = fit(X, Y, 0, tol=1e-6, **GIVEN)
+    model = fit(sparse.csc_array(X), sparse.csr_array(Y), 0, tol=1e-6, **GIVEN)
+    np.testing.assert_allclose(model.input_weights_, dense.input_weights_, atol=1e-4)
+    for rows in (X, sparse.coo_array(X)):
+        np.testing.assert_allclose(model.predict_proba(rows), dense.predict_proba(X), atol=1e-4)
 
 
-@pytest.mark.parametrize("solver", ["lbfgs", "gradient"])
-def test_a_callback_stops_the_fit(solver):
-    model = BoltzmannClassifier(solver=solver, callback=lambda step: step.iteration == 2)
-    assert (model.fit(*parity(4)).n_iter_, model.stop_reason_) == (2, "callback")
+def test_units_and_offsets_of_the_columns_change_nothing():
+    X, Y = linked_labels(100, 3)
+    moved = np.c_[X * [1e-12, 1e12, 1, 1, 1] + [0, 0, 1e6, 0, 0], np.full(100, 0.1)]
+    expected = fit(X, Y, 0, **GIVEN).predict_proba(X)
+    np.testing.assert_allclose(fit(moved, Y, 0, **GIVEN).predict_proba(moved), expected, atol=1e-3)
+
+
+def test_threads_change_nothing():
+    X, Y = linked_labels(400, 12)
+    one, three = (fit(X, Y, 2, n_threads=n, **GIVEN) for n in (1, 3))
+    np.testing.assert_array_equal(one.couplings_, three.couplings_)
+
+
+@pytest.mark.parametrize("n_labels", [2, 4])
+def test_pipelines_searches_and_scorers(n_labels):
+    X, Y = linked_labels(200, n_labels)
+    pipeline = make_pipeline(StandardScaler(), BoltzmannClassifier(0, random_state=0))
+    grid = {"boltzmannclassifier__input_penalty": [1e6, 1.0]}
+    assert GridSearchCV(pipeline, grid, cv=3).fit(X, Y).best_index_ == 1
+    assert cross_val_score(pipeline, X, Y, cv=3, scoring="roc_auc").mean() > 0.7
+    on = cross_val_predict(pipeline, X, Y, cv=3, method="predict_proba")
+    assert log_loss(Y.ravel(), on.ravel()) < 0.6
 
 
 @pytest.mark.parametrize(
     ("settings", "table", "message"),
     [
-        ({"hidden": 3}, parity(2), "hidden"),
+        ({"hidden": -1}, parity(2), "hidden"),
+        ({"hidden": 10**6}, parity(2), "at most 1,024"),
+        ({"hidden": [[0], [1]]}, parity(2), "hidden has 2 rows"),
+        ({"hidden": "cascade"}, ([[0], [0.5], [1]], [0, 1, 0]), "column 0 of X has 3 values"),
         ({"inference": "guess"}, parity(2), "inference"),
-        ({"inference": "gibbs"}, parity(2), "Use solver='gradient'"),
+        ({"inference": "composite"}, parity(2), "free hidden units"),
+        ({"hidden": 0, "inference": "exact"}, linked_labels(9, 40), "at most 30 units"),
         ({"temperature": 0}, parity(2), "temperature"),
-        ({"learning_rate": -1}, parity(2), "learning_rate"),
-        ({"learning_rate": 1e308}, parity(2), "learning_rate"),
-        ({}, parity(6), "too many to enumerate"),
-        ({}, (parity(2)[0], [0, 1, 2, 0]), "two classes"),
-        ({}, ([[0.5], [1]], [0, 1]), "column 0 holds 0.5, 1"),
-        ({}, ([[0], [1], [0]], [0, 1, 1]), "rows 0 and 2"),
+        ({"input_penalty": -1}, parity(2), "input_penalty"),
+        ({"solver": "gradient", "learning_rate": 1e30}, parity(2), "lower the learning_rate"),
+        ({}, ([[0], [1], [2]], [[0, 0], [1, 1], [0, 2]]), "column 1 holds 0, 1, 2"),
+        ({}, ([[0], [1], [2]], [[-1, 0], [0, 1], [1, 0]]), "column 0 holds -1, 0, 1"),
+        ({}, ([[0], [1]], [0.5, 1.5]), "continuous"),
+        ({}, ([[0], [1]], np.eye(2, 2000)), "at most 1,024"),
     ],
 )
-def test_bad_settings_and_tables_are_refused(settings, table, message):
+def test_bad_settings_and_data_are_refused(settings, table, message):
     model = BoltzmannClassifier(**settings)
     with pytest.raises(ValueError, match=message):
         model.fit(*table)
@@ -125,15 +219,9 @@ def test_bad_settings_and_tables_are_refused(settings, table, message):
         model.predict(table[0])
 
 
-def test_a_conflict_names_the_callers_rows_and_ignores_rows_without_weight():
-    X, y = [[0, 0], [0, 0], [1, 0], [1, 1], [1, 1]], [0, 1, 1, 0, 1]
-    with pytest.raises(ValueError, match="rows 3 and 4"):
-        BoltzmannClassifier().fit(X, y, sample_weight=[0, 1, 1, 1, 1])
-
-
 def test_one_class_and_a_column_of_labels():
     X, y = parity(2)
-    assert BoltzmannClassifier(np.int64(0)).fit(X, 0 * y).predict(X).tolist() == [0] * 4
+    assert fit(X, 0 * y).predict(X).tolist() == [0] * 4
     with pytest.warns(DataConversionWarning):
-        model = BoltzmannClassifier().fit(X, pd.DataFrame({"label": list("abba")}))
+        model = fit(X, pd.DataFrame({"label": list("abba")}))
     assert model.predict(X).tolist() == list("abba")

@@ -45,7 +45,7 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
             "hidden_response", which corrects only pairs of hidden units, as the paper prints it.
             "auto" is exact where that is quick.
         solver: "lbfgs", or "gradient" for the paper's rule. Gibbs sampling and the two responses
-            have no loss to search along, so they always use the rule.
+            have no loss to search along, so they always use the rule. So does TAP on a function.
         input_penalty, coupling_penalty: ridges against the summed loss, on the weights over T.
             Inputs are standardised, and two-valued ones become -1 and +1.
         temperature: the paper's T.
@@ -58,6 +58,7 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         n_threads: all cores by default. It never changes the result.
 
     Attributes:
+        classes_: the classes, or for a matrix of labels, each one's values for off and on.
         n_hidden_: the number of hidden units.
         input_weights_, couplings_, biases_: for raw X and -1/+1 units, hidden ones first.
         inference_, solver_, input_penalty_, coupling_penalty_: what was used.
@@ -119,7 +120,7 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         if labels.shape[1:] == (1,):
             labels = column_or_1d(labels, warn=True)
         self._labels = coding = LabelCoding.fit(labels, y)
-        self.classes_ = list(coding.values) if coding.is_matrix else coding.values
+        self.classes_ = coding.values
         counts = check_sample_weight(sample_weight, len(labels))
         with single_threaded_blas():
             self._inputs, rows = make_rows(inputs, coding.spins(labels), counts, self.hidden)

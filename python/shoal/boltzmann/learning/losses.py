@@ -20,6 +20,8 @@ METHODS = ("exact", "composite", "mean_field", "tap", *RULE_ONLY)
 MOST_LISTED_OUTPUTS = 16
 # Without hidden units, plain enumeration is the faster kernel beyond this.
 _MOST_QUICKLY_LISTED = 8
+# A rival basin is at least two flips away, so it ends e^6 times less likely.
+_MARGIN = 1.5
 
 
 def one_hot_states(n_classes: int) -> Array:
@@ -72,6 +74,21 @@ def make_loss(
     if method == "hidden_response":
         phase = Inferred("linear_response", rng, n_threads, layout.n_hidden)
     return partial(_by_marginals, phase, layout.n_outputs)
+
+
+def with_margin(loss: Loss) -> Loss:
+    """The same loss, with every unit's field turned against its target.
+
+    Mean field sees only the deepest basin, so it finds no error in a rival that is nearly as deep
+    as the targets' own. A margin makes learning push such rivals well down.
+    """
+
+    def handicapped(targets: Array, couplings: Array, fields: Array, counts: Array) -> Sums:
+        fields = fields.copy()
+        fields[:, -targets.shape[1] :] -= _MARGIN * targets
+        return loss(targets, couplings, fields, counts)
+
+    return handicapped
 
 
 def _is_listed(layout: Layout) -> bool:

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 from shoal._checks import Array
 from shoal._native import core
 from shoal.boltzmann.inference import Chains, FreeUnits
+from shoal.boltzmann.states import all_spins
 
 # From one fixed start, mean field finds the wanted state long before that state is the likeliest,
 # and learning stops with a wrong machine. Random starts expose its rivals.
@@ -120,7 +121,8 @@ class Variational:
     n_threads: int
 
     def __call__(self, couplings: Array, fields: Array, counts: Array) -> Sums:
-        restarts = _restarts(np.random.default_rng(self.seed), len(couplings))
+        # These stay the same for the whole fit, so a rival that they miss is missed for good.
+        restarts = _restarts(np.random.default_rng(self.seed), len(couplings), 4 * N_RESTARTS)
         moments = FreeUnits(couplings, fields, "spin", 1.0).moments(
             self.method, self.n_threads, with_pairs=False, tol=1e-8, restarts=restarts
         )
@@ -131,5 +133,8 @@ class Variational:
         return Sums(moments.log_partitions, moments.means, pair_sums)
 
 
-def _restarts(rng: np.random.Generator, n_units: int) -> Array:
-    return rng.integers(2, size=(N_RESTARTS, n_units)).astype(float)
+def _restarts(rng: np.random.Generator, n_units: int, most: int = N_RESTARTS) -> Array:
+    """Every state if there are no more than `most`, and else that many random ones."""
+    if 2**n_units <= most:
+        return (all_spins(n_units) + 1) / 2
+    return rng.integers(2, size=(most, n_units)).astype(float)

@@ -40,7 +40,8 @@ class Posterior:
         return softmax(np.column_stack(logs), axis=1)
 
     def marginals(self, fields: Array, known: Array) -> Array:
-        return self._sums(fields, known, judged=slice(1, None))[:, 1:]
+        on = self._sums(fields, known, judged=slice(1, None))[:, 1:]
+        return np.where(known == 0, on.clip(0, 1), known > 0)
 
     def probabilities(self, fields: Array, labels: Array) -> Array:
         logs = self._sums(fields, labels)[:, 0] - self._sums(fields, 0 * labels)[:, 0]

@@ -98,8 +98,12 @@ class Training:
             return self._fit_noisy(n_hidden)
         if separation and hidden != "xor" and (settings.inference, settings.solver) == _DEFAULTS:
             return self._fit_cascade(separation)
-        task, inference, solver = self._task(rows, n_hidden, settings.inference, settings.solver)
+        # A function needs strong couplings, at which TAP's loss jumps and stalls a line search.
+        solver = "gradient" if settings.inference == "tap" else settings.solver
+        task, inference, solver = self._task(rows, n_hidden, settings.inference, solver)
         if solver == "lbfgs":
+            if inference == "mean_field":
+                task = replace(task, loss=losses.with_margin(task.loss))
             start = solvers.initial_weights(task, settings.rng)
             learned = solvers.learn_function(task, start, settings.stopping)
         else:
