@@ -14,7 +14,7 @@ def test_demo(run_python):
     result = run_python("-m", "shoal", "demo")
     assert result.returncode == 0, result.stderr
     assert percent(result.stdout) < 4
-    assert re.search("rows right +16 of 16", result.stdout)
+    assert re.search("rows right +256 of 256", result.stdout)
     assert result.stderr.count("loss") >= 2  # the progress bars
     assert "Warning" not in result.stderr
 

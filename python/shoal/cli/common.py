@@ -7,13 +7,28 @@ import typer
 if TYPE_CHECKING:
     from shoal.reproduce.scoring import Trained
 
-SeedOption = Annotated[int, typer.Option(min=0, help="Seed for the starting weights.")]
+SeedOption = Annotated[int, typer.Option(min=0, help="Seed for the random numbers.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Threads; all cores by default.")]
 
 
 def print_facts(facts: dict[str, object]) -> None:
     for name, value in facts.items():
         print(f"  {name:<16}{value}", flush=True)
+
+
+class Table:
+    """Prints each row as it comes. A column has a least width, which is negative to align left."""
+
+    def __init__(self, columns: dict[str, int]) -> None:
+        self._formats = [
+            f"{'<' if width < 0 else '>'}{max(abs(width), len(title))}"
+            for title, width in columns.items()
+        ]
+        self.add(*columns)
+
+    def add(self, *cells: object) -> None:
+        texts = (format(str(cell), form) for cell, form in zip(cells, self._formats, strict=True))
+        print("", *texts, sep="  ", flush=True)
 
 
 def describe_kernels(n_threads: int | None) -> str:

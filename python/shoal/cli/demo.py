@@ -15,17 +15,15 @@ def demo(seed: SeedOption = 0, threads: ThreadsOption = None) -> None:
     print("A Fourier network learns scikit-learn's handwritten digits", flush=True)
     print_trained(learn_digits(**settings))
 
-    print(
-        "\nA Boltzmann machine learns 4-bit parity, by mean field with linear response", flush=True
-    )
-    learned = learn_parity(4, **settings)
+    print("\nA Boltzmann machine learns 8-bit parity", flush=True)
+    learned = learn_parity(8, **settings)
     model = learned.model
     print_facts(
         {
             "rows right": f"{learned.n_right} of {learned.n_rows}",
-            "hidden units": f"{model.n_hidden_}, chosen by the XOR rule",
-            "error": f"{model.error_:.4f} nats by mean field, {model.exact_error_:.4f} exactly",
-            "updates": f"{model.n_iter_:,}",
-            "time": f"{learned.seconds:.2f} s",
+            "hidden units": f"{model.n_hidden_}, found by search (Torii's best by hand: 4)",
+            "error": f"{model.exact_error_:.4f} nats",
+            "updates": f"{model.n_iter_:,} (Torii: 583)",
+            "time": f"{learned.seconds:.2f} s, with the search",
         }
     )

@@ -5,9 +5,12 @@ from typing import Annotated
 
 import typer
 
+from shoal.cli import torii
 from shoal.cli.common import SeedOption, ThreadsOption, describe_kernels, print_facts, print_trained
 
 reproduce = typer.Typer(help="Rerun an experiment from the papers.", no_args_is_help=True)
+for command in (torii.torii, torii.parity, torii.letters, torii.approximations):
+    reproduce.command()(command)
 
 
 @reproduce.command()

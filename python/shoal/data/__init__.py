@@ -1,6 +1,7 @@
 """File readers and generated problems."""
 
+from shoal.data.font import letters
 from shoal.data.idx import read_idx, read_mnist
 from shoal.data.problems import adder, multiplexer, parity
 
-__all__ = ["adder", "multiplexer", "parity", "read_idx", "read_mnist"]
+__all__ = ["adder", "letters", "multiplexer", "parity", "read_idx", "read_mnist"]

@@ -28,9 +28,9 @@ def learn_digits(**settings: Any) -> Trained:
 
 
 def learn_parity(n_bits: int, **settings: Any) -> Learned:
-    """Torii's route: separation, then his update rule on mean field with linear response."""
+    """The defaults: a cascade chooses the hidden units, and L-BFGS fits the exact error."""
     X, y = parity(n_bits)
-    model = BoltzmannClassifier("xor", inference="linear_response", solver="gradient", **settings)
+    model = BoltzmannClassifier(**settings)
     start = time.perf_counter()
     model.fit(X, y)
     return Learned(model, time.perf_counter() - start, len(y), int((model.predict(X) == y).sum()))
