@@ -1,6 +1,7 @@
 """100 labels: how the time to fit grows with the rows, and what the couplings gain."""
 
 import time
+import warnings
 
 import numpy as np
 from sklearn.linear_model import LogisticRegressionCV
@@ -25,6 +26,7 @@ def make_rows(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 def main() -> None:
     describe_machine("scikit-learn")
+    warnings.filterwarnings("ignore", module="sklearn", category=FutureWarning)
     X, Y = make_rows(40_000 + N_TEST)
     X_test, Y_test = X[-N_TEST:], Y[-N_TEST:]
     for n_rows in (2500, 10_000, 40_000):
@@ -36,7 +38,7 @@ def main() -> None:
         each = 1e6 * model.history_[-1].seconds / model.n_evaluations_ / n_rows
         loss = -np.log(model.label_set_proba(X_test, Y_test)).mean()
         print(
-            f"{n_rows:,} rows: fit {fitted - start:.1f} s, {each:.1f} us a row for each evaluation, "
+            f"{n_rows:,} rows: fit {fitted - start:.1f} s, {each:.1f} us a row an evaluation, "
             f"{model.n_hidden_} hidden; predict {1e3 * (predicted - fitted) / N_TEST:.2f} ms a "
             f"row; subset accuracy {right:.3f}, -log P {loss:.2f}",
             flush=True,

@@ -29,8 +29,8 @@ def main() -> None:
         fitted = time.perf_counter()
         by_rule = separate(X, y, "xor").hidden.shape[1] if len(X) <= 512 else "-"
         print(
-            f"{name:<28} XOR rule {by_rule:>3}  cascade {n_hidden:>2} in {searched - start:5.2f} s  "
-            f"search and fit {fitted - searched:5.2f} s, {model.score(X, y):.0%} right",
+            f"{name:<28} XOR rule {by_rule:>3}  cascade {n_hidden:>2} in {searched - start:5.2f} s"
+            f"  search and fit {fitted - searched:5.2f} s, {model.score(X, y):.0%} right",
             flush=True,
         )
 

@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_info
 
 from reference.boltzmann import random_machine
 from shoal import FourierRegressor
+from shoal._native import core
+from shoal.boltzmann.states import all_spins
 from shoal.fourier.network import Network, Shape
 from shoal.fourier.rows import Rows, Targets
 from shoal.fourier.scaling import Scaling
@@ -34,6 +36,17 @@ def endless_call(n_units, name, *arguments, **options):
     return prepare
 
 
+def endless_listing(n_threads):
+    arrays = np.zeros((80, 80)), np.zeros((10**5, 80)), all_spins(16), [], np.ones(10**5)
+    return lambda: core.listed_moments(*arrays, n_threads)
+
+
+def endless_particles(n_threads):
+    machine, plan = random_machine(200, spread=0.1), core.ParticlePlan(0, 0, 4096, False, 0)
+    arrays = machine.weights, np.zeros((10**4, 200)), np.zeros((10**4, 200), np.int8)
+    return lambda: core.run_particles(*arrays, plan, n_threads)
+
+
 # Each of these would take many minutes.
 ENDLESS = {
     "one chain": endless_call(100, "sample", 1, burn_in=10**12),
@@ -41,6 +54,8 @@ ENDLESS = {
     "gibbs moments": endless_call(300, "moments", "gibbs", n_samples=2**31),
     "enumeration": endless_call(31, "moments", clamp={0: np.ones(1000)}),
     "tap": endless_call(500, "moments", "tap", clamp={0: np.ones(20)}, max_iter=10**12, tol=0),
+    "listed states": endless_listing,
+    "particles": endless_particles,
     "fourier": endless_pass,
 }
 

@@ -30,6 +30,16 @@ def test_reproduce_mnist_on_small_images(run_python, small_mnist):
     assert re.search("parameters +10,010", result.stdout)
 
 
+def test_reproduce_torii(run_python, tmp_path):
+    result = run_python("-m", "shoal", "reproduce", "torii", "--quick", "--figures", "a/b")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert re.search(r"4 +2 +6 +2\n", result.stdout)  # hidden units by hand, rule and cascade
+    assert re.search(r"4 +\+ mean field +0.25 +0.2 +159 +\d+ +3/3", result.stdout)
+    assert "51.3%" in result.stdout
+    for name in ("parity", "letters", "approximations"):
+        assert (tmp_path / "a/b" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
 @pytest.mark.skipif("SHOAL_MNIST" not in os.environ, reason="SHOAL_MNIST names no MNIST folder")
 def test_reproduce_mnist(run_python):
     folder = os.path.abspath(os.environ["SHOAL_MNIST"])
@@ -42,6 +52,7 @@ def test_reproduce_mnist(run_python):
     ("arguments", "environment", "message"),
     [
         (["reproduce", "mnist", "--data", "nowhere"], {}, "nowhere is not a folder"),
+        (["reproduce", "parity", "--bits", "5"], {}, "the paper's sizes"),
         (["info"], {"SHOAL_ISA": "avx9"}, "SHOAL_ISA is 'avx9'"),
     ],
 )

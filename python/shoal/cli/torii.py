@@ -61,7 +61,8 @@ def parity(
     print(
         "Updates, errors and seconds are medians over the seeds. A run has converged when its own\n"
         "error meets the paper's rule, and exactly when its exact error does. All right: its\n"
-        f"likeliest output is right in every row. The paper's 8 bits took {experiment.PAPER_SECONDS} s at 1 GHz."
+        f"likeliest output is right in every row.\n"
+        f"The paper's 8 bits took {experiment.PAPER_SECONDS} s at 1 GHz."
     )
     _save(experiment.plot(cells), figures / "parity.png")
 
@@ -112,8 +113,9 @@ def letters(
             "-" if reading.seconds is None else f"{reading.seconds:.3f} s",
         )
     print(
-        f"The paper read {experiment.PAPER_MEAN:.1%}, with letters from {experiment.PAPER_WORST:.1%} "
-        f"to {experiment.PAPER_BEST:.1%}. It gives no font, code or noise."
+        f"The paper read {experiment.PAPER_MEAN:.1%}, with letters from "
+        f"{experiment.PAPER_WORST:.1%} to {experiment.PAPER_BEST:.1%}. "
+        "It gives no font, code or noise."
     )
     _save(experiment.plot(readings), figures / "letters.png")
 

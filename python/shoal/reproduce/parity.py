@@ -73,7 +73,7 @@ class Cell:
 
     @property
     def median_run(self) -> Run:
-        return self.runs[np.argsort(self.updates, kind="stable")[(len(self.runs) - 1) // 2]]
+        return self.runs[np.argsort(self.updates, kind="stable")[len(self.runs) // 2]]
 
 
 def threshold(n_bits: int) -> float:
@@ -141,7 +141,8 @@ def plot(cells: Sequence[Cell]) -> Figure:
         axes.plot([], "o", color="gray", fillstyle="none", label="exact error at the end")
         axes.axhline(threshold(n_bits), color="gray", linestyle=":", label="the paper's stop rule")
         axes.set_xscale("symlog", linthresh=1, linscale=0.3)
-        axes.set(title=f"{n_bits} bits", xlabel="updates", yscale="log", xlim=(0, None))
+        right = 1.5 * axes.dataLim.xmax
+        axes.set(title=f"{n_bits} bits", xlabel="updates", yscale="log", xlim=(0, right))
     panels[0].set_ylabel("lowest own error so far (nats a row)")
     figure.suptitle("Learning parity: the median run of each variant")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)

@@ -54,7 +54,7 @@ def exact_loss(layout: Layout, n_threads: int) -> Loss:
         states = one_hot_states(layout.n_outputs)
         if layout.n_uncoupled < layout.n_hidden:
             return partial(_contrast, partial(phases.mixed, states, enumerated), hidden)
-        return partial(_listed, states, partial(np.argmax, axis=1), n_threads)
+        return partial(_listed, states, lambda spins: spins.argmax(axis=1), n_threads)
     if _is_listed(layout):
         return partial(_listed, all_spins(layout.n_outputs), state_numbers, n_threads)
     return partial(_contrast, enumerated, hidden)
