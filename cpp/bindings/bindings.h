@@ -51,5 +51,6 @@ auto run_released(int n_threads, Function function) {
 
 void bind_boltzmann(py::module_& module);
 void bind_fourier(py::module_& module);
+void bind_ising(py::module_& module);
 
 }  // namespace shoal::bindings

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from shoal.boltzmann.classifier import BoltzmannClassifier as BoltzmannClassifier
+    from shoal.boltzmann.ising.model import IsingModel as IsingModel
     from shoal.boltzmann.machine import BoltzmannMachine as BoltzmannMachine
     from shoal.boltzmann.separation import separate as separate
     from shoal.data.idx import read_idx as read_idx
@@ -17,6 +18,7 @@ _HOMES = {
     "BoltzmannMachine": "shoal.boltzmann.machine",
     "FourierClassifier": "shoal.fourier.estimators",
     "FourierRegressor": "shoal.fourier.estimators",
+    "IsingModel": "shoal.boltzmann.ising.model",
     "read_idx": "shoal.data.idx",
     "separate": "shoal.boltzmann.separation",
 }

@@ -25,10 +25,9 @@ from shoal._warnings import warn
 from shoal.boltzmann.learning import losses
 from shoal.boltzmann.learning.encoding import LabelCoding, make_rows
 from shoal.boltzmann.learning.posterior import Posterior
-from shoal.boltzmann.learning.solvers import Stopping
 from shoal.boltzmann.learning.task import blocks
 from shoal.boltzmann.learning.training import MOST_HIDDEN, Fit, Settings, Training
-from shoal.optimize.history import Callback
+from shoal.optimize.history import Callback, Stopping
 
 
 class BoltzmannClassifier(ClassifierMixin, BaseEstimator):

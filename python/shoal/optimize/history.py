@@ -25,6 +25,14 @@ Callback: TypeAlias = Callable[[Step], object]
 
 
 @dataclass(frozen=True)
+class Stopping:
+    max_iter: int
+    tol: float
+    callback: Callback | None = None
+    verbose: bool = False
+
+
+@dataclass(frozen=True)
 class Result:
     """`loss` and `gradient` are always those of `x`."""
 

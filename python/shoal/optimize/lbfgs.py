@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shoal._checks import Array, check_finite, check_integer, check_number
+from shoal.optimize import orthant
 from shoal.optimize.curvature import Curvature
 from shoal.optimize.history import Callback, Result, recording
 from shoal.optimize.line_search import Trial, search
@@ -24,6 +25,8 @@ def minimize(
     objective: Objective,
     x0: ArrayLike,
     *,
+    l1: ArrayLike | None = None,
+    scaled: bool = False,
     max_iter: int = 1000,
     tol: float = 1e-5,
     loss_tol: float = 0.0,
@@ -32,6 +35,10 @@ def minimize(
     verbose: bool = False,
 ) -> Result:
     """Minimises `objective(x) -> (loss, gradient)` from the vector `x0`.
+
+    `l1`, a number or one for each entry, adds l1 * |x| to the loss and gives exact zeros. The
+    gradient reported is then the shortest subgradient. `scaled` says that the curvature is about 1,
+    so the first step is minus the gradient, and not of length 1.
 
     The vectors are float32 if `x0` is, and float64 otherwise. Evaluations are not capped. The
     loss's rounding noise is judged from the gradient's dtype. `stop_reason` is one of:
@@ -49,7 +56,10 @@ def minimize(
     x = check_finite("x0", x0).astype(np.float32 if np.asarray(x0).dtype == np.float32 else float)
     if x.ndim != 1 or x.size == 0:
         raise ValueError(f"x0 must be a non-empty vector, but has shape {x.shape}")
-    run = _Run(objective, x, check_integer("memory", memory, 1, 1000))
+    weights = None if l1 is None else check_finite("l1", l1).astype(x.dtype)
+    if weights is not None and (weights.shape not in ((), x.shape) or weights.min() < 0):
+        raise ValueError("l1 must be a number of at least 0, or one such for each entry of x0")
+    run = _Run(objective, x, check_integer("memory", memory, 1, 1000), weights, scaled)
 
     with recording(max_iter, callback, verbose) as recorder:
         history = recorder.history
@@ -74,8 +84,10 @@ def minimize(
 class _Run:
     """The current point and what has been learned on the way to it."""
 
-    def __init__(self, objective: Objective, x: Array, memory: int) -> None:
-        self._objective = objective
+    def __init__(
+        self, objective: Objective, x: Array, memory: int, l1: Array | None, scaled: bool
+    ) -> None:
+        self._objective, self._l1, self._scaled = objective, l1, scaled
         self._curvature = Curvature(memory, x)
         self._precision = float(np.finfo(x.dtype).eps)
         self.n_evaluations = 0
@@ -104,7 +116,8 @@ class _Run:
         if found is point:
             self._curvature.clear()
             downhill = -point.gradient / gradient_norm
-            found, met_non_finite = self._search(downhill / np.linalg.norm(downhill))
+            downhill = -point.gradient if self._scaled else downhill / np.linalg.norm(downhill)
+            found, met_non_finite = self._search(downhill)
             if found is point:
                 return "non_finite" if met_non_finite else "no_progress"
         with np.errstate(all="ignore"):
@@ -113,11 +126,17 @@ class _Run:
         return None
 
     def _search(self, direction: Array) -> tuple[Trial, bool]:
+        if self._l1 is not None:
+            # An entry at zero may leave it only downhill.
+            direction *= (self.point.x != 0) | (direction * self.point.gradient < 0)
         with np.errstate(all="ignore"):
             start = replace(self.point, step=0.0, slope=float(self.point.gradient @ direction))
         if not -math.inf < start.slope < 0:
             return self.point, False
         noise = 4 * self._precision * abs(start.loss)
+        if self._l1 is not None:
+            at = partial(self._evaluate, direction=direction, step=0.0)
+            return orthant.search(at, self.point, direction, self._l1, noise), False
         found, met_non_finite = search(
             partial(self._evaluate, start.x, direction), start, 1.0, noise
         )
@@ -134,6 +153,9 @@ class _Run:
             gradient = np.array(raw, dtype=x.dtype)  # The objective may reuse its array.
             if gradient.shape != x.shape:
                 raise ValueError(f"the gradient has shape {gradient.shape}, but x has {x.shape}")
+            if self._l1 is not None:
+                loss = loss + np.sum(self._l1 * abs(x), dtype=float)
+                gradient = orthant.steepest_gradient(x, gradient, self._l1)
             slope = float(gradient @ direction)
         if getattr(raw, "dtype", None) == np.float32:
             self._precision = float(np.finfo(np.float32).eps)

@@ -8,7 +8,7 @@ from shoal._checks import Array
 from shoal.boltzmann.learning.preconditioner import Axes, Preconditioner
 from shoal.boltzmann.learning.task import Task
 from shoal.boltzmann.learning.weights import Weights
-from shoal.optimize.history import Callback, Result, Step, recording
+from shoal.optimize.history import Result, Step, Stopping, recording
 from shoal.optimize.lbfgs import minimize
 
 # Keeps a constant label's bias finite, at odds of a few thousand times the rows to 1.
@@ -17,14 +17,6 @@ _CONSTANT_RIDGE = 1e-4
 _LOOSEST = 0.003
 # A row whose loss is under log 2 is likelier than all its rivals together.
 _RIGHT = 0.6
-
-
-@dataclass(frozen=True)
-class Stopping:
-    max_iter: int
-    tol: float
-    callback: Callback | None = None
-    verbose: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from shoal.boltzmann.learning import losses, solvers, validation
 from shoal.boltzmann.learning.encoding import MOST_TABLE_INPUTS, collapse, two_valued
 from shoal.boltzmann.learning.posterior import Posterior
 from shoal.boltzmann.learning.preconditioner import Axes
-from shoal.boltzmann.learning.solvers import Learned, Stopping
+from shoal.boltzmann.learning.solvers import Learned
 from shoal.boltzmann.learning.task import Penalties, Rows, Task
 from shoal.boltzmann.learning.weights import Layout, Weights
 from shoal.boltzmann.separation import Separation, separate
-from shoal.optimize.history import Result, Step
+from shoal.optimize.history import Result, Step, Stopping
 
 MOST_HIDDEN = 1024
 # "auto" is exact up to this many labels, or with coupled hidden units, this many states in a pass.

@@ -8,9 +8,10 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.boltzmann.learning.preconditioner import Axes
-from shoal.boltzmann.learning.solvers import Stopping, initial_weights, learn_optimum
+from shoal.boltzmann.learning.solvers import initial_weights, learn_optimum
 from shoal.boltzmann.learning.task import Penalties, Rows, Task
 from shoal.boltzmann.learning.weights import Weights
+from shoal.optimize.history import Stopping
 
 HIDDEN_LADDER = (0, 4, 16, 64)
 N_FOLDS = 5

@@ -1,0 +1,46 @@
+// An Ising model: units are -1 or +1, and log P(s) = s'(couplings)s / 2 + fields.s - log Z.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "shoal/types.h"
+
+namespace shoal::ising {
+
+// `couplings` is symmetric with a zero diagonal.
+struct Model {
+  Index n_units() const { return fields.size(); }
+
+  // Throws std::invalid_argument unless the model, and rows of this width, agree in size.
+  void check(Index n_columns) const {
+    require(couplings.rows() == n_units() && couplings.cols() == n_units(),
+            "couplings must have one row and one column for each field");
+    require(n_columns == n_units(), "rows must have one column for each unit");
+  }
+
+  Matrix<double> couplings;
+  Vector<double> fields;
+};
+
+// The units that are 0 in a row, as a model of their own, given the row's other units.
+struct Gaps {
+  Gaps(const Model& whole, const int8_t* row) {
+    const Index n = whole.n_units();
+    const Eigen::RowVectorXd known = Eigen::RowVectorX<int8_t>::Map(row, n).cast<double>();
+    for (Index i = 0; i < n; ++i) {
+      if (row[i] == 0) units.push_back(i);
+    }
+    const Index m = std::ssize(units);
+    model = {Matrix<double>(m, m), Vector<double>(m)};
+    for (Index a = 0; a < m; ++a) {
+      model.fields[a] = whole.fields[units[a]] + whole.couplings.row(units[a]).dot(known);
+      for (Index b = 0; b < m; ++b) model.couplings(a, b) = whole.couplings(units[a], units[b]);
+    }
+  }
+
+  std::vector<Index> units;
+  Model model;
+};
+
+}  // namespace shoal::ising

@@ -1,0 +1,129 @@
+"""Probabilities under a fitted model: exact where that is quick, and else by annealing."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal._native import core
+from shoal._warnings import warn
+from shoal.boltzmann.inference import MOST_ENUMERATED_UNITS, FreeUnits
+from shoal.boltzmann.ising.annealing import Path
+from shoal.boltzmann.ising.observations import count_gaps, distinct
+from shoal.boltzmann.ising.parameters import Parameters
+from shoal.boltzmann.ising.sampling import scattered_starts
+from shoal.boltzmann.states import row_blocks
+
+MOST_SUMMED_GAPS = 22
+_N_CHAINS, _MOST_UPDATES = 128, 2**30
+_N_ROW_CHAINS, _ROW_STEPS = 32, (64, 256, 1024, 4096)
+# The standard errors to reach for a row with more gaps: of its log probability, and of a mean.
+_ROW_ERROR, _MEAN_ERROR = 0.1, 0.02
+
+
+class Estimate(NamedTuple):
+    """The standard error is that of the computation, and is 0 for an exact value."""
+
+    value: float
+    standard_error: float
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The same question always gets the same answer: each one draws afresh from `seed`."""
+
+    model: Parameters
+    base: Array  # the fields of independent units that are near the model
+    seed: int
+    _known: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def log_partition(self, method: str, n_threads: int) -> Estimate:
+        if method == "auto":
+            method = "exact" if len(self.base) <= MOST_ENUMERATED_UNITS else "ais"
+        if method not in self._known and method == "exact":
+            value = self.model.machine().log_partition(n_threads=n_threads)
+            self._known[method] = Estimate(value, 0.0), ""
+        elif method not in self._known:
+            self._known[method] = self._annealed(n_threads)
+        estimate, doubt = self._known[method]
+        if doubt:
+            warn(
+                f"log Z = {estimate.value:.6g} may be off by more than its standard error: {doubt}."
+            )
+        return estimate
+
+    def log_likelihoods(self, spins: Array, n_threads: int) -> tuple[Array, Array]:
+        """Each row's, with its gaps summed out, and the error that those sums add."""
+        logs = self.model.log_weights(spins) - self.log_partition("auto", n_threads).value
+        n_gaps, errors = count_gaps(spins), np.zeros(len(spins))
+        if (partial := (n_gaps > 0) & (n_gaps < len(self.base))).any():
+            sums, errors[partial], _ = self._over_gaps(spins[partial], False, n_threads)
+            logs[partial] += sums
+        return np.where(n_gaps == len(self.base), 0, np.minimum(logs, 0)), errors
+
+    def conditional_means(self, spins: Array, n_threads: int) -> Array:
+        means = spins.astype(float)
+        if (partial := count_gaps(spins) > 0).any():
+            means[partial] = self._over_gaps(spins[partial], True, n_threads)[2]
+        return means.clip(-1, 1)
+
+    def _path(self, n_threads: int) -> Path:
+        if "path" not in self._known:
+            rng = np.random.default_rng([self.seed, 0])
+            self._known["path"] = Path.scout(self.model, self.base, rng, n_threads)
+        return self._known["path"]
+
+    def _annealed(self, n_threads: int) -> tuple[Estimate, str]:
+        """Slows down until the error is small, and two runs agree."""
+        path, rng, n = self._path(n_threads), np.random.default_rng([self.seed, 1]), len(self.base)
+        starts = (1 + scattered_starts(self.base, 16, rng)) / 2
+        free = FreeUnits(self.model.couplings, self.model.fields[None], "spin", 1.0)
+        bound = free.moments("mean_field", n_threads, with_pairs=False, restarts=starts)
+        n_steps, last = 128, Estimate(np.inf, 0.0)
+        while True:
+            run = path.anneal(np.zeros((1, n), np.int8), _N_CHAINS, n_steps, rng, n_threads)
+            value, error = float(run.log_partitions[0]), float(run.errors[0])
+            slack, doubt = 1e-9 * (1 + abs(value)), ""
+            if value + 4 * error + slack < bound.log_partitions[0]:
+                doubt = f"mean field shows that it is at least {bound.log_partitions[0]:.6g}"
+            elif error > 0.25:
+                doubt = "a few chains hold most of the weight"
+            elif abs(value - last.value) > 3 * np.hypot(error, last.standard_error) + slack:
+                doubt = f"a faster annealing gave {last.value:.6g}"
+            last, n_steps = Estimate(value, error), 3 * n_steps
+            is_precise = not doubt and error <= max(0.02, 1e-4 * n)
+            if is_precise or (n_steps > 500 and _N_CHAINS * n_steps * max(n, 200) > _MOST_UPDATES):
+                return last, doubt
+
+    def _over_gaps(
+        self, spins: Array, for_means: bool, n_threads: int
+    ) -> tuple[Array, Array, Array]:
+        """Each row's log Z over its gaps, the error of that, and if asked, its units' means."""
+        firsts, row_of = distinct(spins)
+        rows, native = spins[firsts], self.model.native()
+        logs, errors = np.zeros((2, len(rows)))
+        means = np.zeros((len(rows), len(self.base) * for_means))
+        n_gaps, rng = count_gaps(rows), np.random.default_rng([self.seed, 2])
+        is_quick = n_gaps.max() <= MOST_ENUMERATED_UNITS and np.exp2(n_gaps).sum() <= 2**31
+        is_summed = (n_gaps <= MOST_SUMMED_GAPS) | is_quick
+        summed, left = np.flatnonzero(is_summed), np.flatnonzero(~is_summed)
+        for part in (summed[block] for block in row_blocks(len(summed), len(self.base))):
+            logs[part], found, _, _ = core.sum_gaps(native, rows[part], [], n_threads)
+            means[part] = found[:, : means.shape[1]]
+        for n_steps in _ROW_STEPS:
+            for part in (left[first : first + 128] for first in range(0, len(left), 128)):
+                run = self._path(n_threads).anneal(
+                    rows[part], _N_ROW_CHAINS, n_steps, rng, n_threads, with_means=for_means
+                )
+                logs[part], errors[part] = run.log_partitions, run.errors
+                if for_means:
+                    means[part], errors[part] = run.means, run.mean_errors
+            left = left[errors[left] > (_MEAN_ERROR if for_means else _ROW_ERROR)]
+        if len(left):
+            warn(
+                f"The probabilities of {len(left):,} distinct rows with many gaps are uncertain: "
+                f"the standard error is up to {errors.max() / (1 + for_means):.2g}"
+                f"{'' if for_means else ' in the logarithm'}."
+            )
+        return logs[row_of], errors[row_of], means[row_of]

@@ -1,0 +1,71 @@
+"""Whether chains have mixed: split R-hat, and the effective sample size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from shoal._checks import Array
+
+MOST_R_HAT = 1.05
+# Autocorrelations are measured on at most this many draws of each chain.
+_MOST_DRAWS = 2048
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """`r_hat` and `ess` have an entry for each unit, then the energy, then the sum of the units.
+
+    Attributes:
+        r_hat: split R-hat, which is near 1 when all chains see the same distribution.
+        ess: how many independent samples would estimate that quantity's mean as well.
+        n_chains, thin: the chains, and the sweeps between two samples of one.
+        n_temperatures: 1, or the replicas in each chain under parallel tempering.
+        mixed: whether every R-hat is at most 1.05.
+    """
+
+    r_hat: Array
+    ess: Array
+    n_chains: int
+    thin: int
+    n_temperatures: int
+
+    @property
+    def mixed(self) -> bool:
+        return bool(self.r_hat.max() <= MOST_R_HAT)
+
+    def __str__(self) -> str:
+        return (
+            f"{'mixed' if self.mixed else 'NOT mixed'}: R-hat at most {self.r_hat.max():.3f}, "
+            f"effective sample size at least {self.ess.min():,.0f} ({self.n_chains} chains, "
+            f"thin={self.thin}, {self.n_temperatures} temperature{'s' * (self.n_temperatures > 1)})"
+        )
+
+
+def r_hat(draws: Array) -> Array:
+    """`draws` is draws by chains by quantities. One that never changes gets 1."""
+    half = len(draws) // 2
+    halves = draws[: 2 * half].reshape(2, half, *draws.shape[1:])
+    means = halves.mean(axis=1).reshape(-1, draws.shape[2])
+    # A spin's square is 1, which saves a copy of the draws.
+    squares = 1 if draws.dtype == np.int8 else (halves**2).mean(axis=(0, 1, 2))
+    within = np.maximum(squares - (means**2).mean(axis=0), 0)
+    between = means.var(axis=0, ddof=1)
+    return np.sqrt((within + between + 1e-12) / (within * half / (half - 1) + 1e-12))
+
+
+def autocorrelation_times(draws: Array, stride: int) -> Array:
+    """Of every `stride`-th draw, with the sum cut by Geyer's rule. None is under 1."""
+    draws, times = draws[:_MOST_DRAWS], []
+    n = len(draws) // 2 * 2
+    for first in range(0, draws.shape[2], 64):
+        part = np.ascontiguousarray(draws[:n, :, first : first + 64].T, np.float32)
+        means = part.mean(axis=2)
+        power = (abs(fft.rfft(part - means[..., None], 2 * n)) ** 2).mean(axis=1)
+        covariances = fft.irfft(power)[:, :n] / n + means.var(axis=1)[:, None]
+        rho = covariances / np.maximum(covariances[:, :1], 1e-12)
+        is_kept = np.logical_and.accumulate(rho[:, ::2] + rho[:, 1::2] > 0, axis=1).repeat(
+            2, axis=1
+        )
+        times.append(1 + 2 * (rho * is_kept)[:, stride::stride].sum(axis=1, dtype=float))
+    return np.maximum(np.concatenate(times), 1)

@@ -1,0 +1,89 @@
+"""Fields and couplings, the penalties on them, and what every way of fitting them returns."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal._native import core
+from shoal.boltzmann.machine import BoltzmannMachine
+from shoal.boltzmann.states import row_blocks
+from shoal.optimize.history import Result, Step
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """log P(s) = fields.s + s'(couplings)s / 2 - log Z. Gradients take this form too."""
+
+    fields: Array
+    couplings: Array  # symmetric, with a zero diagonal
+
+    @classmethod
+    def uncoupled(cls, fields: Array) -> Self:
+        return cls(fields, np.zeros((len(fields), len(fields))))
+
+    @classmethod
+    def unpack(cls, x: Array) -> Self:
+        n = int(np.sqrt(2 * len(x)))
+        couplings = np.zeros((n, n))
+        couplings[upper(n)] = x[n:]
+        return cls(x[:n].copy(), couplings + couplings.T)
+
+    def pack(self) -> Array:
+        """The fields, and then the couplings in the order of `numpy.triu_indices`."""
+        return np.concatenate([self.fields, self.couplings[upper(len(self.fields))]])
+
+    def distance(self, other: "Parameters") -> Array:
+        """For each unit, the largest difference in its field or couplings."""
+        changes = abs(self.couplings - other.couplings).max(axis=1)
+        return np.maximum(changes, abs(self.fields - other.fields))
+
+    def log_weights(self, states: Array) -> Array:
+        """Minus each row's energy. A unit that is 0 is left out."""
+        parts = (states[rows].astype(float) for rows in row_blocks(*states.shape))
+        return np.concatenate(
+            [np.einsum("ij,ij->i", s @ self.couplings / 2 + self.fields, s) for s in parts]
+        )
+
+    def native(self) -> object:
+        return core.Ising(self.couplings, self.fields)
+
+    def machine(self) -> BoltzmannMachine:
+        return BoltzmannMachine(self.couplings, self.fields, coding="spin")
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """l2 / 2 (J - centre)^2 + l1 |J| for each pair, against the summed loss."""
+
+    l2: float = 0.0
+    l1: float = 0.0
+    centre: Array | float = 0.0
+    support: Array | None = None  # a boolean matrix of the pairs that may be coupled
+    chosen_by: float = 0.0  # the L1 penalty that left that support
+
+    def ridge(self, couplings: Array) -> tuple[float, Array]:
+        """The smooth part, and its gradient."""
+        shift = couplings - self.centre
+        return self.l2 / 4 * float(np.vdot(shift, shift)), self.l2 * shift
+
+
+@dataclass(frozen=True)
+class Solved:
+    parameters: Parameters
+    loss: float  # for one row, without the penalty; NaN if the method has none
+    result: Result
+    unbounded: tuple[int, ...] = ()  # units whose parameters would grow for ever
+    bias: float = 0.0  # of a closed form: an estimate of its couplings' relative error
+
+    @classmethod
+    def at_once(cls, parameters: Parameters) -> Self:
+        history = [Step(0, np.nan, 0.0, 0, 0.0)]
+        empty = np.empty(0)
+        return cls(parameters, np.nan, Result(empty, np.nan, empty, "closed_form", 0, history))
+
+
+def upper(n_units: int) -> Array:
+    """A mask of the pairs with i < j."""
+    return ~np.tri(n_units, dtype=bool)
