@@ -225,3 +225,27 @@ def test_one_class_and_a_column_of_labels():
     with pytest.warns(DataConversionWarning):
         model = fit(X, pd.DataFrame({"label": list("abba")}))
     assert model.predict(X).tolist() == list("abba")
+
+
+def test_labels_in_a_series_a_dict_or_mixed_types_are_read_by_name():
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(60, 2)), rng.random((60, 3)) < [0.2, 0.5, 0.9]
+    table = pd.DataFrame(Y, columns=["a", "b", "c"]).astype({"a": int, "b": "Int64"})
+    model = BoltzmannClassifier(0, random_state=0).fit(X, table)
+    expected = model.predict_proba(X, known=[1, np.nan, 0])
+    for known in ({"c": 0, "a": 1}, pd.Series({"c": 0, "b": np.nan, "a": 1})):
+        np.testing.assert_array_equal(model.predict_proba(X, known=known), expected)
+    assert model.score(X, table[["c", "b", "a"]]) == (model.predict(X) == Y).all(axis=1).mean()
+
+
+def test_heavy_whole_weights_scale_the_penalty():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(200, 40))
+    y = X[:, 0] + 1.5 * rng.normal(size=200) > 0
+    light, heavy = (BoltzmannClassifier(random_state=0).fit(X, y, w) for w in (1, 10_000))
+    assert heavy.input_penalty_ == 10_000 * light.input_penalty_
+
+
+def test_a_column_that_varies_by_rounding_alone_is_constant():
+    X = np.column_stack([np.arange(40), np.resize([0.3, 0.1 + 0.2], 40)])
+    assert not BoltzmannClassifier(0, random_state=0).fit(X, X[:, 0] % 2).input_weights_[1].any()

@@ -129,3 +129,9 @@ def test_a_conflict_names_the_callers_rows_and_ignores_rows_without_weight():
     X, y = [[0, 0], [0, 0], [1, 0], [1, 1], [1, 1]], [0, 1, 1, 0, 1]
     with pytest.raises(ValueError, match="rows 3 and 4"):
         BoltzmannClassifier("cascade").fit(X, y, sample_weight=[0, 1, 1, 1, 1])
+
+
+def test_a_row_that_the_table_lacks_is_called_a_guess():
+    X, y = parity(3)
+    with pytest.warns(UserWarning, match="only guesses"):
+        BoltzmannClassifier().fit(X[1:], y[1:]).predict_proba(X[:1])

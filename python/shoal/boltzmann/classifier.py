@@ -27,6 +27,7 @@ from shoal.boltzmann.learning.encoding import LabelCoding, make_rows
 from shoal.boltzmann.learning.posterior import Posterior
 from shoal.boltzmann.learning.task import blocks
 from shoal.boltzmann.learning.training import MOST_HIDDEN, Fit, Settings, Training
+from shoal.boltzmann.states import state_numbers
 from shoal.optimize.history import Callback, Stopping
 
 
@@ -132,6 +133,7 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         """The likeliest class, or the likeliest whole set of labels.
 
         `known` is a matrix like y, with NaN for each label that is to be predicted from the rest.
+        One row may serve for all. A DataFrame, a Series or a dict is read by the labels' names.
         """
         check_is_fitted(self)
         values = self._labels.values
@@ -153,6 +155,18 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         """The probability of each row's whole label set in y. A label that is NaN may be either."""
         check_is_fitted(self)
         return self._ask(Posterior.probabilities, X, "y", np.nan if y is None else y)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose class, or whole set of labels, is predicted right."""
+        check_is_fitted(self)
+        if not self._labels.is_matrix:
+            return super().score(X, y, sample_weight)
+        predicted = self.predict(X) == 1
+        truth = self._labels.partial_spins("y", y, len(predicted))
+        if not truth.all():
+            raise ValueError("y must give every label, to be scored")
+        weights = check_sample_weight(sample_weight, len(predicted))
+        return float(np.average((predicted == (truth > 0)).all(axis=1), weights=weights))
 
     def _settings(self) -> Settings:
         hidden: Any = self.hidden
@@ -203,6 +217,9 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         self.error_, self.exact_error_ = fit.learned.error, fit.exact_error
         self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
         self.history_, self.stop_reason_ = result.history, result.stop_reason
+        self._learned_rows = None
+        if fit.is_function and is_auto(self.hidden):
+            self._learned_rows = state_numbers(np.where(fit.rows.inputs > 0, 1, -1))
         self._posterior = fit.posterior(resolve_threads(self.n_threads))
 
     def _ask(
@@ -230,6 +247,14 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
                     "X now holds another value.",
                     UserWarning,
                 )
+            elif self._learned_rows is not None:
+                numbers = state_numbers(np.where(inputs > 0, 1, -1))
+                if not np.isin(numbers, self._learned_rows).all():
+                    warn(
+                        "The model learned its table by heart, so it only guesses at rows that the "
+                        "table lacks, and too surely. For noisy data, fit with an input_penalty.",
+                        UserWarning,
+                    )
             return self._weights.fields(inputs)
         weights = self._inputs.shifted(self._weights, 1) if sparse.issparse(X) else self._weights
         with np.errstate(all="ignore"):

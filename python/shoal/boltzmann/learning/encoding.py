@@ -1,9 +1,11 @@
 """From the user's columns and labels to the machine's units, and back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
@@ -33,7 +35,8 @@ class InputCoding:
             for end in (X.min(axis=0), X.max(axis=0))
         )
         halves = high / 2 - low / 2
-        factors = np.divide(1, halves, out=np.zeros(len(low)), where=halves > np.finfo(float).tiny)
+        rounding = 2 * np.finfo(float).eps * abs(high) + np.finfo(float).tiny
+        factors = np.divide(1, halves, out=np.zeros(len(low)), where=halves > rounding)
         ranged = cls(low / 2 + high / 2, factors)
         scaler = StandardScaler(with_mean=False).fit(ranged.apply(X), sample_weight=counts)
         means = scaler.mean_ - ranged.shifts * factors * sparse.issparse(X)
@@ -103,8 +106,12 @@ class LabelCoding:
             return np.broadcast_to(np.int8(0), (n_rows, self.n_outputs))
         if not self.is_matrix:
             raise ValueError(f"{name} is for a model fitted to a matrix of labels, not to classes")
+        if isinstance(labels, Mapping | pd.Series):
+            labels = pd.DataFrame([dict(labels)])
         if hasattr(labels, "columns"):
-            if self.names is not None and list(labels.columns) != self.names:
+            if self.names is None and set(labels.columns) <= set(range(self.n_outputs)):
+                labels = labels.reindex(columns=range(self.n_outputs))
+            elif self.names is not None and list(labels.columns) != self.names:
                 if strangers := [column for column in labels.columns if column not in self.names]:
                     raise ValueError(f"{name} has a column {strangers[0]!r}, which is not a label")
                 labels = labels.reindex(columns=self.names)

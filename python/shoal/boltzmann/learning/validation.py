@@ -68,7 +68,10 @@ class Search:
     ) -> None:
         self._parts = [(rows.reweighted(rows.counts - f), rows.reweighted(f)) for f in folds]
         self._counts = np.concatenate([[], *(held.counts for _, held in self._parts)])
-        self._unit, self._total = rows.unit, rows.counts.sum()
+        # Rows that are held out whole are one observation each, however heavy they are.
+        is_whole = np.any([fold == rows.counts for fold in folds], axis=0)
+        self._unit = max(rows.unit, float(np.median(rows.counts * is_whole)))
+        self._total = rows.counts.sum()
         self._axes, self._make_task, self._given = axes, make_task, given
         self._rng, self._report = rng, report
 
