@@ -11,7 +11,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from reference.boltzmann import random_machine
-from shoal import FourierRegressor
+from shoal import FourierRegressor, IsingModel
 from shoal._native import core
 from shoal.boltzmann.states import all_spins
 from shoal.fourier.network import Network, Shape
@@ -47,6 +47,25 @@ def endless_particles(n_threads):
     return lambda: core.run_particles(*arrays, plan, n_threads)
 
 
+def endless_ising(name, *arguments, **options):
+    def prepare(n_threads):
+        model = IsingModel.from_machine(random_machine(30, spread=0.1), n_threads=n_threads)
+        return lambda: getattr(model, name)(*arguments, **options)
+
+    return prepare
+
+
+def endless_gaps(n_threads):
+    model, rows = core.Ising(np.zeros((30, 30)), np.zeros(30)), np.zeros((1000, 30), np.int8)
+    return lambda: core.sum_gaps(model, rows, [], n_threads)
+
+
+def endless_annealing(n_threads):
+    model, rows = core.Ising(np.zeros((99, 99)), np.zeros(99)), np.zeros((1, 99), np.int8)
+    path, states = core.Path(np.zeros(99), np.ones(10**6), 0), np.ones((1000, 99), np.int8)
+    return lambda: core.anneal(model, path, rows, states, False, n_threads)
+
+
 # Each of these would take many minutes.
 ENDLESS = {
     "one chain": endless_call(100, "sample", 1, burn_in=10**12),
@@ -56,6 +75,9 @@ ENDLESS = {
     "tap": endless_call(500, "moments", "tap", clamp={0: np.ones(20)}, max_iter=10**12, tol=0),
     "listed states": endless_listing,
     "particles": endless_particles,
+    "gaps": endless_gaps,
+    "annealing": endless_annealing,
+    "tempering": endless_ising("sample", tempering=True, burn_in=10**12),
     "fourier": endless_pass,
 }
 

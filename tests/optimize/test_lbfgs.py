@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import scipy.optimize
+from sklearn.linear_model import Lasso
 
 from reference.problems import PROBLEMS, quadratic, rosenbrock
 from shoal.optimize import minimize
@@ -151,3 +152,19 @@ def test_an_objective_may_write_on_its_argument():
         return x @ x, 2 * x
 
     np.testing.assert_allclose(minimize(objective, [0, 0]).x, 3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_l1_penalty_gives_the_lasso(seed):
+    rng = np.random.default_rng(seed)
+    A = rng.normal(size=(60, 30)) + rng.normal(size=(60, 1))
+    b = A[:, :5].sum(axis=1) + rng.normal(size=60)
+    expected = Lasso(0.1, fit_intercept=False, tol=1e-13, max_iter=10**5).fit(A, b).coef_
+
+    def objective(x):
+        return np.sum((A @ x - b) ** 2) / 2, A.T @ (A @ x - b)
+
+    result = minimize(objective, rng.normal(size=30), l1=6, tol=1e-7)
+    assert result.stop_reason == "gradient"
+    np.testing.assert_allclose(result.x, expected, rtol=1e-4)
+    assert result.loss == pytest.approx(objective(expected)[0] + 6 * abs(expected).sum())

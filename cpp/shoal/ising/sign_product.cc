@@ -38,7 +38,7 @@ void add_band(const uint32_t* signs, Index n_rows, Index n_inner, const double* 
         for (int v = 0; v < kVectors; ++v) sums[v] = simd::load(to + v * kLanes);
         SHOAL_UNROLL
         for (Index g = 0; g < kGroups; ++g) {
- if (g == count) break;
+          if (g == count) break;
           const Lanes* entry = tables[g][word >> 4 * g & 15];
           SHOAL_UNROLL
           for (int v = 0; v < kVectors; ++v) sums[v] += entry[v];

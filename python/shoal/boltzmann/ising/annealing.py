@@ -56,6 +56,26 @@ class Path:
             np.linspace(0, self.distances[-1], n_steps + 1), self.distances, self.betas
         )
 
+    def run(
+        self,
+        rows: Array,
+        n_chains: int,
+        n_steps: int,
+        rng: np.random.Generator,
+        n_threads: int,
+        with_means: bool = False,
+    ) -> tuple[Array, Array, Array]:
+        """Each chain's estimate of log Z over its row's gaps, its last state, and its means.
+
+        For the means, it makes `n_steps` more sweeps at beta = 1.
+        """
+        betas = np.r_[self.spaced(n_steps)[1:], np.ones(n_steps * with_means)]
+        states = _from_base(self.base, rows.repeat(n_chains, axis=0), rng)
+        path = core.Path(self.base, betas, rng.integers(2**62))
+        logs, means = core.anneal(self.model.native(), path, rows, states, with_means, n_threads)
+        starts = (rows == 0) @ np.logaddexp(self.base, -self.base)
+        return logs + starts.repeat(n_chains), states, means
+
     def anneal(
         self,
         rows: Array,
@@ -63,18 +83,12 @@ class Path:
         n_steps: int,
         rng: np.random.Generator,
         n_threads: int,
-        *,
-        with_means: bool = False,
+        with_means: bool,
     ) -> Annealed:
-        """For the means, each chain then makes `n_steps` more sweeps at beta = 1."""
-        betas = np.r_[self.spaced(n_steps)[1:], np.ones(n_steps * with_means)]
-        states = _from_base(self.base, rows.repeat(n_chains, axis=0), rng)
-        path = core.Path(self.base, betas, rng.integers(2**62))
-        logs, means = core.anneal(self.model.native(), path, rows, states, with_means, n_threads)
+        logs, _, means = self.run(rows, n_chains, n_steps, rng, n_threads, with_means)
         logs = logs.reshape(len(rows), n_chains)
         totals = logsumexp(logs, axis=1)
         shares = np.exp(logs - totals[:, None])
-        start = (rows == 0) @ np.logaddexp(self.base, -self.base)
         errors, mean_errors = np.sqrt(n_chains) * shares.std(axis=1, ddof=1), np.zeros(len(rows))
         if with_means:
             each = means.reshape(len(rows), n_chains, -1)
@@ -82,7 +96,7 @@ class Path:
             variances = np.einsum("rc,rcu->ru", shares**2, (each - means[:, None]) ** 2)
             # If one chain holds nearly all the weight, there is no spread to measure.
             mean_errors = np.where(shares.max(axis=1) > 0.5, 1, np.sqrt(variances.max(axis=1)))
-        return Annealed(start + totals - np.log(n_chains), errors, means, mean_errors)
+        return Annealed(totals - np.log(n_chains), errors, means, mean_errors)
 
 
 def _from_base(base: Array, rows: Array, rng: np.random.Generator) -> Array:

@@ -76,7 +76,8 @@ class Columns:
             return spins
         for k, column in enumerate(_each_column(table)):
             codes, levels = _factorise(column)
-            signs, found = self.words[k] or _WORDS | {0: -1, -1: -1, 1: 1}, set(levels) - {None}
+            signs = (self.words[k] or _WORDS) | {0: -1, -1: -1, 1: 1}
+            found = set(levels) - {None}
             if not found <= signs.keys() or len({signs[level] for level in found}) < len(found):
                 raise self._refusal(k, found)
             spins[:, k] = np.array([*(signs.get(level, 0) for level in levels), 0])[codes]

@@ -1,32 +1,25 @@
 """Probabilities under a fitted model: exact where that is quick, and else by annealing."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
 from shoal._warnings import warn
-from shoal.boltzmann.inference import MOST_ENUMERATED_UNITS, FreeUnits
+from shoal.boltzmann.inference import MOST_ENUMERATED_UNITS
+from shoal.boltzmann.ising import partition
 from shoal.boltzmann.ising.annealing import Path
 from shoal.boltzmann.ising.observations import count_gaps, distinct
 from shoal.boltzmann.ising.parameters import Parameters
-from shoal.boltzmann.ising.sampling import scattered_starts
+from shoal.boltzmann.ising.partition import Estimate
 from shoal.boltzmann.states import row_blocks
 
 MOST_SUMMED_GAPS = 22
-_N_CHAINS, _MOST_UPDATES = 128, 2**30
 _N_ROW_CHAINS, _ROW_STEPS = 32, (64, 256, 1024, 4096)
 # The standard errors to reach for a row with more gaps: of its log probability, and of a mean.
 _ROW_ERROR, _MEAN_ERROR = 0.1, 0.02
-
-
-class Estimate(NamedTuple):
-    """The standard error is that of the computation, and is 0 for an exact value."""
-
-    value: float
-    standard_error: float
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,8 @@ class Distribution:
             value = self.model.machine().log_partition(n_threads=n_threads)
             self._known[method] = Estimate(value, 0.0), ""
         elif method not in self._known:
-            self._known[method] = self._annealed(n_threads)
+            rng = np.random.default_rng([self.seed, 1])
+            self._known[method] = partition.estimate(self._path(n_threads), rng, n_threads)
         estimate, doubt = self._known[method]
         if doubt:
             warn(
@@ -73,28 +67,6 @@ class Distribution:
             rng = np.random.default_rng([self.seed, 0])
             self._known["path"] = Path.scout(self.model, self.base, rng, n_threads)
         return self._known["path"]
-
-    def _annealed(self, n_threads: int) -> tuple[Estimate, str]:
-        """Slows down until the error is small, and two runs agree."""
-        path, rng, n = self._path(n_threads), np.random.default_rng([self.seed, 1]), len(self.base)
-        starts = (1 + scattered_starts(self.base, 16, rng)) / 2
-        free = FreeUnits(self.model.couplings, self.model.fields[None], "spin", 1.0)
-        bound = free.moments("mean_field", n_threads, with_pairs=False, restarts=starts)
-        n_steps, last = 128, Estimate(np.inf, 0.0)
-        while True:
-            run = path.anneal(np.zeros((1, n), np.int8), _N_CHAINS, n_steps, rng, n_threads)
-            value, error = float(run.log_partitions[0]), float(run.errors[0])
-            slack, doubt = 1e-9 * (1 + abs(value)), ""
-            if value + 4 * error + slack < bound.log_partitions[0]:
-                doubt = f"mean field shows that it is at least {bound.log_partitions[0]:.6g}"
-            elif error > 0.25:
-                doubt = "a few chains hold most of the weight"
-            elif abs(value - last.value) > 3 * np.hypot(error, last.standard_error) + slack:
-                doubt = f"a faster annealing gave {last.value:.6g}"
-            last, n_steps = Estimate(value, error), 3 * n_steps
-            is_precise = not doubt and error <= max(0.02, 1e-4 * n)
-            if is_precise or (n_steps > 500 and _N_CHAINS * n_steps * max(n, 200) > _MOST_UPDATES):
-                return last, doubt
 
     def _over_gaps(
         self, spins: Array, for_means: bool, n_threads: int

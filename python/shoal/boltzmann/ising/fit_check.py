@@ -132,7 +132,7 @@ def compare(
 
 
 def _share(part: float, whole: float) -> float:
-    return float(part / whole) if whole > 1e-12 else np.nan
+    return min(float(part / whole), 1.0) if whole > 1e-12 else np.nan
 
 
 def _counted(rows: Observations) -> Statistics:

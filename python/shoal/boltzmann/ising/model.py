@@ -24,12 +24,13 @@ from shoal._threads import resolve_threads, single_threaded_blas
 from shoal._warnings import warn
 from shoal.boltzmann.ising import dimod_models, fit_check, fitting, sampling, uncertainty
 from shoal.boltzmann.ising.columns import Columns, as_table
-from shoal.boltzmann.ising.distribution import Distribution, Estimate
+from shoal.boltzmann.ising.distribution import Distribution
 from shoal.boltzmann.ising.landscape import Landscape, descend, explore
 from shoal.boltzmann.ising.methods import METHODS, Solver
 from shoal.boltzmann.ising.mixing import Diagnostics
 from shoal.boltzmann.ising.observations import Observations
 from shoal.boltzmann.ising.parameters import Parameters
+from shoal.boltzmann.ising.partition import Estimate
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.optimize.history import Callback, Stopping
 
@@ -113,7 +114,8 @@ class IsingModel(DensityMixin, BaseEstimator):
             raise ValueError(f"machine must be a BoltzmannMachine, not a {type(machine).__name__}")
         spins, T = machine.to_coding("spin"), machine.temperature
         model = Parameters(spins.biases / T, spins.weights / T)
-        return cls(**settings)._adopt(model, Columns.numbered(machine.n_units))
+        offset = (machine.energy(ones := np.ones(machine.n_units)) - spins.energy(ones)) / T
+        return cls(**settings)._adopt(model, Columns.numbered(machine.n_units), float(offset))
 
     @classmethod
     def from_dimod(cls, bqm: Any, **settings: Any) -> Self:
@@ -295,7 +297,7 @@ class IsingModel(DensityMixin, BaseEstimator):
             Solver(check_random_state(self.random_state), self._threads),
         )
 
-    def _adopt(self, model: Parameters, columns: Columns, offset: float = 0.0) -> Self:
+    def _adopt(self, model: Parameters, columns: Columns, offset: float) -> Self:
         self._keep(model, columns, 0 * model.fields, offset, check_random_state(self.random_state))
         self._fit, self._digest, self.n_features_in_ = None, b"", len(model.fields)
         return self

@@ -6,11 +6,13 @@ Updates are averaged over an epoch. Fresh chains from scattered starts then test
 from collections.abc import Callable
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
 
 from shoal._checks import Array
+from shoal.boltzmann.ising.frames import Rotated
 from shoal.boltzmann.ising.mixing import MOST_R_HAT, r_hat
 from shoal.boltzmann.ising.observations import Observations
-from shoal.boltzmann.ising.parameters import Parameters, Solved, upper
+from shoal.boltzmann.ising.parameters import Parameters, Penalty, Solved
 from shoal.boltzmann.ising.sampling import scattered_starts
 from shoal.optimize.history import Result, Stopping, recording
 
@@ -18,7 +20,9 @@ _N_CHAINS, _BURN_IN, _MOST_THIN = 128, 200, 16
 _EPOCH, _N_AVERAGED, _N_TESTS = 40, 30, 30
 # Small tables are still fitted as closely as one of this many rows would need.
 _LEAST_DRAWS, _MOST_DRAWS = 2**13, 2**17
-_LONGEST_STEP = 0.2
+_RATE, _LONGEST_STEP = 0.5, 0.2
+# The draws miss some directions, so this share of pseudo-likelihood's curvature is added to theirs.
+_N_CURVATURE_DRAWS, _DAMPING = 4096, 0.3
 # What is left of the gradient, in standard errors: its root mean square, and its largest entry.
 _TYPICAL_MISS, _LARGEST_MISS = 0.4, 2.5
 
@@ -28,47 +32,47 @@ class _Chains:
         self.n_draws, self.thin, self._rng, self._n_threads = n_draws, 1, rng, n_threads
 
     def restart(self, model: Parameters, base: Array) -> None:
-        self.states = scattered_starts(base, _N_CHAINS, self._rng)
-        self._run(model, _N_CHAINS, _BURN_IN * self.thin)
+        self.draws = scattered_starts(base, _N_CHAINS, self._rng)
+        self._run(model, _N_CURVATURE_DRAWS, _BURN_IN * self.thin)
 
     def draw(self, model: Parameters) -> Observations:
         return Observations(self._run(model, self.n_draws, 0), np.ones(self.n_draws))
 
     def _run(self, model: Parameters, n_draws: int, burn_in: int) -> Array:
-        rows = model.machine().sample(
+        self.draws = model.machine().sample(
             n_draws,
             burn_in=burn_in,
             thin=self.thin,
-            initial=self.states,
+            initial=self.draws[-_N_CHAINS:],
             random_state=self._rng,
             n_threads=self._n_threads,
         )
-        self.states = rows[-_N_CHAINS:]
-        return rows
+        return self.draws
 
 
 class _Newton:
-    """Newton's step for Gaussian units with the data's covariance, and no self-couplings."""
+    """Conjugate gradients on the draws' own Fisher information, in pseudo-likelihood's frame."""
 
     def __init__(self, data: Observations, l2: float) -> None:
-        self._means, covariance = data.moments[0], data.covariance
-        floor = np.sqrt(covariance.diagonal() ** 2 + (l2 + 1) / data.total) - covariance.diagonal()
-        self._inverse = np.linalg.inv(covariance + np.diag(floor + 0.02 * covariance.diagonal()))
-        self._to_diagonal = np.linalg.inv(self._inverse**2)
-        self.spreads = np.sqrt(self._inverse.diagonal())
+        self._frame, self._ridge = Rotated(data, Penalty(l2)), l2 / data.total
+        self._zero = Parameters.uncoupled(np.zeros(data.n_units))
 
-    def step(self, gradient: Parameters) -> Parameters:
-        inverse, shift = self._inverse, np.outer(gradient.fields, self._means)
-        change = inverse @ (shift + shift.T - gradient.couplings) @ inverse
-        change -= (inverse * (self._to_diagonal @ change.diagonal())) @ inverse
-        change = (change + change.T) / 2
-        np.fill_diagonal(change, 0)
-        return Parameters(-inverse @ gradient.fields - change @ self._means, change)
+    def step(self, gradient: Array, draws: Array) -> Array:
+        frame, spins = self._frame, draws[-_N_CURVATURE_DRAWS:].astype(np.float32)
 
-    def in_errors(self, step: Parameters) -> Array:
-        """The step, over the standard errors that one row would leave."""
-        pairs = (step.couplings / np.outer(self.spreads, self.spreads))[upper(len(self._means))]
-        return np.r_[(step.fields + step.couplings @ self._means) / self.spreads, pairs]
+        def curve(direction: Array) -> Array:
+            change = frame.parameters(self._zero, direction)
+            local = spins @ (change.couplings / 2).astype(np.float32) + change.fields.astype(
+                np.float32
+            )
+            logs = np.einsum("ij,ij->i", local, spins)
+            weighted = spins * ((logs - logs.mean()) / len(logs))[:, None]
+            pairs = weighted.T @ spins + self._ridge * change.couplings
+            return frame.gradient(Parameters(weighted.sum(axis=0), pairs)) + _DAMPING * direction
+
+        downhill = -frame.gradient(Parameters.unpack(gradient))
+        operator = LinearOperator((len(downhill),) * 2, curve, dtype=float)
+        return frame.parameters(self._zero, cg(operator, downhill, rtol=0.2, maxiter=8)[0]).pack()
 
 
 def solve(
@@ -88,45 +92,46 @@ def solve(
         l2 / total * (np.arange(n * (n + 1) // 2) >= n),
     )
 
-    def measure(model: Parameters) -> tuple[Array, Observations]:
-        draws, wanted = chains.draw(model), Parameters(*complete(model).moments)
-        return Parameters(*draws.moments).pack() - wanted.pack() + ridge * model.pack(), draws
+    moments = Parameters(*data.moments).pack()
+    errors = np.sqrt((1 - moments**2 + 4 / total) / n_draws)
+
+    def measure(model: Parameters) -> Array:
+        found, wanted = chains.draw(model).moments, complete(model).moments
+        return Parameters(*found).pack() - Parameters(*wanted).pack() + ridge * model.pack()
 
     def test(model: Parameters) -> str | None:
         chains.restart(model, base)
         gradient, states = 0 * ridge, []
         for _ in range(_N_TESTS):
-            gradient += measure(model)[0] / _N_TESTS
-            states.append(chains.states.copy())
-        misses = newton.in_errors(newton.step(Parameters.unpack(gradient))) * np.sqrt(n_draws)
+            gradient += measure(model) / _N_TESTS
+            states.append(chains.draws[-_N_CHAINS:].copy())
         if r_hat(np.array(states)).max() > MOST_R_HAT:
             return "not_mixed"
-        is_close = np.sqrt(np.mean(misses**2)) < _TYPICAL_MISS and abs(misses).max() < _LARGEST_MISS
+        square = -gradient @ newton.step(gradient, chains.draws) * n_draws / len(gradient)
+        is_close = square < _TYPICAL_MISS**2 and abs(gradient / errors).max() < _LARGEST_MISS
         return "moments" if is_close else None
 
-    x, rate, n_evaluations, reason, verdict = start.pack(), 0.5, 0, None, None
-    mean, n_averaged = x, 0
+    mean = x = start.pack()
+    n_evaluations, reason, verdict = 0, None, None
     chains.restart(start, base)
     with recording(stopping.max_iter, stopping.callback, stopping.verbose) as recorder:
         while reason is None:
-            gradient, draws = measure(Parameters.unpack(x))
+            # The curvature comes from the draws before, or its noise would bias the step.
+            earlier, gradient = chains.draws, measure(Parameters.unpack(x))
             n_evaluations, place = n_evaluations + 1, len(recorder.history) % _EPOCH + 1
             if recorder.add(np.nan, gradient, n_evaluations):
                 reason = "callback"
             elif len(recorder.history) > stopping.max_iter:
                 reason = verdict or "max_iter"
             else:
-                step = newton.step(Parameters.unpack(gradient))
-                change = step.pack()
-                # The draws give the true curvature along the step.
-                curvature = step.log_weights(draws.spins[-2048:]).var() + ridge @ change**2
-                share = min(-(gradient @ change) / max(curvature, 1e-300), 2) * rate
-                x = x + change * min(share, _LONGEST_STEP / max(abs(change).max(), 1e-300))
-                n_averaged = max(place - (_EPOCH - _N_AVERAGED), 1)
-                mean = mean + (x - mean) / n_averaged
+                step = _RATE * newton.step(gradient, earlier)
+                x = x + step * _LONGEST_STEP / max(abs(step).max(), _LONGEST_STEP)
+                mean = mean + (x - mean) / max(place - (_EPOCH - _N_AVERAGED), 1)
                 if place == _EPOCH:
                     verdict, n_evaluations = test(Parameters.unpack(mean)), n_evaluations + _N_TESTS
-                    reason = verdict if verdict == "moments" else None
+                    # Chains that fail to mix in the longest runs will not mix later.
+                    is_final = verdict == "moments" or chains.thin == _MOST_THIN
+                    reason = verdict if is_final else None
                     chains.thin = min(2 * chains.thin, _MOST_THIN)
     result = Result(mean, np.nan, gradient, reason, n_evaluations, recorder.history)
     return Solved(Parameters.unpack(mean), np.nan, result)
