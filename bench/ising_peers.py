@@ -1,8 +1,8 @@
 """IsingModel beside its peers, on one thread and in float64, with 10,000 samples.
 
-scikit-learn fits one logistic regression a unit, with the matching penalty. Each of its solvers, and
-shoal, gets the loosest tolerance that leaves every coupling within 1e-4 of its own optimum. shoal is
-timed for a whole `fit`, and the peer from a ready float64 matrix, with its input checks off.
+scikit-learn fits one logistic regression a unit, with the matching penalty. Each of its solvers,
+and shoal, gets the loosest tolerance that leaves every coupling within 1e-4 of its own optimum.
+shoal is timed for a whole `fit`, and the peer from a ready float64 matrix, with its checks off.
 """
 
 import os
@@ -24,7 +24,11 @@ from timing import describe_machine, time_rounds
 from workloads import random_couplings
 
 N_ROWS, L2, ACCURACY = 10_000, 1.0, 1e-4
-SOLVERS = ("lbfgs", "newton-cholesky", "newton-cg", "liblinear")
+SOLVERS = (
+    "lbfgs",
+    "newton-cholesky",
+    "newton-cg",
+)  # liblinear is slower still, and penalises the field
 
 
 def by_regression(solver: str, S: np.ndarray, tol: float) -> np.ndarray:
@@ -43,7 +47,7 @@ def by_shoal(method: str, S: np.ndarray, tol: float) -> np.ndarray:
 
 
 def loosest(fit: Callable[[float], np.ndarray], best: np.ndarray) -> Callable[[], object]:
-    tols = 10 ** -np.arange(1, 9, 0.5)
+    tols = 10 ** -np.arange(2, 9, 0.5)
     return partial(fit, next(tol for tol in tols if abs(fit(tol) - best).max() <= ACCURACY))
 
 

@@ -1,4 +1,5 @@
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -34,7 +35,12 @@ def test_the_probe_agrees_with_the_operating_system():
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))])
-def test_the_examples_run(page):
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if page.endswith("supreme-court.md"):
+        if not (votes := ROOT.parent / "shared/data/binary/scotus.dat").exists():
+            pytest.skip("the Supreme Court file is not here")
+        shutil.copy(votes, tmp_path)
     namespace = {}
     for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
         exec(code, namespace)

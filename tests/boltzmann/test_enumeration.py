@@ -75,3 +75,10 @@ def test_the_limit_counts_free_units():
         with pytest.raises(ValueError, match="at most 30 free units, not 31"):
             call()
     assert machine.moments(clamp=dict.fromkeys(range(25), 1)).converged
+
+
+@pytest.mark.parametrize("n", [11, 12, 13])
+@pytest.mark.parametrize("temperature", [10, 1, 0.1, 0.03, 0.01, 1e-4])
+def test_log_z_by_matrix_product_and_when_its_factors_underflow(n, temperature):
+    machine = random_machine(n, temperature=temperature)
+    assert machine.log_partition() == pytest.approx(enumerate_states(machine)[2], rel=1e-12)

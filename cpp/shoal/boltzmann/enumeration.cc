@@ -6,6 +6,7 @@
 #include <limits>
 #include <vector>
 
+#include "shoal/boltzmann/triangle.h"
 #include "shoal/simd.h"
 
 namespace shoal::boltzmann {
@@ -159,6 +160,12 @@ class Enumerator {
 
 Vector<double> log_partition(const Machine& machine, const Execution& execution) {
   Vector<double> result = machine.offsets;
+  if (machine.n_patterns() == 1 && machine.n_units() > kMostLowUnits &&
+      machine.n_units() <= kMostEnumeratedUnits) {
+    if (const auto value = log_partition_by_product(machine, 0, execution)) {
+      return result.array() + *value;
+    }
+  }
   Enumerator(machine, false).run(execution, [&](Index pattern, const Sums& sums) {
     result[pattern] += sums.peak + std::log(sums.total);
   });

@@ -1,4 +1,4 @@
-// Exact sums over all states of a small machine, in O(2^n) time and O(n^2) memory.
+// Exact sums over all states of a small machine, in O(2^n) time.
 #pragma once
 
 #include "shoal/boltzmann/machine.h"

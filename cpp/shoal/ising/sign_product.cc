@@ -22,6 +22,9 @@ void add_band(const uint32_t* signs, Index n_rows, Index n_inner, const double* 
     for (Index g = 0; g < n_groups; ++g) {
       for (int v = 0; v < kVectors; ++v) {
         const double* at = numbers + (first + 4 * g) * stride + v * kLanes;
+        if (first + 2 * kSignsPerWord <= n_inner) {  // The rows are too far apart to be foreseen.
+          for (int k = 0; k < 4; ++k) __builtin_prefetch(at + (kSignsPerWord + k) * stride, 0, 2);
+        }
         const Lanes a = simd::load(at), b = simd::load(at + stride);
         const Lanes c = simd::load(at + 2 * stride), d = simd::load(at + 3 * stride);
         const Lanes low[] = {-a - b, a - b, b - a, a + b}, high[] = {-c - d, c - d, d - c, c + d};
