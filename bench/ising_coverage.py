@@ -12,7 +12,7 @@ CASES = (
     ("gibbs", 10, 0.0, 60),
     ("pseudolikelihood", 10, 0.0, 100),
     ("pseudolikelihood", 40, 0.0, 30),
-    ("pseudolikelihood", 40, 0.1, 3),
+    ("pseudolikelihood", 10, 0.1, 20),
 )
 N_ROWS = 2000
 

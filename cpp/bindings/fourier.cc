@@ -2,8 +2,11 @@
 #include <utility>
 
 #include "bindings/bindings.h"
+#include "shoal/fourier/adam.h"
+#include "shoal/fourier/column_sums.h"
 #include "shoal/fourier/dense_rows.h"
 #include "shoal/fourier/pass.h"
+#include "shoal/fourier/perturbed_pass.h"
 #include "shoal/fourier/sparse_rows.h"
 
 namespace shoal::bindings {
@@ -60,6 +63,9 @@ void bind_rows(py::module_& module, const char* name) {
                          int n_threads) {
     return run_released(n_threads, [&](auto& run) { return predict(x, shape, parameters, run); });
   });
+  rows.def("project", [](const Rows<T>& x, MatrixView<T> directions, int n_threads) {
+    return run_released(n_threads, [&](auto& run) { return project(x, directions, run); });
+  });
   rows.def("loss_and_gradient", [](const Rows<T>& x, Loss loss, VectorView<int32_t> labels,
                                    MatrixView<T> values, VectorView<T> weights, const Shape& shape,
                                    VectorView<T> parameters, int n_threads) {
@@ -68,6 +74,54 @@ void bind_rows(py::module_& module, const char* name) {
     });
     return py::make_tuple(result.loss, std::move(result.gradient));
   });
+}
+
+// The caller keeps every array alive.
+template <class T, class Source>
+void bind_reader_sources(py::class_<RowReader<T>>& reader) {
+  using Values = py::array_t<Source, py::array::c_style>;
+  reader.def_static(
+      "dense",
+      [](const py::array_t<Source>& x, const Scaling& scaling) {
+        return RowReader<T>(view(x), scaling);
+      },
+      "x"_a.noconvert(), "scaling"_a);
+  reader.def_static(
+      "csr",
+      [](Index n_columns, const py::array_t<int64_t, py::array::c_style>& row_starts,
+         const py::array_t<int32_t, py::array::c_style>& columns, const Values& values,
+         const Scaling& scaling) {
+        return RowReader<T>(row_starts.size() - 1, n_columns, row_starts.data(), columns.data(),
+                            values.data(), scaling);
+      },
+      "n_columns"_a, "row_starts"_a.noconvert(), "columns"_a.noconvert(), "values"_a.noconvert(),
+      "scaling"_a);
+}
+
+template <class T>
+void bind_reader(py::module_& module, const char* name) {
+  py::class_<RowReader<T>> reader(module, name, py::module_local());
+  bind_reader_sources<T, float>(reader);
+  bind_reader_sources<T, double>(reader);
+  reader.def("loss_and_gradient",
+             [](const RowReader<T>& x, Loss loss, VectorView<int32_t> labels, MatrixView<T> values,
+                VectorView<T> weights, const Shape& shape, const Perturbation& perturbation,
+                VectorView<T> parameters, int n_threads) {
+               auto result = run_released(n_threads, [&](auto& run) {
+                 return perturbed_loss<T>(x, {loss, labels, values, weights}, shape, parameters,
+                                          perturbation, run);
+               });
+               return py::make_tuple(result.loss, std::move(result.gradient));
+             });
+  reader.def("run_adam",
+             [](const RowReader<T>& x, Loss loss, VectorView<int32_t> labels, MatrixView<T> values,
+                VectorView<T> weights, const Shape& shape, const Perturbation& perturbation,
+                const Epoch& epoch, Eigen::Ref<Matrix<T>> state, int n_threads) {
+               return run_released(n_threads, [&](auto& run) {
+                 return run_adam<T>(x, {loss, labels, values, weights}, shape, perturbation, epoch,
+                                    state, run);
+               });
+             });
 }
 
 }  // namespace
@@ -80,6 +134,15 @@ void bind_fourier(py::module_& module) {
       .def(py::init<Index, Index, Index, Index>());
   py::class_<Scaling>(module, "Scaling", py::module_local())
       .def(py::init<Vector<double>, Vector<double>>());
+  py::class_<Perturbation>(module, "Perturbation", py::module_local())
+      .def(py::init<double, double, bool, uint64_t>());
+  py::class_<Epoch>(module, "Epoch", py::module_local())
+      .def(py::init<Vector<int64_t>, Index, Vector<double>, Vector<double>, double>());
+  module.def("column_sums", [](MatrixView<float> x) {
+    return run_released(1, [&](auto& run) { return column_sums(x, run); });
+  });
+  bind_reader<float>(module, "RowReader32");
+  bind_reader<double>(module, "RowReader64");
   bind_rows<float>(module, "Rows32");
   bind_rows<double>(module, "Rows64");
 }

@@ -1,5 +1,5 @@
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from shoal.fourier.network import Network
 
@@ -33,3 +33,17 @@ def loss_and_gradient(network, X, targets):
         errors.sum(axis=0),
     ]
     return weights @ losses, np.concatenate([part.ravel() for part in parts])
+
+
+def input_gradient(network, X, mix):
+    """The gradient of each row's mix . outputs with respect to that row."""
+    d_hidden = (mix @ network.output_weights.T)[:, :, None]
+    d_z = -d_hidden * network.amplitudes * np.sin(forward(network, X)[0])
+    return np.einsum("ruk,ukd->rd", d_z, network.frequencies)
+
+
+def step_towards_rivals(network, X, labels, margin):
+    right = np.eye(network.shape.n_outputs)[labels]
+    rivals = softmax(forward(network, X)[2] - 1e30 * right, axis=1)
+    v = input_gradient(network, X, rivals - right)
+    return X + margin * v / np.sqrt((v**2).sum(axis=1, keepdims=True) + 1e-8)

@@ -114,11 +114,55 @@ void Head<T>::backward(T* z) {
 template <class T>
 void Head<T>::take_gradient(T* gradient) {
   for (Vec<T>& sum : sums_) {
-    T total = 0;
-    for (int i = 0; i < simd::kLanes<T>; ++i) total += sum[i];
-    *gradient++ = total;
+    Eigen::Array<T, 1, simd::kLanes<T>> lanes;
+    store(lanes.data(), sum);
+    *gradient++ += lanes.sum();
     sum = Vec<T>{};
   }
+}
+
+// Minus the gradient of mix . outputs with respect to one hidden unit.
+template <class T>
+typename Head<T>::Row Head<T>::pull(const Block<T>& mix, Index unit) const {
+  Row sum = Row::Zero();
+  for (Index c = 0; c < shape_.n_outputs; ++c) {
+    sum -= parameters_.output_weights(unit, c) * mix.row(c).array();
+  }
+  return sum;
+}
+
+template <class T>
+void Head<T>::find_slopes(const Block<T>& mix, const Block<T>& sines, Block<T>& slopes) const {
+  for (Index u = 0, e = 0; u < shape_.n_units; ++u) {
+    const Row along = pull(mix, u);
+    for (Index k = 0; k < shape_.n_elements; ++k, ++e) {
+      slopes.row(e) = parameters_.amplitudes[e] * along * sines.row(e).array();
+    }
+  }
+}
+
+template <class T>
+Block<T>& Head<T>::backward_slopes(const Block<T>& mix, const Block<T>& sines, Block<T>& d_slopes,
+                                   T* gradient) {
+  HeadParameters<T> sums(shape_, gradient);
+  outputs_.setZero();
+  for (Index u = 0, e = 0; u < shape_.n_units; ++u) {
+    const Row along = pull(mix, u);
+    Row d_along = Row::Zero();
+    for (Index k = 0; k < shape_.n_elements; ++k, ++e) {
+      const T amplitude = parameters_.amplitudes[e];
+      auto d = d_slopes.row(e).array();
+      d_along += amplitude * d * sines.row(e).array();
+      sums.amplitudes[e] += (d * along * sines.row(e).array()).sum();
+      d *= amplitude * along * Row::Map(&cosines_[e * kBlockRows]);
+      sums.phases[e] += d.sum();
+    }
+    for (Index c = 0; c < shape_.n_outputs; ++c) {
+      sums.output_weights(u, c) -= (d_along * mix.row(c).array()).sum();
+      outputs_.row(c).array() -= parameters_.output_weights(u, c) * d_along;
+    }
+  }
+  return outputs_;
 }
 
 template class Head<float>;

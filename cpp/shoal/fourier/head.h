@@ -20,10 +20,22 @@ class Head {
   // sines by the gradient with respect to `z`, and adds to the gradient of the head's parameters.
   void backward(T* z);
 
-  // Writes the gradient gathered since the last call, in the parameters' order.
+  // Adds the gradient gathered since the last call, in the parameters' order.
   void take_gradient(T* gradient);
 
+  // Follows `forward`. Writes the gradient of mix . outputs with respect to `z`.
+  void find_slopes(const Block<T>& mix, const Block<T>& sines, Block<T>& slopes) const;
+
+  // Differentiates `find_slopes`. Replaces the slopes' gradient by that of `z`, adds to that of the
+  // parameters, and returns that of `mix`, in the outputs' place.
+  Block<T>& backward_slopes(const Block<T>& mix, const Block<T>& sines, Block<T>& d_slopes,
+                            T* gradient);
+
  private:
+  using Row = Eigen::Array<T, 1, kBlockRows>;
+
+  Row pull(const Block<T>& mix, Index unit) const;
+
   Shape shape_;
   HeadParameters<const T> parameters_;
   Block<T> hidden_, outputs_;

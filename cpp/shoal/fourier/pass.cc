@@ -103,6 +103,24 @@ Matrix<T> predict(const Rows<T>& rows, const Shape& shape, VectorView<T> paramet
 }
 
 template <class T>
+Matrix<T> project(const Rows<T>& rows, MatrixView<T> directions, const Execution& execution) {
+  const Index n = directions.rows();
+  require(n >= 1 && directions.cols() == rows.n_inputs(), "each direction must span the inputs");
+  const simd::Buffer<T> packed = rows.pack(directions);
+  Matrix<T> result(rows.n_rows(), n);
+  const typename Rows<T>::Visit keep = [&](Index first, Index count, T* z) {
+    result.middleRows(first, count) = Block<T>::Map(z, n, kBlockRows).leftCols(count).transpose();
+  };
+  Team team(execution, ceil_div(rows.n_rows(), rows.tile_rows()), rows.n_entries() * (n / 16.0));
+  std::vector<simd::Buffer<T>> scratch(team.n_workers());
+  team.for_each([&](Index tile, Worker& worker) {
+    [[maybe_unused]] const simd::FlushSubnormals flush;
+    rows.run_tile(tile, n, packed.data(), keep, nullptr, scratch[worker.index()], worker);
+  });
+  return result;
+}
+
+template <class T>
 LossAndGradient loss_and_gradient(const Rows<T>& rows, const Targets<T>& targets,
                                   const Shape& shape, VectorView<T> parameters,
                                   const Execution& execution) {
@@ -144,6 +162,8 @@ LossAndGradient loss_and_gradient(const Rows<T>& rows, const Targets<T>& targets
   return result;
 }
 
+template Matrix<float> project(const Rows<float>&, MatrixView<float>, const Execution&);
+template Matrix<double> project(const Rows<double>&, MatrixView<double>, const Execution&);
 template Matrix<float> predict(const Rows<float>&, const Shape&, VectorView<float>,
                                const Execution&);
 template Matrix<double> predict(const Rows<double>&, const Shape&, VectorView<double>,

@@ -3,7 +3,7 @@
 // Each thread works on one tile at a time, so working memory does not grow with the rows. Tiles are
 // grouped into chunks that do not depend on the thread count, and the chunks' sums are added in
 // order, in double. `parameters` is the frequencies (cosines by inputs), then HeadParameters.
-// Both functions throw std::invalid_argument if the sizes disagree.
+// All throw std::invalid_argument if the sizes disagree.
 #pragma once
 
 #include "shoal/fourier/loss.h"
@@ -15,6 +15,10 @@ namespace shoal::fourier {
 template <class T>
 Matrix<T> predict(const Rows<T>& rows, const Shape& shape, VectorView<T> parameters,
                   const Execution& execution);
+
+// The rows times the transpose of `directions`.
+template <class T>
+Matrix<T> project(const Rows<T>& rows, MatrixView<T> directions, const Execution& execution);
 
 // The weighted sum over the rows, with no penalty.
 struct LossAndGradient {

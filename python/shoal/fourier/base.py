@@ -8,40 +8,23 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from shoal._checks import (
-    Array,
-    Seed,
-    check_choice,
-    check_integer,
-    check_number,
-    check_random_state,
-    is_auto,
-)
+from shoal._checks import Array, Seed, check_random_state
 from shoal._threads import resolve_threads, single_threaded_blas
-from shoal._warnings import warn
-from shoal.fourier.network import Shape
-from shoal.fourier.objective import Objective, TrainingSet
-from shoal.fourier.rows import Rows, Targets
-from shoal.fourier.scaling import SCALES, Table
-from shoal.optimize.history import Callback
-from shoal.optimize.lbfgs import minimize
-
-AUTO_PENALTY = 3.0
-MOST_PARAMETERS = 10**8
-_LEAST_REACH = 0.05  # of a class's score, or of a standardised target
+from shoal.fourier import training
+from shoal.fourier.inputs import Inputs
+from shoal.fourier.monitor import Monitor
+from shoal.fourier.network import Network
+from shoal.fourier.objective import TrainingSet
+from shoal.fourier.scaling import Columns, Table
+from shoal.fourier.settings import Settings
+from shoal.fourier.training import Labelled
 
 
 class FourierEstimator(BaseEstimator):
-    n_units: int | str
-    n_elements: int
-    frequency_penalty: float | str
-    amplitude_penalty: float | str
     scale: str | None
     dtype: str
-    max_iter: int
-    tol: float
-    verbose: bool
-    callback: Callback | None
+    validation_fraction: float
+    warm_start: bool
     random_state: Seed
     n_threads: int | None
 
@@ -63,76 +46,98 @@ class FourierEstimator(BaseEstimator):
         dtypes = [np.float32] if small else [np.float64, np.float32]
         return validate_data(self, X, y, accept_sparse="csr", dtype=dtypes, **options)
 
+    @property
+    def _is_warm(self) -> bool:
+        return bool(self.warm_start) and hasattr(self, "network_")
+
     def _start_fit(self, X: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Table, Array]:
-        # From here on the attributes describe the new data, so the old network must not be used.
-        self.__dict__.pop("network_", None)
-        X, y = self._check_rows(X, y, **options)
+        if not self._is_warm:
+            # From here on the attributes describe the new data, so the old network must go.
+            self.__dict__.pop("network_", None)
+        X, y = self._check_rows(X, y, reset=not self._is_warm, **options)
         return _canonical(X), np.asarray(y)
 
-    def _fit(self, X: Table, targets: Targets, n_outputs: int) -> None:
-        n_units = max(16, 2 * n_outputs)
-        if not is_auto(self.n_units):
-            n_units = check_integer("n_units", self.n_units, 1)
-        shape = Shape(
-            X.shape[1], n_units, check_integer("n_elements", self.n_elements, 1), n_outputs
-        )
-        if shape.n_parameters > MOST_PARAMETERS:
-            raise ValueError(
-                f"n_units={n_units} and n_elements={self.n_elements} make {shape.n_parameters:,} "
-                f"parameters for {shape.n_inputs:,} inputs and {n_outputs:,} outputs, but the "
-                f"limit is {MOST_PARAMETERS:,}"
-            )
-        frequency_penalty, amplitude_penalty = (
-            AUTO_PENALTY
-            if is_auto(getattr(self, name))
-            else check_number(name, getattr(self, name))
-            for name in ("frequency_penalty", "amplitude_penalty")
-        )
-        check_choice("scale", self.scale, SCALES)
-        if self.dtype not in ("float32", "float64", np.float32, np.float64):
-            raise ValueError(f"dtype must be 'float32' or 'float64', not {self.dtype!r}")
-        max_iter, tol = check_integer("max_iter", self.max_iter, 0), check_number("tol", self.tol)
-        n_threads = resolve_threads(self.n_threads)
-        # Two streams, so that the start does not depend on how many rows were sampled.
-        seeds = check_random_state(self.random_state).integers(2**63, size=2)
-        start_rng, sample_rng = map(np.random.default_rng, seeds)
+    def _validation_rows(self, X: Any, y: Any, **options: Any) -> tuple[Table, Array] | None:
+        if (X is None) != (y is None):
+            raise ValueError("X_val and y_val must be given together")
+        if X is None:
+            return None
+        X, y = self._check_rows(X, y, reset=False, **options)
+        return _canonical(X), np.asarray(y)
+
+    def _fit(self, rows: Labelled, held: Labelled | None, n_outputs: int) -> None:
+        settings = Settings.of(self, rows.X.shape[0], rows.X.shape[1], n_outputs)
+        shape, n_threads = settings.shape, settings.n_threads
+        # Separate streams, so that the start does not depend on how many rows were sampled.
+        seeds = check_random_state(self.random_state).integers(2**63, size=3)
+        start_rng, sample_rng, solver_rng = map(np.random.default_rng, seeds)
+        if settings.patience and held is None:
+            rows, held = training.hold_out(rows, self.validation_fraction, sample_rng)
 
         with single_threaded_blas():
-            data = TrainingSet.of(
-                X, targets, scale=self.scale, dtype=self.dtype, rng=sample_rng, n_threads=n_threads
+            weights = rows.targets.weights
+            columns = Columns.of(rows.X, weights)
+            if self._is_warm:
+                inputs = self._warm_inputs(settings)
+            else:
+                inputs = Inputs.fit(
+                    rows.X,
+                    weights,
+                    columns,
+                    self.scale,
+                    settings.n_components,
+                    self.dtype,
+                    sample_rng,
+                )
+            X, scaling = inputs.table(rows.X, n_threads)
+            columns = columns if X is rows.X else Columns.of(X, weights)
+            data = TrainingSet(X, rows.targets, columns, scaling, self.dtype, sample_rng, n_threads)
+            start = self.network_ if self._is_warm else data.random_network(shape, start_rng)
+            self.scaling_, self.components_, self._scale = (
+                inputs.scaling,
+                inputs.components,
+                self.scale,
             )
-            objective = Objective(data, shape, frequency_penalty, amplitude_penalty)
-            result = minimize(
-                objective,
-                objective.start(start_rng),
-                max_iter=max_iter,
-                tol=tol * 1e-3,
-                loss_tol=tol,
-                callback=self.callback,
-                verbose=self.verbose,
+            validation = (
+                (inputs.rows(held.X, self.dtype, n_threads), held.targets) if held else None
             )
-            self.network_ = objective.network(result.x)
-        self.scaling_ = data.scaling
-        self.n_parameters_ = shape.n_parameters
-        self.loss_ = result.loss
-        self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
-        self.history_, self.stop_reason_ = result.history, result.stop_reason
-        if result.stop_reason == "max_iter":
-            warn(f"L-BFGS reached max_iter={max_iter} before the loss levelled off to tol={tol}.")
-        elif result.stop_reason == "non_finite":
-            warn(f"L-BFGS met non-finite values and stopped after {result.n_iter} iterations.")
-        elif self.network_.reach(data.variances) < _LEAST_REACH and targets.vary():
-            warn(
-                "The network has shrunk to a constant. Either X says little about y, or the "
-                "penalties are too large for so few rows or such small sample weights: lower "
-                "frequency_penalty and amplitude_penalty."
+            monitor = Monitor(validation, settings.patience, settings.stopping.callback, self._keep)
+            network, result = training.run(data, start, settings, monitor, solver_rng)
+            self._keep(network)
+            self.loss_, self.validation_errors_ = result.loss, np.array(monitor.errors)
+            self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
+            self.history_, self.stop_reason_ = result.history, result.stop_reason
+            training.report(data, network, result, settings)
+
+    def _warm_inputs(self, settings: Settings) -> Inputs:
+        before = (
+            self.network_.shape,
+            self.components_ is None,
+            self._scale,
+            self.network_.parameters.dtype,
+        )
+        if before != (
+            settings.shape,
+            settings.n_components is None,
+            self.scale,
+            np.dtype(self.dtype),
+        ):
+            raise ValueError(
+                "warm_start needs the same n_units, n_elements, n_components, scale and dtype as "
+                "the last fit"
             )
+        return Inputs(self.scaling_, self.components_)
+
+    def _keep(self, network: Network) -> None:
+        self.network_: Network = network
+        n_projecting = 0 if self.components_ is None else self.components_.size
+        self.n_parameters_ = network.shape.n_parameters + n_projecting
 
     def _outputs(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         table = _canonical(self._check_rows(X, reset=False))
-        dtype = self.network_.parameters.dtype
-        rows = Rows(table, self.scaling_, dtype, resolve_threads(self.n_threads))
+        dtype, inputs = self.network_.parameters.dtype, Inputs(self.scaling_, self.components_)
+        rows = inputs.rows(table, dtype, resolve_threads(self.n_threads))
         outputs = rows.predict(self.network_).astype(np.float64, copy=False)
         finite = np.isfinite(outputs).all(axis=1)
         if not finite.all():

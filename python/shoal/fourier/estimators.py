@@ -13,11 +13,12 @@ from shoal._checks import Array, Seed, check_choice, check_finite, check_sample_
 from shoal.fourier.base import FourierEstimator
 from shoal.fourier.rows import LOSSES, Targets
 from shoal.fourier.scaling import Columns
+from shoal.fourier.training import Labelled
 from shoal.optimize.history import Callback
 
 
 class FourierClassifier(ClassifierMixin, FourierEstimator):
-    """One hidden layer whose units are sums of learned cosines, trained by full-batch L-BFGS.
+    """One hidden layer whose units are sums of learned cosines.
 
     Penalties weigh against the summed loss, as in `Ridge`, and are measured after scaling.
 
@@ -29,17 +30,30 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         loss: "cross_entropy", or "squared" on one-hot targets, which gives no probabilities.
         scale: "columns" standardises each column, "shared" divides all by the overall range, and
             None leaves them.
+        solver: "lbfgs", on all rows at once, or "adam", on mini-batches with a one-cycle rate.
+        n_components: projects the scaled rows onto this many principal directions.
+        margin: trains each row at the worst point within this distance of it.
+        noise: the standard deviation of Gaussian noise on each input, after any projection.
         dtype: "float32" or "float64", for the arithmetic and the weights.
-        max_iter: the most iterations. Evaluations are not capped.
-        tol: the fit ends when ten iterations lower the objective by less than this share of it, or
+        max_iter: the most L-BFGS iterations, 1000 by default, or Adam's epochs, which by default
+            make about 4000 steps.
+        tol: L-BFGS ends when ten iterations lower the objective by less than this share of it, or
             no entry of the gradient exceeds a thousandth of `tol`.
+        learning_rate, batch_size: Adam's peak rate, and its rows in a step.
+        early_stopping: keeps the network with the lowest validation error, and stops after
+            `n_iter_no_change` iterations without a lower one.
+        validation_fraction: the share of rows that this holds out, unless `fit` is given `X_val`.
+        warm_start: continues from the last fit, with its scaling, projection and classes.
         verbose: whether to draw a progress bar.
-        callback: called with each `shoal.optimize.Step`. A true result stops the fit.
-        random_state: seeds the starting weights.
+        callback: called with each `shoal.optimize.Step`. The model can then predict with its
+            weights so far. A true result stops the fit.
+        random_state: seeds the starting weights, the batches, the noise and the validation rows.
         n_threads: all cores by default. It never changes the result.
 
     Attributes:
-        network_: the weights, for the inputs `(X - scaling_.shift) * scaling_.factor`.
+        network_: the weights, for the inputs `(X - scaling_.shift) * scaling_.factor`, times
+            `components_.T` if there is a projection.
+        validation_errors_: the error rate at each iteration from 0, if there were such rows.
         n_parameters_: how many weights `predict` needs.
         loss_: the objective at those weights: the summed loss and penalties, over the rows.
         n_iter_, n_evaluations_, history_, stop_reason_: as from `shoal.optimize.minimize`.
@@ -54,9 +68,19 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         amplitude_penalty: float | str = "auto",
         loss: str = "cross_entropy",
         scale: str | None = "columns",
+        solver: str = "lbfgs",
+        n_components: int | None = None,
+        margin: float = 0.0,
+        noise: float = 0.0,
         dtype: str = "float32",
-        max_iter: int = 1000,
+        max_iter: int | str = "auto",
         tol: float = 1e-3,
+        learning_rate: float = 0.01,
+        batch_size: int = 256,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 30,
+        warm_start: bool = False,
         verbose: bool = False,
         callback: Callback | None = None,
         random_state: Seed = None,
@@ -68,22 +92,54 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         self.amplitude_penalty = amplitude_penalty
         self.loss = loss
         self.scale = scale
+        self.solver = solver
+        self.n_components = n_components
+        self.margin = margin
+        self.noise = noise
         self.dtype = dtype
         self.max_iter = max_iter
         self.tol = tol
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.warm_start = warm_start
         self.verbose = verbose
         self.callback = callback
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+    ) -> Self:
+        """`X_val` and `y_val` are scored at each iteration, and serve for `early_stopping`."""
         check_choice("loss", self.loss, LOSSES)
         table, labels = self._start_fit(X, y)
         check_classification_targets(labels)
         weights = check_sample_weight(sample_weight, len(labels))
-        self.classes_, codes = np.unique(labels, return_inverse=True)
-        self._fit(table, Targets(self.loss, codes, weights), len(self.classes_))
+        if not self._is_warm:
+            self.classes_ = np.unique(labels)
+        rows, held = Labelled(table, Targets(self.loss, self._codes("y", labels), weights)), None
+        if given := self._validation_rows(X_val, y_val):
+            held = Labelled(given[0], Targets(self.loss, self._codes("y_val", given[1])))
+        self._fit(rows, held, len(self.classes_))
         return self
+
+    def _codes(self, name: str, labels: Array) -> Array:
+        found, places = np.unique(labels, return_inverse=True)
+        numbers = {label: number for number, label in enumerate(self.classes_.tolist())}
+        if strangers := [label for label in found.tolist() if label not in numbers]:
+            raise ValueError(
+                f"{name} holds {strangers[0]!r}, which is not among the model's classes"
+            )
+        return np.array([numbers[label] for label in found.tolist()])[places]
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Each class's score, or with two classes, the second's lead over the first."""
@@ -102,7 +158,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
 class FourierRegressor(RegressorMixin, FourierEstimator):
     """A Fourier network for one target or many, with half the squared error as its loss.
 
-    Arguments and attributes are those of `FourierClassifier`, without `loss`.
+    Arguments and attributes are those of `FourierClassifier`, without `loss` and `margin`.
     Each target is standardised for training, so the penalties and `loss_` ignore its unit:
     a prediction is the network's output times `target_scale_`, plus `target_mean_`.
     """
@@ -115,9 +171,18 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         frequency_penalty: float | str = "auto",
         amplitude_penalty: float | str = "auto",
         scale: str | None = "columns",
+        solver: str = "lbfgs",
+        n_components: int | None = None,
+        noise: float = 0.0,
         dtype: str = "float32",
-        max_iter: int = 1000,
+        max_iter: int | str = "auto",
         tol: float = 1e-3,
+        learning_rate: float = 0.01,
+        batch_size: int = 256,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 30,
+        warm_start: bool = False,
         verbose: bool = False,
         callback: Callback | None = None,
         random_state: Seed = None,
@@ -128,9 +193,18 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         self.frequency_penalty = frequency_penalty
         self.amplitude_penalty = amplitude_penalty
         self.scale = scale
+        self.solver = solver
+        self.n_components = n_components
+        self.noise = noise
         self.dtype = dtype
         self.max_iter = max_iter
         self.tol = tol
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.warm_start = warm_start
         self.verbose = verbose
         self.callback = callback
         self.random_state = random_state
@@ -141,21 +215,39 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+    ) -> Self:
+        """`X_val` and `y_val` are scored at each iteration, and serve for `early_stopping`."""
         table, values = self._start_fit(X, y, multi_output=True)
         values = check_finite("y", values)
         weights = check_sample_weight(sample_weight, len(values))
-        matrix = values.reshape(len(values), -1)
-        columns = Columns.of(matrix, weights)
-        self.target_mean_ = columns.mean.reshape(values.shape[1:])
-        self.target_scale_ = columns.deviation.reshape(values.shape[1:])
-        if weights is not None:  # A row without weight may hold a fill value that would overflow.
-            matrix = np.where(weights[:, None] > 0, matrix, columns.mean)
-        standard = (matrix - columns.mean) / np.where(
-            columns.deviation > 0, columns.deviation, np.inf
-        )
-        self._fit(table, Targets("squared", standard, weights), matrix.shape[1])
+        if not self._is_warm:
+            columns = Columns.of(values.reshape(len(values), -1), weights)
+            self.target_mean_ = columns.mean.reshape(values.shape[1:])
+            self.target_scale_ = columns.deviation.reshape(values.shape[1:])
+        rows, held = Labelled(table, self._standardised("y", values, weights)), None
+        if given := self._validation_rows(X_val, y_val, multi_output=True):
+            held = Labelled(
+                given[0], self._standardised("y_val", check_finite("y_val", given[1]), None)
+            )
+        self._fit(rows, held, self.target_mean_.size)
         return self
+
+    def _standardised(self, name: str, values: Array, weights: Array | None) -> Targets:
+        matrix = values.reshape(len(values), -1)
+        mean, scale = self.target_mean_.ravel(), self.target_scale_.ravel()
+        if matrix.shape[1] != len(mean):
+            raise ValueError(f"{name} has {matrix.shape[1]} targets, but the model has {len(mean)}")
+        if weights is not None:  # A row without weight may hold a fill value that would overflow.
+            matrix = np.where(weights[:, None] > 0, matrix, mean)
+        return Targets("squared", (matrix - mean) / np.where(scale > 0, scale, np.inf), weights)
 
     def predict(self, X: ArrayLike) -> Array:
         outputs = self._outputs(X).reshape(-1, *self.target_mean_.shape)

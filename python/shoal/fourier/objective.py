@@ -1,27 +1,42 @@
 """The training objective, and everything that is prepared once for a fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from shoal._checks import Array
 from shoal.fourier.network import Network, Shape
+from shoal.fourier.perturbed import Perturbation, PerturbedRows
 from shoal.fourier.preconditioner import Preconditioner
 from shoal.fourier.rows import Rows, Targets, prefers_sparse
 from shoal.fourier.scaling import Columns, Scaling, Table
 
 
-@dataclass(frozen=True)
 class TrainingSet:
-    """Prepared rows. Objectives with different shapes and penalties can share one."""
+    """Rows, each form of which is prepared on first use. Many objectives can share one."""
 
-    rows: Rows  # with weights whose mean is 1
-    n_rows: int
-    total_weight: float
-    scaling: Scaling
-    variances: Array  # of the scaled inputs
-    preconditioner: Preconditioner
+    def __init__(
+        self,
+        X: Table,
+        targets: Targets,
+        columns: Columns,
+        scaling: Scaling,
+        dtype: DTypeLike,
+        rng: np.random.Generator,
+        n_threads: int,
+    ) -> None:
+        self.X, self.columns, self.scaling = X, columns, scaling
+        self.dtype, self.n_threads, self._rng = np.dtype(dtype), n_threads, rng
+        self.n_rows, weights = X.shape[0], targets.weights
+        self.total_weight = self.n_rows if weights is None else float(weights.sum())
+        self.targets = (
+            targets if weights is None else replace(targets, weights=weights / weights.mean())
+        )
+        # Of the scaled inputs.
+        self.variances = (columns.deviation * scaling.factor) ** 2
+        self.centre = ((columns.mean - scaling.shift) * scaling.factor).astype(dtype)
 
     @classmethod
     def of(
@@ -34,26 +49,35 @@ class TrainingSet:
         rng: np.random.Generator,
         n_threads: int,
     ) -> "TrainingSet":
-        n_rows, weights = X.shape[0], targets.weights
-        if weights is not None:
-            targets = replace(targets, weights=weights / weights.mean())
-        columns = Columns.of(X, weights)
-        scaling = Scaling.of(columns, scale)
-        deviations = columns.deviation * scaling.factor
-        if deviations.any() and not 1e-12 < deviations.max() < 1e12:
-            raise ValueError(
-                f"with scale={scale!r}, X's largest standard deviation is {deviations.max():.3g}, "
-                "which is too far from 1 to train on. Use scale='columns'."
-            )
-        as_sparse = prefers_sparse(columns.density, X.shape[1])
-        return cls(
-            Rows(X, scaling, dtype, n_threads, targets=targets, as_sparse=as_sparse),
-            n_rows,
-            n_rows if weights is None else float(weights.sum()),
-            scaling,
-            deviations**2,
-            Preconditioner.of(X, weights, columns, scaling, dtype, rng),
+        columns = Columns.of(X, targets.weights)
+        return cls(X, targets, columns, Scaling.of(columns, scale), dtype, rng, n_threads)
+
+    @cached_property
+    def rows(self) -> Rows:
+        as_sparse = prefers_sparse(self.columns.density, self.X.shape[1])
+        return Rows(
+            self.X,
+            self.scaling,
+            self.dtype,
+            self.n_threads,
+            targets=self.targets,
+            as_sparse=as_sparse,
         )
+
+    @cached_property
+    def perturbed_rows(self) -> PerturbedRows:
+        return PerturbedRows(self.X, self.scaling, self.dtype, self.n_threads, self.targets)
+
+    @cached_property
+    def preconditioner(self) -> Preconditioner:
+        return Preconditioner.of(
+            self.X, self.targets.weights, self.columns, self.scaling, self.dtype, self._rng
+        )
+
+    def random_network(self, shape: Shape, rng: np.random.Generator) -> Network:
+        network = Network.random(shape, self.variances, rng)
+        network.phases -= network.frequencies @ self.centre
+        return Network(shape, network.parameters.astype(self.dtype))
 
 
 @dataclass(frozen=True)
@@ -67,6 +91,7 @@ class Objective:
     shape: Shape
     frequency_penalty: float
     amplitude_penalty: float
+    perturbation: Perturbation = field(default_factory=Perturbation)
 
     def __post_init__(self) -> None:
         for name in ("frequency_penalty", "amplitude_penalty"):
@@ -77,16 +102,23 @@ class Objective:
                 )
 
     def start(self, rng: np.random.Generator) -> Array:
-        network = Network.random(self.shape, self.data.variances, rng)
-        self.data.preconditioner.from_centred(network)
-        return network.parameters.astype(self.data.rows.dtype)
+        return self.variables(self.data.random_network(self.shape, rng))
+
+    def variables(self, network: Network) -> Array:
+        working = Network(self.shape, network.parameters.astype(self.data.dtype))
+        working.phases += working.frequencies @ self.data.centre
+        self.data.preconditioner.from_centred(working)
+        return working.parameters
 
     def network(self, x: Array) -> Network:
         return self.data.preconditioner.to_network(Network(self.shape, x))
 
     def __call__(self, x: Array) -> tuple[float, Array]:
         network = self.network(x)
-        total, sums = self.data.rows.loss_and_gradient(network)
+        if self.perturbation:
+            total, sums = self.data.perturbed_rows.loss_and_gradient(network, self.perturbation)
+        else:
+            total, sums = self.data.rows.loss_and_gradient(network)
         loss = total / self.data.n_rows
         gradient = Network(self.shape, (sums / self.data.n_rows).astype(x.dtype, copy=False))
         for penalty, weights, slopes in (

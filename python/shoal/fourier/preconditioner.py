@@ -43,8 +43,8 @@ class Preconditioner:
         unit = float(np.mean((columns.deviation * scaling.factor) ** 2)) or 1.0
         variances, directions = np.zeros(0), np.zeros((X.shape[1], 0))
         if X.shape[1] <= _MOST_COLUMNS:
-            variances, directions = _principal_directions(
-                X, weights, columns.mean, scaling.factor, rng
+            variances, directions = principal_directions(
+                X, weights, columns.mean, scaling.factor, RANK, rng
             )
         gains = GAIN * unit**-0.5 * (variances / unit + FLOOR) ** -0.25
         centre = (columns.mean - scaling.shift) * scaling.factor
@@ -74,14 +74,15 @@ class Preconditioner:
         w += along @ self.directions.T
 
 
-def _principal_directions(
-    X: Table, weights: Array | None, mean: Array, factor: Array, rng: np.random.Generator
+def principal_directions(
+    X: Table, weights: Array | None, mean: Array, factor: Array, rank: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Leading variances and directions of a sample of scaled rows, by subspace iteration."""
     n_rows, n_columns = X.shape
-    basis = rng.normal(size=(n_columns, min(n_columns, RANK)))
+    basis = rng.normal(size=(n_columns, min(n_columns, rank)))
     rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
     most_rows = _SAMPLE_ENTRIES // max(256, X.nnz // n_rows if sparse.issparse(X) else n_columns)
+    most_rows = max(most_rows, 8 * rank)
     if len(rows) > most_rows:
         rows = np.sort(rng.choice(rows, most_rows, replace=False))
     shares = (np.ones(len(rows)) if weights is None else weights[rows])[:, None]
@@ -90,11 +91,15 @@ def _principal_directions(
     if sparse.issparse(X):
         sample = X[rows] @ sparse.diags_array(factor)
     else:
-        sample, centre = (X[rows] - mean) * factor, np.zeros(n_columns)
+        sample, centre = np.empty((len(rows), n_columns), X.dtype), np.zeros(n_columns, X.dtype)
+        for first in range(0, len(rows), 128):
+            sample[first : first + 128] = (X[rows[first : first + 128]] - mean) * factor
+        shares = shares.astype(X.dtype)
 
-    for _ in range(1 if n_columns <= RANK else 3):
+    for _ in range(1 if n_columns <= rank else 3):
         directions = np.linalg.qr(basis)[0]
-        scores = shares * (sample @ directions - centre @ directions)
-        basis = sample.T @ scores - np.outer(centre, scores.sum(axis=0))
+        rounded = directions.astype(sample.dtype, copy=False)
+        scores = shares * (sample @ rounded - centre @ rounded)
+        basis = (sample.T @ scores - np.outer(centre, scores.sum(axis=0))).astype(float)
     variances, rotation = np.linalg.eigh(directions.T @ basis)
     return np.maximum(variances, 0), directions @ rotation

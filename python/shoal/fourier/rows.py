@@ -27,6 +27,15 @@ class Targets:
         values = self.values if self.weights is None else self.values[self.weights > 0]
         return bool((values != values[0]).any())
 
+    def native(self, dtype: DTypeLike) -> tuple[object, ...]:
+        are_labels = self.values.ndim == 1
+        return (
+            getattr(core.Loss, self.loss),
+            np.ascontiguousarray(self.values if are_labels else [], np.int32),
+            np.ascontiguousarray(np.empty((0, 0)) if are_labels else self.values, dtype),
+            np.ascontiguousarray([] if self.weights is None else self.weights, dtype),
+        )
+
 
 def prefers_sparse(density: float, n_columns: int) -> bool:
     """A non-zero costs about two dense entries, and each row about twelve more."""
@@ -65,17 +74,10 @@ class Rows:
             self._X = np.require(X, requirements="A")  # The kernel does not own this memory.
             self._rows = kind.dense(self._X, native)
         if targets is not None:
-            are_labels = targets.values.ndim == 1
-            self._targets = (
-                getattr(core.Loss, targets.loss),
-                np.ascontiguousarray(targets.values if are_labels else [], np.int32),
-                np.ascontiguousarray(
-                    np.empty((0, 0)) if are_labels else targets.values, self.dtype
-                ),
-                np.ascontiguousarray(
-                    [] if targets.weights is None else targets.weights, self.dtype
-                ),
-            )
+            self._targets = targets.native(self.dtype)
+
+    def project(self, directions: Array) -> Array:
+        return self._rows.project(directions, self._n_threads)
 
     def predict(self, network: Network) -> Array:
         return self._rows.predict(network.shape.native(), network.parameters, self._n_threads)

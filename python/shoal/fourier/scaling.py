@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from shoal._checks import Array
+from shoal._native import core
 
 # A float32 or float64 NumPy matrix, or a SciPy CSR matrix without duplicate entries.
 Table: TypeAlias = Any
@@ -30,6 +31,11 @@ class Columns:
     def of(cls, X: Table, weights: Array | None) -> "Columns":
         """Reads X in blocks, so that memory does not grow with the rows."""
         n_columns = X.shape[1]
+        if weights is None and X.dtype == np.float32 and not sparse.issparse(X) and X.flags.carray:
+            low, high, counts, *totals = core.column_sums(X)
+            offset, square = np.divide(totals, len(X))
+            spread = np.sqrt(np.maximum(square - offset**2, 0))
+            return cls(low, high, X[0] + offset, spread, counts.sum() / X.size)
         low, high = np.full(n_columns, np.inf), np.full(n_columns, -np.inf)
         n_rows = n_nonzero = 0
         for block, _ in _blocks(X, weights):
@@ -66,6 +72,12 @@ class Scaling:
             divisor = columns.deviation
         elif scale == "shared" and varies.any():
             divisor = columns.high[varies].max() - columns.low[varies].min()
+        deviations = columns.deviation / np.where(varies, divisor, 1)
+        if deviations.any() and not 1e-12 < deviations.max() < 1e12:
+            raise ValueError(
+                f"with scale={scale!r}, X's largest standard deviation is {deviations.max():.3g}, "
+                "which is too far from 1 to train on. Use scale='columns'."
+            )
         # Centring would fill in sparse data, so the phases take up the means instead. Only a mean
         # that would drown the variation in rounding is subtracted: such a column is dense already.
         shift = np.where(abs(columns.mean) / 2 > columns.deviation, columns.mean, 0.0)

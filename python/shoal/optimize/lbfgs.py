@@ -31,6 +31,7 @@ def minimize(
     tol: float = 1e-5,
     loss_tol: float = 0.0,
     memory: int = 20,
+    observe: Callable[[int, Array], object] | None = None,
     callback: Callback | None = None,
     verbose: bool = False,
 ) -> Result:
@@ -39,6 +40,10 @@ def minimize(
     `l1`, a number or one for each entry, adds l1 * |x| to the loss and gives exact zeros. The
     gradient reported is then the shortest subgradient. `scaled` says that the curvature is about 1,
     so the first step is minus the gradient, and not of length 1.
+
+    `observe(iteration, x)` is called before each step is recorded, and must not write on x. If it
+    has changed the objective, it returns true. The point is then measured again, and the curvature
+    pairs are kept.
 
     The vectors are float32 if `x0` is, and float64 otherwise. Evaluations are not capped. The
     loss's rounding noise is judged from the gradient's dtype. `stop_reason` is one of:
@@ -65,6 +70,8 @@ def minimize(
         history = recorder.history
         reason = None
         while reason is None:
+            if observe and observe(len(history), run.point.x):
+                run.measure_again()
             point = run.point
             asked_to_stop = recorder.add(point.loss, point.gradient, run.n_evaluations)
             fall = history[-1 - WINDOW].loss - point.loss if len(history) > WINDOW else math.inf
@@ -96,6 +103,10 @@ class _Run:
             raise ValueError("the objective's loss or gradient is not finite at the starting point")
         self._best_loss = self._best_norm = math.inf
         self._n_idle = 0
+
+    def measure_again(self) -> None:
+        self.point = self._evaluate(self.point.x, np.zeros_like(self.point.x), 0.0)
+        self._best_loss = self._best_norm = math.inf
 
     def advance(self, gradient_norm: float) -> str | None:
         """Takes one step, or returns why it cannot."""

@@ -1,0 +1,15 @@
+// The whole pass with noise or a margin. A seed fixes the noise, so it is a smooth objective.
+#pragma once
+
+#include "shoal/fourier/pass.h"
+#include "shoal/fourier/perturbed_block.h"
+
+namespace shoal::fourier {
+
+// As `loss_and_gradient` in pass.h.
+template <class T>
+LossAndGradient perturbed_loss(const RowReader<T>& rows, const Targets<T>& targets,
+                               const Shape& shape, VectorView<T> parameters,
+                               const Perturbation& perturbation, const Execution& execution);
+
+}  // namespace shoal::fourier

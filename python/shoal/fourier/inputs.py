@@ -1,0 +1,48 @@
+"""From the user's rows to the network's inputs: scaled, and perhaps projected."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from shoal._checks import Array
+from shoal.fourier.preconditioner import principal_directions
+from shoal.fourier.rows import Rows
+from shoal.fourier.scaling import Columns, Scaling, Table
+
+# Subspace iteration finds its last few directions poorly, so it looks for more than are kept.
+_SPARE = 16
+
+
+@dataclass(frozen=True)
+class Inputs:
+    scaling: Scaling
+    components: Array | None  # orthonormal directions in the scaled columns, leading one first
+
+    @classmethod
+    def fit(
+        cls,
+        X: Table,
+        weights: Array | None,
+        columns: Columns,
+        scale: str | None,
+        n_components: int | None,
+        dtype: DTypeLike,
+        rng: np.random.Generator,
+    ) -> "Inputs":
+        scaling = Scaling.of(columns, scale)
+        if n_components is None:
+            return cls(scaling, None)
+        rank = n_components + _SPARE
+        _, directions = principal_directions(X, weights, columns.mean, scaling.factor, rank, rng)
+        return cls(scaling, np.ascontiguousarray(directions[:, : -n_components - 1 : -1].T, dtype))
+
+    def table(self, X: Table, n_threads: int) -> tuple[Table, Scaling]:
+        """The rows, and the scaling that is still to be applied as they are read."""
+        if self.components is None:
+            return X, self.scaling
+        rows, n = Rows(X, self.scaling, self.components.dtype, n_threads), len(self.components)
+        return rows.project(self.components), Scaling(np.zeros(n), np.ones(n))
+
+    def rows(self, X: Table, dtype: DTypeLike, n_threads: int) -> Rows:
+        return Rows(*self.table(X, n_threads), dtype, n_threads)

@@ -1,0 +1,104 @@
+"""A whole fit: holds out rows, prepares the inputs, runs a solver, and judges the result."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal._warnings import warn
+from shoal.fourier import adam, full_batch
+from shoal.fourier.monitor import Monitor
+from shoal.fourier.network import Network
+from shoal.fourier.objective import Objective, TrainingSet
+from shoal.fourier.perturbed import Perturbation, PerturbedRows
+from shoal.fourier.rows import Targets
+from shoal.fourier.scaling import Table
+from shoal.fourier.settings import Settings
+from shoal.optimize.history import Result
+
+_LEAST_REACH = 0.05  # of a class's score, or of a standardised target
+_N_PROBES = 4096
+
+
+@dataclass(frozen=True)
+class Labelled:
+    X: Table
+    targets: Targets
+
+    def take(self, rows: Array) -> "Labelled":
+        values, weights = self.targets.values, self.targets.weights
+        return Labelled(
+            self.X[rows],
+            Targets(self.targets.loss, values[rows], None if weights is None else weights[rows]),
+        )
+
+
+def hold_out(data: Labelled, share: float, rng: np.random.Generator) -> tuple[Labelled, Labelled]:
+    """Training and validation rows. Each class gives up its share, and keeps at least one row."""
+    values, weights = data.targets.values, data.targets.weights
+    order = rng.permutation(len(values) if weights is None else np.flatnonzero(weights))
+    groups = values[order] if values.ndim == 1 else np.zeros(len(order), int)
+    order, groups = order[np.argsort(groups, kind="stable")], np.sort(groups)
+    is_held = np.diff(np.floor(np.arange(len(order) + 1) * share)) > 0
+    is_held[np.r_[True, np.diff(groups) > 0]] = False
+    if not is_held.any():
+        raise ValueError(
+            f"validation_fraction={share:g} of {len(order)} samples leaves none for early stopping"
+        )
+    return data.take(np.sort(order[~is_held])), data.take(np.sort(order[is_held]))
+
+
+def run(
+    data: TrainingSet,
+    start: Network,
+    settings: Settings,
+    monitor: Monitor,
+    rng: np.random.Generator,
+) -> tuple[Network, Result]:
+    how = settings.perturbation.redrawn(rng)
+    objective = Objective(data, settings.shape, *settings.penalties, how)
+    if settings.schedule:
+        verbose = settings.stopping.verbose
+        network, result = adam.train(objective, start, settings.schedule, monitor, rng, verbose)
+    else:
+        network, result = full_batch.train(objective, start, settings.stopping, monitor, rng)
+    if monitor.best:
+        network, loss = monitor.best, result.history[monitor.best_iteration].loss
+        reason = "validation" if monitor.is_out_of_patience else result.stop_reason
+        result = replace(result, loss=loss, stop_reason=reason)
+    return network, result
+
+
+def report(data: TrainingSet, network: Network, result: Result, settings: Settings) -> None:
+    stopping, how = settings.stopping, settings.perturbation
+    if result.stop_reason == "max_iter":
+        warn(
+            f"L-BFGS reached max_iter={stopping.max_iter} before the loss levelled off to "
+            f"tol={stopping.tol}."
+        )
+    elif result.stop_reason == "non_finite":
+        warn(f"L-BFGS met non-finite values and stopped after {result.n_iter} iterations.")
+    elif network.reach(data.variances) < _LEAST_REACH and data.targets.vary():
+        warn(
+            "The network has shrunk to a constant. Either X says little about y, or the "
+            "penalties are too large for so few rows or such small sample weights: lower "
+            "frequency_penalty and amplitude_penalty"
+            f"{', noise' * bool(how.noise)}{', margin' * bool(how.margin)}."
+        )
+    if how.margin and result.n_iter and (losses := _probe(data, network, how))[0] > losses[1]:
+        warn(
+            f"The fit has collapsed: margin={how.margin:g} is too large. The network has learned "
+            f"to turn the margin's step to its advantage, and its loss is {losses[0]:.3g} on the rows "
+            f"themselves against {losses[1]:.3g} after the step. Lower the margin, or raise "
+            "frequency_penalty."
+        )
+
+
+def _probe(data: TrainingSet, network: Network, how: Perturbation) -> list[float]:
+    """The mean loss of some rows, before and after the margin's step. A sound step raises it."""
+    weights = data.targets.weights
+    rows = np.arange(data.n_rows) if weights is None else np.flatnonzero(weights)
+    sample = Labelled(data.X, data.targets).take(rows[:: -(-len(rows) // _N_PROBES)])
+    probe = PerturbedRows(sample.X, data.scaling, data.dtype, data.n_threads, sample.targets)
+    steps = Perturbation(), Perturbation(0, how.margin, is_step_constant=True)
+    return [probe.loss_and_gradient(network, step)[0] / sample.X.shape[0] for step in steps]
