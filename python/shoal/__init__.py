@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from shoal import recipes as recipes
+
 if TYPE_CHECKING:
     from shoal.boltzmann.classifier import BoltzmannClassifier as BoltzmannClassifier
     from shoal.boltzmann.ising.model import IsingModel as IsingModel
@@ -22,7 +24,7 @@ _HOMES = {
     "read_idx": "shoal.data.idx",
     "separate": "shoal.boltzmann.separation",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "recipes"]
 
 
 def __getattr__(name: str) -> Any:

@@ -40,6 +40,17 @@ def test_reproduce_torii(run_python, tmp_path):
         assert (tmp_path / "a/b" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_reproduce_kubosawa(run_python, small_mnist, tmp_path):
+    result = run_python("-m", "shoal", "reproduce", "kubosawa", "--quick", "--data", small_mnist)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert re.search(r"flatabs +solves it +4 of 4", result.stdout)
+    assert re.search(r"sigmoid +cannot .* 0 of 20", result.stdout)
+    assert re.search(r"cosine +0.0 +many, all equal +16 +16", result.stdout)  # odd multiples of pi
+    assert re.search(r"30 x 20 +472K +39,910 +1.79%", result.stdout)
+    for name in ("xor", "landscapes", "image", "networks", "curves"):
+        assert (tmp_path / "figures" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
 @pytest.mark.skipif("SHOAL_MNIST" not in os.environ, reason="SHOAL_MNIST names no MNIST folder")
 def test_reproduce_mnist(run_python):
     folder = os.path.abspath(os.environ["SHOAL_MNIST"])

@@ -1,14 +1,27 @@
 """Options and output that several commands share."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from shoal.reproduce.scoring import Trained
 
 SeedOption = Annotated[int, typer.Option(min=0, help="Seed for the random numbers.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Threads; all cores by default.")]
+FiguresOption = Annotated[
+    Path, typer.Option(metavar="DIR", file_okay=False, help="Folder to draw the figures in.")
+]
+QuickOption = Annotated[bool, typer.Option("--quick", help="A smaller run, of a few seconds.")]
+FIGURES = Path("figures")
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    figure.savefig(path, dpi=120)
+    print(f"Figure: {path}", flush=True)
 
 
 def print_facts(facts: dict[str, object]) -> None:

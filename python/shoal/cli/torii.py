@@ -1,24 +1,24 @@
 """shoal reproduce parity, letters, approximations and torii"""
 
 import math
-from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shoal.cli.common import SeedOption, Table, ThreadsOption, describe_kernels
+from shoal.cli.common import (
+    FIGURES,
+    FiguresOption,
+    QuickOption,
+    SeedOption,
+    Table,
+    ThreadsOption,
+    describe_kernels,
+    save_figure,
+)
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from shoal.reproduce.parity import Cell
-
-FiguresOption = Annotated[
-    Path, typer.Option(metavar="DIR", file_okay=False, help="Folder to draw the figures in.")
-]
-QuickOption = Annotated[bool, typer.Option("--quick", help="A smaller run, of a few seconds.")]
-FIGURES = Path("figures")
 
 
 def parity(
@@ -64,7 +64,7 @@ def parity(
         f"likeliest output is right in every row.\n"
         f"The paper's 8 bits took {experiment.PAPER_SECONDS} s at 1 GHz."
     )
-    _save(experiment.plot(cells), figures / "parity.png")
+    save_figure(experiment.plot(cells), figures / "parity.png")
 
 
 def _describe(cell: "Cell", threshold: float) -> list[object]:
@@ -117,7 +117,7 @@ def letters(
         f"{experiment.PAPER_WORST:.1%} to {experiment.PAPER_BEST:.1%}. "
         "It gives no font, code or noise."
     )
-    _save(experiment.plot(readings), figures / "letters.png")
+    save_figure(experiment.plot(readings), figures / "letters.png")
 
 
 def approximations(
@@ -140,7 +140,7 @@ def approximations(
     for k, strength in enumerate(experiment.STRENGTHS):
         cells = (f"{median(r.errors[k]):.1e} ({r.flagged[k].mean():4.0%})" for r in results)
         table.add(strength, *cells)
-    _save(experiment.plot(results), figures / "approximations.png")
+    save_figure(experiment.plot(results), figures / "approximations.png")
 
 
 def torii(
@@ -158,8 +158,3 @@ def torii(
     letters(quick, figures, seed, threads)
     print()
     approximations(quick, figures, seed)
-
-
-def _save(figure: "Figure", path: Path) -> None:
-    figure.savefig(path, dpi=120)
-    print(f"Figure: {path}", flush=True)

@@ -88,9 +88,8 @@ def report(data: TrainingSet, network: Network, result: Result, settings: Settin
     if how.margin and result.n_iter and (losses := _probe(data, network, how))[0] > losses[1]:
         warn(
             f"The fit has collapsed: margin={how.margin:g} is too large. The network has learned "
-            f"to turn the margin's step to its advantage, and its loss is {losses[0]:.3g} on the rows "
-            f"themselves against {losses[1]:.3g} after the step. Lower the margin, or raise "
-            "frequency_penalty."
+            f"to mislead the margin's step: its loss is {losses[0]:.3g} on the rows themselves, "
+            f"and {losses[1]:.3g} after the step. Lower the margin, or raise frequency_penalty."
         )
 
 

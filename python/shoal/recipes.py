@@ -1,0 +1,57 @@
+"""`FourierClassifier` arguments for MNIST's 60,000 training rows, with pixels in [0, 1].
+
+Each was chosen on the last 10,000 of those rows. None uses the order of the pixels. Penalties weigh
+against the summed loss, so scale them with the number of rows. docs/mnist.md has the results.
+"""
+
+from typing import Any
+
+# The method as Kubosawa et al. print it: L-BFGS, and a penalty on the frequencies alone.
+PAPER_MNIST: dict[str, Any] = {
+    "n_units": 10,
+    "n_elements": 15,
+    "scale": None,
+    "frequency_penalty": 600.0,
+    "amplitude_penalty": 0.0,
+    "max_iter": 400,
+}
+
+# The paper's network on raw pixels, trained with noise and a margin.
+MARGIN_MNIST: dict[str, Any] = {
+    "n_units": 10,
+    "n_elements": 15,
+    "scale": None,
+    "solver": "adam",
+    "frequency_penalty": 6.0,
+    "amplitude_penalty": 0.6,
+    "noise": 0.25,
+    "margin": 0.5,
+    "max_iter": 100,
+}
+
+# The least time to the paper's error.
+FAST_MNIST: dict[str, Any] = {
+    "n_units": 32,
+    "n_elements": 16,
+    "scale": None,
+    "solver": "adam",
+    "n_components": 48,
+    "frequency_penalty": 6.0,
+    "amplitude_penalty": 0.6,
+    "margin": 0.5,
+    "max_iter": 1,
+}
+
+# The least error within the paper's 118,010 parameters.
+BEST_MNIST: dict[str, Any] = {
+    "n_units": 10,
+    "n_elements": 160,
+    "scale": None,
+    "solver": "adam",
+    "n_components": 48,
+    "frequency_penalty": 0.6,
+    "amplitude_penalty": 0.2,
+    "noise": 0.25,
+    "margin": 1.0,
+    "max_iter": 300,
+}
