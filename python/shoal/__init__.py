@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from shoal.data.idx import read_idx as read_idx
     from shoal.fourier.estimators import FourierClassifier as FourierClassifier
     from shoal.fourier.estimators import FourierRegressor as FourierRegressor
+    from shoal.fourier.spectral.model import SpectralRegressor as SpectralRegressor
 
 # Each name is imported on first use, because scikit-learn takes a second to load.
 _HOMES = {
@@ -21,6 +22,7 @@ _HOMES = {
     "FourierClassifier": "shoal.fourier.estimators",
     "FourierRegressor": "shoal.fourier.estimators",
     "IsingModel": "shoal.boltzmann.ising.model",
+    "SpectralRegressor": "shoal.fourier.spectral.model",
     "read_idx": "shoal.data.idx",
     "separate": "shoal.boltzmann.separation",
 }

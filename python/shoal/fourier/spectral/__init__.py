@@ -1,0 +1,1 @@
+"""Periods in an unevenly sampled series."""

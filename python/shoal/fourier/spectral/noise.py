@@ -1,0 +1,100 @@
+"""Noise that is white plus an Ornstein-Uhlenbeck process, at any spacing and in linear time.
+
+Up to a common factor, the covariance of two points is strength * exp(-|gap| / memory), plus
+1 / weight on the diagonal. Subtracting from each value its predecessor times their correlation
+leaves a tridiagonal covariance.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.linalg import cholesky_banded
+from scipy.linalg.lapack import dtbtrs
+from scipy.optimize import minimize
+
+from shoal._checks import Array
+
+# The fall in -2 log likelihood that correlated noise must bring. White noise seldom gives it.
+_EVIDENCE = 5.0
+_MOST_STRENGTH = 1e9
+
+
+@dataclass(frozen=True)
+class Series:
+    times: Array  # sorted, from -0.5 to 0.5
+    values: Array
+    weights: Array  # with a mean of 1
+
+
+class Noise:
+    def __init__(self, series: Series, strength: float = 0.0, memory: float = 1.0) -> None:
+        self.strength, self.memory = strength, memory
+        white = 1 / series.weights
+        if not strength:
+            self._roots, self.log_determinant = series.weights**0.5, float(np.log(white).sum())
+            return
+        self._links = links = np.exp(-np.diff(series.times, prepend=-np.inf) / memory)
+        bands = np.zeros((2, len(white)), order="F")
+        bands[0] = strength * (1 - links**2) + white
+        bands[0, 1:] += links[1:] ** 2 * white[:-1]
+        bands[1, :-1] = -links[1:] * white[:-1]
+        self._factor = cholesky_banded(bands, overwrite_ab=True, lower=True, check_finite=False)
+        self.log_determinant = 2 * float(np.log(self._factor[0]).sum())
+
+    def whiten(
+        self, block: Array, first: int = 0, carry: Array | None = None
+    ) -> tuple[Array, Array | None]:
+        """Makes the noise in each row of `block` white, for the points from `first` on.
+
+        Also returns the `carry` that the next block needs.
+        """
+        end = first + block.shape[1]
+        if not self.strength:
+            return block * self._roots[first:end], None
+        steps = block.copy()
+        steps[:, 1:] -= self._links[first + 1 : end] * block[:, :-1]
+        if carry is not None:
+            steps[:, 0] -= self._links[first] * carry[0] + self._factor[1, first - 1] * carry[1]
+        white = dtbtrs(self._factor[:, first:end], steps.T, uplo="L", overwrite_b=True)[0].T
+        return white, np.array([block[:, -1], white[:, -1]])
+
+    def solve(self, values: Array) -> Array:
+        """The inverse of the covariance, times `values`."""
+        white = self.whiten(values[None])[0]
+        if not self.strength:
+            return white[0] * self._roots
+        steps = dtbtrs(self._factor, white.T, uplo="L", trans="T")[0][:, 0]
+        steps[:-1] -= self._links[1:] * steps[1:]
+        return steps
+
+    def norm(self, *rows: Array) -> float:
+        return float(np.square(self.whiten(np.array(rows))[0]).sum())
+
+    def deviance(self, residuals: Array) -> float:
+        """-2 log likelihood at the best common factor, up to a constant."""
+        return len(residuals) * float(np.log(self.norm(residuals) + 1e-300)) + self.log_determinant
+
+    def cost(self) -> float:
+        return _EVIDENCE * bool(self.strength)
+
+
+def fit_noise(series: Series, residuals: Array, before: Noise) -> Noise:
+    white, n = Noise(series), len(residuals)
+    if n < 12:
+        return white
+
+    def deviance(logs: Array) -> float:
+        return Noise(series, *np.exp(logs)).deviance(residuals)
+
+    bounds = np.log([[1e-2 / n, _MOST_STRENGTH], [0.1 / n, 1]])
+    starts = [(0.3, 2 / n), (n**-0.25, n**-0.5), (10 / n, 0.05), *product([30], (3 / n, n**-0.5))]
+    starts += [(before.strength, before.memory)] * bool(before.strength)
+    start = min(np.log(starts).clip(*bounds.T), key=deviance)
+    plain = white.deviance(residuals)
+    if deviance(start) > plain:
+        return white
+    simplex = start + np.eye(3, 2) * np.where(start > bounds.mean(axis=1), -1, 1)
+    options = {"initial_simplex": simplex, "xatol": 0.3, "fatol": 0.1 + n * 1e-6, "maxfev": 80}
+    best = minimize(deviance, start, method="Nelder-Mead", bounds=bounds, options=options)
+    return Noise(series, *np.exp(best.x)) if best.fun + _EVIDENCE < plain else white
