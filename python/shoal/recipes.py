@@ -6,52 +6,53 @@ against the summed loss, so scale them with the number of rows. docs/mnist.md ha
 
 from typing import Any
 
-# The method as Kubosawa et al. print it: L-BFGS, and a penalty on the frequencies alone.
+# The method as Kubosawa et al. print it: L-BFGS, and a penalty on the frequencies alone. That has
+# no optimum and overfits, so the fit is cut short, with the usual warning about max_iter.
 PAPER_MNIST: dict[str, Any] = {
     "n_units": 10,
     "n_elements": 15,
     "scale": None,
-    "frequency_penalty": 600.0,
+    "frequency_penalty": 18.0,
     "amplitude_penalty": 0.0,
-    "max_iter": 400,
+    "max_iter": 60,
 }
 
-# The paper's network on raw pixels, trained with noise and a margin.
+# The paper's network on raw pixels, trained with a margin.
 MARGIN_MNIST: dict[str, Any] = {
     "n_units": 10,
     "n_elements": 15,
     "scale": None,
     "solver": "adam",
-    "frequency_penalty": 6.0,
-    "amplitude_penalty": 0.6,
-    "noise": 0.25,
-    "margin": 0.5,
-    "max_iter": 100,
+    "frequency_penalty": 18.0,
+    "amplitude_penalty": 1.8,
+    "margin": 0.7,
+    "max_iter": 30,
 }
 
 # The least time to the paper's error.
 FAST_MNIST: dict[str, Any] = {
     "n_units": 32,
-    "n_elements": 16,
+    "n_elements": 10,
     "scale": None,
     "solver": "adam",
     "n_components": 48,
-    "frequency_penalty": 6.0,
+    "frequency_penalty": 1.8,
     "amplitude_penalty": 0.6,
-    "margin": 0.5,
-    "max_iter": 1,
+    "margin": 0.35,
+    "learning_rate": 0.025,
+    "max_iter": 2,
 }
 
 # The least error within the paper's 118,010 parameters.
 BEST_MNIST: dict[str, Any] = {
-    "n_units": 10,
-    "n_elements": 160,
+    "n_units": 20,
+    "n_elements": 55,
     "scale": None,
     "solver": "adam",
-    "n_components": 48,
-    "frequency_penalty": 0.6,
-    "amplitude_penalty": 0.2,
-    "noise": 0.25,
-    "margin": 1.0,
-    "max_iter": 300,
+    "n_components": 61,
+    "frequency_penalty": 6.0,
+    "amplitude_penalty": 0.6,
+    "noise": 0.2,
+    "margin": 0.7,
+    "max_iter": 200,
 }

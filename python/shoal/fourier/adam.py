@@ -66,7 +66,8 @@ def train(
         monitor.see(uncentred)
         recorder.add(loss, means.parameters, 0)
         for number in range(schedule.n_epochs):
-            how = replace(objective.perturbation.redrawn(rng), is_step_constant=CONST)
+            # Given the gradient through the margin's step, Adam soon learns to mislead that step.
+            how = replace(objective.perturbation.redrawn(rng), is_step_constant=True)
             total = rows.run_adam(shape, how, schedule.epoch(number, rng.permutation(used)), state)
             if not np.isfinite(total) or not np.isfinite(state[0]).all():
                 raise ValueError("Adam met non-finite values. Lower the learning_rate.")
@@ -90,6 +91,3 @@ def _gains(variances: Array) -> Array:
         * min(np.sqrt(n_varying), 8, 64 / np.sqrt(n_varying))
         / np.sqrt(total)
     )
-
-
-CONST = True
