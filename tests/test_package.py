@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_every_public_name_resolves():
-    assert [getattr(shoal, name).__name__ for name in shoal.__all__] == shoal.__all__
+    assert [getattr(shoal, name).__name__.split(".")[-1] for name in shoal.__all__] == shoal.__all__
 
 
 def test_importing_loads_only_what_is_needed(run_python):

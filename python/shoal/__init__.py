@@ -11,18 +11,22 @@ if TYPE_CHECKING:
     from shoal.boltzmann.machine import BoltzmannMachine as BoltzmannMachine
     from shoal.boltzmann.separation import separate as separate
     from shoal.data.idx import read_idx as read_idx
+    from shoal.fourier.domain import ExtrapolationWarning as ExtrapolationWarning
     from shoal.fourier.estimators import FourierClassifier as FourierClassifier
     from shoal.fourier.estimators import FourierRegressor as FourierRegressor
+    from shoal.fourier.export import export as export
     from shoal.fourier.spectral.model import SpectralRegressor as SpectralRegressor
 
 # Each name is imported on first use, because scikit-learn takes a second to load.
 _HOMES = {
     "BoltzmannClassifier": "shoal.boltzmann.classifier",
     "BoltzmannMachine": "shoal.boltzmann.machine",
+    "ExtrapolationWarning": "shoal.fourier.domain",
     "FourierClassifier": "shoal.fourier.estimators",
     "FourierRegressor": "shoal.fourier.estimators",
     "IsingModel": "shoal.boltzmann.ising.model",
     "SpectralRegressor": "shoal.fourier.spectral.model",
+    "export": "shoal.fourier.export",
     "read_idx": "shoal.data.idx",
     "separate": "shoal.boltzmann.separation",
 }

@@ -14,6 +14,7 @@ from shoal import FourierClassifier, FourierRegressor
 from shoal.data import parity
 
 may_stop_early = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+may_extrapolate = pytest.mark.filterwarnings("ignore::shoal.ExtrapolationWarning")
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +23,7 @@ def friedman():
 
 
 @may_stop_early
+@may_extrapolate
 @parametrize_with_checks(
     [
         FourierClassifier(4, 3, max_iter=100, random_state=0),
@@ -107,7 +109,8 @@ def test_sparse_input_that_could_never_be_dense():
     n = 200_000  # As an array, this would be 320 GB.
     columns = np.arange(n) % 1000 * 199
     X = sparse.csr_array((np.ones(n), (np.arange(n), columns)), shape=(n, n))
-    model = FourierClassifier(2, 2, scale=None, max_iter=30, random_state=0).fit(X, columns % 2)
+    model = FourierClassifier(2, 2, scale=None, max_iter=30, random_state=0)
+    model.set_params(frequency_penalty=3, amplitude_penalty=3).fit(X, columns % 2)
     assert model.score(X, columns % 2) == 1
 
 
@@ -121,6 +124,7 @@ def test_repeated_sparse_entries_add_up_and_the_input_is_untouched():
     assert X.nnz == 4
 
 
+@may_extrapolate
 def test_a_constant_target_is_predicted():
     model = FourierRegressor(random_state=0).fit([[10], [11], [28]], [0.7] * 3)
     assert model.predict([[10], [19], [500]]).tolist() == [0.7] * 3
@@ -201,7 +205,8 @@ def test_bad_settings_are_named(name, value):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"X": [[0], [np.nan]]}, "X contains NaN"),
+        ({"X": [[0], [np.inf]]}, "X contains infinity"),
+        ({"X": sparse.csr_array([[0], [np.nan]])}, "X contains NaN"),
         ({"X": pd.Series([0, 1])}, "2-dimensional"),
         ({"y": [0, np.inf]}, "y contains infinity"),
         ({"y": ["a", "b"]}, "y must be an array of real numbers"),
@@ -227,6 +232,7 @@ def test_bad_data_is_named_and_leaves_no_stale_model(change, message):
         model.predict([[0]])
 
 
+@may_extrapolate
 def test_a_row_that_overflows_is_not_given_a_prediction():
     model = FourierClassifier(frequency_penalty=0.01, amplitude_penalty=0.01, random_state=0).fit(
         *parity(2)
@@ -245,7 +251,7 @@ def test_a_constant_column_stays_out_of_the_shared_range(friedman):
 def test_a_network_that_the_penalties_flatten_is_reported(estimator):
     X, y = parity(3)
     with pytest.warns(ConvergenceWarning, match="shrunk to a constant"):
-        estimator(random_state=0).fit(X, y, sample_weight=np.full(8, 1 / 8))
+        estimator(frequency_penalty=30, amplitude_penalty=30, random_state=0).fit(X, y)
 
 
 @may_stop_early

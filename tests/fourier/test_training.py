@@ -88,7 +88,7 @@ def test_lbfgs_continues_from_adam():
 def test_a_warm_start_that_does_not_fit_leaves_the_model_whole(change):
     model = classifier(warm_start=True, max_iter=5).fit(X, y)
     before = model.predict_proba(X_test)
-    with pytest.raises(ValueError, match="warm_start needs the same"):
+    with pytest.raises(ValueError, match="need the same"):
         model.set_params(**change).fit(X, y)
     assert (model.predict_proba(X_test) == before).all()
 

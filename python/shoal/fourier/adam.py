@@ -49,6 +49,8 @@ def train(
     current.parameters[:] = start.parameters
     current.phases += start.frequencies @ data.centre
     gains.parameters[:], gains.frequencies[:] = 1, _gains(data.variances)
+    if objective.alive is not None:
+        gains.amplitudes[:] = objective.alive
     penalties.frequencies[:] = objective.frequency_penalty / data.total_weight
     penalties.amplitudes[:] = objective.amplitude_penalty / data.total_weight
     penalties.output_weights[:] = objective.amplitude_penalty / data.total_weight

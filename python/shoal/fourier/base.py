@@ -1,27 +1,38 @@
-"""What the two Fourier estimators share: checking settings and rows, fitting, and predicting."""
+"""What the two Fourier estimators share: fitting, predicting, pruning and explaining."""
 
-from typing import Any
+import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from shoal._checks import Array, Seed, check_random_state
+from shoal._checks import Array, Seed, check_number, check_random_state
 from shoal._threads import resolve_threads, single_threaded_blas
-from shoal.fourier import training
+from shoal.fourier import gradients, pruning, selection, training
+from shoal.fourier.domain import Domain
+from shoal.fourier.encoding import Encoding, find_categories
 from shoal.fourier.inputs import Inputs
 from shoal.fourier.monitor import Monitor
 from shoal.fourier.network import Network
 from shoal.fourier.objective import TrainingSet
-from shoal.fourier.scaling import Columns, Table
+from shoal.fourier.reading import NO_TARGETS, expand_later, read_table
+from shoal.fourier.rows import Targets
+from shoal.fourier.scaling import Columns, Scaling, Table
 from shoal.fourier.settings import Settings
 from shoal.fourier.training import Labelled
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_PRUNING_SHARE = 0.2
 
 
 class FourierEstimator(BaseEstimator):
     scale: str | None
+    solver: str
     dtype: str
     validation_fraction: float
     warm_start: bool
@@ -30,102 +41,139 @@ class FourierEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "network_")
 
-    def _check_rows(self, X: ArrayLike, y: Any = "no_validation", **options: Any) -> Any:
-        """Float arrays are not copied, and small integers become float32, which holds them."""
-        source = getattr(X, "dtype", None)
-        column_types = np.array(getattr(X, "dtypes", source), object).ravel()
-        if any(getattr(each, "kind", "") in ("M", "m") for each in column_types):
-            raise ValueError("X holds dates or durations. Turn them into numbers first.")
-        small = isinstance(source, np.dtype) and source.kind in "biuf" and source.itemsize <= 2
-        dtypes = [np.float32] if small else [np.float64, np.float32]
-        return validate_data(self, X, y, accept_sparse="csr", dtype=dtypes, **options)
+    def _targets(
+        self, name: str, y: Array, sample_weight: ArrayLike | None, reset: bool
+    ) -> Targets:
+        """With `reset`, first learns the classes or the targets' scale."""
+        raise NotImplementedError
 
     @property
-    def _is_warm(self) -> bool:
-        return bool(self.warm_start) and hasattr(self, "network_")
+    def _n_outputs(self) -> int:
+        raise NotImplementedError
 
-    def _start_fit(self, X: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Table, Array]:
-        if not self._is_warm:
+    def _as_predicted(self, slopes: Array) -> Array:
+        """From the outputs' slopes, rows by outputs by columns, to those of the user's numbers."""
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+    ) -> Self:
+        """`X_val` and `y_val` are scored at each iteration, and serve for `early_stopping`."""
+        if is_warm := bool(self.warm_start) and hasattr(self, "network_"):
+            rows = self._labelled("y", X, y, sample_weight)
+        else:
             # From here on the attributes describe the new data, so the old network must go.
             self.__dict__.pop("network_", None)
-        X, y = self._check_rows(X, y, reset=not self._is_warm, **options)
-        return _canonical(X), np.asarray(y)
+            categories = find_categories(X)
+            table, y = read_table(self, X, y, categories, reset=True)
+            targets = self._targets("y", y, sample_weight, reset=True)
+            self.encoding_ = Encoding.fit(table, categories, targets.weights)
+            rows = Labelled(self.encoding_.expand(table, self.encoding_.flagged), targets)
+        with single_threaded_blas():
+            columns = Columns.of(rows.X, rows.targets.weights)
+            if not is_warm:
+                numeric = self.encoding_.numeric
+                self.encoding_.fills[numeric] = columns.mean[: len(numeric)]
+            self._fit(rows, columns, self._given(X_val, y_val), is_warm)
+        return self
 
-    def _validation_rows(self, X: Any, y: Any, **options: Any) -> tuple[Table, Array] | None:
-        if (X is None) != (y is None):
+    def _labelled(self, name: str, X: Any, y: Any, sample_weight: ArrayLike | None) -> Labelled:
+        table, y = read_table(self, X, y, self.encoding_.categories, reset=False)
+        return Labelled(
+            expand_later(self, self.encoding_, table),
+            self._targets(name, y, sample_weight, reset=False),
+        )
+
+    def _given(self, X_val: Any, y_val: Any) -> Labelled | None:
+        if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together")
-        if X is None:
-            return None
-        X, y = self._check_rows(X, y, reset=False, **options)
-        return _canonical(X), np.asarray(y)
+        return None if X_val is None else self._labelled("y_val", X_val, y_val, None)
 
-    def _fit(self, rows: Labelled, held: Labelled | None, n_outputs: int) -> None:
-        settings = Settings.of(self, rows.X.shape[0], rows.X.shape[1], n_outputs)
-        shape, n_threads = settings.shape, settings.n_threads
+    def _fit(self, rows: Labelled, columns: Columns, held: Labelled | None, is_warm: bool) -> None:
+        settings = Settings.of(self, rows.X.shape[0], rows.X.shape[1], self._n_outputs)
         # Separate streams, so that the start does not depend on how many rows were sampled.
-        seeds = check_random_state(self.random_state).integers(2**63, size=3)
-        start_rng, sample_rng, solver_rng = map(np.random.default_rng, seeds)
+        seeds = check_random_state(self.random_state).integers(2**63, size=4)
+        start_rng, sample_rng, solver_rng, search_rng = map(np.random.default_rng, seeds)
+        if is_warm:
+            settings, inputs = self._continued(settings), self._inputs
+        else:
+            scaling = Scaling.of(columns, self.scale, len(self.encoding_.numeric))
+            inputs = Inputs.fit(
+                rows.X,
+                rows.targets.weights,
+                columns,
+                scaling,
+                settings.n_components,
+                self.dtype,
+                sample_rng,
+            )
         if settings.patience and held is None:
             rows, held = training.hold_out(rows, self.validation_fraction, sample_rng)
-
-        with single_threaded_blas():
-            weights = rows.targets.weights
-            columns = Columns.of(rows.X, weights)
-            if self._is_warm:
-                inputs = self._warm_inputs(settings)
-            else:
-                inputs = Inputs.fit(
-                    rows.X,
-                    weights,
-                    columns,
-                    self.scale,
-                    settings.n_components,
-                    self.dtype,
-                    sample_rng,
-                )
-            X, scaling = inputs.table(rows.X, n_threads)
-            columns = columns if X is rows.X else Columns.of(X, weights)
-            data = TrainingSet(X, rows.targets, columns, scaling, self.dtype, sample_rng, n_threads)
-            start = self.network_ if self._is_warm else data.random_network(shape, start_rng)
-            self.scaling_, self.components_, self._scale = (
-                inputs.scaling,
-                inputs.components,
-                self.scale,
-            )
-            validation = (
-                (inputs.rows(held.X, self.dtype, n_threads), held.targets) if held else None
-            )
-            monitor = Monitor(validation, settings.patience, settings.stopping.callback, self._keep)
-            network, result = training.run(data, start, settings, monitor, solver_rng)
-            self._keep(network)
-            self.loss_, self.validation_errors_ = result.loss, np.array(monitor.errors)
-            self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
-            self.history_, self.stop_reason_ = result.history, result.stop_reason
-            training.report(data, network, result, settings)
-
-    def _warm_inputs(self, settings: Settings) -> Inputs:
-        before = (
-            self.network_.shape,
-            self.components_ is None,
-            self._scale,
-            self.network_.parameters.dtype,
+        data = inputs.training_set(
+            rows.X, rows.targets, columns, self.dtype, sample_rng, settings.n_threads
         )
-        if before != (
-            settings.shape,
-            settings.n_components is None,
-            self.scale,
-            np.dtype(self.dtype),
-        ):
-            raise ValueError(
-                "warm_start needs the same n_units, n_elements, n_components, scale and dtype as "
-                "the last fit"
+        if is_warm:
+            start = self.network_
+            columns = replace(
+                columns,
+                low=np.minimum(columns.low, self.domain_.low),
+                high=np.maximum(columns.high, self.domain_.high),
             )
+        else:
+            settings = selection.choose(data, settings, search_rng)
+            start = data.random_network(settings.shape, start_rng, settings.sharpness)
+        self.scaling_, self.components_, self.scale_ = inputs.scaling, inputs.components, self.scale
+        self.frequency_penalty_, self.amplitude_penalty_ = settings.penalties
+        self.domain_: Domain = Domain.of(columns, inputs.scaling.factor, np.zeros(1))
+
+        validation = (
+            None
+            if held is None
+            else (inputs.rows(held.X, self.dtype, settings.n_threads), held.targets)
+        )
+        monitor = Monitor(validation, settings.patience, settings.stopping.callback, self._keep)
+        network, result = training.run(data, start, settings, monitor, solver_rng)
+        self._keep(network)
+        self._describe(data, columns)
+        self.loss_, self.validation_errors_ = result.loss, np.array(monitor.errors)
+        self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
+        self.history_, self.stop_reason_ = result.history, result.stop_reason
+        training.report(data, network, result, settings)
+
+    def _continued(self, settings: Settings) -> Settings:
+        """What was "auto" stays as the last fit chose it."""
+        shape, dtype = self.network_.shape, self.network_.parameters.dtype
+        wanted = (
+            replace(settings.shape, n_units=shape.n_units)
+            if settings.is_size_auto
+            else settings.shape
+        )
+        before = shape, self.components_ is None, self.scale_, dtype
+        if before != (wanted, settings.n_components is None, self.scale, np.dtype(self.dtype)):
+            raise ValueError(
+                "warm_start and prune need the same n_units, n_elements, n_components, scale and "
+                "dtype as the last fit"
+            )
+        chosen = self.frequency_penalty_, self.amplitude_penalty_
+        frequency, amplitude = np.where(
+            settings.auto_penalties, chosen, settings.penalties
+        ).tolist()
+        return replace(settings, shape=shape, penalties=(frequency, amplitude))
+
+    @property
+    def _inputs(self) -> Inputs:
         return Inputs(self.scaling_, self.components_)
 
     def _keep(self, network: Network) -> None:
@@ -133,23 +181,115 @@ class FourierEstimator(BaseEstimator):
         n_projecting = 0 if self.components_ is None else self.components_.size
         self.n_parameters_ = network.shape.n_parameters + n_projecting
 
-    def _outputs(self, X: ArrayLike) -> Array:
+    def _describe(self, data: TrainingSet, columns: Columns) -> None:
+        network, factor = self.network_, self.scaling_.factor
+        z = gradients.angles(
+            network, data.X[gradients.probe_rows(data.n_rows, data.targets.weights)], data.scaling
+        )
+        squares = gradients.sensitivities(
+            network, z, self.components_, data.targets.loss == "cross_entropy"
+        )
+        sizes = (
+            np.bincount(self.encoding_.sources, squares * (columns.deviation * factor) ** 2) ** 0.5
+        )
+        self.feature_importances_ = sizes / (sizes.sum() or 1)
+        self.domain_ = Domain.of(columns, factor, gradients.speeds(network, self.components_))
+
+    def _read(self, X: ArrayLike) -> tuple[Table, Table]:
+        """The coded rows, and the expanded ones."""
         check_is_fitted(self)
-        table = _canonical(self._check_rows(X, reset=False))
-        dtype, inputs = self.network_.parameters.dtype, Inputs(self.scaling_, self.components_)
-        rows = inputs.rows(table, dtype, resolve_threads(self.n_threads))
+        table = read_table(self, X, NO_TARGETS, self.encoding_.categories, reset=False)[0]
+        expanded = expand_later(self, self.encoding_, table)
+        self.domain_.check(
+            expanded, self.encoding_.sources, getattr(self, "feature_names_in_", None)
+        )
+        return table, expanded
+
+    def _outputs(self, X: ArrayLike) -> Array:
+        table, dtype = self._read(X)[1], self.network_.parameters.dtype
+        rows = self._inputs.rows(table, dtype, resolve_threads(self.n_threads))
         outputs = rows.predict(self.network_).astype(np.float64, copy=False)
         finite = np.isfinite(outputs).all(axis=1)
         if not finite.all():
             raise ValueError(f"row {finite.argmin()} of X is so large that it overflows {dtype}")
         return outputs
 
+    def input_gradient(self, X: ArrayLike) -> Array:
+        """The slopes of `predict`, or of a classifier's `decision_function`, in X's own units.
 
-def _canonical(X: Table) -> Table:
-    if sparse.issparse(X):
-        X = sparse.csr_array(X)
-        X.check_format(full_check=True)
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-    return X
+        The shape is that function's, with one more axis for the columns. A category or a gap has NaN.
+        """
+        (table, expanded), numeric = self._read(X), self.encoding_.numeric
+        slopes = gradients.jacobian(
+            self.network_, *self._inputs.table(expanded, resolve_threads(self.n_threads))
+        )
+        slopes = slopes if self.components_ is None else slopes @ self.components_
+        result = np.full((*slopes.shape[:2], table.shape[1]), np.nan)
+        result[..., numeric] = (slopes * self.scaling_.factor)[..., : len(numeric)]
+        if isinstance(table, np.ndarray):
+            result.swapaxes(1, 2)[np.isnan(table)] = np.nan
+        return self._as_predicted(result)
+
+    def prune(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        tolerance: float = 0.01,
+        sample_weight: ArrayLike | None = None,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+    ) -> Self:
+        """A smaller fitted copy, whose validation score is at most `tolerance` lower.
+
+        `X` and `y` are the training rows. Without `X_val`, a fifth of them are held out until the
+        last refit. The copy's `pruning_scores_` are the accuracy or R squared before and after.
+        """
+        check_is_fitted(self)
+        tolerance, rng = check_number("tolerance", tolerance), check_random_state(self.random_state)
+        rows, given = self._labelled("y", X, y, sample_weight), self._given(X_val, y_val)
+        settings = self._continued(
+            Settings.of(self, rows.X.shape[0], rows.X.shape[1], self._n_outputs)
+        )
+        with single_threaded_blas():
+            columns = Columns.of(rows.X, rows.targets.weights)
+            whole = self._inputs.training_set(
+                rows.X, rows.targets, columns, self.dtype, rng, settings.n_threads
+            )
+            if given:
+                data, held = (
+                    whole,
+                    replace(given, X=self._inputs.table(given.X, settings.n_threads)[0]),
+                )
+            else:
+                kept, held = training.hold_out(
+                    Labelled(whole.X, whole.targets), _PRUNING_SHARE, rng
+                )
+                data = training.subset(whole, kept, rng)
+            pruned = pruning.prune(self.network_, data, held, not given, settings, tolerance, rng)
+            network = (
+                pruned.network if given else pruning.refit(pruned.network, whole, settings, rng)
+            )
+            smaller = copy.copy(self)
+            smaller._keep_pruned(copy.deepcopy(network), pruned.scores)
+            smaller._describe(whole, replace(columns, low=self.domain_.low, high=self.domain_.high))
+        return smaller
+
+    def _keep_pruned(self, network: Network, scores: tuple[float, float]) -> None:
+        self.set_params(n_units=network.shape.n_units, n_elements=network.shape.n_elements)
+        self.network_, self.pruning_scores_ = network, scores
+        self.n_parameters_ = int(np.count_nonzero(network.parameters))
+        is_used = network.frequencies.any(axis=(0, 1))
+        if self.components_ is None:
+            self.scaling_ = Scaling(self.scaling_.shift, self.scaling_.factor * is_used)
+        else:
+            self.n_parameters_ += self.components_[is_used].size
+
+    def plot_learning_curve(self, *, ax: "Axes | None" = None) -> "Axes":
+        """The loss at each iteration, and the validation error if there were such rows."""
+        from shoal.fourier.plots import plot_learning_curve
+
+        check_is_fitted(self)
+        return plot_learning_curve(
+            self.history_, self.validation_errors_, self.solver == "adam", ax
+        )

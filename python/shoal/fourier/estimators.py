@@ -1,11 +1,12 @@
 """Fourier networks as scikit-learn estimators."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -13,20 +14,22 @@ from shoal._checks import Array, Seed, check_choice, check_finite, check_sample_
 from shoal.fourier.base import FourierEstimator
 from shoal.fourier.rows import LOSSES, Targets
 from shoal.fourier.scaling import Columns
-from shoal.fourier.training import Labelled
 from shoal.optimize.history import Callback
 
 
 class FourierClassifier(ClassifierMixin, FourierEstimator):
     """One hidden layer whose units are sums of learned cosines.
 
+    X may be an array, a sparse matrix, or a DataFrame with text and categories. NaN is a gap.
     Penalties weigh against the summed loss, as in `Ridge`, and are measured after scaling.
 
     Args:
-        n_units: hidden units. "auto" is twice the number of outputs, and at least 16.
+        n_units: hidden units. "auto" is twice the number of outputs, and at least 16. The penalty
+            search may double that, twice.
         n_elements: cosines in each unit.
-        frequency_penalty: on half the frequencies' squared norm. "auto" is 3.
-        amplitude_penalty: the same for the amplitudes and output weights. "auto" is 3.
+        frequency_penalty: on half the frequencies' squared norm. "auto" searches on held-out rows.
+        amplitude_penalty: the same for the amplitudes and output weights.
+        class_weight: "balanced", or a weight for each label. It multiplies `sample_weight`.
         loss: "cross_entropy", or "squared" on one-hot targets, which gives no probabilities.
         scale: "columns" standardises each column, "shared" divides all by the overall range, and
             None leaves them.
@@ -53,6 +56,10 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
     Attributes:
         network_: the weights, for the inputs `(X - scaling_.shift) * scaling_.factor`, times
             `components_.T` if there is a projection.
+        encoding_: each text column's `categories`, the columns `flagged` for gaps, and their `fills`.
+        frequency_penalty_, amplitude_penalty_: the values that were used.
+        feature_importances_: each column's share of the predictions' root-mean-square slope, for
+            a standard deviation of that column.
         validation_errors_: the error rate at each iteration from 0, if there were such rows.
         n_parameters_: how many weights `predict` needs.
         loss_: the objective at those weights: the summed loss and penalties, over the rows.
@@ -67,6 +74,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         frequency_penalty: float | str = "auto",
         amplitude_penalty: float | str = "auto",
         loss: str = "cross_entropy",
+        class_weight: dict[Any, float] | str | None = None,
         scale: str | None = "columns",
         solver: str = "lbfgs",
         n_components: int | None = None,
@@ -91,6 +99,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         self.frequency_penalty = frequency_penalty
         self.amplitude_penalty = amplitude_penalty
         self.loss = loss
+        self.class_weight = class_weight
         self.scale = scale
         self.solver = solver
         self.n_components = n_components
@@ -110,27 +119,25 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        X_val: ArrayLike | None = None,
-        y_val: ArrayLike | None = None,
-    ) -> Self:
-        """`X_val` and `y_val` are scored at each iteration, and serve for `early_stopping`."""
+    def _targets(
+        self, name: str, y: Array, sample_weight: ArrayLike | None, reset: bool
+    ) -> Targets:
         check_choice("loss", self.loss, LOSSES)
-        table, labels = self._start_fit(X, y)
-        check_classification_targets(labels)
-        weights = check_sample_weight(sample_weight, len(labels))
-        if not self._is_warm:
-            self.classes_ = np.unique(labels)
-        rows, held = Labelled(table, Targets(self.loss, self._codes("y", labels), weights)), None
-        if given := self._validation_rows(X_val, y_val):
-            held = Labelled(given[0], Targets(self.loss, self._codes("y_val", given[1])))
-        self._fit(rows, held, len(self.classes_))
-        return self
+        check_classification_targets(y)
+        weights = check_sample_weight(sample_weight, len(y))
+        if reset:
+            self.classes_ = np.unique(y)
+        if self.class_weight is not None:
+            shares = compute_sample_weight(self.class_weight, y)
+            weights = check_sample_weight(shares if weights is None else shares * weights, len(y))
+        return Targets(self.loss, self._codes(name, y), weights)
+
+    @property
+    def _n_outputs(self) -> int:
+        return len(self.classes_)
+
+    def _as_predicted(self, slopes: Array) -> Array:
+        return slopes[:, 1] - slopes[:, 0] if len(self.classes_) == 2 else slopes
 
     def _codes(self, name: str, labels: Array) -> Array:
         found, places = np.unique(labels, return_inverse=True)
@@ -143,8 +150,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Each class's score, or with two classes, the second's lead over the first."""
-        outputs = self._outputs(X)
-        return outputs[:, 1] - outputs[:, 0] if len(self.classes_) == 2 else outputs
+        return self._as_predicted(self._outputs(X))
 
     def predict(self, X: ArrayLike) -> Array:
         best = self._outputs(X).argmax(axis=1)
@@ -158,9 +164,9 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
 class FourierRegressor(RegressorMixin, FourierEstimator):
     """A Fourier network for one target or many, with half the squared error as its loss.
 
-    Arguments and attributes are those of `FourierClassifier`, without `loss` and `margin`.
-    Each target is standardised for training, so the penalties and `loss_` ignore its unit:
-    a prediction is the network's output times `target_scale_`, plus `target_mean_`.
+    Arguments and attributes are those of `FourierClassifier`, without `loss`, `class_weight` and
+    `margin`. Each target is standardised for training, so the penalties and `loss_` ignore its
+    unit: a prediction is the network's output times `target_scale_`, plus `target_mean_`.
     """
 
     def __init__(
@@ -215,33 +221,23 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        X_val: ArrayLike | None = None,
-        y_val: ArrayLike | None = None,
-    ) -> Self:
-        """`X_val` and `y_val` are scored at each iteration, and serve for `early_stopping`."""
-        table, values = self._start_fit(X, y, multi_output=True)
-        values = check_finite("y", values)
-        weights = check_sample_weight(sample_weight, len(values))
-        if not self._is_warm:
-            columns = Columns.of(values.reshape(len(values), -1), weights)
-            self.target_mean_ = columns.mean.reshape(values.shape[1:])
-            self.target_scale_ = columns.deviation.reshape(values.shape[1:])
-        rows, held = Labelled(table, self._standardised("y", values, weights)), None
-        if given := self._validation_rows(X_val, y_val, multi_output=True):
-            held = Labelled(
-                given[0], self._standardised("y_val", check_finite("y_val", given[1]), None)
-            )
-        self._fit(rows, held, self.target_mean_.size)
-        return self
+    @property
+    def _n_outputs(self) -> int:
+        return self.target_mean_.size
 
-    def _standardised(self, name: str, values: Array, weights: Array | None) -> Targets:
-        matrix = values.reshape(len(values), -1)
+    def _as_predicted(self, slopes: Array) -> Array:
+        slopes = slopes.reshape(len(slopes), *self.target_mean_.shape, -1)
+        return slopes * self.target_scale_[..., None]
+
+    def _targets(
+        self, name: str, y: Array, sample_weight: ArrayLike | None, reset: bool
+    ) -> Targets:
+        matrix = check_finite(name, y).reshape(len(y), -1)
+        weights = check_sample_weight(sample_weight, len(y))
+        if reset:
+            columns = Columns.of(matrix, weights)
+            self.target_mean_: Array = columns.mean.reshape(y.shape[1:])
+            self.target_scale_: Array = columns.deviation.reshape(y.shape[1:])
         mean, scale = self.target_mean_.ravel(), self.target_scale_.ravel()
         if matrix.shape[1] != len(mean):
             raise ValueError(f"{name} has {matrix.shape[1]} targets, but the model has {len(mean)}")

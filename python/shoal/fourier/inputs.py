@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from shoal._checks import Array
+from shoal.fourier.objective import TrainingSet
 from shoal.fourier.preconditioner import principal_directions
-from shoal.fourier.rows import Rows
+from shoal.fourier.rows import Rows, Targets
 from shoal.fourier.scaling import Columns, Scaling, Table
 
 # Subspace iteration finds its last few directions poorly, so it looks for more than are kept.
@@ -25,12 +26,11 @@ class Inputs:
         X: Table,
         weights: Array | None,
         columns: Columns,
-        scale: str | None,
+        scaling: Scaling,
         n_components: int | None,
         dtype: DTypeLike,
         rng: np.random.Generator,
     ) -> "Inputs":
-        scaling = Scaling.of(columns, scale)
         if n_components is None:
             return cls(scaling, None)
         rank = n_components + _SPARE
@@ -43,6 +43,20 @@ class Inputs:
             return X, self.scaling
         rows, n = Rows(X, self.scaling, self.components.dtype, n_threads), len(self.components)
         return rows.project(self.components), Scaling(np.zeros(n), np.ones(n))
+
+    def training_set(
+        self,
+        X: Table,
+        targets: Targets,
+        columns: Columns,
+        dtype: DTypeLike,
+        rng: np.random.Generator,
+        n_threads: int,
+    ) -> TrainingSet:
+        """`columns` describes X."""
+        table, scaling = self.table(X, n_threads)
+        columns = columns if table is X else Columns.of(table, targets.weights)
+        return TrainingSet(table, targets, columns, scaling, dtype, rng, n_threads)
 
     def rows(self, X: Table, dtype: DTypeLike, n_threads: int) -> Rows:
         return Rows(*self.table(X, n_threads), dtype, n_threads)

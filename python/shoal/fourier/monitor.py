@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import softmax
 
+from shoal._checks import Array
 from shoal.fourier.network import Network
 from shoal.fourier.rows import Rows, Targets
 from shoal.optimize.history import Callback, Step
@@ -15,10 +16,10 @@ class Monitor:
 
     def __init__(
         self,
-        validation: tuple[Rows, Targets] | None,
-        patience: int | None,
-        callback: Callback | None,
-        publish: Callable[[Network], None],
+        validation: tuple[Rows, Targets] | None = None,
+        patience: int | None = None,
+        callback: Callback | None = None,
+        publish: Callable[[Network], None] = lambda network: None,
     ) -> None:
         self._validation, self._patience = validation, patience
         self._callback, self._publish = callback, publish
@@ -38,7 +39,9 @@ class Monitor:
         if self._callback:
             self._publish(network)
         if self._validation:
-            score = measure(*self._validation, network)
+            rows, targets = self._validation
+            both = np.average(row_losses(rows.predict(network), targets), 1, targets.weights)
+            score = float(both[0]), float(both[1])
             if self._patience and score < self._best_score:
                 self.best, self.best_iteration, self._best_score = network, len(self.errors), score
             self.errors.append(score[0])
@@ -47,18 +50,16 @@ class Monitor:
         return (self._callback and self._callback(step)) or self.is_out_of_patience
 
 
-def measure(rows: Rows, targets: Targets, network: Network) -> tuple[float, float]:
-    """The share of wrong classes, or the mean squared error. Then the mean loss."""
-    outputs, truth = rows.predict(network).astype(float), targets.values
+def row_losses(outputs: Array, targets: Targets) -> tuple[Array, Array]:
+    """Whether each row's class is wrong, or its mean squared error. Then a smooth loss.
+
+    For probabilities that is the Brier score, which one confident mistake cannot dominate.
+    """
+    outputs, truth = outputs.astype(float), targets.values
     if truth.ndim == 2:
         errors = ((outputs - truth) ** 2).mean(axis=1)
-        losses = errors * truth.shape[1] / 2
-    else:
-        errors, right = outputs.argmax(axis=1) != truth, (np.arange(len(truth)), truth)
-        if targets.loss == "squared":
-            outputs[right] -= 1
-            losses = (outputs**2).sum(axis=1) / 2
-        else:
-            losses = -log_softmax(outputs, axis=1)[right]
-    error, loss = (float(np.average(each, weights=targets.weights)) for each in (errors, losses))
-    return error, loss
+        return errors, errors
+    errors = outputs.argmax(axis=1) != truth
+    misses = outputs if targets.loss == "squared" else softmax(outputs, axis=1)
+    misses[np.arange(len(truth)), truth] -= 1
+    return errors, (misses**2).sum(axis=1)

@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from shoal._checks import Array
 from shoal._native import core
@@ -60,9 +61,13 @@ class Network:
         return float(((abs(self.amplitudes) * swings).sum(axis=1) @ abs(self.output_weights)).max())
 
     @classmethod
+    def zeros(cls, shape: Shape, dtype: DTypeLike) -> "Network":
+        return cls(shape, np.zeros(shape.n_parameters, dtype))
+
+    @classmethod
     def random(cls, shape: Shape, variances: Array, rng: np.random.Generator) -> "Network":
         """A start at which each cosine's argument varies by about a radian over the rows."""
-        network = cls(shape, np.zeros(shape.n_parameters))
+        network = cls.zeros(shape, float)
         spread = (variances > 0) / np.sqrt(variances.sum() or 1)
         network.frequencies[:] = spread * rng.normal(size=network.frequencies.shape)
         network.phases[:] = rng.uniform(-np.pi, np.pi, network.phases.shape)

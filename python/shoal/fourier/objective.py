@@ -74,8 +74,10 @@ class TrainingSet:
             self.X, self.targets.weights, self.columns, self.scaling, self.dtype, self._rng
         )
 
-    def random_network(self, shape: Shape, rng: np.random.Generator) -> Network:
-        network = Network.random(shape, self.variances, rng)
+    def random_network(
+        self, shape: Shape, rng: np.random.Generator, sharpness: float = 1.0
+    ) -> Network:
+        network = Network.random(shape, self.variances / sharpness**2, rng)
         network.phases -= network.frequencies @ self.centre
         return Network(shape, network.parameters.astype(self.dtype))
 
@@ -92,6 +94,7 @@ class Objective:
     frequency_penalty: float
     amplitude_penalty: float
     perturbation: Perturbation = field(default_factory=Perturbation)
+    alive: Array | None = None  # units by elements. The other cosines are zero, and stay so.
 
     def __post_init__(self) -> None:
         for name in ("frequency_penalty", "amplitude_penalty"):
@@ -130,5 +133,7 @@ class Objective:
             precise = weights.astype(np.float64, copy=False).ravel()
             loss += strength / 2 * float(precise @ precise)
             slopes += strength * weights
+        if self.alive is not None:
+            gradient.amplitudes *= self.alive
         self.data.preconditioner.pull_back(gradient)
         return loss, gradient.parameters

@@ -13,7 +13,6 @@ from shoal.fourier.perturbed import Perturbation
 from shoal.fourier.scaling import SCALES
 from shoal.optimize.history import Stopping
 
-AUTO_PENALTY = 3.0
 MOST_PARAMETERS = 10**8
 # By default, Adam takes about this many steps, within these bounds on the epochs.
 _AUTO_STEPS, _AUTO_EPOCHS = 4000, (10, 2000)
@@ -29,6 +28,10 @@ class Settings:
     schedule: Schedule | None  # for Adam
     patience: int | None  # for early stopping
     n_threads: int
+    auto_penalties: tuple[bool, bool]
+    is_size_auto: bool
+    is_length_auto: bool
+    sharpness: float = 1.0  # multiplies the starting frequencies
 
     @classmethod
     def of(cls, model: Any, n_rows: int, n_columns: int, n_outputs: int) -> "Settings":
@@ -46,9 +49,7 @@ class Settings:
                 f"{MOST_PARAMETERS:,}"
             )
         frequency, amplitude = (
-            AUTO_PENALTY
-            if is_auto(getattr(model, name))
-            else check_number(name, getattr(model, name))
+            0.0 if is_auto(getattr(model, name)) else check_number(name, getattr(model, name))
             for name in ("frequency_penalty", "amplitude_penalty")
         )
         check_choice("scale", model.scale, SCALES)
@@ -82,4 +83,7 @@ class Settings:
             Schedule(max_iter, batch_size, rate) if is_adam else None,
             patience if model.early_stopping else None,
             resolve_threads(model.n_threads),
+            (is_auto(model.frequency_penalty), is_auto(model.amplitude_penalty)),
+            is_auto(model.n_units),
+            is_auto(model.max_iter),
         )

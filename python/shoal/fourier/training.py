@@ -12,11 +12,12 @@ from shoal.fourier.network import Network
 from shoal.fourier.objective import Objective, TrainingSet
 from shoal.fourier.perturbed import Perturbation, PerturbedRows
 from shoal.fourier.rows import Targets
-from shoal.fourier.scaling import Table
+from shoal.fourier.scaling import Columns, Table
 from shoal.fourier.settings import Settings
 from shoal.optimize.history import Result
 
 _LEAST_REACH = 0.05  # of a class's score, or of a standardised target
+_SMALL_FALL = 2e-3  # of the loss, over the last hundred iterations
 _N_PROBES = 4096
 
 
@@ -33,19 +34,38 @@ class Labelled:
         )
 
 
-def hold_out(data: Labelled, share: float, rng: np.random.Generator) -> tuple[Labelled, Labelled]:
-    """Training and validation rows. Each class gives up its share, and keeps at least one row."""
-    values, weights = data.targets.values, data.targets.weights
+def choose_held(
+    targets: Targets, share: float, rng: np.random.Generator, phase: float = 0.0
+) -> Array:
+    """Each class gives up its share, and keeps a row. Phases a share apart choose different rows."""
+    values, weights = targets.values, targets.weights
     order = rng.permutation(len(values) if weights is None else np.flatnonzero(weights))
     groups = values[order] if values.ndim == 1 else np.zeros(len(order), int)
     order, groups = order[np.argsort(groups, kind="stable")], np.sort(groups)
-    is_held = np.diff(np.floor(np.arange(len(order) + 1) * share)) > 0
-    is_held[np.r_[True, np.diff(groups) > 0]] = False
-    if not is_held.any():
+    is_held = np.zeros(len(values), bool)
+    is_held[order] = np.diff(np.floor(np.arange(len(order) + 1) * share + phase)) > 0
+    is_held[order[np.r_[True, np.diff(groups) > 0]]] = False
+    return is_held
+
+
+def hold_out(data: Labelled, share: float, rng: np.random.Generator) -> tuple[Labelled, Labelled]:
+    """Training rows, and at least two validation rows."""
+    is_held = choose_held(data.targets, share, rng)
+    if is_held.sum() < 2:
         raise ValueError(
-            f"validation_fraction={share:g} of {len(order)} samples leaves none for early stopping"
+            f"holding out {share:g} of {len(is_held)} samples leaves too few for validation. "
+            "Pass X_val and y_val."
         )
-    return data.take(np.sort(order[~is_held])), data.take(np.sort(order[is_held]))
+    return data.take(np.flatnonzero(~is_held)), data.take(np.flatnonzero(is_held))
+
+
+def subset(like: TrainingSet, rows: Labelled, rng: np.random.Generator) -> TrainingSet:
+    """Rows taken from `like`, with its scaling and the weights that it was given."""
+    weights = rows.targets.weights
+    mean_weight = like.total_weight / like.n_rows
+    targets = replace(rows.targets, weights=None if weights is None else weights * mean_weight)
+    columns = Columns.of(rows.X, weights)
+    return TrainingSet(rows.X, targets, columns, like.scaling, like.dtype, rng, like.n_threads)
 
 
 def run(
@@ -54,9 +74,10 @@ def run(
     settings: Settings,
     monitor: Monitor,
     rng: np.random.Generator,
+    alive: Array | None = None,
 ) -> tuple[Network, Result]:
     how = settings.perturbation.redrawn(rng)
-    objective = Objective(data, settings.shape, *settings.penalties, how)
+    objective = Objective(data, start.shape, *settings.penalties, how, alive)
     if settings.schedule:
         verbose = settings.stopping.verbose
         network, result = adam.train(objective, start, settings.schedule, monitor, rng, verbose)
@@ -71,7 +92,10 @@ def run(
 
 def report(data: TrainingSet, network: Network, result: Result, settings: Settings) -> None:
     stopping, how = settings.stopping, settings.perturbation
-    if result.stop_reason == "max_iter":
+    # Where the targets have no noise, the loss falls for ever by amounts that no score can show.
+    fall = result.history[-100:][0].loss - result.loss
+    is_done = settings.is_length_auto and fall < _SMALL_FALL
+    if result.stop_reason == "max_iter" and not is_done:
         warn(
             f"L-BFGS reached max_iter={stopping.max_iter} before the loss levelled off to "
             f"tol={stopping.tol}."
@@ -81,7 +105,7 @@ def report(data: TrainingSet, network: Network, result: Result, settings: Settin
     elif network.reach(data.variances) < _LEAST_REACH and data.targets.vary():
         warn(
             "The network has shrunk to a constant. Either X says little about y, or the "
-            "penalties are too large for so few rows or such small sample weights: lower "
+            "penalties are too large for these rows and their weights: lower "
             "frequency_penalty and amplitude_penalty"
             f"{', noise' * bool(how.noise)}{', margin' * bool(how.margin)}."
         )
