@@ -41,9 +41,8 @@ def measure_c(source: str, X: np.ndarray, flags: str) -> None:
         run(["cc", *flags.split(), "-c", "model.c"])
         run(["cc", "-O2", "model.o", "driver.c"])
         size = int(run(["size", "model.o"]).splitlines()[1].split()[3])
-        print(
-            f"C, {flags}: {size:,} bytes, {float(run(['./a.out'], input=X[:1000].tobytes()))} us a row"
-        )
+        each = float(run(["./a.out"], input=X[:1000].tobytes()))
+        print(f"C, {flags}: {size:,} bytes, {each} us a row")
 
 
 def measure_onnx(name: str, graph: bytes, X: np.ndarray, score: float) -> None:
@@ -53,7 +52,8 @@ def measure_onnx(name: str, graph: bytes, X: np.ndarray, score: float) -> None:
     calls = {"one": partial(run, {"X": X[:1]}), "many": partial(run, {"X": X[:1000]})}
     one, many = (1e6 * np.median(time_rounds({key: call}, 300)[key]) for key, call in calls.items())
     print(
-        f"{name}: R2 {score:.3f}, {len(graph):,} bytes, {one:.1f} us for a row alone, {many / 1000:.3f} in 1000"
+        f"{name}: R2 {score:.3f}, {len(graph):,} bytes, "
+        f"{one:.1f} us for a row alone, {many / 1000:.3f} in 1000"
     )
 
 

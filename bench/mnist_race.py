@@ -45,7 +45,8 @@ def main(folder: str) -> None:
     print("shoal:", *(f"{1 - ours(seed).score(X_test, y_test):.2%}" for seed in SEEDS))
     mine, theirs = time_rounds({"shoal": ours, "peer": partial(peer, seed=0)}, 7).values()
     print(
-        f"{np.median(mine):.2f} s against {np.median(theirs):.2f} s: {np.median(theirs / mine):.1f}x"
+        f"{np.median(mine):.2f} s against {np.median(theirs):.2f} s: "
+        f"{np.median(theirs / mine):.1f}x"
     )
 
 

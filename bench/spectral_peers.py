@@ -78,7 +78,8 @@ def main() -> None:
         for name, rows in records.items():
             right, count, square, spent = np.mean(rows, axis=0)
             print(
-                f"  {name:<8} count right in {right * n_trials:.0f} of {n_trials}, {count:.1f} terms, "
+                f"  {name:<8} count right in {right * n_trials:.0f} of {n_trials}, "
+                f"{count:.1f} terms, "
                 f"rms error {square**0.5:.2g} cycles a record, {spent:.3g} s",
                 flush=True,
             )

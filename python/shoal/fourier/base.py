@@ -217,7 +217,7 @@ class FourierEstimator(BaseEstimator):
     def input_gradient(self, X: ArrayLike) -> Array:
         """The slopes of `predict`, or of a classifier's `decision_function`, in X's own units.
 
-        The shape is that function's, with one more axis for the columns. A category or a gap has NaN.
+        The shape is that function's, plus an axis for the columns. A category or a gap has NaN.
         """
         (table, expanded), numeric = self._read(X), self.encoding_.numeric
         slopes = gradients.jacobian(

@@ -39,7 +39,8 @@ def find_categories(X: Any) -> Categories:
         values = column.dropna().unique().tolist()
         if len(values) > MOST_CATEGORIES:
             raise ValueError(
-                f"column {name!r} has {len(values):,} categories, but the limit is {MOST_CATEGORIES:,}"
+                f"column {name!r} has {len(values):,} categories, "
+                f"but the limit is {MOST_CATEGORIES:,}"
             )
         if not is_declared:
             _question(name, values, column.count())
@@ -74,7 +75,8 @@ def coded(X: Any, categories: Categories) -> Any:
             if (is_new := (codes < 0) & ~is_gap).any():
                 warn(
                     f"Column {name!r} holds a category that training never saw in {is_new.sum():,} "
-                    f"rows, such as {column.iloc[is_new.argmax()]!r}. It counts as none of the others.",
+                    f"rows, such as {column.iloc[is_new.argmax()]!r}. "
+                    "It counts as none of the others.",
                     UserWarning,
                 )
             frame.isetitem(place, np.where(is_gap, np.nan, codes))

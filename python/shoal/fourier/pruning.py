@@ -98,7 +98,7 @@ def _weakest(sizes: Array, is_left: Array, share: float) -> Array:
 
 def _without_inputs(network: Network, data: TrainingSet, share: float) -> Network | None:
     sizes = gradients.sensitivities(network, _angles(network, data), None, False) * data.variances
-    if not (gone := _weakest(sizes, network.frequencies.any(axis=(0, 1)), share)).size:
+    if not (gone := _weakest(sizes, np.array(network.frequencies.any(axis=(0, 1))), share)).size:
         return None
     network = Network(network.shape, network.parameters.copy())
     network.phases += network.frequencies[..., gone] @ data.centre[gone]

@@ -37,7 +37,7 @@ class Labelled:
 def choose_held(
     targets: Targets, share: float, rng: np.random.Generator, phase: float = 0.0
 ) -> Array:
-    """Each class gives up its share, and keeps a row. Phases a share apart choose different rows."""
+    """Each class gives up its share, and keeps a row. Phases a share apart share no row."""
     values, weights = targets.values, targets.weights
     order = rng.permutation(len(values) if weights is None else np.flatnonzero(weights))
     groups = values[order] if values.ndim == 1 else np.zeros(len(order), int)

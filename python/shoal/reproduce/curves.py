@@ -50,7 +50,7 @@ def _follow(
         if step.iteration == 1 or step.iteration % _EVERY == 0:
             weights = np.append(model.network_.amplitudes, model.network_.output_weights)
             errors = [1 - model.score(*part) for part in parts]
-            records.append([step.iteration, *errors, np.linalg.norm(weights)])
+            records.append([step.iteration, *errors, float(np.linalg.norm(weights))])
 
     model = classifier(recipe, len(parts[0][1]), tol=0, callback=record, **settings)
     with warnings.catch_warnings():

@@ -48,7 +48,7 @@ def write_c(plan: Plan, name: str) -> str:
         texts = (_number(value, kind) for value in np.ravel(values))
         return _array(f"static const {kind} {name}_{label}[{np.size(values)}]", texts)
 
-    lines = [_header(plan, name)]
+    lines, result = [_header(plan, name)], "double" if plan.classes is None else "int"
     if plan.classes is not None:
         lines.append(
             _array(f"const char *const {name}_labels[{n_outputs}]", map(_quoted, plan.classes))
@@ -65,7 +65,7 @@ def write_c(plan: Plan, name: str) -> str:
         table("offsets", plan.offsets, "double"),
         "",
         _cosine(name, plan.is_single),
-        f"{'double' if plan.classes is None else 'int'} {name}_predict(const double *x, double *out) {{",
+        f"{result} {name}_predict(const double *x, double *out) {{",
         f"  {real} u[{n_inputs}], z[{n_cosines}];",
         f"  double y[{n_outputs}] = {{0}};",
         f"  long i, j{'' if plan.classes is None else ', best = 0'};",
@@ -85,7 +85,8 @@ def write_c(plan: Plan, name: str) -> str:
         f"  for (j = 0, i = 0; j < {n_units}; ++j) {{",
         f"    {real} h = 0;",
         f"    while (i < {name}_ends[j]) h += z[i++];",
-        f"    for (long c = 0; c < {n_outputs}; ++c) y[c] += h * {name}_weights[j * {n_outputs} + c];",
+        f"    for (long c = 0; c < {n_outputs}; ++c)",
+        f"      y[c] += h * {name}_weights[j * {n_outputs} + c];",
         "  }",
     ]
     if plan.polynomial.size:
@@ -108,7 +109,8 @@ def _header(plan: Plan, name: str) -> str:
     else:
         lines = [
             f"{name}_predict returns an index into {name}_labels, or -1 if x holds an infinity.",
-            f"Unless `out` is null, it gets the {n} {'probabilities' if plan.has_probabilities else 'scores'}.",
+            f"Unless `out` is null, it gets the {n} "
+            f"{'probabilities' if plan.has_probabilities else 'scores'}.",
         ]
     lines.append(f"x holds {plan.n_columns} raw values, with NaN for a gap. -ffast-math loses NaN.")
     for column in range(plan.n_columns):

@@ -9,7 +9,7 @@ from shoal.fourier.export.plan import Input, Plan
 
 
 def write_formula(plan: Plan) -> str:
-    """One target gives an expression, and so do two classes: the second's lead. More give a Matrix."""
+    """An expression for one target, or for the second of two classes' lead. Else a Matrix."""
     factors = np.array([each.factor for each in plan.inputs])
     inputs = [_input(plan, each) for each in plan.inputs]
     frequencies = (
@@ -37,7 +37,8 @@ def write_formula(plan: Plan) -> str:
             _sum(plan.amplitudes[plan.units == u], cosines[plan.units == u], 0)
             for u in range(len(weights))
         )
-        text = f"Matrix({weights.T.tolist()}) * Matrix([{', '.join(hidden)}]) + Matrix({offsets.tolist()})"
+        text = f"Matrix({weights.T.tolist()}) * Matrix([{', '.join(hidden)}])"
+        text += f" + Matrix({offsets.tolist()})"
     notes = [
         f"{_symbol(plan, column)}: {dict(enumerate(map(str, values)))}"
         for column, values in plan.categories.items()
@@ -56,7 +57,8 @@ def _input(plan: Plan, each: Input) -> str:
     x = _symbol(plan, each.column)
     is_gap = f"Eq(Function('isnan')({x}), 1)"
     if each.kind != "number":
-        x = f"Piecewise((1, {is_gap if each.kind == 'gap' else f'Eq({x}, {each.value:.0f})'}), (0, True))"
+        test = is_gap if each.kind == "gap" else f"Eq({x}, {each.value:.0f})"
+        x = f"Piecewise((1, {test}), (0, True))"
     elif each.column in plan.flagged:
         x = f"Piecewise(({each.value!r}, {is_gap}), ({x}, True))"
     return f"({_joined([x, repr(-each.centre)])})" if each.centre else x

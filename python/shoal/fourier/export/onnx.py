@@ -55,11 +55,10 @@ def write_onnx(plan: Plan, name: str) -> bytes:
     if plan.has_probabilities:
         kind = add("Softmax", y, axis=1, out="probabilities")
     outputs = [helper.make_tensor_value_info(kind, TensorProto.DOUBLE, ["rows", len(plan.offsets)])]
-    if (labels := plan.classes) is not None:
-        labels = np.array(labels.tolist())
-        labels = (
-            labels if labels.dtype.kind in "bif" else np.array([*map(str, plan.classes)], object)
-        )
+    if plan.classes is not None:
+        labels = np.array(plan.classes.tolist())
+        if labels.dtype.kind not in "bif":
+            labels = labels.astype(str).astype(object)
         add("Gather", labels, add("ArgMax", y, axis=1, keepdims=0), out="label")
         outputs.insert(
             0,

@@ -20,7 +20,7 @@ from shoal.fourier.spectral.model import SpectralRegressor
 
 @dataclass(frozen=True)
 class Input:
-    """A number, with `value` for a gap; 1 for a gap; or 1 for the category whose index is `value`."""
+    """A number, with `value` for a gap; or a flag for a gap, or for category number `value`."""
 
     column: int
     kind: Literal["number", "gap", "category"]

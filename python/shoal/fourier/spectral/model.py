@@ -96,7 +96,8 @@ class SpectralRegressor(RegressorMixin, BaseEstimator):
             wanted = check_number("max_frequency", wanted, positive=True) * self.span_
             if wanted < 2:
                 raise ValueError(
-                    f"max_frequency must allow two cycles in the record, which is {2 / self.span_:.3g}"
+                    f"max_frequency must allow two cycles in the record, "
+                    f"which is {2 / self.span_:.3g}"
                 )
         with single_threaded_blas():
             search = Search(series, Band.of(series.times, wanted), check_number("tol", self.tol))

@@ -44,7 +44,9 @@ class Periodogram:
         cls, transform: Transform, band: Band, series: Series, residuals: Array, noise: Noise
     ) -> "Periodogram":
         weighted = noise.solve(residuals)
-        power = transform.power(weighted) * (len(residuals) / max(weighted @ residuals, 1e-300))
+        power = transform.power(weighted) * (
+            len(residuals) / max(float(weighted @ residuals), 1e-300)
+        )
         if not noise.strength:
             return cls(power / len(residuals), transform.density, band)
         knots = np.geomspace(1, max(band.highest, 2), 16)
