@@ -104,8 +104,9 @@ def plot(results: dict[str, np.ndarray]) -> Figure:
         axes.loglog(list(SIZES), errors, "o-", label=["Fourier network", "rectifier network"])
         axes.set(title=name, xlabel="parameters, with the projection", ylabel="test error")
         axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
+        ticks = [p / 100 for p in (1, 2, 3, 5, 10, 12, 15, 20, 25) if p > 90 * errors.min()]
         axes.yaxis.set(
-            major_formatter=PercentFormatter(1, 0), minor_formatter=PercentFormatter(1, 0)
+            ticks=ticks, major_formatter=PercentFormatter(1, 0), minor_formatter=NullFormatter()
         )
         axes.grid(which="both", alpha=0.2)
         axes.legend()

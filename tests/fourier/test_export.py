@@ -14,7 +14,9 @@ from sklearn.exceptions import NotFittedError
 
 from shoal import FourierClassifier, FourierRegressor, IsingModel, SpectralRegressor, export
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::shoal.ExtrapolationWarning"
+)
 
 AWKWARD = ['a"b', "*/ int main(){} /*", "two\nlines\\", "??/ é'); exit() #", "gamma"]
 SMALL = {"n_units": 2, "n_elements": 3, "frequency_penalty": 0.1, "amplitude_penalty": 0.1}
@@ -56,6 +58,16 @@ def fitted(case):
                 X,
                 X,
             )
+        case "warped":
+            X = np.exp(np.random.default_rng(0).normal(size=(150, 3))) * [1, -1, 0] + X[:, :3] * [
+                0,
+                0,
+                1,
+            ]
+            model = FourierRegressor(2, 3, dtype="float64", random_state=0)
+            assert model.fit(X[:100], np.log(-X[:100, 0] * X[:100, 1])).warp_.places.size == 2
+            X = np.vstack([X[:100], [0, 0, 3]])  # The last row is past both origins.
+            return model, X, X
         case "constant":
             return FourierRegressor(**SMALL).fit(0 * X, labels), X, X
         case "signal":
@@ -78,6 +90,7 @@ def fitted(case):
         "projected",
         "squared, two classes",
         "pruned",
+        "warped",
         "constant",
         "signal",
         "trend",

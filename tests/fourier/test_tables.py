@@ -101,6 +101,19 @@ def test_a_fast_oscillation_is_found():
     assert FourierRegressor(random_state=0).fit(x[:300], y[:300]).score(x[300:], y[300:]) > 0.99
 
 
+def test_a_long_tail_gets_a_logarithm():
+    X = np.exp(np.random.default_rng(0).normal(0, [2, 0.1], (400, 2)))
+    y = np.log(X[:, 0] + 0.1) + X[:, 1]
+    model = FourierRegressor(dtype="float64", random_state=0).fit(X, y)
+    assert model.warp_.places.tolist() == [0]
+    assert model.prune(X, y).score(X, y) > 0.98
+    expected = finite_differences(lambda shift: model.predict(X[:9] + shift), np.zeros(2))
+    np.testing.assert_allclose(model.input_gradient(X[:9]), expected, atol=1e-6)
+    for far in (-0.1 * X.max(), 3 * X.max()):
+        with pytest.warns(ExtrapolationWarning, match="column 0"):
+            model.predict([[far, 1]])
+
+
 def test_class_weights_are_sample_weights():
     X, y = load_iris(return_X_y=True)
     weighted = FourierClassifier(**FIXED, class_weight={1: 5}).fit(X, y)

@@ -107,36 +107,28 @@ class FourierEstimator(BaseEstimator):
         seeds = check_random_state(self.random_state).integers(2**63, size=4)
         start_rng, sample_rng, solver_rng, search_rng = map(np.random.default_rng, seeds)
         if is_warm:
-            settings, inputs = self._continued(settings), self._inputs
+            settings, options = self._continued(settings), [self._inputs]
         else:
-            scaling = Scaling.of(columns, self.scale, len(self.encoding_.numeric))
-            inputs = Inputs.fit(
-                rows.X,
-                rows.targets.weights,
-                columns,
-                scaling,
-                settings.n_components,
-                self.dtype,
-                sample_rng,
-            )
+            options = self._options(rows, columns, settings, sample_rng)
         if settings.patience and held is None:
             rows, held = training.hold_out(rows, self.validation_fraction, sample_rng)
-        data = inputs.training_set(
-            rows.X, rows.targets, columns, self.dtype, sample_rng, settings.n_threads
-        )
+        parts = rows.X, rows.targets, columns, self.dtype, sample_rng, settings.n_threads
+        tables = [inputs.training_set(*parts) for inputs in options]
         if is_warm:
-            start = self.network_
-            columns = replace(
-                columns,
-                low=np.minimum(columns.low, self.domain_.low),
-                high=np.maximum(columns.high, self.domain_.high),
+            inputs, data, start = options[0], tables[0], self.network_
+            low, high = (
+                np.minimum(columns.low, self.domain_.low),
+                np.maximum(columns.high, self.domain_.high),
             )
+            columns = replace(columns, low=low, high=high)
         else:
-            settings = selection.choose(data, settings, search_rng)
+            best, settings = selection.choose(tables, settings, search_rng)
+            inputs, data = options[best], tables[best]
             start = data.random_network(settings.shape, start_rng, settings.sharpness)
-        self.scaling_, self.components_, self.scale_ = inputs.scaling, inputs.components, self.scale
+        self.scaling_, self.components_, self.warp_ = inputs.scaling, inputs.components, inputs.warp
+        self.scale_ = self.scale
         self.frequency_penalty_, self.amplitude_penalty_ = settings.penalties
-        self.domain_: Domain = Domain.of(columns, inputs.scaling.factor, np.zeros(1))
+        self.domain_: Domain = Domain.of(columns, inputs, np.zeros(1))
 
         validation = (
             None
@@ -151,6 +143,24 @@ class FourierEstimator(BaseEstimator):
         self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
         self.history_, self.stop_reason_ = result.history, result.stop_reason
         training.report(data, network, result, settings)
+
+    def _options(
+        self, rows: Labelled, columns: Columns, settings: Settings, rng: np.random.Generator
+    ) -> list[Inputs]:
+        """A warp would change what a given penalty, noise or margin means, so those rule it out."""
+        X, weights, n_numeric = rows.X, rows.targets.weights, len(self.encoding_.numeric)
+        scaling = Scaling.of(columns, self.scale, n_numeric)
+        plain = Inputs.fit(X, weights, columns, scaling, settings.n_components, self.dtype, rng)
+        is_free = all(settings.auto_penalties) and not (
+            settings.perturbation or settings.n_components
+        )
+        if (
+            is_free
+            and self.scale == "columns"
+            and (warped := Inputs.warped(X, weights, columns, n_numeric))
+        ):
+            return [plain, warped]
+        return [plain]
 
     def _continued(self, settings: Settings) -> Settings:
         """What was "auto" stays as the last fit chose it."""
@@ -174,7 +184,7 @@ class FourierEstimator(BaseEstimator):
 
     @property
     def _inputs(self) -> Inputs:
-        return Inputs(self.scaling_, self.components_)
+        return Inputs(self.scaling_, self.components_, self.warp_)
 
     def _keep(self, network: Network) -> None:
         self.network_: Network = network
@@ -189,11 +199,10 @@ class FourierEstimator(BaseEstimator):
         squares = gradients.sensitivities(
             network, z, self.components_, data.targets.loss == "cross_entropy"
         )
-        sizes = (
-            np.bincount(self.encoding_.sources, squares * (columns.deviation * factor) ** 2) ** 0.5
-        )
+        deviations = (data.columns if self.warp_ else columns).deviation * factor
+        sizes = np.bincount(self.encoding_.sources, squares * deviations**2) ** 0.5
         self.feature_importances_ = sizes / (sizes.sum() or 1)
-        self.domain_ = Domain.of(columns, factor, gradients.speeds(network, self.components_))
+        self.domain_ = Domain.of(columns, self._inputs, gradients.speeds(network, self.components_))
 
     def _read(self, X: ArrayLike) -> tuple[Table, Table]:
         """The coded rows, and the expanded ones."""
@@ -224,6 +233,8 @@ class FourierEstimator(BaseEstimator):
             self.network_, *self._inputs.table(expanded, resolve_threads(self.n_threads))
         )
         slopes = slopes if self.components_ is None else slopes @ self.components_
+        if self.warp_:
+            slopes[..., self.warp_.places] *= self.warp_.slopes(expanded)[:, None]
         result = np.full((*slopes.shape[:2], table.shape[1]), np.nan)
         result[..., numeric] = (slopes * self.scaling_.factor)[..., : len(numeric)]
         if isinstance(table, np.ndarray):

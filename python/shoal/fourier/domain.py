@@ -8,6 +8,7 @@ from scipy import sparse
 
 from shoal._checks import Array
 from shoal._warnings import warn
+from shoal.fourier.inputs import Inputs
 from shoal.fourier.scaling import Columns, Table
 
 
@@ -17,42 +18,55 @@ class ExtrapolationWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Domain:
-    """For each expanded column: its training range, and how far beyond that counts as far."""
+    """For each expanded column: its training range, and the limits past which a value is far."""
 
     low: Array
     high: Array
-    slack: Array
+    limits: Array
 
     @classmethod
-    def of(cls, columns: Columns, factor: Array, speeds: Array) -> "Domain":
-        """The width of the range, or down to a tenth if the cosines turn a radian sooner.
+    def of(cls, columns: Columns, inputs: Inputs, speeds: Array) -> "Domain":
+        """Far is the range's own width beyond it, or down to a tenth if the cosines turn a radian.
 
-        `speeds` are in radians for each scaled unit. A column that is far narrower than the others
-        after scaling gets their slack.
+        `speeds` are in radians for each scaled unit. A column that is narrower than most after
+        scaling gets their width.
         """
-        varies = factor > 0
-        widths = columns.high * factor - columns.low * factor
-        widths = np.maximum(widths, np.median(widths[varies]) if varies.any() else 0)
-        slack = np.clip(1 / np.maximum(speeds, 1e-30), widths / 10, widths)
-        return cls(
-            columns.low, columns.high, np.where(varies, slack / np.where(varies, factor, 1), np.inf)
+        factor, raw, sides = (
+            inputs.scaling.factor,
+            np.array([columns.low, columns.high]),
+            np.c_[[-1, 1]],
         )
+        ends, varies = inputs.warp(raw) if inputs.warp else raw, factor > 0
+        widths = ends[1] * factor - ends[0] * factor
+        widths = np.maximum(widths, np.median(widths[varies]) if varies.any() else 0)
+        slack = 1.001 * np.clip(1 / np.maximum(speeds, 1e-30), widths / 10, widths)
+        if inputs.warp:
+            slack = np.where(
+                np.isin(np.arange(len(slack)), inputs.warp.places),
+                np.minimum(slack, widths / 4),
+                slack,
+            )
+        limits = ends + sides * slack / np.where(varies, factor, 1)
+        if inputs.warp:
+            places, limits = inputs.warp.places, inputs.warp.undo(limits)
+            limits[:, places] = limits.clip(*(raw + sides * 1.001 * np.ptp(raw, axis=0)))[:, places]
+        return cls(columns.low, columns.high, np.where(varies, limits, sides * np.inf))
 
     def check(self, X: Table, sources: Array, names: Sequence[str] | None) -> None:
         least, most = (
             np.ravel(end.toarray() if sparse.issparse(end) else end)
             for end in (X.min(axis=0), X.max(axis=0))
         )
-        beyond = np.maximum(self.low - least, most - self.high) / self.slack
-        if beyond.max() <= 1.001:
+        is_far = (least < self.limits[0]) | (most > self.limits[1])
+        if not is_far.any():
             return
-        worst, n_others = beyond.argmax(), (beyond > 1.001).sum() - 1
-        value = most[worst] if most[worst] > self.high[worst] + self.slack[worst] else least[worst]
-        name = int(sources[worst]) if names is None else names[sources[worst]]
+        first, n_others = is_far.argmax(), is_far.sum() - 1
+        value = most[first] if most[first] > self.limits[1, first] else least[first]
+        name = int(sources[first]) if names is None else names[sources[first]]
         warn(
             f"Some rows lie far outside the training range, where predictions cannot be trusted: "
-            f"column {name!r} reaches {value:.6g}, and was trained from {self.low[worst]:.6g} to "
-            f"{self.high[worst]:.6g}."
+            f"column {name!r} reaches {value:.6g}, and was trained from {self.low[first]:.6g} to "
+            f"{self.high[first]:.6g}."
             + f" {n_others} more columns are outside too."
             * bool(n_others),
             ExtrapolationWarning,

@@ -57,6 +57,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         network_: the weights, for the inputs `(X - scaling_.shift) * scaling_.factor`, times
             `components_.T` if there is a projection.
         encoding_: the text columns' `categories`, the columns `flagged` for gaps, and `fills`.
+        warp_: the long-tailed columns whose logarithm the search chose to use, or None.
         frequency_penalty_, amplitude_penalty_: the values that were used.
         feature_importances_: each column's share of the predictions' root-mean-square slope, for
             a standard deviation of that column.

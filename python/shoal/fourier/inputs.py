@@ -1,4 +1,4 @@
-"""From the user's rows to the network's inputs: scaled, and perhaps projected."""
+"""From the user's rows to the network's inputs: scaled, and perhaps warped or projected."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from shoal.fourier.objective import TrainingSet
 from shoal.fourier.preconditioner import principal_directions
 from shoal.fourier.rows import Rows, Targets
 from shoal.fourier.scaling import Columns, Scaling, Table
+from shoal.fourier.warp import Warp
 
 # Subspace iteration finds its last few directions poorly, so it looks for more than are kept.
 _SPARE = 16
@@ -19,6 +20,7 @@ _SPARE = 16
 class Inputs:
     scaling: Scaling
     components: Array | None  # orthonormal directions in the scaled columns, leading one first
+    warp: Warp | None = None  # comes before the scaling, and never with a projection
 
     @classmethod
     def fit(
@@ -37,10 +39,18 @@ class Inputs:
         _, directions = principal_directions(X, weights, columns.mean, scaling.factor, rank, rng)
         return cls(scaling, np.ascontiguousarray(directions[:, : -n_components - 1 : -1].T, dtype))
 
+    @classmethod
+    def warped(
+        cls, X: Table, weights: Array | None, columns: Columns, n_numeric: int
+    ) -> "Inputs | None":
+        if not (warp := Warp.propose(X, weights, columns)):
+            return None
+        return cls(Scaling.of(Columns.of(warp(X), weights), "columns", n_numeric), None, warp)
+
     def table(self, X: Table, n_threads: int) -> tuple[Table, Scaling]:
         """The rows, and the scaling that is still to be applied as they are read."""
         if self.components is None:
-            return X, self.scaling
+            return self.warp(X) if self.warp else X, self.scaling
         rows, n = Rows(X, self.scaling, self.components.dtype, n_threads), len(self.components)
         return rows.project(self.components), Scaling(np.zeros(n), np.ones(n))
 

@@ -15,7 +15,7 @@ from shoal._progress import status
 from shoal.fourier import training
 from shoal.fourier.monitor import Monitor, row_losses
 from shoal.fourier.objective import TrainingSet
-from shoal.fourier.rows import Rows
+from shoal.fourier.rows import Rows, Targets
 from shoal.fourier.settings import MOST_PARAMETERS, Settings
 from shoal.fourier.training import Labelled
 from shoal.optimize.history import Stopping
@@ -34,13 +34,19 @@ class _Choice:
     amplitude: float
     sharpness: float = 1.0
     growth: int = 1
+    table: int = 0
 
 
-def choose(data: TrainingSet, settings: Settings, rng: np.random.Generator) -> Settings:
-    """Walks along one setting at a time, for as long as the held rows' loss falls."""
-    is_auto, weights = settings.auto_penalties, data.targets.weights
+def choose(
+    tables: list[TrainingSet], settings: Settings, rng: np.random.Generator
+) -> tuple[int, Settings]:
+    """Walks along one setting at a time, for as long as the held rows' loss falls.
+
+    `tables` are forms of the same rows. The number of the best is returned too.
+    """
+    data, is_auto, weights = tables[0], settings.auto_penalties, tables[0].targets.weights
     if not any(is_auto):
-        return settings
+        return 0, settings
     rows = np.arange(data.n_rows) if weights is None else np.flatnonzero(weights)
     mean_weight = data.total_weight / len(rows)
 
@@ -56,23 +62,25 @@ def choose(data: TrainingSet, settings: Settings, rng: np.random.Generator) -> S
         rows = np.sort(rng.choice(rows, _MOST_ROWS, replace=False))
     with status("choosing the penalties", settings.stopping.verbose) as report:
         can_split = len(rows) >= _FEW_ROWS and data.targets.vary()
-        if not can_split or not (trials := _Trials(data, rows, settled, rng, report)).folds:
-            return settled(_Choice(0.03, 0.03))
+        if not can_split or not (trials := _Trials(tables, rows, settled, rng, report)).folds:
+            return 0, settled(_Choice(0.03, 0.03))
         # Classes tell less than numbers do, so they must give more evidence for leaving the start.
         best, doubt = (
             (_Choice(10, 3), 1.0) if data.targets.values.ndim == 1 else (_Choice(3, 3), 0.0)
         )
+        for option in [replace(best, table=number) for number in range(1, len(tables))]:
+            best = option if trials.beats(option, best, 0.5 * doubt) else best
         if is_auto[0] and settings.shape.n_inputs <= _FEW_INPUTS:
             for option in [replace(best, sharpness=each) for each in _SHARPER]:
                 best = option if trials.beats(option, best, 2) else best
         for name in compress(("frequency", "amplitude"), is_auto):
-            best = _walk(trials, best, name, doubt + 0.5 * (name == "amplitude"))
+            best = _walk(trials, best, name, 1.5 if name == "amplitude" else doubt)
         for wider in [replace(best, growth=each) for each in (2, 4) * settings.is_size_auto]:
             fits = settled(wider).shape.n_parameters <= MOST_PARAMETERS
             if not (fits and trials.is_full(best) and trials.beats(wider, best, 2)):
                 break
             best = wider
-    return settled(best)
+    return best.table, settled(best)
 
 
 def _walk(trials: "_Trials", start: _Choice, name: str, n_errors: float) -> _Choice:
@@ -87,12 +95,20 @@ def _walk(trials: "_Trials", start: _Choice, name: str, n_errors: float) -> _Cho
     return best
 
 
+def _split(
+    data: TrainingSet, whole: Labelled, is_held: Array, rng: np.random.Generator
+) -> tuple[TrainingSet, Rows, Targets]:
+    held = whole.take(np.flatnonzero(is_held))
+    part = training.subset(data, whole.take(np.flatnonzero(~is_held)), rng)
+    return part, Rows(held.X, data.scaling, data.dtype, data.n_threads), held.targets
+
+
 class _Trials:
     """Short fits on the same folds, from the same seeds."""
 
     def __init__(
         self,
-        data: TrainingSet,
+        tables: list[TrainingSet],
         rows: Array,
         settled: Callable[[_Choice], Settings],
         rng: np.random.Generator,
@@ -100,24 +116,22 @@ class _Trials:
     ) -> None:
         self._seed, self._settled, self._report = int(rng.integers(2**62)), settled, report
         self._results: dict[_Choice, tuple[Array, float]] = {}
+        self._has_classes = tables[0].targets.values.ndim == 1
         self.folds = []
-        whole = Labelled(data.X, data.targets).take(rows)
+        wholes = [Labelled(data.X, data.targets).take(rows) for data in tables]
         for fold in range(min(int(np.ceil(_ENOUGH_HELD / _SHARE / len(rows))), 4)):
-            is_held = training.choose_held(
-                whole.targets, _SHARE, np.random.default_rng(self._seed), fold * _SHARE
-            )
+            order = np.random.default_rng(self._seed)
+            is_held = training.choose_held(wholes[0].targets, _SHARE, order, fold * _SHARE)
             if is_held.any():
-                held = whole.take(np.flatnonzero(is_held))
-                part = training.subset(data, whole.take(np.flatnonzero(~is_held)), rng)
                 self.folds.append(
-                    (part, Rows(held.X, data.scaling, data.dtype, data.n_threads), held.targets)
+                    [_split(*pair, is_held, rng) for pair in zip(tables, wholes, strict=True)]
                 )
 
     def beats(self, new: _Choice, old: _Choice, n_errors: float) -> bool:
         """By this many standard errors, and by enough to matter."""
         gains = self._run(old)[0] - self._run(new)[0]
         # With few mistakes among the classes, a sharper fit would win without being any better.
-        spread = max(gains.std(), 0.25 * (self.folds[0][2].values.ndim == 1))
+        spread = max(gains.std(), 0.25 * self._has_classes)
         return bool(gains.mean() > max(n_errors * spread / len(gains) ** 0.5, 5e-5))
 
     def is_full(self, choice: _Choice) -> bool:
@@ -133,7 +147,8 @@ class _Trials:
                 settings, stopping=Stopping(min(usual.max_iter, 150), max(usual.tol, 1e-2))
             )
             losses = []
-            for fold, (part, rows, targets) in enumerate(self.folds):
+            for fold, forms in enumerate(self.folds):
+                part, rows, targets = forms[choice.table]
                 rng = np.random.default_rng([self._seed, fold])
                 start = part.random_network(settings.shape, rng, settings.sharpness)
                 network = training.run(part, start, short, Monitor(), rng)[0]

@@ -25,6 +25,16 @@ static {real} {name}_cos({real} t) {{
   return t * {series};
 }}
 """
+_LOG = """\
+/* log(1 + |d|), with the sign of d. */
+static double {name}_log(double d) {{
+  double t = 1 + (d < 0 ? -d : d), whole = 0, series = 0;
+  for (; t > 1.5 && whole < 800; t /= 2) whole += 0.6931471805599453;
+  t = (t - 1) / (t + 1);
+  for (int k = 21; k > 0; k -= 2) series = series * t * t + 2.0 / k;
+  return d < 0 ? -whole - t * series : whole + t * series;
+}}
+"""
 _SOFTMAX = """\
   if (out) {{
     double total = 0;
@@ -64,12 +74,13 @@ def write_c(plan: Plan, name: str) -> str:
         table("scales", plan.scales, "double"),
         table("offsets", plan.offsets, "double"),
         "",
+        *[_LOG.format(name=name)] * any(each.warp for each in plan.inputs),
         _cosine(name, plan.is_single),
         f"{result} {name}_predict(const double *x, double *out) {{",
         f"  {real} u[{n_inputs}], z[{n_cosines}];",
         f"  double y[{n_outputs}] = {{0}};",
         f"  long i, j{'' if plan.classes is None else ', best = 0'};",
-        *(f"  u[{k}] = ({real})({_input(each)});" for k, each in enumerate(plan.inputs)),
+        *(f"  u[{k}] = ({real})({_input(each, name)});" for k, each in enumerate(plan.inputs)),
     ]
     source = "u"
     if plan.projection is not None:
@@ -141,12 +152,14 @@ def _array(declaration: str, items: Iterable[str]) -> str:
     return f"{declaration} = {{\n" + textwrap.indent("\n".join(rows), " ") + "\n};"
 
 
-def _input(each: Input) -> str:
+def _input(each: Input, name: str) -> str:
     x = f"x[{each.column}]"
     if each.kind == "number":
         value = x if math.isnan(each.value) else f"({x} == {x} ? {x} : {each.value!r})"
     else:
         value = f"({x} != {x})" if each.kind == "gap" else f"({x} == {each.value:.0f})"
+    if each.warp:
+        value = f"{name}_log(({value} - {each.warp[0]!r}) / {each.warp[1]!r})"
     return (f"({value} - {each.centre!r})" if each.centre else value) + f" * {each.factor!r}"
 
 

@@ -61,6 +61,9 @@ def _input(plan: Plan, each: Input) -> str:
         x = f"Piecewise((1, {test}), (0, True))"
     elif each.column in plan.flagged:
         x = f"Piecewise(({each.value!r}, {is_gap}), ({x}, True))"
+    if each.warp:
+        d = _joined([x, repr(-each.warp[0])])
+        x = f"sign({d})*log(1 + Abs({d})/{each.warp[1]!r})"
     return f"({_joined([x, repr(-each.centre)])})" if each.centre else x
 
 

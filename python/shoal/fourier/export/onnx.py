@@ -88,7 +88,13 @@ def _inputs(add: _Graph, plan: Plan) -> str:
         x = add("Gather", "X", np.array([each.column for each in chosen], np.int64), axis=1)
         values = np.array([each.value for each in chosen])
         if kind == "number":
-            parts.append(add("Where", add("Equal", x, x), x, values))
+            x = add("Where", add("Equal", x, x), x, values)
+            if any(is_warped := [bool(each.warp) for each in chosen]):
+                origins, knees = np.array([each.warp or (0, 1) for each in chosen]).T
+                d = add("Div", add("Sub", x, origins), knees)
+                logs = add("Mul", add("Sign", d), add("Log", add("Add", add("Abs", d), 1.0)))
+                x = add("Where", is_warped, logs, x)
+            parts.append(x)
         else:
             is_on = add("Not", add("Equal", x, x)) if kind == "gap" else add("Equal", x, values)
             parts.append(add("Cast", is_on, to=TensorProto.DOUBLE))

@@ -1,13 +1,13 @@
 """One description of a fitted model, without its unused parts, from which each format is written.
 
-inputs = ((the row's values, expanded) - centres) * factors
+inputs = ((the row's values, expanded and warped) - centres) * factors
 cosines = cos(frequencies @ (projection @ inputs) + phases)
 hidden[u] = the sum of amplitudes * cosines, over the cosines whose unit is u
 outputs = (hidden @ output_weights + polynomial(inputs[0])) * scales + offsets
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,11 @@ class Input:
     """A number, with `value` for a gap; or a flag for a gap, or for category number `value`."""
 
     column: int
-    kind: Literal["number", "gap", "category"]
+    kind: str  # "number", "gap" or "category"
     value: float
     centre: float = 0.0
     factor: float = 1.0
+    warp: tuple[float, float] | None = None  # the origin and the knee of a `Warp`
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,26 @@ def _network(model: Any, names: list[str] | None) -> Plan:
         for column, values in encoding.categories.items()
         for k in range(len(values))
     ]
+    warp = model.warp_
+    warps = (
+        {}
+        if warp is None
+        else {
+            k: (float(a), float(b))
+            for k, a, b in zip(warp.places, warp.origins, warp.knees, strict=True)
+        }
+    )
     inputs = [
-        Input(int(column), kind, float(value), float(centre), float(factor))  # type: ignore[arg-type]
-        for (column, kind, value), centre, factor, used in zip(
-            parts, scaling.shift, scaling.factor, is_used, strict=True
+        Input(
+            int(column),
+            kind,
+            float(value),
+            float(scaling.shift[k]),
+            float(scaling.factor[k]),
+            warps.get(k),
         )
-        if used
+        for k, (column, kind, value) in enumerate(parts)
+        if is_used[k]
     ]
     units, numbers = np.unique(alive.nonzero()[0], return_inverse=True)
     classes, ones = getattr(model, "classes_", None), np.ones(network.shape.n_outputs)

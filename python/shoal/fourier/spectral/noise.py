@@ -6,7 +6,6 @@ leaves a tridiagonal covariance.
 """
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from scipy.linalg import cholesky_banded
@@ -18,6 +17,7 @@ from shoal._checks import Array
 # The fall in -2 log likelihood that correlated noise must bring. White noise seldom gives it.
 _EVIDENCE = 5.0
 _MOST_STRENGTH = 1e9
+_N_RUNS, _RUN = 500, 100
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,25 @@ class Noise:
 
 
 def fit_noise(series: Series, residuals: Array, before: Noise) -> Noise:
+    """A long series is judged on short runs of points, which show both near and far links."""
+    n = len(residuals)
+    if n <= _N_RUNS * _RUN:
+        return _fit(series, residuals, before)
+    rows = (np.linspace(0, n - _RUN, _N_RUNS, dtype=int)[:, None] + np.arange(_RUN)).ravel()
+    part, sample = (
+        Series(series.times[rows], series.values[rows], series.weights[rows]),
+        residuals[rows],
+    )
+    old = Noise(part, before.strength, before.memory)
+    new = _fit(part, sample, old)
+    if new.deviance(sample) > old.deviance(sample) - _EVIDENCE and bool(new.strength) == bool(
+        old.strength
+    ):
+        return before
+    return Noise(series, new.strength, new.memory)
+
+
+def _fit(series: Series, residuals: Array, before: Noise) -> Noise:
     white, n = Noise(series), len(residuals)
     if n < 12:
         return white
@@ -87,8 +106,10 @@ def fit_noise(series: Series, residuals: Array, before: Noise) -> Noise:
     def deviance(logs: Array) -> float:
         return Noise(series, *np.exp(logs)).deviance(residuals)
 
-    bounds = np.log([[1e-2 / n, _MOST_STRENGTH], [0.1 / n, 1]])
-    starts = [(0.3, 2 / n), (n**-0.25, n**-0.5), (10 / n, 0.05), *product([30], (3 / n, n**-0.5))]
+    gaps = np.diff(series.times)
+    gap = np.median(gaps[gaps > 0])
+    bounds = np.log([[1e-2 / n, _MOST_STRENGTH], [0.1 * gap, 1]])
+    starts = [(0.3, 2 * gap), (n**-0.25, gap**0.5), (10 / n, 0.05), (30, 3 * gap), (30, gap**0.5)]
     starts += [(before.strength, before.memory)] * bool(before.strength)
     start = min(np.log(starts).clip(*bounds.T), key=deviance)
     plain = white.deviance(residuals)

@@ -115,8 +115,6 @@ class Search:
         """The fall in -2 log likelihood, or less if the new term's surroundings are loud too."""
         gain = (old.deviance - new.deviance) * (1 - (new.terms.size + 2) / self._n)
         excess = power.excess(new.terms.frequencies[-1], old.terms.frequencies)
-        if excess == 1:
-            return gain
         fall = new.noise.norm(old.residuals - new.residuals) / self.variance(new)
         return min(gain, fall / excess)
 
