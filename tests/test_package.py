@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 import shoal
 from shoal import _native
@@ -44,5 +45,6 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     namespace = {}
     for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
         exec(code, namespace)
+    pyplot.close("all")
     for link in re.findall(r"\]\((?!http)([^)#]+)", (ROOT / page).read_text("utf-8")):
         assert ((ROOT / page).parent / link).exists()

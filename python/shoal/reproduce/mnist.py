@@ -16,7 +16,12 @@ from shoal.reproduce.scoring import Trained, train_and_test
 Images: TypeAlias = tuple[Array, Array, Array, Array]
 
 PAPER_ERROR = 0.0184
-BOTH_PENALTIES = {"frequency_penalty": 60.0, "amplitude_penalty": 60.0, "max_iter": 1000}
+BOTH_PENALTIES = {
+    "frequency_penalty": 60.0,
+    "amplitude_penalty": 60.0,
+    "max_iter": 1000,
+    "tol": 1e-3,
+}
 RECIPES = {
     "penalties": recipes.PAPER_MNIST | BOTH_PENALTIES,
     "paper": recipes.PAPER_MNIST,

@@ -109,6 +109,15 @@ def test_forecast_intervals_cover():
     assert np.mean(inside) == pytest.approx(0.9, abs=0.04)
 
 
+def test_forecast_intervals_allow_for_a_wandering_trend():
+    rng, t, inside = np.random.default_rng(0), np.arange(600), []
+    for _ in range(12):
+        y = 0.001 * rng.normal(size=600).cumsum().cumsum() + np.sin(t) + 0.1 * rng.normal(size=600)
+        lower, upper = SpectralRegressor().fit(t[:500], y[:500]).predict_interval(t[500:])
+        inside.append(np.mean((lower < y[500:]) & (y[500:] < upper)))
+    assert np.mean(inside) > 0.8
+
+
 @pytest.mark.parametrize(
     "form",
     [
@@ -135,6 +144,12 @@ def test_even_sampling_stays_below_nyquist(max_frequency):
     model = SpectralRegressor(max_frequency=max_frequency).fit(t, np.sin(2 * np.pi * 0.7 * t))
     assert model.spectrum()["frequency"].tolist() == pytest.approx([0.3])
     assert model.max_frequency_ < 0.5
+
+
+def test_a_slow_tone_is_kept():
+    rng, t = np.random.default_rng(0), np.arange(300)
+    model = SpectralRegressor().fit(t, np.sin(2 * np.pi * t / 110) + 0.1 * rng.normal(size=300))
+    assert model.spectrum()["period"].tolist() == pytest.approx([110], rel=0.02)
 
 
 def test_two_campaigns_far_apart():

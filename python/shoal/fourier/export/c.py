@@ -116,7 +116,7 @@ def write_c(plan: Plan, name: str) -> str:
 def _header(plan: Plan, name: str) -> str:
     n = len(plan.offsets)
     if plan.classes is None:
-        lines = [f"{name}_predict returns the first target. Unless `out` is null, it gets all {n}."]
+        lines = [f"{name}_predict returns the first target. `out` is null, or has room for {n}."]
     else:
         lines = [
             f"{name}_predict returns an index into {name}_labels, or -1 if x holds an infinity.",

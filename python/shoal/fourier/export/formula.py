@@ -11,13 +11,19 @@ from shoal.fourier.export.plan import Input, Plan
 def write_formula(plan: Plan) -> str:
     """An expression for one target, or for the second of two classes' lead. Else a Matrix."""
     factors = np.array([each.factor for each in plan.inputs])
-    inputs = [_input(plan, each) for each in plan.inputs]
+    # A centre goes into the phases, unless it is so far out that they would lose digits to it.
+    centres = np.array([each.centre for each in plan.inputs])
+    folded = centres * (abs(centres * factors) < 100) * (not plan.polynomial.size)
+    inputs = [
+        _input(plan, each, each.centre - part)
+        for each, part in zip(plan.inputs, folded.tolist(), strict=True)
+    ]
     frequencies = (
         plan.frequencies if plan.projection is None else plan.frequencies @ plan.projection
     )
     cosines = np.array(
         [
-            f"cos({_sum(w * factors, inputs, phase)})"
+            f"cos({_sum(w * factors, inputs, phase - w * factors @ folded)})"
             for w, phase in zip(frequencies, plan.phases, strict=True)
         ],
         object,
@@ -53,7 +59,7 @@ def _symbol(plan: Plan, column: int) -> str:
     return f"Symbol({plan.names[column]!r})" if plan.names else f"x{column}"
 
 
-def _input(plan: Plan, each: Input) -> str:
+def _input(plan: Plan, each: Input, centre: float) -> str:
     x = _symbol(plan, each.column)
     is_gap = f"Eq(Function('isnan')({x}), 1)"
     if each.kind != "number":
@@ -64,7 +70,7 @@ def _input(plan: Plan, each: Input) -> str:
     if each.warp:
         d = _joined([x, repr(-each.warp[0])])
         x = f"sign({d})*log(1 + Abs({d})/{each.warp[1]!r})"
-    return f"({_joined([x, repr(-each.centre)])})" if each.centre else x
+    return f"({_joined([x, repr(-centre)])})" if centre else x
 
 
 def _sum(sizes: Array, terms: Iterable[str], constant: float) -> str:

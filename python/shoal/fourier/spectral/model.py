@@ -22,7 +22,7 @@ from shoal._threads import single_threaded_blas
 from shoal._warnings import warn
 from shoal.fourier.spectral.noise import Series
 from shoal.fourier.spectral.search import Search, State
-from shoal.fourier.spectral.terms import Terms
+from shoal.fourier.spectral.terms import Terms, trend_drift
 from shoal.fourier.spectral.times import Band, read_times, since
 from shoal.optimize.history import Callback, recording
 
@@ -54,6 +54,7 @@ class SpectralRegressor(RegressorMixin, BaseEstimator):
         trend_: the polynomial's coefficients in `X - origin_`, lowest power first.
         noise_std_: the noise's standard deviation, at a point of mean weight.
         noise_memory_: the time over which its correlated part decays by e, or 0 for white noise.
+        trend_drift_: the standard error that the trend adds for each unit beyond the record.
         residual_spectrum_: frequencies, and the residuals' largest amplitude near each.
         n_iter_, n_evaluations_, history_, stop_reason_: the search's record. Its loss is -2 log
             likelihood for each point, up to a constant.
@@ -143,10 +144,11 @@ class SpectralRegressor(RegressorMixin, BaseEstimator):
 
             go_on(state)
             state = search.grow(state, n_terms, go_on)
+            found = len(state.terms.tones)
             if degree is None:
+                state = search.drop_bends(state) if n_terms is None else state
                 state = search.choose_degree(state)
         self.history_, self.n_iter_ = recorder.history, len(recorder.history) - 1
-        found = len(state.terms.tones)
         if self.stop_reason_ == "max_iter" and found == max_iter:
             warn(f"The search stopped at max_iter={max_iter} terms, and there may be more.")
         if self.stop_reason_ == "n_terms" and found != n_terms:
@@ -168,6 +170,10 @@ class SpectralRegressor(RegressorMixin, BaseEstimator):
         )
         self.noise_std_ = scale * variance**0.5
         self.noise_memory_ = noise.memory * self.span_ * bool(noise.strength)
+        drift = (
+            trend_drift(search.series, state.residuals, self.trend_degree_) if noise.strength else 0
+        )
+        self.trend_drift_ = scale * drift / self.span_
         self.degrees_of_freedom_ = max(n - terms.size, 1)
         power, density = search.transform.power(weights * state.residuals), search.transform.density
         firsts = np.unique(np.geomspace(1, max(len(power) - 1, 1), 2000).astype(int))
@@ -218,7 +224,9 @@ class SpectralRegressor(RegressorMixin, BaseEstimator):
             (self.covariance_ @ rows[:-1] * rows[:-1]).sum(axis=0).clip(0)
             for _, rows in self.terms_.slopes(times)
         ]
-        return values, np.hypot(self.target_scale_ * np.concatenate(doubts) ** 0.5, self.noise_std_)
+        drift = self.trend_drift_ * self.span_ * (abs(times) - 0.5).clip(0)
+        deviations = np.hypot(self.target_scale_ * np.concatenate(doubts) ** 0.5, drift)
+        return values, np.hypot(deviations, self.noise_std_)
 
     def predict_interval(self, X: Any, coverage: float = 0.95) -> tuple[Array, Array]:
         """Lower and upper limits for new points of mean weight, if the trend and terms last."""

@@ -15,6 +15,7 @@ FALSE_ALARM = 0.002  # the chance that noise alone gives a term, anywhere in the
 _ROUNDING = 1e-6  # An amplitude below this share of the values' spread is taken for rounding.
 # A short series can afford to try several peaks, and to look past a term that seems too weak.
 _SHORT = 5000
+_SLOW = 5  # cycles a record
 _JOINT_WORK = 10**6  # points times terms. Beyond it, old terms stay fixed until the end.
 
 
@@ -58,6 +59,20 @@ class Search:
             if not go_on(state) or len(state.terms.tones) >= len(best.terms.tones) + patience:
                 break
         return best
+
+    def drop_bends(self, state: State) -> State:
+        """A slow term must do better than a more pliant trend, or it is only a bend in one."""
+        while (slow := np.flatnonzero(state.terms.frequencies < _SLOW)).size:
+            trend, tones = state.terms.trend, state.terms.tones
+            for gone in [slow, *slow[:, None]] if len(slow) > 1 else [slow]:
+                rest, n_more = np.delete(tones, gone, 0), min(3 * len(gone), 6)
+                pliant = self._settle(Terms(np.pad(trend, (0, n_more)), rest), state.noise)
+                if pliant.deviance < state.deviance + self._threshold / 2:
+                    state = self._settle(Terms(trend, rest), state.noise)
+                    break
+            else:
+                break
+        return state
 
     def choose_degree(self, state: State) -> State:
         """By BIC, among the lower degrees."""

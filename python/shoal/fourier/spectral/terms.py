@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial.polynomial import polyval, polyvander
+from numpy.polynomial.polynomial import Polynomial, polyval, polyvander
 
 from shoal._checks import Array
 from shoal.fourier.spectral.noise import Noise, Series
@@ -111,6 +111,21 @@ def refine(
         else:
             break
     return terms, n_passes
+
+
+def trend_drift(series: Series, residuals: Array, degree: int) -> float:
+    """How fast a forecast's standard error grows, for each record beyond the end.
+
+    A real trend is no polynomial. It is refitted to early parts, and tried on the rest.
+    """
+    excess = reach = 0.0
+    for end in (np.array([0.6, 0.7, 0.8]) * len(residuals)).astype(int):
+        past, later = series.times[:end], series.times[end:]
+        if len(np.unique(past)) > 2 * degree + 2:
+            errors = residuals[end:] - Polynomial.fit(past, residuals[:end], degree)(later)
+            excess += (errors**2 - residuals.var()).sum()
+            reach += (((later - past[-1]) / np.ptp(past)) ** 2).sum()
+    return float(np.sqrt(max(excess, 0) / (reach or 1)))
 
 
 def _crowded(frequencies: Array, others: Array, highest: float) -> Array:
