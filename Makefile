@@ -9,7 +9,7 @@ CXX_FILES := $(shell find cpp bench -name '*.cc' -o -name '*.h')
 # Prints a list from pyproject.toml, one requirement on each line.
 listed = $(BIN)/python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb')); print(*p$(1), sep='\n')"
 
-.PHONY: demo test install lint format clean
+.PHONY: demo test install lint format docs clean
 
 demo: install
 	@$(BIN)/shoal demo
@@ -29,6 +29,10 @@ format: .venv/extra-lint
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(CXX_FILES)
+
+docs: .venv/extra-docs
+	$(BIN)/mkdocs build --quiet
+	@echo "Open build/site/index.html"
 
 clean:
 	rm -rf .venv build dist

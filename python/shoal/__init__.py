@@ -16,18 +16,24 @@ if TYPE_CHECKING:
     from shoal.fourier.estimators import FourierRegressor as FourierRegressor
     from shoal.fourier.export import export as export
     from shoal.fourier.spectral.model import SpectralRegressor as SpectralRegressor
+    from shoal.optimize.journal import Checkpoint as Checkpoint
+    from shoal.storage.models import load as load
+    from shoal.storage.models import save as save
 
 # Each name is imported on first use, because scikit-learn takes a second to load.
 _HOMES = {
     "BoltzmannClassifier": "shoal.boltzmann.classifier",
     "BoltzmannMachine": "shoal.boltzmann.machine",
+    "Checkpoint": "shoal.optimize.journal",
     "ExtrapolationWarning": "shoal.fourier.domain",
     "FourierClassifier": "shoal.fourier.estimators",
     "FourierRegressor": "shoal.fourier.estimators",
     "IsingModel": "shoal.boltzmann.ising.model",
     "SpectralRegressor": "shoal.fourier.spectral.model",
     "export": "shoal.fourier.export",
+    "load": "shoal.storage.models",
     "read_idx": "shoal.data.idx",
+    "save": "shoal.storage.models",
     "separate": "shoal.boltzmann.separation",
 }
 __all__ = [*_HOMES, "recipes"]

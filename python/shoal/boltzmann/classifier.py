@@ -29,6 +29,8 @@ from shoal.boltzmann.learning.task import blocks
 from shoal.boltzmann.learning.training import MOST_HIDDEN, Fit, Settings, Training
 from shoal.boltzmann.states import state_numbers
 from shoal.optimize.history import Callback, Stopping
+from shoal.optimize.journal import Checkpoint, checkpointing
+from shoal.storage.atomic import FileName
 
 
 class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
@@ -110,7 +112,15 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_posterior")
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        checkpoint: Checkpoint | FileName | None = None,
+    ) -> Self:
+        """`checkpoint` names a file in which progress is kept, and from which it is resumed."""
         settings = self._settings()
         self.__dict__.pop("_posterior", None)
         y = y.toarray() if hasattr(y, "toarray") else y
@@ -122,7 +132,11 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         self._labels = coding = LabelCoding.fit(labels, y)
         self.classes_ = coding.values
         counts = check_sample_weight(sample_weight, len(labels))
-        with single_threaded_blas():
+        data = inputs, labels, counts
+        with (
+            single_threaded_blas(),
+            checkpointing(checkpoint, self.get_params(), data, settings.rng),
+        ):
             self._inputs, rows = make_rows(inputs, coding.spins(labels), counts, self.hidden)
             fit = Training(rows, coding.n_outputs, coding.one_of_k, settings).run()
             self._keep(fit, settings.temperature)

@@ -1,25 +1,67 @@
 """shoal info"""
 
 import platform
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 import shoal
-from shoal.cli.common import print_facts
+from shoal.cli.options import JsonOption
+from shoal.cli.output import report
+
+_SHOWN = (
+    *("n_features_in_", "n_parameters_", "n_hidden_", "n_terms_", "trend_degree_", "n_units"),
+    *("coding", "temperature", "method_", "inference_", "frequency_penalty_", "amplitude_penalty_"),
+    *("l1_", "l2_", "n_iter_", "stop_reason_"),
+)
 
 
-def info() -> None:
-    """Show the version, and which kernels this processor runs.
+def info(
+    model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help="A saved model.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Describe a saved model, or else this installation.
 
-    SHOAL_ISA forces lower ones. Example: SHOAL_ISA=baseline shoal info
+    SHOAL_ISA forces lower kernels. Example: shoal info houses.shoal
     """
+    report(_of_model(shoal.load(model)) if model else _of_installation(), as_json)
+
+
+def _of_model(model: Any) -> dict[str, Any]:
+    table, names = getattr(model, "table_", {}), getattr(model, "feature_names_in_", None)
+    facts = {
+        "model": type(model).__name__,
+        "columns": table.get("kinds") or (None if names is None else names.tolist()),
+        "targets": table.get("targets"),
+        "classes": table.get("labels")
+        or (model.classes_.tolist() if hasattr(model, "classes_") else None),
+    }
+    facts |= {name.rstrip("_"): getattr(model, name) for name in _SHOWN if hasattr(model, name)}
+    if hasattr(model, "network_"):
+        facts |= {
+            "n_units": model.network_.shape.n_units,
+            "n_elements": model.network_.shape.n_elements,
+        }
+    if hasattr(model, "feature_importances_"):
+        shares = model.feature_importances_
+        facts["importances"] = [
+            {"column": int(k) + 1 if names is None else names[k], "share": shares[k]}
+            for k in (-shares).argsort()
+        ]
+    if hasattr(model, "spectrum"):
+        facts["terms"] = model.spectrum().to_dict("records")
+    return facts
+
+
+def _of_installation() -> dict[str, Any]:
     from shoal import _native, _threads
 
-    print(f"shoal {shoal.__version__}")
     forced = ", set by SHOAL_ISA" if _native.FORCED else ""
-    print_facts(
-        {
-            "kernels": f"{_native.ISA} ({_native.core.VECTOR_BITS}-bit vectors{forced})",
-            "available": ", ".join(_native.AVAILABLE),
-            "threads": _threads.resolve_threads(None),
-            "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
-        }
-    )
+    return {
+        "shoal": shoal.__version__,
+        "kernels": f"{_native.ISA} ({_native.core.VECTOR_BITS}-bit vectors{forced})",
+        "available": list(_native.AVAILABLE),
+        "threads": _threads.resolve_threads(None),
+        "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+    }

@@ -6,8 +6,14 @@ import warnings
 import typer
 
 from shoal.cli.demo import demo
+from shoal.cli.export import export
+from shoal.cli.fit import fit
 from shoal.cli.info import info
+from shoal.cli.ising import ising
+from shoal.cli.predict import predict
 from shoal.cli.reproduce import reproduce
+from shoal.cli.separate import separate
+from shoal.cli.spectrum import spectrum
 
 app = typer.Typer(
     help="Small, readable models that train fast: Fourier networks and Boltzmann machines.",
@@ -16,14 +22,26 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(demo)
-app.command()(info)
+for command in (fit, predict, ising, separate, spectrum, export, info, demo):
+    app.command()(command)
 app.add_typer(reproduce, name="reproduce")
 
 
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
-        app(prog_name="shoal")
-    except (ImportError, OSError, ValueError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(app(prog_name="shoal", standalone_mode=False))
+    except typer.TyperException as error:
+        message = error.format_message()
+        print(message if message.startswith("Usage:") else _line(message), file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        sys.exit(_line("there is not enough memory for this table and model"))
+    except OSError as error:
+        sys.exit(_line(f"{error.filename}: {error.strerror}" if error.filename else error))
+    except (ImportError, ValueError) as error:
+        sys.exit(_line(error))
+
+
+def _line(message: object) -> str:
+    return "Error: " + " ".join(str(message).split())

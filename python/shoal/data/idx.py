@@ -21,12 +21,12 @@ def read_idx(path: str | os.PathLike[str]) -> Array:
         # Browsers unpack these downloads without always renaming them, so the name is no guide.
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         try:
-            return _parse(stream)
+            return parse_idx(stream)
         except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"{path} is not a valid IDX file: {error}") from None
 
 
-def _parse(stream: BufferedIOBase) -> Array:
+def parse_idx(stream: BufferedIOBase) -> Array:
     zeros, code, n_axes = struct.unpack(">HBB", _read(stream, 4, "header"))
     if zeros or code not in _DTYPES:
         raise ValueError("it does not start with an IDX header")

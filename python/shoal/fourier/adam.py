@@ -1,6 +1,7 @@
 """Adam with a one-cycle schedule. Each epoch is one call to the kernel."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from shoal.fourier.objective import Objective
 from shoal.fourier.perturbed import PerturbedRows
 from shoal.fourier.scaling import Scaling
 from shoal.optimize.history import Result, recording
+from shoal.optimize.journal import claimed
 
 _MOMENTUM, _DECAY = 0.9, 0.99
 _WARM_UP = 0.15  # the share of the steps over which the rate rises. It then falls to zero.
@@ -64,10 +66,26 @@ def train(
     used = np.arange(data.n_rows) if weights is None else np.flatnonzero(weights)
     if len(used) < data.n_rows:  # The rows that are left out had a share in the mean weight.
         penalties.parameters *= data.n_rows / len(used)
-    with recording(schedule.n_epochs, monitor.callback, verbose) as recorder:
-        monitor.see(uncentred)
-        recorder.add(loss, means.parameters, 0)
-        for number in range(schedule.n_epochs):
+    with claimed() as journal, recording(schedule.n_epochs, monitor.callback, verbose) as recorder:
+
+        def progress() -> list[Any]:
+            return [
+                reason,
+                loss,
+                state[:3],
+                recorder.state(),
+                rng.bit_generator.state,
+                monitor.state(),
+            ]
+
+        if journal and (saved := journal.begin(start.parameters)):
+            reason, loss, state[:3], steps, rng.bit_generator.state, watched = saved
+            recorder.restore(steps)
+            monitor.restore(watched, shape)
+        else:
+            monitor.see(uncentred)
+            recorder.add(loss, means.parameters, 0)
+        while reason == "epochs" and (number := len(recorder.history) - 1) < schedule.n_epochs:
             # Given the gradient through the margin's step, Adam soon learns to mislead that step.
             how = replace(objective.perturbation.redrawn(rng), is_step_constant=True)
             total = rows.run_adam(shape, how, schedule.epoch(number, rng.permutation(used)), state)
@@ -78,7 +96,8 @@ def train(
             monitor.see(uncentred)
             if recorder.add(loss, means.parameters, number + 1):
                 reason = "callback"
-                break
+            if journal:
+                journal.offer(progress, reason != "epochs" or number + 1 == schedule.n_epochs)
     n_passes = len(recorder.history) - 1
     return uncentred(), Result(state[0], loss, state[1], reason, n_passes, recorder.history)
 

@@ -23,6 +23,8 @@ from shoal.fourier.rows import Targets
 from shoal.fourier.scaling import Columns, Scaling, Table
 from shoal.fourier.settings import Settings
 from shoal.fourier.training import Labelled
+from shoal.optimize.journal import Checkpoint, checkpointing
+from shoal.storage.atomic import FileName
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,8 +71,13 @@ class FourierEstimator(BaseEstimator):
         *,
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
+        checkpoint: Checkpoint | FileName | None = None,
     ) -> Self:
-        """`X_val` and `y_val` are scored at each iteration, and serve for `early_stopping`."""
+        """`X_val` and `y_val` are scored at each iteration, and serve for `early_stopping`.
+
+        `checkpoint` names a file in which progress is kept, and from which it is resumed.
+        After Ctrl-C in the final fit, the model predicts with its weights so far.
+        """
         if is_warm := bool(self.warm_start) and hasattr(self, "network_"):
             rows = self._labelled("y", X, y, sample_weight)
         else:
@@ -81,12 +88,18 @@ class FourierEstimator(BaseEstimator):
             targets = self._targets("y", y, sample_weight, reset=True)
             self.encoding_ = Encoding.fit(table, categories, targets.weights)
             rows = Labelled(self.encoding_.expand(table, self.encoding_.flagged), targets)
-        with single_threaded_blas():
+        held, rng = self._given(X_val, y_val), check_random_state(self.random_state)
+        data = [(part.X, *vars(part.targets).values()) for part in (rows, held) if part]
+        start = self.network_.parameters if is_warm else None
+        with (
+            single_threaded_blas(),
+            checkpointing(checkpoint, self.get_params(), (data, start), rng),
+        ):
             columns = Columns.of(rows.X, rows.targets.weights)
             if not is_warm:
                 numeric = self.encoding_.numeric
                 self.encoding_.fills[numeric] = columns.mean[: len(numeric)]
-            self._fit(rows, columns, self._given(X_val, y_val), is_warm)
+            self._fit(rows, columns, held, is_warm, rng)
         return self
 
     def _labelled(self, name: str, X: Any, y: Any, sample_weight: ArrayLike | None) -> Labelled:
@@ -101,10 +114,17 @@ class FourierEstimator(BaseEstimator):
             raise ValueError("X_val and y_val must be given together")
         return None if X_val is None else self._labelled("y_val", X_val, y_val, None)
 
-    def _fit(self, rows: Labelled, columns: Columns, held: Labelled | None, is_warm: bool) -> None:
+    def _fit(
+        self,
+        rows: Labelled,
+        columns: Columns,
+        held: Labelled | None,
+        is_warm: bool,
+        rng: np.random.Generator,
+    ) -> None:
         settings = Settings.of(self, rows.X.shape[0], rows.X.shape[1], self._n_outputs)
         # Separate streams, so that the start does not depend on how many rows were sampled.
-        seeds = check_random_state(self.random_state).integers(2**63, size=4)
+        seeds = rng.integers(2**63, size=4)
         start_rng, sample_rng, solver_rng, search_rng = map(np.random.default_rng, seeds)
         if is_warm:
             settings, options = self._continued(settings), [self._inputs]
@@ -136,7 +156,12 @@ class FourierEstimator(BaseEstimator):
             else (inputs.rows(held.X, self.dtype, settings.n_threads), held.targets)
         )
         monitor = Monitor(validation, settings.patience, settings.stopping.callback, self._keep)
-        network, result = training.run(data, start, settings, monitor, solver_rng)
+        try:
+            network, result = training.run(data, start, settings, monitor, solver_rng)
+        except KeyboardInterrupt:
+            self._keep(monitor.latest() if monitor.latest else start)
+            self.stop_reason_ = "interrupted"
+            raise
         self._keep(network)
         self._describe(data, columns)
         self.loss_, self.validation_errors_ = result.loss, np.array(monitor.errors)

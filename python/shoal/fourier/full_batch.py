@@ -1,6 +1,7 @@
 """L-BFGS on the objective. Any noise is redrawn as it goes, and the iterates are then averaged."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,21 @@ def train(
         losses.append(step.loss)
         return monitor.callback(step) or is_level()
 
+    def state() -> list[Any]:
+        return [
+            average,
+            np.array(losses),
+            objective.perturbation.seed,
+            rng.bit_generator.state,
+            monitor.state(),
+        ]
+
+    def restore(state: list[Any]) -> None:
+        nonlocal average, objective
+        average, losses[:], seed, rng.bit_generator.state, watched = state
+        objective = replace(objective, perturbation=replace(objective.perturbation, seed=seed))
+        monitor.restore(watched, objective.shape)
+
     result = minimize(
         lambda x: objective(x),  # Each redraw replaces the objective.
         average,
@@ -52,6 +68,7 @@ def train(
         tol=stopping.tol * 1e-3,
         loss_tol=0 if is_noisy else stopping.tol,
         observe=observe,
+        companion=(state, restore),
         callback=callback,
         verbose=stopping.verbose,
     )

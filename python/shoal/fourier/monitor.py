@@ -1,12 +1,13 @@
 """Follows a fit: scores validation rows, stops it early, and serves the user's callback."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from shoal._checks import Array
-from shoal.fourier.network import Network
+from shoal.fourier.network import Network, Shape
 from shoal.fourier.rows import Rows, Targets
 from shoal.optimize.history import Callback, Step
 
@@ -25,14 +26,28 @@ class Monitor:
         self._callback, self._publish = callback, publish
         self.errors: list[float] = []
         self.best: Network | None = None
+        self.latest: Callable[[], Network] | None = None
         self.best_iteration, self._best_score = 0, (np.inf, np.inf)
 
     @property
     def is_out_of_patience(self) -> bool:
         return bool(self._patience and len(self.errors) > self.best_iteration + self._patience)
 
+    def state(self) -> list[Any]:
+        return [
+            np.array(self.errors),
+            self.best and self.best.parameters,
+            self.best_iteration,
+            self._best_score,
+        ]
+
+    def restore(self, state: list[Any], shape: Shape) -> None:
+        errors, best, self.best_iteration, self._best_score = state
+        self.errors, self.best = errors.tolist(), None if best is None else Network(shape, best)
+
     def see(self, current: Callable[[], Network]) -> None:
         """Called at the start and after each iteration, before `callback`."""
+        self.latest = current
         if not (self._validation or self._callback):
             return
         network = current()

@@ -49,8 +49,11 @@ class Network:
         self.output_weights = parameters[n * (d + 2) : -outputs].reshape(units, outputs)
         self.output_biases = parameters[-outputs:]
 
-    def __reduce__(self) -> tuple[type["Network"], tuple[Shape, Array]]:
-        return Network, (self.shape, self.parameters)
+    def __getstate__(self) -> dict[str, Any]:
+        return {"shape": self.shape, "parameters": self.parameters}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Network.__init__(self, **state)
 
     def __repr__(self) -> str:
         return f"Network({self.shape})"

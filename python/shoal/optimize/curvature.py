@@ -1,5 +1,7 @@
 """L-BFGS's memory: recent steps and gradient changes, as an inverse Hessian."""
 
+from typing import Any
+
 import numpy as np
 
 from shoal._checks import Array
@@ -20,6 +22,13 @@ class Curvature:
 
     def __len__(self) -> int:
         return len(self._order)
+
+    def state(self) -> list[Any]:
+        return [self._used(), self._order, self._sy, self._yy]
+
+    def restore(self, state: list[Any]) -> None:
+        used, self._order, self._sy, self._yy = state
+        self._used()[:] = used
 
     def clear(self) -> None:
         self._order.clear()
@@ -54,7 +63,7 @@ class Curvature:
         return weights.ravel() @ self._used() - scale * gradient
 
     def _used(self) -> Array:
-        return self._pairs[: len(self)].reshape(2 * len(self), -1)
+        return self._pairs[: len(self)].reshape(2 * len(self), self._pairs.shape[2])
 
     def _project(self, vector: Array) -> Array:
         """Its products with the steps, and with the changes."""

@@ -3,10 +3,13 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import TypeAlias
 
+import numpy as np
+
 from shoal._checks import Array
+from shoal.optimize.journal import pause
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,15 @@ class Recorder:
         self._show = show
         self._start = time.perf_counter()
 
+    def state(self) -> Array:
+        return np.array([astuple(step) for step in self.history])
+
+    def restore(self, state: Array) -> None:
+        self.history[:] = [
+            Step(int(i), loss, norm, int(n), t) for i, loss, norm, n, t in state.tolist()
+        ]
+        self._start -= self.history[-1].seconds if self.history else 0
+
     def add(self, loss: float, gradient: Array, n_evaluations: int) -> bool:
         """Returns whether the callback asks to stop."""
         norm = float(abs(gradient).max())
@@ -66,6 +78,7 @@ class Recorder:
         self.history.append(step)
         if self._show:
             self._show(step)
+        pause()
         return bool(step.iteration and self._callback and self._callback(step))
 
 

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from shoal._checks import Array, check_finite, check_integer, check_number
 from shoal.optimize import orthant
 from shoal.optimize.curvature import Curvature
 from shoal.optimize.history import Callback, Result, recording
+from shoal.optimize.journal import Companion, claimed
 from shoal.optimize.line_search import Trial, search
 
 Objective: TypeAlias = Callable[[Array], tuple[float, Array]]
@@ -32,6 +33,7 @@ def minimize(
     loss_tol: float = 0.0,
     memory: int = 20,
     observe: Callable[[int, Array], object] | None = None,
+    companion: Companion | None = None,
     callback: Callback | None = None,
     verbose: bool = False,
 ) -> Result:
@@ -43,7 +45,8 @@ def minimize(
 
     `observe(iteration, x)` is called before each step is recorded, and must not write on x. If it
     has changed the objective, it returns true. The point is then measured again, and the curvature
-    pairs are kept.
+    pairs are kept. `companion` is two functions, which save and restore for a checkpoint whatever
+    `objective`, `observe` and `callback` change.
 
     The vectors are float32 if `x0` is, and float64 otherwise. Evaluations are not capped. The
     loss's rounding noise is judged from the gradient's dtype. `stop_reason` is one of:
@@ -66,9 +69,18 @@ def minimize(
         raise ValueError("l1 must be a number of at least 0, or one such for each entry of x0")
     run = _Run(objective, x, check_integer("memory", memory, 1, 1000), weights, scaled)
 
-    with recording(max_iter, callback, verbose) as recorder:
-        history = recorder.history
-        reason = None
+    with claimed() as journal, recording(max_iter, callback, verbose) as recorder:
+        history, reason = recorder.history, None
+
+        def state() -> list[Any]:
+            return [reason, run.state(bool(reason)), recorder.state(), companion and companion[0]()]
+
+        if journal and (saved := journal.begin(x)):
+            reason = saved[0]
+            run.restore(saved[1])
+            recorder.restore(saved[2])
+            if companion:
+                companion[1](saved[3])
         while reason is None:
             if observe and observe(len(history), run.point.x):
                 run.measure_again()
@@ -85,6 +97,9 @@ def minimize(
                 reason = "max_iter"
             else:
                 reason = run.advance(history[-1].gradient_norm)
+            if journal:
+                journal.offer(state, reason is not None)
+    point = run.point
     return Result(point.x, point.loss, point.gradient, reason, run.n_evaluations, history)
 
 
@@ -103,6 +118,19 @@ class _Run:
             raise ValueError("the objective's loss or gradient is not finite at the starting point")
         self._best_loss = self._best_norm = math.inf
         self._n_idle = 0
+
+    def state(self, is_over: bool) -> list[Any]:
+        if is_over:
+            self._curvature.clear()
+        counts = self.n_evaluations, self._n_idle, self._best_loss, self._best_norm, self._precision
+        return [astuple(self.point), counts, self._curvature.state()]
+
+    def restore(self, state: list[Any]) -> None:
+        self.point = Trial(*state[0])
+        self.n_evaluations, self._n_idle, self._best_loss, self._best_norm, self._precision = state[
+            1
+        ]
+        self._curvature.restore(state[2])
 
     def measure_again(self) -> None:
         self.point = self._evaluate(self.point.x, np.zeros_like(self.point.x), 0.0)

@@ -33,6 +33,8 @@ from shoal.boltzmann.ising.parameters import Parameters
 from shoal.boltzmann.ising.partition import Estimate
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.optimize.history import Callback, Stopping
+from shoal.optimize.journal import Checkpoint, checkpointing
+from shoal.storage.atomic import FileName
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -124,8 +126,18 @@ class IsingModel(DensityMixin, BaseEstimator):
         columns = replace(Columns.numbered(len(names)), names=names)
         return cls(**settings)._adopt(model, columns, offset)
 
-    def fit(self, S: Any, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """A weight counts as that many copies of its row. `y` is ignored."""
+    def fit(
+        self,
+        S: Any,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        checkpoint: Checkpoint | FileName | None = None,
+    ) -> Self:
+        """A weight counts as that many copies of its row. `y` is ignored.
+
+        `checkpoint` names a file in which progress is kept, and from which it is resumed.
+        """
         settings, table = self._settings(), as_table(S)
         if table.shape[1] > MOST_UNITS:
             raise ValueError(
@@ -136,7 +148,10 @@ class IsingModel(DensityMixin, BaseEstimator):
         validate_data(self, table, skip_check_array=True)
         columns, counts = Columns.fit(table), check_sample_weight(sample_weight, len(table))
         data = Observations.collapse(columns.spins(table), counts)
-        with single_threaded_blas():
+        keeping = checkpointing(
+            checkpoint, self.get_params(), (data.spins, data.counts), settings.solver.rng
+        )
+        with single_threaded_blas(), keeping:
             fit = fitting.run(data, settings, columns)
         self._fit: fitting.Fit | None = fit
         self._digest, result = _digest(data), fit.solved.result

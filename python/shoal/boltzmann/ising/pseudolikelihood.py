@@ -53,6 +53,10 @@ def solve(
             settled = latest
         return stopping.callback and stopping.callback(step)
 
+    def restore(packed: Array | None) -> None:
+        nonlocal settled
+        settled = None if packed is None else Parameters.unpack(packed)
+
     result = minimize(
         objective,
         frame.origin(start),
@@ -61,6 +65,7 @@ def solve(
         max_iter=stopping.max_iter,
         tol=max(tol, 1e-14),
         memory=10,
+        companion=(lambda: settled.pack() if settled and check_bounded else None, restore),
         callback=callback,
         verbose=stopping.verbose,
     )

@@ -46,7 +46,7 @@ def initial_weights(task: Task, rng: np.random.Generator) -> Weights:
 def learn_function(task: Task, start: Weights, stopping: Stopping) -> Learned:
     """L-BFGS, until the mean loss is at most `tol` and every row is right."""
     layout, total = task.layout, task.rows.counts.sum()
-    right = set()  # the losses of the points at which every row was
+    right: set[float] = set()  # the losses of the points at which every row was
 
     def objective(x: Array) -> tuple[float, Array]:
         evaluation = task.evaluate(layout.unpack(x))
@@ -65,6 +65,7 @@ def learn_function(task: Task, start: Weights, stopping: Stopping) -> Learned:
         layout.pack(start),
         max_iter=stopping.max_iter,
         tol=1e-9,
+        companion=(lambda: np.array(list(right)), right.update),
         callback=callback,
         verbose=stopping.verbose,
     )

@@ -1,0 +1,29 @@
+site_name: shoal
+site_dir: build/site
+strict: true
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            docstring_options: {warnings: false}
+            inherited_members: true
+            merge_init_into_class: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+nav:
+  - index.md
+  - Tutorials: [tables.md, signals.md, supreme-court.md]
+  - Methods: [fourier.md, boltzmann.md, ising.md, classifier.md, separation.md, optimizer.md]
+  - Reference: [commands.md, files.md, saving.md, format.md, api.md]
+  - Results: [benchmarks.md, mnist.md, torii.md]
+  - Development: [architecture.md, contributing.md]

@@ -1,0 +1,33 @@
+"""shoal export"""
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from shoal.cli.options import ModelArgument, OutputOption
+from shoal.cli.output import check_outputs, destination
+
+Format = StrEnum("Format", ["c", "formula", "onnx"])
+
+
+def export(
+    model: ModelArgument,
+    format: Annotated[Format, typer.Option(case_sensitive=False, help="C99, SymPy or ONNX.")],
+    output: OutputOption = None,
+    name: Annotated[str, typer.Option(help="Starts the C identifiers.")] = "shoal",
+) -> None:
+    """Write a Fourier or spectral model as C, a formula or ONNX.
+
+    Example: shoal export houses.shoal --format c -o houses.c
+    """
+    check_outputs([output], [model])
+    if format == "onnx" and not output and sys.stdout.isatty():
+        raise ValueError("ONNX is binary, so name a file with -o")
+
+    import shoal
+
+    result = shoal.export(shoal.load(model), str(format), name=name)
+    with destination(output) as file:
+        file.write(result if isinstance(result, bytes) else (result.rstrip("\n") + "\n").encode())

@@ -1,0 +1,138 @@
+"""shoal ising"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from shoal.cli.common import SeedOption, ThreadsOption
+from shoal.cli.options import (
+    CheckpointOption,
+    DataArgument,
+    DropOption,
+    JsonOption,
+    OutputOption,
+    PlotOption,
+    read,
+    reads_table,
+)
+from shoal.cli.output import (
+    check_outputs,
+    check_plot,
+    is_verbose,
+    keeping_progress,
+    report,
+    write_plot,
+)
+
+Method = StrEnum("Method", ["auto", "exact", "pseudolikelihood", "linear_response", "tap", "gibbs"])
+_MOST_SHOWN = 15
+
+
+@reads_table
+def ising(
+    data: DataArgument,
+    method: Annotated[
+        Method, typer.Option(case_sensitive=False, help="auto is exact up to 24 units.")
+    ] = Method.auto,
+    l1: Annotated[
+        str, typer.Option(metavar="PENALTY", help="A number, or auto, for exact zeros.")
+    ] = "0",
+    l2: Annotated[str, typer.Option(metavar="PENALTY", help="A number, or auto.")] = "auto",
+    transpose: Annotated[bool, typer.Option("--transpose", help="The units are in rows.")] = False,
+    drop: DropOption = None,
+    plot: PlotOption = None,
+    output: OutputOption = None,
+    checkpoint: CheckpointOption = None,
+    as_json: JsonOption = False,
+    seed: SeedOption = 0,
+    threads: ThreadsOption = None,
+    *,
+    hints: dict[str, Any],
+) -> None:
+    """Fit an Ising model to two-valued columns. Fields and couplings are for -1/+1 units.
+
+    Example: shoal ising votes.csv --drop party --plot couplings.png
+    """
+    check_plot(plot)
+    check_outputs([output, plot, checkpoint], [data])
+    choices: dict[str, Any] = {
+        "method": str(method),
+        "l1": _penalty("--l1", l1),
+        "l2": _penalty("--l2", l2),
+    }
+    sheet = read(data, hints, transpose)
+    places = sheet.others(drop or [])
+    if len(places) > max(100, 10 * len(sheet.rows)):
+        raise ValueError(
+            f"the table has {len(places):,} columns and only {len(sheet.rows):,} rows. Each unit "
+            f"must be a column: {'leave out' if transpose else 'pass'} --transpose."
+        )
+
+    import pandas as pd
+
+    from shoal import IsingModel, save
+    from shoal.cli.columns import spin_table
+
+    table = spin_table(sheet, places)
+    model = IsingModel(**choices, verbose=is_verbose(), random_state=seed, n_threads=threads)
+    with keeping_progress(
+        checkpoint, output, choices | {"seed": seed}, pd.util.hash_pandas_object(table).to_numpy()
+    ):
+        model.fit(table)
+    if output:
+        save(model.set_params(verbose=False, n_threads=None), output)
+    if plot:
+        _draw(model, plot)
+    facts = {
+        "rows": len(table),
+        "method": model.method_,
+        "l1": model.l1_,
+        "l2": model.l2_,
+        "stop_reason": model.stop_reason_,
+    }
+    report(facts | _weights(model, list(table.columns), as_json), as_json)
+
+
+def _penalty(option: str, text: str) -> float | str:
+    try:
+        return "auto" if text.lower() == "auto" else float(text)
+    except ValueError:
+        raise ValueError(f"{option} must be a number or auto, not {text!r}") from None
+
+
+def _weights(model: Any, names: list[str], is_whole: bool) -> dict[str, Any]:
+    import numpy as np
+
+    if is_whole:
+        return {
+            "units": names,
+            "levels": model.levels_,
+            "fields": model.fields_,
+            "couplings": model.couplings_,
+        }
+    first, second = np.triu_indices(len(names), 1)
+    strongest = np.argsort(-abs(model.couplings_[first, second]).round(6), kind="stable")[
+        :_MOST_SHOWN
+    ]
+    return {
+        "units": len(names),
+        "counted_as_+1": {name: max(words, key=words.get) for name, words in model.levels_.items()}
+        or None,
+        "fields": [
+            {"unit": name, "field": field} for name, field in zip(names, model.fields_, strict=True)
+        ],
+        "strongest_couplings": [
+            {"unit": names[i], "with": names[j], "coupling": model.couplings_[i, j]}
+            for i, j in zip(first[strongest], second[strongest], strict=True)
+        ],
+    }
+
+
+def _draw(model: Any, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.6, 5.6), layout="constrained")
+    model.plot_couplings(figure.subplots())
+    write_plot(figure, path)

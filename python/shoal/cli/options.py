@@ -1,0 +1,80 @@
+"""The options with which every command reads a table."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from shoal.data.tables.sheet import Sheet
+
+DataArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA", help="CSV, text, xlsx, Parquet, ARFF or NumPy; - is standard input."
+    ),
+]
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")]
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
+]
+PlotOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Draws a PNG, SVG or PDF.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
+DropOption = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Leaves one out; repeat it for more.")
+]
+CheckpointOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Keeps the fit's progress, and resumes it.")
+]
+
+_HINTS = {
+    "header": Annotated[
+        bool | None,
+        typer.Option("--header/--no-header", help="Whether the first row names the columns."),
+    ],
+    "separator": Annotated[
+        str | None, typer.Option(metavar="MARK", help="One character, or 'tab'.")
+    ],
+    "decimal": Annotated[str | None, typer.Option(metavar="MARK", help="A point or a comma.")],
+    "encoding": Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1251.")],
+    "sheet": Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of a workbook, or an array of an npz file.")
+    ],
+    "day_first": Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2024.")
+    ],
+}
+
+
+def reads_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Replaces the argument `hints` by the options that settle a doubt about a file."""
+
+    @wraps(command)
+    def wrapped(**arguments: Any) -> None:
+        hints = {name: arguments.pop(name) for name in _HINTS}
+        command(**arguments, hints=hints)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "hints"]
+    more = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in _HINTS.items()
+    ]
+    wrapped.__signature__ = inspect.Signature(own + more)  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {p.name: p.annotation for p in own + more}
+    return wrapped
+
+
+def read(path: str, hints: dict[str, Any], transpose: bool = False) -> "Sheet":
+    from shoal.data.tables.files import read_sheet
+    from shoal.data.tables.sheet import Hints
+
+    separator = "\t" if hints["separator"] in ("tab", r"\t") else hints["separator"]
+    if separator is not None and len(separator) != 1:
+        raise ValueError(f"--separator must be one character or 'tab', not {separator!r}")
+    if hints["decimal"] not in (None, ".", ","):
+        raise ValueError(f"--decimal must be a point or a comma, not {hints['decimal']!r}")
+    given: dict[str, Any] = hints | {"separator": separator, "transpose": transpose}
+    return read_sheet(path, Hints(**given))

@@ -1,0 +1,147 @@
+"""Reports, CSV and files. Users' text stays text in all of them."""
+
+import csv
+import io
+import json
+import math
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from shoal.storage.atomic import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_HARMLESS = re.compile(r"[-+]|[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_MOST_SHOWN = 20
+
+
+def is_verbose() -> bool:
+    return sys.stderr.isatty()
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
+    """Before any long work: each can be written, and is no input or other output."""
+    taken = [Path(path).resolve() for path in inputs]
+    for path in filter(None, outputs):
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder. Name a file.")
+        if path.exists() and not path.is_file():
+            continue
+        if not os.access(path.resolve().parent, os.W_OK | os.X_OK):
+            raise ValueError(f"{path} cannot be written: its folder is missing or read-only")
+        if path.resolve() in taken:
+            raise ValueError(f"{path} is named twice, and would be overwritten")
+        taken.append(path.resolve())
+
+
+def check_plot(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
+        raise ValueError(f"--plot must end in .png, .svg, .pdf or .jpg, not {path.name!r}")
+
+
+def write_plot(figure: "Figure", path: Path) -> None:
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=120)
+
+
+@contextmanager
+def destination(path: Path | None) -> Iterator[IO[bytes]]:
+    if path:
+        with replacing(path) as file:
+            yield file
+    else:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+
+
+@contextmanager
+def keeping_progress(
+    path: Path | None, output: Path | None, settings: dict[str, Any], data: object
+) -> Iterator[None]:
+    """Without a `path`, only Ctrl-C writes a checkpoint, under a name that is free."""
+    from shoal.optimize.journal import Checkpoint, checkpointing
+
+    names = (Path(f"{output or 'shoal'}.checkpoint{k or ''}") for k in range(10**6))
+    chosen = (
+        Checkpoint(path) if path else Checkpoint(next(n for n in names if not n.exists()), math.inf)
+    )
+    try:
+        with checkpointing(chosen, settings, data, None):
+            yield
+    except KeyboardInterrupt:
+        if os.path.exists(chosen.path):
+            where = shlex.quote(str(chosen.path))
+            print(
+                f"Interrupted. To go on, run the same command with --checkpoint {where}",
+                file=sys.stderr,
+            )
+        raise
+
+
+def write_csv(file: IO[bytes], columns: list[tuple[str, Any]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe."""
+
+    def inert(cell: Any) -> Any:
+        is_live = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
+        return "'" + cell if is_live and not _HARMLESS.fullmatch(cell) else cell
+
+    stream = io.TextIOWrapper(file, "utf-8", newline="")
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(inert(name) for name, _ in columns)
+    for first in range(0, len(columns[0][1]), 2**14):
+        parts = (values[first : first + 2**14].tolist() for _, values in columns)
+        writer.writerows(zip(*(map(inert, part) for part in parts), strict=True))
+    stream.detach()
+
+
+def as_json(value: Any) -> str:
+    def plain(value: Any) -> Any:
+        value = value.tolist() if hasattr(value, "tolist") else value
+        if isinstance(value, dict):
+            return {str(key): plain(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(each) for each in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(plain(value), default=str)
+
+
+def report(facts: dict[str, Any], is_json: bool) -> None:
+    """A list of dictionaries is shown as a table."""
+    if is_json:
+        print(as_json(facts))
+        return
+    for name, value in facts.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            rows = [[key.replace("_", " ") for key in value[0]]]
+            rows += [[*map(_shown, row.values())] for row in value[:_MOST_SHOWN]]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            print(name.replace("_", " "))
+            for row in rows:
+                print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+            if len(value) > _MOST_SHOWN:
+                print(f"  and {len(value) - _MOST_SHOWN:,} more; --json has all")
+        elif value is not None:
+            print(f"{name.replace('_', ' '):<20}{_shown(value)}")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{key}={_shown(each)}" for key, each in value.items()]
+    if isinstance(value, list):
+        more = len(value) - _MOST_SHOWN
+        return (
+            ", ".join(map(_shown, value[:_MOST_SHOWN])) + f" and {more:,} more" * (more > 0)
+            or "none"
+        )
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    text = f"{value:.5g}" if isinstance(value, float) else str(value)
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,1 @@
+"""Tables as people save them: `files` opens one, `layout` finds its rows, `cells` types them."""

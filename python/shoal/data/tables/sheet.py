@@ -1,0 +1,106 @@
+"""A table's cells before they are typed, and the limits on its size."""
+
+import difflib
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shoal._checks import Array
+
+TEXT = np.dtypes.StringDType()
+MOST_BYTES, MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 2**29, 20_000_000, 100_000, 200_000_000
+
+
+def check_size(n_bytes: int = 0, n_rows: int = 0, n_columns: int = 0) -> None:
+    for count, most, name in (
+        (n_bytes, MOST_BYTES, "bytes, unpacked"),
+        (n_rows, MOST_ROWS, "rows"),
+        (n_columns, MOST_COLUMNS, "columns"),
+        (n_rows * n_columns, MOST_CELLS, "cells"),
+    ):
+        if count > most:
+            raise ValueError(f"it is past the limit of {most:,} {name}")
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about a file. None leaves it to be found."""
+
+    header: bool | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    day_first: bool | None = None
+    transpose: bool = False
+
+
+@dataclass(frozen=True)
+class Sheet:
+    names: list[str]  # counted from 1, if there is no header
+    columns: list[Array]  # of TEXT, where "" is empty, or of numbers
+    rows: Array  # each row's number in the file
+    has_header: bool
+    decimal: str | None = "."  # None if the file leaves it open
+    day_first: bool | None = None
+    categorical: frozenset[str] = frozenset()  # the columns that the file declares so
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, name in enumerate(self.names):
+            places[_bare(name)].append(place)
+        return places
+
+    def find(self, name: Any) -> int:
+        """A column's position. Letter case, spaces and punctuation count only to settle a tie."""
+        name = str(name)
+        if name in self._places:
+            return self._places[name]
+        if len(alike := self._alike.get(_bare(name), [])) == 1:
+            return alike[0]
+        if not self.has_header:
+            advice = f"The file has no header, so its columns are 1 to {len(self.names):,}."
+        elif near := difflib.get_close_matches(_bare(name), self._alike, 1, 0.5):
+            advice = f"Did you mean {self.names[self._alike[near[0]][0]]!r}?"
+        else:
+            advice = f"The columns are {listed(self.names)}."
+        raise ValueError(f"there is no column {name!r}. {advice}")
+
+    def find_all(self, names: Sequence[Any]) -> list[int]:
+        places = [self.find(name) for name in names]
+        if len(set(places)) < len(set(names)):
+            shared = Counter(places).most_common(1)[0][0]
+            absent = next(
+                n
+                for n, k in zip(names, places, strict=True)
+                if k == shared and n not in self._places
+            )
+            raise ValueError(f"there is no column {absent!r}")
+        return places
+
+    def others(self, names: Sequence[str]) -> list[int]:
+        gone = {self.find(name) for name in names}
+        return [k for k in range(len(self.names)) if k not in gone]
+
+
+def _bare(name: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKC", name).casefold() if c not in " _.-")
+
+
+def listed(values: Sequence[Any], most: int = 8) -> str:
+    more = len(values) - most
+    return ", ".join(map(repr, values[:most])) + f" and {more:,} more" * (more > 0)
+
+
+def numbered(columns: Sequence[Array]) -> list[str]:
+    return [str(k + 1) for k in range(len(columns))]
