@@ -24,11 +24,7 @@ def read_column(column: Column, kind: str, known: list[Any] | None = None) -> An
         return column.texts(known)
     if kind == "date":
         return np.asarray((column.dates() - pd.Timestamp(0)) / pd.Timedelta(days=1))
-    return (
-        column.truths()
-        if kind == "truth"
-        else column.numbers(" Correct it, or pass --text or --drop to fit.")
-    )
+    return column.truths() if kind == "truth" else column.numbers()
 
 
 def training_inputs(
@@ -40,13 +36,17 @@ def training_inputs(
     for place in places:
         column = Column(sheet, place)
         kinds[column.name] = kind = "text" if place in declared else column.kind()
-        values[column.name] = cells = read_column(column, kind)
+        advice = " Correct it, or name the column with --text or --drop."
+        values[column.name] = cells = (
+            column.numbers(advice) if kind == "number" else read_column(column, kind)
+        )
         if kind == "text":
             values[column.name] = cells = pd.Categorical(cells)
             if (count := len(cells.categories)) > MOST_CATEGORIES or count == len(cells) > 20:
                 raise ValueError(
-                    f"column {column.name!r} has {count:,} distinct texts in {len(cells):,} rows. "
-                    f"The limit is {MOST_CATEGORIES:,}, and some must recur. Leave it out with --drop."
+                    f"column {column.name!r} has {count:,} distinct texts in {len(cells):,} "
+                    f"rows. The limit is {MOST_CATEGORIES:,}, and some must recur. "
+                    "Leave it out with --drop."
                 )
     return pd.DataFrame(values), kinds
 

@@ -100,7 +100,9 @@ class Column:
         if sum(bool(_DATE.match(cell)) for cell in sample) * 2 > len(sample):
             return "date"
         n_numbers = sum(bool(_NUMERAL.fullmatch(cell)) for cell in sample)
-        if n_numbers * 2 > len(sample):
+        # In a short list of values such as 2, 4 and more, a common word is no stray.
+        is_listed = len(distinct) <= 20 and len(sample) - n_numbers >= max(3, len(sample) / 6)
+        if n_numbers * 2 > len(sample) and not is_listed:
             is_code = all(map(str.isdecimal, sample)) and any(c[0] == "0" and c[1:] for c in sample)
             return "text" if is_code else "number"
         # Such as $5 or 12 kg. They are refused as numbers, which beats a category for each.
@@ -235,4 +237,8 @@ class Column:
             return TRUTHS.get(cell.lower(), -1.0)
         if re.fullmatch(r"-?(0|[1-9]\d{0,14})([.,]0+)?", cell):
             return float(cell.replace(",", "."))
-        return cell.casefold() if len(cell) > 2 else cell
+        return (
+            unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")
+            if len(cell) > 2
+            else cell
+        )

@@ -160,7 +160,11 @@ def _delimited(text: str, lines: list[str], hints: Hints) -> Sheet:
             marks[0] if marks else "\t",
         )
     stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
-    source = (line.replace("\t", " ").strip() for line in stream) if separator == " " else stream
+    source = (
+        (line.replace("\t", " ").strip().lstrip("# ") for line in stream)
+        if separator == " "
+        else stream
+    )
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
     return layout.arrange(((reader.line_num, row) for row in reader), hints, separator)
 

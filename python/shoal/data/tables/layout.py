@@ -135,6 +135,6 @@ def _is_header(sample: Array, number: int) -> bool:
         return bool(recurs.mean() < 0.5)
     if has_words[0].any() and has_words[0].sum() < has_numbers[0].sum():
         raise ValueError(
-            f"row {number} holds both words and numbers above numbers. Correct it, or pass --header."
+            f"row {number} has both words and numbers above numbers. Correct it, or pass --header."
         )
     return bool(has_words[0].any())
