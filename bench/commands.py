@@ -49,8 +49,8 @@ if __name__ == "__main__":
             for line in LINES:
                 measure(line)
         print("Refusals")
-        with open("large.gz", "wb") as file:
-            file.write(gzip.compress(b"0,1\n" * 2**22) * 64)
+        with gzip.open("large.gz", "wb", 1) as packed:
+            packed.writelines(b"0,1\n" * 2**18 for _ in range(1024))
         with open("long.txt", "w") as file:
             file.write("1\n" * 21_000_000)
         with open("wide.txt", "w") as file:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from sklearn.exceptions import ConvergenceWarning
 
 import shoal
 from shoal.cli.main import app, main
@@ -95,6 +96,32 @@ def test_several_targets(run):
     assert (found[["big", "north"]] == HOUSES[["big", "north"]].astype(str)).mean(axis=None) > 0.97
     assert list(found.columns[2:]) == ["P(big=yes)", "P(north=1)"]
     assert "regression" in run("fit houses.csv --target area --target price -o m")
+
+
+def test_predict_follows_the_training_files_conventions(run, tmp_path):
+    days = pd.date_range("2024-01-01", periods=60, freq="5D")
+    rows = [f"{day:%m.%d.%Y};1.{k % 7}00;{5 * k + 100 * (k % 7)},5" for k, day in enumerate(days)]
+    (tmp_path / "old").write_text("\n".join(["t;a;y", *rows]))
+    (tmp_path / "new").write_text("t;a\n02.10.2024;1.100\n;\n02.10.2024;1.200\n")
+    run("fit old --target y -o m")
+    with pytest.warns(UserWarning, match="Empty rows, from row 3"):
+        found = json.loads(run("predict m new --json"))["y"]
+    assert found == pytest.approx([140.5, 240.5], abs=10)
+
+
+@pytest.mark.filterwarnings("ignore:1 rows without a target")
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["Y", "y", "N", "n", "Y", "N"], ["N", "Y"]),
+        (["1", "500", "1,000"] * 2, ["1", "1,000", "500"]),
+    ],
+)
+def test_spellings_of_a_class(run, labels, classes):
+    pd.DataFrame({"x": [*range(6)] * 10 + [0], "y": labels * 10 + ["NA"]}).to_csv("t", index=False)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        run("fit t --target y --decimal . -o m")
+    assert json.loads(run("info m --json"))["classes"] == classes
 
 
 def test_a_model_from_python_predicts_too(run):

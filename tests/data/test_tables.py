@@ -130,6 +130,7 @@ def test_matrices_without_a_header(read, content, hints):
             {"encoding": "cp1251"},
             [CITY],
         ),
+        ("a;b\n1.500;1\n2.250;2\n", "or thousands", {"decimal": ","}, [1500, 2250]),
         ("a,1990,1991\n5,2,3\n6,4,5\n", "--header", {"header": True}, [5, 6]),
     ],
 )
@@ -159,6 +160,23 @@ def test_a_doubt_is_named_and_can_be_settled(read, content, message, hints, expe
 def test_faults_are_named(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a\n10\n11\n", {"a": [10, 11]}),
+        ("a\n5\n100\n", {"a": [5, 100]}),
+        ('a\n1\n""\n\n3\n', {"a": [1, np.nan, 3]}),
+        ("a\ndark red\npale blue\n", {"a": ["dark red", "pale blue"]}),
+        ("a\n1970-01-01 12:00\n1970-01-02 06:00\n", {"a": [0.5, 1.25]}),
+        (",2,5\n,4,5\n", {"1": [np.nan] * 2, "2": [2, 4], "3": [5, 5]}),
+        ("x,y\nred,y\nblue,n\n", {"x": ["red", "blue"], "y": [1, 0]}),
+        ("0,1,2\n1,1,0\n0,1,1\n", {"0": [1, 0], "1": [1, 1], "2": [0, 1]}),
+    ],
+)
+def test_small_files(read, content, expected):
+    np.testing.assert_equal(read(content), expected)
 
 
 def test_limits(read, monkeypatch):

@@ -49,7 +49,7 @@ def test_surprises_in_new_rows_are_reported(priced):
     X = houses(5, 1)[0]
     with pytest.warns(UserWarning, match="'town' holds a category .* 'Wick'"):
         assert np.isfinite(priced.predict(X.assign(town="Wick"))).all()
-    with pytest.warns(UserWarning, match="'area' has gaps"):
+    with pytest.warns(UserWarning, match="none in training: 'area'"):
         filled = priced.predict(X.assign(area=np.nan))
     np.testing.assert_allclose(filled, priced.predict(X.assign(area=houses(400)[0]["area"].mean())))
     with pytest.warns(ExtrapolationWarning, match="'area' reaches 400"):

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from shoal._checks import Array
-from shoal.data.tables.cells import Column
+from shoal._warnings import warn
+from shoal.data.tables.cells import GAPS, Column
 from shoal.data.tables.sheet import Sheet, listed
 from shoal.fourier.encoding import MOST_CATEGORIES, Encoding, coded, find_categories, find_gaps
 
@@ -29,10 +30,12 @@ def read_column(column: Column, kind: str, known: list[Any] | None = None) -> An
 
 def training_inputs(
     sheet: Sheet, places: Sequence[int], as_text: Sequence[str]
-) -> tuple[pd.DataFrame, dict[str, str]]:
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """X, and the start of `table_`."""
     if not places:
         raise ValueError("no column is left to learn from")
     declared, values, kinds = {sheet.find(name) for name in as_text}, {}, {}
+    day_first = None
     for place in places:
         column = Column(sheet, place)
         kinds[column.name] = kind = "text" if place in declared else column.kind()
@@ -40,6 +43,9 @@ def training_inputs(
         values[column.name] = cells = (
             column.numbers(advice) if kind == "number" else read_column(column, kind)
         )
+        day_first = day_first if column.day_first is None else column.day_first
+        if pd.isna(cells).all():
+            warn(f"Column {column.name!r} has no values.", UserWarning)
         if kind == "text":
             values[column.name] = cells = pd.Categorical(cells)
             if (count := len(cells.categories)) > MOST_CATEGORIES or count == len(cells) > 20:
@@ -48,7 +54,8 @@ def training_inputs(
                     f"rows. The limit is {MOST_CATEGORIES:,}, and some must recur. "
                     "Leave it out with --drop."
                 )
-    return pd.DataFrame(values), kinds
+    table = {"kinds": kinds, "has_header": sheet.has_header, "n_columns": len(sheet.names)}
+    return pd.DataFrame(values), table | {"decimal": sheet.decimal, "day_first": day_first}
 
 
 def later_inputs(sheet: Sheet, model: Any) -> Any:
@@ -92,8 +99,15 @@ def expanded(X: pd.DataFrame, encoding: Encoding) -> Any:
 def infer_task(targets: list[Column]) -> str:
     """Whole numbers are classes if they are few, and each recurs."""
     if len(targets) > 1:
-        is_binary = (len(set(t.texts()) - {None}) <= 2 for t in targets)
+        is_binary = (
+            len({c for c in set(t.texts()) if c and c.lower() not in GAPS}) <= 2 for t in targets
+        )
         return "labels" if all(is_binary) else "regression"
+    if targets[0].kind() == "date":
+        raise ValueError(
+            f"column {targets[0].name!r} holds dates. "
+            "To take them as classes, pass --task classification."
+        )
     if targets[0].kind() != "number":
         return "classification"
     values = targets[0].numbers(" Correct it, or pass --task classification.")

@@ -41,6 +41,11 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) 
         taken.append(path.resolve())
 
 
+def check_csv(path: Path | None) -> None:
+    if path and path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".npy", ".npz", ".gz"):
+        raise ValueError(f"the output is plain text, so name a .csv file and not {path.name!r}")
+
+
 def check_plot(path: Path | None) -> None:
     if path and path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
         raise ValueError(f"--plot must end in .png, .svg, .pdf or .jpg, not {path.name!r}")

@@ -1,9 +1,11 @@
 """shoal predict"""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from shoal._warnings import warn
 from shoal.cli.common import ThreadsOption
 from shoal.cli.options import (
     DataArgument,
@@ -13,7 +15,7 @@ from shoal.cli.options import (
     read,
     reads_table,
 )
-from shoal.cli.output import as_json, check_outputs, destination, write_csv
+from shoal.cli.output import as_json, check_csv, check_outputs, destination, write_csv
 
 if TYPE_CHECKING:
     from shoal.data.tables.sheet import Sheet
@@ -40,12 +42,19 @@ def predict(
 
     Example: shoal predict houses.shoal new.csv -o prices.csv
     """
+    check_csv(output)
     check_outputs([output], [model, data])
     sheet = read(data, hints)
 
     import shoal
 
     fitted = shoal.load(model)
+    # Where this file leaves a convention open, the training file's holds.
+    table = getattr(fitted, "table_", {})
+    decimal = None if sheet.is_decimal_sure else table.get("decimal")
+    sheet = replace(sheet, decimal=decimal or sheet.decimal, usual_day_first=table.get("day_first"))
+    if sheet.blank_row:
+        warn(f"Empty rows, from row {sheet.blank_row:,}, get no prediction.", UserWarning)
     if isinstance(fitted, shoal.BoltzmannMachine):
         raise ValueError(f"{model} is a BoltzmannMachine, which samples but does not predict")
     if isinstance(fitted, shoal.SpectralRegressor):
@@ -94,12 +103,13 @@ def _supervised(model: Any, sheet: "Sheet", proba: bool) -> Columns:
 
 def _series(model: Any, sheet: "Sheet", proba: bool) -> Columns:
     from shoal.cli.spectrum import read_times
+    from shoal.data.tables.cells import Column
 
     if not hasattr(model, "feature_names_in_") and len(sheet.names) > 1:
         raise ValueError("the model's times have no name, so the file must have that one column")
     place = sheet.find(model.feature_names_in_[0]) if len(sheet.names) > 1 else 0
     times, name = (
-        read_times(sheet, place),
+        read_times(Column(sheet, place), sheet),
         getattr(model, "table_", {}).get("targets", ["prediction"])[0],
     )
     columns = [(name, model.predict(times))]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from shoal.cli.options import DataArgument, DropOption, JsonOption, OutputOption, read, reads_table
-from shoal.cli.output import check_outputs, destination, is_verbose, report, write_csv
+from shoal.cli.output import check_csv, check_outputs, destination, is_verbose, report, write_csv
 
 Method = StrEnum("Method", ["cascade", "xor"])
 
@@ -31,6 +31,7 @@ def separate(
 
     Example: shoal separate parity.csv --target odd
     """
+    check_csv(output)
     check_outputs([output], [data])
     sheet = read(data, hints)
     inputs, outputs = sheet.others([*target, *(drop or [])]), [*map(sheet.find, target)]

@@ -8,6 +8,7 @@ from shoal.cli.options import DataArgument, JsonOption, OutputOption, PlotOption
 from shoal.cli.output import check_outputs, check_plot, is_verbose, report, write_plot
 
 if TYPE_CHECKING:
+    from shoal.data.tables.cells import Column
     from shoal.data.tables.sheet import Sheet
 
 
@@ -45,7 +46,8 @@ def spectrum(
     from shoal import SpectralRegressor, save
     from shoal.data.tables.cells import Column
 
-    X = pd.DataFrame({sheet.names[when]: read_times(sheet, when)})
+    times = Column(sheet, when)
+    X = pd.DataFrame({times.name: read_times(times, sheet)})
     y = pd.Series(Column(sheet, what).numbers(), name=sheet.names[what])
     weights = None if weight is None else Column(sheet, sheet.find(weight)).numbers()
     if weights is not None:
@@ -53,7 +55,11 @@ def spectrum(
     model = SpectralRegressor(
         "auto" if terms is None else terms, max_frequency=max_frequency, verbose=is_verbose()
     )
-    model.fit(X, y, weights).set_params(verbose=False).table_ = {"targets": [y.name]}
+    model.fit(X, y, weights).set_params(verbose=False).table_ = {
+        "targets": [y.name],
+        "decimal": sheet.decimal,
+        "day_first": times.day_first,
+    }
     if output:
         save(model, output)
     if plot:
@@ -77,12 +83,9 @@ def spectrum(
     report(facts, as_json)
 
 
-def read_times(sheet: "Sheet", place: int) -> Any:
+def read_times(column: "Column", sheet: "Sheet") -> Any:
     import pandas as pd
 
-    from shoal.data.tables.cells import Column
-
-    column = Column(sheet, place)
     times = (
         column.dates()
         if column.kind() == "date"
@@ -92,4 +95,7 @@ def read_times(sheet: "Sheet", place: int) -> Any:
         raise ValueError(
             f"column {column.name!r} has no time in row {sheet.rows[is_gap.argmax()]:,}"
         )
+    if column.kind() == "number" and ((times > 1.8e7) & (times < 2.2e7) & (times % 1 == 0)).all():
+        dates = pd.to_datetime(times.astype(int).astype(str), format="%Y%m%d", errors="coerce")
+        return times if dates.hasnans else dates
     return times

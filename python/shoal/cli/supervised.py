@@ -50,9 +50,8 @@ class Problem:
                 f"the task is {task}, which --model {family} cannot do. "
                 f"Leave that out, or pass {other}."
             )
-        X, kinds = columns.training_inputs(sheet, inputs, as_text)
-        table: dict[str, Any] = {"kinds": kinds, "targets": [each.name for each in targets]}
-        table |= {"has_header": sheet.has_header, "n_columns": len(sheet.names)}
+        X, table = columns.training_inputs(sheet, inputs, as_text)
+        table["targets"] = [each.name for each in targets]
         if task == "labels":
             bits, labels = zip(*map(columns.as_bits, targets), strict=True)
             y, table["labels"] = np.column_stack(bits), list(labels)
@@ -71,7 +70,7 @@ class Problem:
                 UserWarning,
             )
             X, y = X[~is_gap], y[~is_gap]
-        if family == "boltzmann" and ("text" in kinds.values() or X.isna().any(axis=None)):
+        if family == "boltzmann" and ("text" in table["kinds"].values() or X.isna().any(axis=None)):
             table["encoding"] = columns.fit_encoding(X)
             X = columns.expanded(X, table["encoding"])
         return cls(task, family, X, y.astype(int) if task == "labels" else y, table)

@@ -54,12 +54,10 @@ def expand_later(model: BaseEstimator, encoding: Encoding, table: Table) -> Tabl
     """Expands rows other than those that the encoding was fitted on."""
     gaps = find_gaps(table)
     if (new := np.setdiff1d(gaps, encoding.flagged)).size:
-        name = (
-            model.feature_names_in_[new[0]] if hasattr(model, "feature_names_in_") else int(new[0])
-        )
-        guess = "no category" if new[0] in encoding.categories else "the column's mean"
+        names = getattr(model, "feature_names_in_", np.arange(table.shape[1]))[new].tolist()
         warn(
-            f"Column {name!r} has gaps, and had none in training. They count as {guess}.",
+            f"X has gaps in columns that had none in training: {str(names[:8])[1:-1]}"
+            f"{' and more' * (len(names) > 8)}. Each counts as the mean, or as no category.",
             UserWarning,
         )
     return encoding.expand(table, gaps)

@@ -146,6 +146,23 @@ def test_even_sampling_stays_below_nyquist(max_frequency):
     assert model.max_frequency_ < 0.5
 
 
+@pytest.mark.parametrize("n", [40, 41])
+@pytest.mark.parametrize("has_dates", [False, True])
+def test_quarterly_seasons_reach_the_nyquist_frequency(n, has_dates):
+    t = pd.date_range("2000-01-01", periods=60, freq="QS") if has_dates else np.arange(60)
+    y = np.tile([3.0, 0, 1, 0], 15)
+    model = SpectralRegressor().fit(t[:n], y[:n] + np.random.default_rng(0).normal(0, 0.1, n))
+    np.testing.assert_allclose(model.spectrum()["amplitude"], [1, 1], atol=0.06)
+    np.testing.assert_allclose(model.predict(t[n:]), y[n:], atol=0.2)
+    assert model.predict(t[n:], return_std=True)[1].max() < 0.2
+
+
+def test_an_overwhelming_outlier_is_named():
+    t = np.arange(200)
+    with pytest.warns(UserWarning, match="One value, 50,"):
+        SpectralRegressor().fit(t, np.where(t == 70, 50, np.sin(t)))
+
+
 def test_a_slow_tone_is_kept():
     rng, t = np.random.default_rng(0), np.arange(300)
     model = SpectralRegressor().fit(t, np.sin(2 * np.pi * t / 110) + 0.1 * rng.normal(size=300))

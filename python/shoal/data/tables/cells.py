@@ -17,7 +17,7 @@ TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1"), 1.0) | dict.fromkeys(
     ("no", "n", "false", "f", "0"), 0.0
 )
 _NUMERAL = re.compile(r"[-+\u2212]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
-_DECORATED = re.compile(r"[^\w\s]{0,2}\s?\d[\d.,]*(\s?[^\w\s]|\s[^\d\s]{1,4}|[kcm]?[gms])?")
+_DECORATED = re.compile(r"[^\w\s]{0,2}\s?\d[\d.,:]*\s?[^\d\s]{0,4}")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 _DATE = re.compile(
     rf"\d{{4}}([-/.])\d\d?\1\d\d?|\d{{4}}-\d\d$|{_YEAR_LAST.pattern.replace('2(', '3(')}"
@@ -32,17 +32,19 @@ def is_numeral(cell: str) -> bool:
     return bool(_NUMERAL.fullmatch(cell) or _DATE.match(cell))
 
 
-def decimal_mark(body: Array, separator: str) -> str | None:
-    """None if every comma could as well separate thousands, as in 1,234."""
-    commas = _some(body, ",")
-    if not (commas := [cell for cell in commas if _NUMERAL.fullmatch(cell)]):
-        return "."
+def decimal_mark(body: Array, separator: str) -> tuple[str | None, bool]:
+    """The mark, and whether some cell proves it. None if 1,234 or 1.234 could well be either."""
+    commas, points = (
+        [c for c in _some(body, mark) if _NUMERAL.fullmatch(c) and not _DATE.match(c)]
+        for mark in ",."
+    )
     if any(not _fits(cell, ".") for cell in commas) and all(_fits(cell, ",") for cell in commas):
-        return ","
-    points = [cell for cell in _some(body, ".") if _fits(cell, ".")]
-    if any(not _fits(cell, ",") for cell in commas + points):
-        return "."
-    return "," if separator == ";" else None
+        return ",", True
+    if any(_fits(cell, ".") and not _fits(cell, ",") for cell in commas + points):
+        return ".", True
+    if separator == ";":
+        return "," if commas else None if points else ".", False
+    return None if commas else ".", False
 
 
 def _some(body: Array, mark: str) -> list[str]:
@@ -62,6 +64,7 @@ def _fits(cell: str, decimal: str) -> bool:
 class Column:
     def __init__(self, sheet: Sheet, place: int) -> None:
         self.name, self._sheet, self._cells = sheet.names[place], sheet, sheet.columns[place]
+        self.day_first: bool | None = None  # how `dates` read them, if that was in question
 
     @cached_property
     def _levels(self) -> tuple[Array, list[str]]:
@@ -123,7 +126,7 @@ class Column:
         if cells.dtype.kind != "T":
             return cells.astype(float)
         if any(
-            (np.strings.find(cells, c) >= 0).any() for c in "_" + "." * (self._sheet.decimal == ",")
+            (np.strings.find(cells, c) >= 0).any() for c in "_" + "." * (self._sheet.decimal != ".")
         ):
             return None
         if self._sheet.decimal == ",":
@@ -139,10 +142,10 @@ class Column:
         if cell.lower() in GAPS:
             return np.nan
         decimal = self._sheet.decimal
-        if decimal is None and "," in cell and _NUMERAL.fullmatch(cell):
+        if decimal is None and set(cell) & set(",.") and _NUMERAL.fullmatch(cell):
             raise ValueError(
-                f"in column {self.name!r}, the comma in {cell!r} could mark decimals or thousands. "
-                "Pass --decimal , or --decimal ."
+                f"in column {self.name!r}, the mark in {cell!r} could be for decimals or "
+                "thousands. Pass --decimal , or --decimal ."
             )
         if not (_NUMERAL.fullmatch(cell) and _fits(cell, decimal or ".")):
             return np.inf
@@ -187,12 +190,15 @@ class Column:
         day_first = self._sheet.day_first
         if day_first is None and found:
             day, month = (any(int(match[k]) > 12 for match in found) for k in (1, 3))
-            if day == month and (day or found[0][2] != "."):
+            usual = self._sheet.usual_day_first
+            usual = True if usual is None and found[0][2] == "." else usual
+            if day == month and (day or usual is None):
                 raise ValueError(
                     f"in column {self.name!r}, dates such as {found[0].string!r} could be read two "
                     "ways. Pass --day-first or --month-first."
                 )
-            day_first = not month
+            day_first = day if day != month else usual
+        self.day_first = day_first
 
         def rewrite(cell: str) -> str | None:
             if not (match := _YEAR_LAST.match(cell)):
@@ -212,10 +218,10 @@ class Column:
         Spellings of one value become its commonest one, or its spelling among those `known`.
         """
         codes, cells = self._levels
-        is_truth = {cell.lower() for cell in [*cells, *map(str, known or [])]} <= TRUTHS.keys() | {
-            "",
-            "?",
-        }
+        is_truth = {
+            cell.lower() for cell in [*cells, *map(str, known or [])]
+        } <= TRUTHS.keys() | GAPS
+        is_truth = is_truth and any(cell.lower() in TRUTHS for cell in cells)
         spellings: dict[Any, Counter[str]] = defaultdict(Counter)
         for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
             spellings[self._meaning(cell, is_truth)][cell] += count
@@ -235,7 +241,7 @@ class Column:
         """Case tells short codes apart, such as the genotypes Aa and aa. 007 is not 7."""
         if is_truth:
             return TRUTHS.get(cell.lower(), -1.0)
-        if re.fullmatch(r"-?(0|[1-9]\d{0,14})([.,]0+)?", cell):
+        if re.fullmatch(rf"-?(0|[1-9]\d{{0,14}})([{self._sheet.decimal or '.'}]0+)?", cell):
             return float(cell.replace(",", "."))
         return (
             unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")

@@ -21,6 +21,7 @@ from shoal._checks import Array
 from shoal._warnings import warn
 from shoal.data.idx import parse_idx
 from shoal.data.tables import layout
+from shoal.data.tables.cells import is_numeral
 from shoal.data.tables.sheet import MOST_BYTES, TEXT, Hints, Sheet, check_size, listed, numbered
 
 _SEPARATORS = ",;\t| "
@@ -63,6 +64,9 @@ def _unpacked(path: str) -> bytes:
             data = _bounded(file)
     if data[:2] != b"\x1f\x8b":
         return data
+    # The last four bytes give the size, and deflate packs at most 1,032 to 1.
+    if MOST_BYTES < int.from_bytes(data[-4:], "little") < 1032 * len(data):
+        raise ValueError(f"it is truncated, or past the limit of {MOST_BYTES:,} bytes, unpacked")
     with _as("gzip"):
         return _bounded(gzip.open(io.BytesIO(data)))
 
@@ -154,7 +158,17 @@ def _delimited(text: str, lines: list[str], hints: Hints) -> Sheet:
         # Titles would mislead the library, so it sees the later of the first lines.
         sample = "\n".join(line[:2000] for line in lines[:40][-max(3, len(lines[:40]) // 2) :])
         marks = [c for c in _SEPARATORS[:-1] if c in sample]
-        found = [Detector().detect(sample, delimiters=each) for each in (marks, [" "]) if each]
+        # Spaces separate a matrix, but not the words or the time of day in a single column.
+        words = sample.split()
+        is_matrix = (
+            sum(map(is_numeral, words)) * 2 > len(words)
+            or len({len(line.split()) for line in lines[:40]}) == 1
+        )
+        found = [
+            Detector().detect(sample, delimiters=each)
+            for each in (marks, [" "] * is_matrix)
+            if each
+        ]
         separator = next(
             (each.delimiter for each in found if each and each.delimiter),
             marks[0] if marks else "\t",

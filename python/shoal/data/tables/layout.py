@@ -12,12 +12,13 @@ from shoal.data.tables.cells import GAPS, decimal_mark, is_numeral
 from shoal.data.tables.sheet import TEXT, Hints, Sheet, check_size, numbered
 
 _MOST_TITLES, _SAMPLE = 20, 200
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 
 def arrange(source: Iterator[tuple[int, list[str]]], hints: Hints, separator: str | None) -> Sheet:
     """`source` gives each row with its number. A workbook has no separator, and ragged rows."""
-    grid, numbers, lengths = _gather(source)
+    blanks: list[int] = []
+    grid, numbers, lengths = _gather(source, blanks)
     if not len(grid):
         raise ValueError("it is empty")
     if grid.shape[1] == 1 and hints.header is not True:
@@ -31,12 +32,20 @@ def arrange(source: Iterator[tuple[int, list[str]]], hints: Hints, separator: st
     filled = grid != ""
     if separator:
         _check_lengths(filled, numbers, lengths)
-    if not (is_used := filled.any(axis=0)).all():
+    is_used = filled.any(axis=0)
+    # Without a header, a column is known by its place, so an empty one must keep that.
+    if (
+        separator
+        and not hints.transpose
+        and not _has_header(grid[:_SAMPLE, is_used], numbers[0], hints)
+    ):
+        is_used[: np.flatnonzero(is_used).max(initial=0)] = True
+    if not is_used.all():
         grid = grid[:, is_used]
     if hints.transpose:
         grid, numbers = grid.T, np.flatnonzero(is_used) + 1
         check_size(n_columns=grid.shape[1])
-    has_header = _is_header(grid[:_SAMPLE], numbers[0]) if hints.header is None else hints.header
+    has_header = _has_header(grid[:_SAMPLE], numbers[0], hints)
     body = grid[int(has_header) :]
     names = [" ".join(name.split()) for name in grid[0]] if has_header else [""] * grid.shape[1]
     names = [name or number for name, number in zip(names, numbered(list(grid.T)), strict=True)]
@@ -45,14 +54,26 @@ def arrange(source: Iterator[tuple[int, list[str]]], hints: Hints, separator: st
     if has_header and grid[0, 0] == "" and len(set(body[:_SAMPLE, 0])) == len(body[:_SAMPLE]):
         warn("The first column has no name, so it is taken for row labels.", UserWarning)
         names, columns = names[1:], columns[1:]
-    decimal = hints.decimal or (decimal_mark(body, separator) if separator else ".")
-    return Sheet(names, columns, numbers[int(has_header) :], has_header, decimal)
+    decimal, is_sure = (
+        decimal_mark(body, separator)
+        if separator and not hints.decimal
+        else (hints.decimal or ".", True)
+    )
+    blank = next((row for row in blanks if numbers[0] < row < numbers[-1]), None)
+    return Sheet(
+        names, columns, numbers[int(has_header) :], has_header, decimal, is_sure, blank_row=blank
+    )
 
 
-def _gather(source: Iterator[tuple[int, list[str]]]) -> tuple[Array, Array, Array]:
-    """The rows that are not empty, with their numbers and their counts of cells."""
+def _gather(
+    source: Iterator[tuple[int, list[str]]], blanks: list[int]
+) -> tuple[Array, Array, Array]:
+    """The rows that are not empty, with their numbers and their counts of cells.
+
+    Rows of bare separators go to `blanks`. A lone "" is a gap in a table of one column.
+    """
     blocks, numbers, lengths, n_rows, width = [], [], [], 0, 1
-    rows = (each for each in source if any(each[1]))
+    rows = (each for each in source if each[1])
     while chunk := list(islice(rows, min(2**17 // width + 1, 8 * n_rows + 8))):
         sizes = np.array([len(row) for _, row in chunk])
         n_rows, width = n_rows + len(chunk), max(width, int(sizes.max()))
@@ -60,7 +81,10 @@ def _gather(source: Iterator[tuple[int, list[str]]]) -> tuple[Array, Array, Arra
         block = np.strings.strip(
             np.array([row + [""] * (width - len(row)) for _, row in chunk], TEXT)
         )
-        kept = (block != "").any(axis=1)
+        kept = (block != "").any(axis=1) | (
+            width == 1 and np.array([row == [""] for _, row in chunk])
+        )
+        blanks += [chunk[k][0] for k in np.flatnonzero(~kept & (sizes > 1))]
         blocks.append(block if kept.all() else block[kept])
         numbers.append(np.array([number for number, _ in chunk])[kept])
         lengths.append(sizes[kept])
@@ -76,6 +100,14 @@ def _split_digits(grid: Array, lengths: Array) -> tuple[Array, Array]:
     is_bits = np.strings.strip(grid[:, 0], "01?") == ""
     first, sizes = is_bits.argmax(), np.strings.str_len(grid[:, 0])
     if not is_bits[first:].all() or first > _MOST_TITLES or sizes[first] < 2:
+        return grid, lengths
+    # Numbers such as 10 and 100 stay numbers.
+    if (
+        sizes[first] < 6
+        and not (
+            (np.strings.lstrip(grid[first:, 0], "0?") != grid[first:, 0]) & (sizes[first:] > 1)
+        ).any()
+    ):
         return grid, lengths
     check_size(0, len(grid), widest := int(sizes[first:].max()))
     digits = grid[first:, 0].astype(f"S{widest}").view("S1").reshape(-1, widest).astype(TEXT)
@@ -123,16 +155,20 @@ def _check_lengths(filled: Array, numbers: Array, lengths: Array) -> None:
         )
 
 
-def _is_header(sample: Array, number: int) -> bool:
+def _has_header(sample: Array, number: int, hints: Hints) -> bool:
+    if hints.header is not None or not sample.size:
+        return bool(hints.header)
     first, (has_numbers, has_words) = sample[0], _kinds(sample)
-    if len(first) > 2 and first.tolist() in (
-        [str(k) for k in range(len(first))],
-        ["", *map(str, range(len(first) - 1))],
-    ):
+    # pandas numbers its unnamed columns from 0.
+    counted = first[int(first[0] == "") :].tolist()
+    if len(counted) > 2 and counted == [str(k) for k in range(len(counted))]:
+        cells = set(sample[1:].ravel().tolist())
+        if first[0] and all(map(str.isdecimal, cells)) and not cells <= {"0", "1"}:
+            raise ValueError(f"row {number} could be names or data. Pass --header or --no-header.")
         return True
-    recurs = (np.strings.lower(sample[1:]) == np.strings.lower(first)).any(axis=0)
+    recurs = (np.strings.lower(sample[1:]) == np.strings.lower(first)).any(axis=0)[first != ""]
     if not has_numbers.size:
-        return bool(recurs.mean() < 0.5)
+        return bool(recurs.sum() * 2 <= recurs.size)
     if has_words[0].any() and has_words[0].sum() < has_numbers[0].sum():
         raise ValueError(
             f"row {number} has both words and numbers above numbers. Correct it, or pass --header."

@@ -47,7 +47,12 @@ class Sheet:
     rows: Array  # each row's number in the file
     has_header: bool
     decimal: str | None = "."  # None if the file leaves it open
-    day_first: bool | None = None
+    is_decimal_sure: bool = True
+    day_first: bool | None = None  # as the user said
+    usual_day_first: bool | None = None  # for dates that leave it open
+    blank_row: int | None = (
+        None  # the first row of bare separators that was skipped inside the table
+    )
     categorical: frozenset[str] = frozenset()  # the columns that the file declares so
 
     @cached_property
@@ -69,7 +74,7 @@ class Sheet:
         if len(alike := self._alike.get(_bare(name), [])) == 1:
             return alike[0]
         if not self.has_header:
-            advice = f"The file has no header, so its columns are 1 to {len(self.names):,}."
+            advice = f"The columns are 1 to {len(self.names):,}, unless you pass --header."
         elif near := difflib.get_close_matches(_bare(name), self._alike, 1, 0.5):
             advice = f"Did you mean {self.names[self._alike[near[0]][0]]!r}?"
         else:

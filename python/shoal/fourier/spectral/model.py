@@ -42,7 +42,7 @@ class SpectralRegressor(RegressorMixin, BaseEstimator):
         n_terms: how many sinusoids. "auto" keeps those that the noise could not have made.
         trend: the polynomial's degree, where 0 is a constant. "auto" chooses up to 3, by BIC.
         max_frequency: the end of the search. By default, half a cycle in a short gap between
-            points. Even sampling always stays below its Nyquist frequency.
+            points. Even sampling never passes its Nyquist frequency.
         max_iter: the most terms that "auto" tries.
         tol: refinement ends when a step gains less than this in -2 log likelihood.
         verbose: whether to draw a progress bar.
@@ -102,7 +102,16 @@ class SpectralRegressor(RegressorMixin, BaseEstimator):
                 )
         with single_threaded_blas():
             search = Search(series, Band.of(series.times, wanted), check_number("tol", self.tol))
-            self._keep(search, *self._run(search, n_terms, degree))
+            state, covariance = self._run(search, n_terms, degree)
+            self._keep(search, state, covariance)
+        squares = series.weights * state.residuals**2
+        if n > 30 and squares.max() > max(squares.sum() / 2, 1e-10):
+            worst = self.target_mean_ + self.target_scale_ * series.values[squares.argmax()]
+            warn(
+                f"One value, {worst:.6g}, makes most of the misfit, and may hide terms. "
+                "If it is an outlier, leave it out.",
+                UserWarning,
+            )
         return self
 
     def _series(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Series:

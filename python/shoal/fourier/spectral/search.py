@@ -8,7 +8,7 @@ import numpy as np
 from shoal._checks import Array
 from shoal.fourier.spectral.noise import Noise, Series, fit_noise
 from shoal.fourier.spectral.periodogram import Periodogram, Transform
-from shoal.fourier.spectral.terms import Terms, invert, products, refine
+from shoal.fourier.spectral.terms import Terms, free_parameters, invert, products, refine
 from shoal.fourier.spectral.times import Band
 
 FALSE_ALARM = 0.002  # the chance that noise alone gives a term, anywhere in the band
@@ -108,8 +108,13 @@ class Search:
         return max(state.noise.norm(state.residuals) / max(self._n - state.terms.size, 1), 1e-30)
 
     def _covariance(self, state: State) -> Array:
-        information = products(self.series, state.terms, state.noise)[:-1, :-1]
-        return self.variance(state) * invert(information)
+        sums, covariance = (
+            products(self.series, state.terms, state.noise),
+            np.zeros((state.terms.size,) * 2),
+        )
+        free = np.ix_(*[np.flatnonzero(free_parameters(state.terms, sums, self.band.highest))] * 2)
+        covariance[free] = self.variance(state) * invert(sums[free])
+        return covariance
 
     def _add(self, state: State, power: Periodogram) -> State | None:
         taken, count = state.terms.frequencies, 3 if self._n <= _SHORT else 1
@@ -117,13 +122,23 @@ class Search:
         if state.noise.strength and count > 1:  # Tones that are still to be found look like drift.
             white = Noise(self.series)
             options += [(peak, white) for peak in self.periodogram(state, white).peaks(taken, 1)]
+        if (
+            (top := self.band.nyquist)
+            and any(peak > top - 1.5 for peak, _ in options)
+            and top not in taken
+        ):
+            options.append((top, state.noise))
         trials = []
         for peak, noise in options:
             terms = replace(state.terms, tones=np.vstack([state.terms.tones, [peak, 0, 0]]))
             trials.append(self._settle(terms, noise, self._n_fixed(state), 1))
         if not trials:
             return None
-        best = min(trials, key=lambda each: each.deviance)
+        # The Nyquist frequency saves two parameters.
+        saving = 2 * np.log(self._n)
+        best = min(
+            trials, key=lambda each: each.deviance - saving * (each.terms.frequencies[-1] == top)
+        )
         return self._settle(best.terms, best.noise, self._n_fixed(state), 1) if count > 1 else best
 
     def _evidence(self, old: State, new: State, power: Periodogram) -> float:

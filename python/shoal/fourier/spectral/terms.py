@@ -72,6 +72,14 @@ def products(series: Series, terms: Terms, noise: Noise) -> Array:
     return total
 
 
+def free_parameters(terms: Terms, sums: Array, highest: float) -> Array:
+    """A term above `highest` is at the Nyquist frequency, where it has only a size to fit."""
+    is_free = np.ones(terms.size, bool)
+    for k in len(terms.trend) + 3 * np.flatnonzero(terms.frequencies > highest):
+        is_free[[k, k + 1 if sums[k + 1, k + 1] < sums[k + 2, k + 2] else k + 2]] = False
+    return is_free
+
+
 def invert(information: Array) -> Array:
     """A direction that the data leave open gets a huge variance."""
     sizes = np.sqrt(np.diag(information))
@@ -90,8 +98,8 @@ def refine(
     sums, n_passes = products(series, terms, noise), 1
     places = len(terms.trend) + 3 * np.arange(len(terms.tones))
     while n_passes < 40:
-        is_free = np.ones(terms.size, bool)
-        is_free[places] = terms.amplitudes > 0
+        is_free = free_parameters(terms, sums, highest)
+        is_free[places] &= terms.amplitudes > 0
         while True:
             step, free = np.zeros(terms.size), np.flatnonzero(is_free)
             step[free] = invert(sums[np.ix_(free, free)]) @ sums[free, -1]

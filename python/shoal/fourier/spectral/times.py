@@ -53,6 +53,7 @@ class Band:
 
     highest: float
     resolution: float  # the width of a peak, which long gaps make wider than 1
+    nyquist: float | None  # for even sampling, if the band reaches it
 
     @classmethod
     def of(cls, times: Array, wanted: float | None) -> "Band":
@@ -64,13 +65,17 @@ class Band:
             step = gaps[abs(gaps / usual - 1) < 0.5].mean()
         # At the Nyquist frequency itself, the sine is zero at every sample.
         highest = min(0.5 / step - 0.25, max(2**18, 3 * len(times)), MOST_CYCLES)
+        unevenness, nyquist = (
+            abs(gaps / step - np.round(gaps / step).clip(1)).max(),
+            np.round(1 / step) / 2,
+        )
         if wanted is not None:
-            is_even = abs(gaps / step - np.round(gaps / step).clip(1)).max() < 0.01
-            highest = min(wanted, 0.5 / step - 0.25) if is_even else wanted
+            highest = min(wanted, 0.5 / step - 0.25) if unevenness < 0.01 else wanted
         if highest > MOST_CYCLES:
             raise ValueError(
                 f"max_frequency makes {highest:,.0f} cycles in the record, but the limit is "
                 f"{MOST_CYCLES:,}"
             )
         covered = np.minimum(gaps, 8 * np.quantile(gaps, 0.9, method="lower")).sum()
-        return cls(float(highest), float(1 / covered))
+        is_reached = unevenness < 0.1 and 0 < nyquist - highest < 1
+        return cls(float(highest), float(1 / covered), float(nyquist) if is_reached else None)
