@@ -15,7 +15,7 @@ demo: install
 	@$(BIN)/shoal demo
 
 test: install .venv/extra-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 install: $(BUILT)
 

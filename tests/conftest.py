@@ -1,5 +1,6 @@
 import gzip
 import os
+import signal
 import struct
 import subprocess
 import sys
@@ -7,6 +8,12 @@ import sys
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ctrl_c():
+    """A shell starts its background jobs with SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

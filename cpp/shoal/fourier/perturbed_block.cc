@@ -16,7 +16,7 @@ void add_noise(uint64_t seed, uint64_t draw, float deviation, Index n_inputs, Bl
   constexpr int kLanes = simd::kLanes<float>;
   using Floats = Eigen::Array<float, 1, kLanes>;
   for (Index first = 0; first < kBlockRows; first += kLanes) {
-    Xoshiro<simd::Vec<uint32_t>> random;
+    Xoshiro<simd::Vec<uint32_t>> random{};
     for (int lane = 0; lane < kLanes; ++lane) {
       const auto stream = random_stream(seed, draw * kBlockRows + first + lane);
       for (int i = 0; i < 4; ++i) random.state[i][lane] = stream.state[i];

@@ -20,6 +20,7 @@ from shoal._checks import (
     check_sample_weight,
     is_auto,
 )
+from shoal._lazy import on_cluster
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal._warnings import warn
 from shoal.boltzmann.learning import losses
@@ -112,6 +113,7 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_posterior")
 
+    @on_cluster("boltzmann", "fit")
     def fit(
         self,
         X: ArrayLike,
@@ -143,6 +145,7 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
             self._report(fit)
         return self
 
+    @on_cluster("prediction", "lazily")
     def predict(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
         """The likeliest class, or the likeliest whole set of labels.
 
@@ -156,6 +159,7 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         on = self._ask(Posterior.modes, X, "known", known) > 0
         return np.where(on, values[:, 1], values[:, 0])
 
+    @on_cluster("prediction", "lazily")
     def predict_proba(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
         """Each class's probability, or each label's of being on. `known` is as in `predict`."""
         check_is_fitted(self)

@@ -1,7 +1,9 @@
 """What the two Fourier estimators share: fitting, predicting, pruning and explaining."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,16 +12,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from shoal._checks import Array, Seed, check_number, check_random_state
+from shoal._lazy import on_cluster
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal.fourier import gradients, pruning, selection, training
 from shoal.fourier.domain import Domain
 from shoal.fourier.encoding import Encoding, find_categories
 from shoal.fourier.inputs import Inputs
-from shoal.fourier.monitor import Monitor
+from shoal.fourier.monitor import Monitor, mean_losses
 from shoal.fourier.network import Network
 from shoal.fourier.objective import TrainingSet
 from shoal.fourier.reading import NO_TARGETS, expand_later, read_table
-from shoal.fourier.rows import Targets
+from shoal.fourier.rows import Targets, is_mapped
 from shoal.fourier.scaling import Columns, Scaling, Table
 from shoal.fourier.settings import Settings
 from shoal.fourier.training import Labelled
@@ -63,6 +66,7 @@ class FourierEstimator(BaseEstimator):
         """From the outputs' slopes, rows by outputs by columns, to those of the user's numbers."""
         raise NotImplementedError
 
+    @on_cluster("fourier", "fit")
     def fit(
         self,
         X: ArrayLike,
@@ -145,25 +149,36 @@ class FourierEstimator(BaseEstimator):
             best, settings = selection.choose(tables, settings, search_rng)
             inputs, data = options[best], tables[best]
             start = data.random_network(settings.shape, start_rng, settings.sharpness)
+        score = None
+        if held:
+            score = partial(
+                mean_losses, inputs.rows(held.X, self.dtype, settings.n_threads), held.targets
+            )
+        self._train(data, start, inputs, columns, settings, score, solver_rng)
+        self._describe(data, columns)
+
+    def _train(
+        self,
+        data: TrainingSet,
+        start: Network,
+        inputs: Inputs,
+        columns: Columns,
+        settings: Settings,
+        validation: Callable[[Network], Array] | None,
+        rng: np.random.Generator,
+    ) -> None:
         self.scaling_, self.components_, self.warp_ = inputs.scaling, inputs.components, inputs.warp
         self.scale_ = self.scale
         self.frequency_penalty_, self.amplitude_penalty_ = settings.penalties
         self.domain_: Domain = Domain.of(columns, inputs, np.zeros(1))
-
-        validation = (
-            None
-            if held is None
-            else (inputs.rows(held.X, self.dtype, settings.n_threads), held.targets)
-        )
         monitor = Monitor(validation, settings.patience, settings.stopping.callback, self._keep)
         try:
-            network, result = training.run(data, start, settings, monitor, solver_rng)
+            network, result = training.run(data, start, settings, monitor, rng)
         except KeyboardInterrupt:
             self._keep(monitor.latest() if monitor.latest else start)
             self.stop_reason_ = "interrupted"
             raise
         self._keep(network)
-        self._describe(data, columns)
         self.loss_, self.validation_errors_ = result.loss, np.array(monitor.errors)
         self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
         self.history_, self.stop_reason_ = result.history, result.stop_reason
@@ -172,20 +187,20 @@ class FourierEstimator(BaseEstimator):
     def _options(
         self, rows: Labelled, columns: Columns, settings: Settings, rng: np.random.Generator
     ) -> list[Inputs]:
-        """A warp would change what a given penalty, noise or margin means, so those rule it out."""
         X, weights, n_numeric = rows.X, rows.targets.weights, len(self.encoding_.numeric)
         scaling = Scaling.of(columns, self.scale, n_numeric)
         plain = Inputs.fit(X, weights, columns, scaling, settings.n_components, self.dtype, rng)
-        is_free = all(settings.auto_penalties) and not (
-            settings.perturbation or settings.n_components
+        return [plain, *self._warped(rows, columns, settings)]
+
+    def _warped(self, rows: Labelled, columns: Columns, settings: Settings) -> list[Inputs]:
+        """A warp would change what a given penalty, noise or margin means, so those rule it out."""
+        is_given = (
+            not all(settings.auto_penalties) or settings.perturbation or settings.n_components
         )
-        if (
-            is_free
-            and self.scale == "columns"
-            and (warped := Inputs.warped(X, weights, columns, n_numeric))
-        ):
-            return [plain, warped]
-        return [plain]
+        if is_given or self.scale != "columns" or is_mapped(rows.X):
+            return []
+        warped = Inputs.warped(rows.X, rows.targets.weights, columns, len(self.encoding_.numeric))
+        return [warped] if warped else []
 
     def _continued(self, settings: Settings) -> Settings:
         """What was "auto" stays as the last fit chose it."""

@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from shoal._checks import Array, Seed, check_choice, check_finite, check_sample_weight
+from shoal._lazy import on_cluster
 from shoal.fourier.base import FourierEstimator
 from shoal.fourier.rows import LOSSES, Targets
 from shoal.fourier.scaling import Columns
@@ -149,15 +150,18 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
             )
         return np.array([numbers[label] for label in found.tolist()])[places]
 
+    @on_cluster("prediction", "lazily")
     def decision_function(self, X: ArrayLike) -> Array:
         """Each class's score, or with two classes, the second's lead over the first."""
         return self._as_predicted(self._outputs(X))
 
+    @on_cluster("prediction", "lazily")
     def predict(self, X: ArrayLike) -> Array:
         best = self._outputs(X).argmax(axis=1)
         return self.classes_[best]
 
     @available_if(lambda self: self.loss == "cross_entropy")
+    @on_cluster("prediction", "lazily")
     def predict_proba(self, X: ArrayLike) -> Array:
         return softmax(self._outputs(X), axis=1)
 
@@ -246,6 +250,7 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
             matrix = np.where(weights[:, None] > 0, matrix, mean)
         return Targets("squared", (matrix - mean) / np.where(scale > 0, scale, np.inf), weights)
 
+    @on_cluster("prediction", "lazily")
     def predict(self, X: ArrayLike) -> Array:
         outputs = self._outputs(X).reshape(-1, *self.target_mean_.shape)
         return outputs * self.target_scale_ + self.target_mean_

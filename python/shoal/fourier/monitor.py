@@ -17,7 +17,7 @@ class Monitor:
 
     def __init__(
         self,
-        validation: tuple[Rows, Targets] | None = None,
+        validation: Callable[[Network], Array] | None = None,
         patience: int | None = None,
         callback: Callback | None = None,
         publish: Callable[[Network], None] = lambda network: None,
@@ -54,8 +54,7 @@ class Monitor:
         if self._callback:
             self._publish(network)
         if self._validation:
-            rows, targets = self._validation
-            both = np.average(row_losses(rows.predict(network), targets), 1, targets.weights)
+            both = self._validation(network)
             score = float(both[0]), float(both[1])
             if self._patience and score < self._best_score:
                 self.best, self.best_iteration, self._best_score = network, len(self.errors), score
@@ -63,6 +62,10 @@ class Monitor:
 
     def callback(self, step: Step) -> object:
         return (self._callback and self._callback(step)) or self.is_out_of_patience
+
+
+def mean_losses(rows: Rows, targets: Targets, network: Network) -> Array:
+    return np.average(row_losses(rows.predict(network), targets), 1, targets.weights)
 
 
 def row_losses(outputs: Array, targets: Targets) -> tuple[Array, Array]:

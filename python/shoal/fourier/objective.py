@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from shoal._checks import Array
+from shoal.fourier.gradients import probe_rows
 from shoal.fourier.network import Network, Shape
 from shoal.fourier.perturbed import Perturbation, PerturbedRows
 from shoal.fourier.preconditioner import Preconditioner
-from shoal.fourier.rows import Rows, Targets, prefers_sparse
+from shoal.fourier.rows import Rows, Targets, is_mapped, prefers_sparse
 from shoal.fourier.scaling import Columns, Scaling, Table
 
 
@@ -27,16 +28,19 @@ class TrainingSet:
         rng: np.random.Generator,
         n_threads: int,
     ) -> None:
-        self.X, self.columns, self.scaling = X, columns, scaling
-        self.dtype, self.n_threads, self._rng = np.dtype(dtype), n_threads, rng
+        self.X, self.columns, self.n_threads, self._rng = X, columns, n_threads, rng
         self.n_rows, weights = X.shape[0], targets.weights
         self.total_weight = self.n_rows if weights is None else float(weights.sum())
         self.targets = (
             targets if weights is None else replace(targets, weights=weights / weights.mean())
         )
+        self._describe(scaling, dtype)
+
+    def _describe(self, scaling: Scaling, dtype: DTypeLike) -> None:
+        self.scaling, self.dtype = scaling, np.dtype(dtype)
         # Of the scaled inputs.
-        self.variances = (columns.deviation * scaling.factor) ** 2
-        self.centre = ((columns.mean - scaling.shift) * scaling.factor).astype(dtype)
+        self.variances = (self.columns.deviation * scaling.factor) ** 2
+        self.centre = ((self.columns.mean - scaling.shift) * scaling.factor).astype(dtype)
 
     @classmethod
     def of(
@@ -54,7 +58,7 @@ class TrainingSet:
 
     @cached_property
     def rows(self) -> Rows:
-        as_sparse = prefers_sparse(self.columns.density, self.X.shape[1])
+        as_sparse = prefers_sparse(self.columns.density, self.X.shape[1]) and not is_mapped(self.X)
         return Rows(
             self.X,
             self.scaling,
@@ -73,6 +77,17 @@ class TrainingSet:
         return Preconditioner.of(
             self.X, self.targets.weights, self.columns, self.scaling, self.dtype, self._rng
         )
+
+    def targets_vary(self) -> bool:
+        return self.targets.vary()
+
+    def margin_losses(self, network: Network, margin: float) -> list[float]:
+        """The mean loss of some rows, before and after the margin's step."""
+        rows = probe_rows(self.n_rows, self.targets.weights)
+        targets = Targets(self.targets.loss, self.targets.values[rows])
+        probe = PerturbedRows(self.X[rows], self.scaling, self.dtype, self.n_threads, targets)
+        steps = Perturbation(), Perturbation(0, margin, is_step_constant=True)
+        return [probe.loss_and_gradient(network, step)[0] / len(rows) for step in steps]
 
     def random_network(
         self, shape: Shape, rng: np.random.Generator, sharpness: float = 1.0

@@ -40,12 +40,23 @@ class Preconditioner:
         dtype: DTypeLike,
         rng: np.random.Generator,
     ) -> "Preconditioner":
-        unit = float(np.mean((columns.deviation * scaling.factor) ** 2)) or 1.0
         variances, directions = np.zeros(0), np.zeros((X.shape[1], 0))
         if X.shape[1] <= _MOST_COLUMNS:
             variances, directions = principal_directions(
                 X, weights, columns.mean, scaling.factor, RANK, rng
             )
+        return cls.along(variances, directions, columns, scaling, dtype)
+
+    @classmethod
+    def along(
+        cls,
+        variances: Array,
+        directions: Array,
+        columns: Columns,
+        scaling: Scaling,
+        dtype: DTypeLike,
+    ) -> "Preconditioner":
+        unit = float(np.mean((columns.deviation * scaling.factor) ** 2)) or 1.0
         gains = GAIN * unit**-0.5 * (variances / unit + FLOOR) ** -0.25
         centre = (columns.mean - scaling.shift) * scaling.factor
         other_gain = float(gains.max() if gains.size else GAIN * unit**-0.5)

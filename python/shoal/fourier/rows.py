@@ -1,5 +1,6 @@
 """Rows in the form that the kernels read, and the pass over them."""
 
+import mmap
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +41,13 @@ class Targets:
 def prefers_sparse(density: float, n_columns: int) -> bool:
     """A non-zero costs about two dense entries, and each row about twelve more."""
     return 2.25 * (density * n_columns + 12) < n_columns
+
+
+def is_mapped(X: object) -> bool:
+    """Whether it is a view of a file, which may be too large to copy or to index."""
+    while isinstance(X, np.ndarray):
+        X = X.base
+    return isinstance(X, mmap.mmap)
 
 
 class Rows:

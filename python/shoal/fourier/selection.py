@@ -23,7 +23,7 @@ from shoal.optimize.history import Stopping
 LADDER = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0)
 _FEW_ROWS = 16  # Fewer cannot be split. They are usually a truth table, to be fitted closely.
 # The best penalty on a summed loss hardly depends on the number of rows, so a sample will do.
-_MOST_ROWS = 6000
+MOST_ROWS = 6000
 _SHARE, _ENOUGH_HELD = 0.25, 400
 _FEW_INPUTS, _SHARPER = 4, (4.0, 16.0)
 
@@ -58,8 +58,8 @@ def choose(
             settings, penalties=(frequency, amplitude), sharpness=choice.sharpness, shape=shape
         )
 
-    if len(rows) > _MOST_ROWS:
-        rows = np.sort(rng.choice(rows, _MOST_ROWS, replace=False))
+    if len(rows) > MOST_ROWS:
+        rows = np.sort(rng.choice(rows, MOST_ROWS, replace=False))
     with status("choosing the penalties", settings.stopping.verbose) as report:
         can_split = len(rows) >= _FEW_ROWS and data.targets.vary()
         if not can_split or not (trials := _Trials(tables, rows, settled, rng, report)).folds:

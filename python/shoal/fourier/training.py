@@ -10,7 +10,6 @@ from shoal.fourier import adam, full_batch
 from shoal.fourier.monitor import Monitor
 from shoal.fourier.network import Network
 from shoal.fourier.objective import Objective, TrainingSet
-from shoal.fourier.perturbed import Perturbation, PerturbedRows
 from shoal.fourier.rows import Targets
 from shoal.fourier.scaling import Columns, Table
 from shoal.fourier.settings import Settings
@@ -18,7 +17,6 @@ from shoal.optimize.history import Result
 
 _LEAST_REACH = 0.05  # of a class's score, or of a standardised target
 _SMALL_FALL = 2e-3  # of the loss, over the last hundred iterations
-_N_PROBES = 4096
 
 
 @dataclass(frozen=True)
@@ -102,26 +100,20 @@ def report(data: TrainingSet, network: Network, result: Result, settings: Settin
         )
     elif result.stop_reason == "non_finite":
         warn(f"L-BFGS met non-finite values and stopped after {result.n_iter} iterations.")
-    elif network.reach(data.variances) < _LEAST_REACH and data.targets.vary():
+    elif network.reach(data.variances) < _LEAST_REACH and data.targets_vary():
         warn(
             "The network has shrunk to a constant. Either X says little about y, or the "
             "penalties are too large for these rows and their weights: lower "
             "frequency_penalty and amplitude_penalty"
             f"{', noise' * bool(how.noise)}{', margin' * bool(how.margin)}."
         )
-    if how.margin and result.n_iter and (losses := _probe(data, network, how))[0] > losses[1]:
+    if (
+        how.margin
+        and result.n_iter
+        and (losses := data.margin_losses(network, how.margin))[0] > losses[1]
+    ):
         warn(
             f"The fit has collapsed: margin={how.margin:g} is too large. The network has learned "
             f"to mislead the margin's step: its loss is {losses[0]:.3g} on the rows themselves, "
             f"and {losses[1]:.3g} after the step. Lower the margin, or raise frequency_penalty."
         )
-
-
-def _probe(data: TrainingSet, network: Network, how: Perturbation) -> list[float]:
-    """The mean loss of some rows, before and after the margin's step. A sound step raises it."""
-    weights = data.targets.weights
-    rows = np.arange(data.n_rows) if weights is None else np.flatnonzero(weights)
-    sample = Labelled(data.X, data.targets).take(rows[:: -(-len(rows) // _N_PROBES)])
-    probe = PerturbedRows(sample.X, data.scaling, data.dtype, data.n_threads, sample.targets)
-    steps = Perturbation(), Perturbation(0, how.margin, is_step_constant=True)
-    return [probe.loss_and_gradient(network, step)[0] / sample.X.shape[0] for step in steps]

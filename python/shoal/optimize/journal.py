@@ -136,8 +136,8 @@ def checkpointing(
         yield
         return
     checkpoint = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
-    identity = {name: _digest(value) for name, value in settings.items() if name not in _NO_SAY}
-    journal = Journal(checkpoint, identity | {"data": _digest(data)}, rng)
+    identity = {name: digest(value) for name, value in settings.items() if name not in _NO_SAY}
+    journal = Journal(checkpoint, identity | {"data": digest(data)}, rng)
 
     def interrupt(*_: object) -> None:
         if journal.is_interrupted:
@@ -160,11 +160,11 @@ def checkpointing(
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _digest(value: Any) -> str:
+def digest(value: Any) -> str:
     if isinstance(value, list | tuple):
-        return _digest("".join(map(_digest, value)))
+        return digest("".join(map(digest, value)))
     if hasattr(value, "indptr"):
-        return _digest(
+        return digest(
             [value.shape, value.indptr.astype(np.int64), value.indices.astype(np.int64), value.data]
         )
     if np.ndim(value):

@@ -57,7 +57,7 @@ class Fit:
 def informative(data: Observations, units: Array) -> Observations:
     """These units alone, without the rows that say nothing of them."""
     if len(units) < data.n_units:
-        data = Observations.collapse(data.spins[:, units], data.counts)
+        data = data.only(units)
     return data.select(data.n_gaps < len(units)) if data.n_gaps.max() == len(units) else data
 
 

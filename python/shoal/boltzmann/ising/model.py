@@ -20,6 +20,7 @@ from shoal._checks import (
     check_sample_weight,
     is_auto,
 )
+from shoal._lazy import on_cluster
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal._warnings import warn
 from shoal.boltzmann.ising import dimod_models, fit_check, fitting, sampling, uncertainty
@@ -126,6 +127,7 @@ class IsingModel(DensityMixin, BaseEstimator):
         columns = replace(Columns.numbered(len(names)), names=names)
         return cls(**settings)._adopt(model, columns, offset)
 
+    @on_cluster("ising", "fit")
     def fit(
         self,
         S: Any,
@@ -148,20 +150,30 @@ class IsingModel(DensityMixin, BaseEstimator):
         validate_data(self, table, skip_check_array=True)
         columns, counts = Columns.fit(table), check_sample_weight(sample_weight, len(table))
         data = Observations.collapse(columns.spins(table), counts)
-        keeping = checkpointing(
-            checkpoint, self.get_params(), (data.spins, data.counts), settings.solver.rng
-        )
+        self._learn(data, columns, settings, checkpoint, (data.spins, data.counts))
+        self._digest = _digest(data)
+        return self
+
+    def _learn(
+        self,
+        data: Observations,
+        columns: Columns,
+        settings: fitting.Settings,
+        checkpoint: Checkpoint | FileName | None,
+        identity: object,
+    ) -> None:
+        keeping = checkpointing(checkpoint, self.get_params(), identity, settings.solver.rng)
         with single_threaded_blas(), keeping:
             fit = fitting.run(data, settings, columns)
         self._fit: fitting.Fit | None = fit
-        self._digest, result = _digest(data), fit.solved.result
+        self._digest, result = b"", fit.solved.result
         self.method_, self.l2_ = fit.method, fit.penalty.l2
         self.l1_ = fit.penalty.l1 or fit.penalty.chosen_by
         self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
         self.history_, self.stop_reason_ = result.history, result.stop_reason
         self._keep(fit.parameters, columns, fit.independent, 0.0, settings.solver.rng)
-        return self
 
+    @on_cluster("ising", "score")
     def score(
         self,
         S: Any,
@@ -183,6 +195,7 @@ class IsingModel(DensityMixin, BaseEstimator):
         error = np.hypot(self.log_partition().standard_error, np.linalg.norm(shares * errors))
         return Estimate(float(shares @ logs), float(error))
 
+    @on_cluster("prediction", "lazily")
     def score_samples(self, S: Any) -> Array:
         """Each row's log-likelihood."""
         spins = self._spins(S)
@@ -196,6 +209,7 @@ class IsingModel(DensityMixin, BaseEstimator):
         with single_threaded_blas():
             return self._distribution.log_partition(method, self._threads)
 
+    @on_cluster("prediction", "lazily")
     def predict_proba(self, S: Any) -> Array:
         """Each entry's probability of being +1, given its row's observed ones. Those get 0 or 1."""
         spins = self._spins(S)

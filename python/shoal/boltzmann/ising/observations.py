@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
+from shoal.boltzmann.ising.parameters import Parameters
 from shoal.boltzmann.states import row_blocks
 
 
@@ -37,7 +38,7 @@ class Observations:
         return count_gaps(self.spins)
 
     @cached_property
-    def native(self) -> object:
+    def _native(self) -> Any:
         """The rows as the pseudo-likelihood kernel holds them. They must have no gaps."""
         return core.Pseudolikelihood(self.spins)
 
@@ -76,6 +77,16 @@ class Observations:
             if not (lacking := np.triu(~seen.reshape(2, n, 2, n).all(axis=(0, 2)), 1)).any():
                 return ()
         return tuple(np.argwhere(lacking)[0])
+
+    def pseudolikelihood(self, at: Parameters, n_threads: int) -> tuple[float, Parameters]:
+        """The loss for one row, and its gradient. The rows have no gaps."""
+        loss, fields, couplings = self._native.evaluate(
+            at.native(), self.counts / self.total, n_threads
+        )
+        return loss, Parameters(fields, couplings)
+
+    def only(self, units: Array) -> "Observations":
+        return Observations.collapse(self.spins[:, units], self.counts)
 
     def select(self, rows: Array) -> "Observations":
         return Observations(self.spins[rows], self.counts[rows])

@@ -1,7 +1,6 @@
 """Joint pseudo-likelihood: the sum over units of -log P(unit | the rest), with a symmetric J."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -19,9 +18,7 @@ _FURTHER, _DRIFT = 1e-3, 0.2
 
 def evaluate(data: Observations, at: Parameters, n_threads: int) -> tuple[float, Parameters]:
     """The loss for one row, and its gradient. The rows have no gaps."""
-    rows: Any = data.native
-    loss, fields, couplings = rows.evaluate(at.native(), data.counts / data.total, n_threads)
-    return loss, Parameters(fields, couplings)
+    return data.pseudolikelihood(at, n_threads)
 
 
 def solve(

@@ -47,6 +47,12 @@ class Penalties:
     inputs: float = 0.0
     couplings: float = 0.0
 
+    def of(self, weights: Weights) -> tuple[float, Weights]:
+        """The penalty, and its gradient."""
+        inputs, couplings = self.inputs * weights.input_weights, self.couplings * weights.couplings
+        twice = np.vdot(inputs, weights.input_weights) + np.vdot(couplings, weights.couplings) / 2
+        return float(twice / 2), Weights(inputs, np.zeros(len(couplings)), couplings)
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -72,10 +78,8 @@ class Task:
         ]
 
     def evaluate(self, weights: Weights) -> Evaluation:
-        inputs = self.penalties.inputs * weights.input_weights
-        couplings = self.penalties.couplings * weights.couplings
-        penalty = np.vdot(inputs, weights.input_weights) + np.vdot(couplings, weights.couplings) / 2
-        biases, parts = np.zeros(self.layout.n_units), []
+        penalty, pull = self.penalties.of(weights)
+        inputs, biases, couplings, parts = pull.input_weights, pull.biases, pull.couplings, []
         for rows in self._blocks:
             sums = self.loss(
                 rows.targets, weights.couplings, weights.fields(rows.inputs), rows.counts
@@ -86,7 +90,7 @@ class Task:
             couplings += sums.pair_sums
             parts.append(sums.log_partitions)
         losses, gradient = np.concatenate(parts), Weights(inputs, biases, couplings)
-        return Evaluation(float(self.rows.counts @ losses + penalty / 2), gradient, losses)
+        return Evaluation(float(self.rows.counts @ losses + penalty), gradient, losses)
 
 
 def blocks(n_rows: int, step: int) -> Iterator[slice]:

@@ -157,7 +157,8 @@ class Training:
         learned = Learned(weights, error or 0.0, replace(result, stop_reason="constructed"))
         return Fit(layout, learned, Penalties(), "exact", "lbfgs", True, error, rows)
 
-    def _fit_noisy(self, n_hidden: int) -> Fit:
+    def plan(self, n_hidden: int) -> tuple[Task, str, str, list[Weights], Axes]:
+        """For noisy rows: the task and its methods, the validation's fits, and the axes."""
         settings, rows = self._settings, self._rows
         axes, fits = Axes.of(rows), []
         penalties = Penalties(**settings.penalties)
@@ -176,7 +177,10 @@ class Training:
                 ).run(validation.HIDDEN_LADDER if settings.hidden == "auto" else (n_hidden,))
             n_hidden, penalties, fits = choice.n_hidden, choice.penalties, choice.fits
         task, inference, solver = self._task(rows, n_hidden, settings.inference, settings.solver)
-        task = replace(task, penalties=penalties)
+        return replace(task, penalties=penalties), inference, solver, fits, axes
+
+    def _fit_noisy(self, n_hidden: int) -> Fit:
+        settings, (task, inference, solver, fits, axes) = self._settings, self.plan(n_hidden)
         if solver == "lbfgs":
             start = fits[0] if fits else solvers.initial_weights(task, settings.rng)
             learned = solvers.learn_optimum(task, axes, start, settings.stopping)

@@ -1,0 +1,1 @@
+"""Fitting and predicting on dask.distributed. Only a Dask collection leads here."""
