@@ -1,5 +1,6 @@
 #include "shoal/fourier/perturbed_block.h"
 
+#include <bit>
 #include <limits>
 #include <numbers>
 
@@ -16,11 +17,12 @@ void add_noise(uint64_t seed, uint64_t draw, float deviation, Index n_inputs, Bl
   constexpr int kLanes = simd::kLanes<float>;
   using Floats = Eigen::Array<float, 1, kLanes>;
   for (Index first = 0; first < kBlockRows; first += kLanes) {
-    Xoshiro<simd::Vec<uint32_t>> random{};
+    uint32_t words[4][kLanes];
     for (int lane = 0; lane < kLanes; ++lane) {
       const auto stream = random_stream(seed, draw * kBlockRows + first + lane);
-      for (int i = 0; i < 4; ++i) random.state[i][lane] = stream.state[i];
+      for (int i = 0; i < 4; ++i) words[i][lane] = stream.state[i];
     }
+    auto random = std::bit_cast<Xoshiro<simd::Vec<uint32_t>>>(words);
     for (Index j = 0; j < n_inputs; j += 2) {
       Floats radius, normals[2];
       const auto odd = simd::as<int32_t>(random.next() >> 8 | 1);

@@ -16,7 +16,7 @@ from shoal.data.tables.cells import GAPS, Column
 from shoal.data.tables.sheet import Sheet, listed
 from shoal.fourier.encoding import MOST_CATEGORIES, Encoding, coded, find_categories, find_gaps
 
-_MOST_NUMBERED_CLASSES = 20
+MOST_NUMBERED_CLASSES = 20
 
 
 def read_column(column: Column, kind: str, known: list[Any] | None = None) -> Any:
@@ -112,7 +112,7 @@ def infer_task(targets: list[Column]) -> str:
         return "classification"
     values = targets[0].numbers(" Correct it, or pass --task classification.")
     known = values[~np.isnan(values)]
-    few = max(2, min(_MOST_NUMBERED_CLASSES, len(known) // 5))
+    few = max(2, min(MOST_NUMBERED_CLASSES, len(known) // 5))
     return (
         "classification"
         if (known % 1 == 0).all() and len(np.unique(known)) <= few

@@ -1,5 +1,6 @@
 """shoal fit"""
 
+from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +13,8 @@ from shoal.cli.options import (
     DataArgument,
     DropOption,
     JsonOption,
+    SchedulerOption,
+    WorkersOption,
     read,
     reads_table,
 )
@@ -47,6 +50,8 @@ def fit(
         float | None, typer.Option(min=0, metavar="TOLERANCE", help="Shrinks a Fourier network.")
     ] = None,
     checkpoint: CheckpointOption = None,
+    scheduler: SchedulerOption = None,
+    workers: WorkersOption = None,
     as_json: JsonOption = False,
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
@@ -60,27 +65,37 @@ def fit(
     Example: shoal fit houses.csv --target price -o houses.shoal
     """
     check_outputs([output, checkpoint], [data])
-    sheet = read(data, hints)
-    inputs = sheet.others([*target, *(drop or [])])
+    with ExitStack() as stack:
+        source: tuple[Any, ...]
+        if scheduler or workers:
+            if prune is not None:
+                raise ValueError("--prune cannot be distributed")
+            from shoal.cli import folder
 
-    from shoal import save
-    from shoal.cli.supervised import Problem
+            source = stack.enter_context(folder.opened(data, scheduler, workers, threads))
+        else:
+            source = (read(data, hints),)
+        inputs = source[-1].others([*target, *(drop or [])])
 
-    problem = Problem.read(sheet, inputs, target, text or [], task, model)
-    if prune is not None and problem.family != "fourier":
-        raise ValueError("--prune is for Fourier networks")
-    settings = {"random_state": seed, "n_threads": threads, "verbose": is_verbose()}
-    choices = {"seed": seed, "task": problem.task, "model": problem.family, "prune": prune}
-    with keeping_progress(checkpoint, output, choices, problem.contents()):
-        scores = problem.held_out_scores(settings, prune)
-        fitted = problem.fit(slice(None), settings, prune)
+        from shoal import save
+        from shoal.cli.supervised import Problem
+
+        kind: Any = folder.FolderProblem if scheduler or workers else Problem
+        problem = kind.read(*source, inputs, target, text or [], task, model)
+        if prune is not None and problem.family != "fourier":
+            raise ValueError("--prune is for Fourier networks")
+        settings = {"random_state": seed, "n_threads": threads, "verbose": is_verbose()}
+        choices = {"seed": seed, "task": problem.task, "model": problem.family, "prune": prune}
+        with keeping_progress(checkpoint, output, choices, problem.contents()):
+            scores = problem.held_out_scores(settings, prune)
+            fitted = problem.fit(None, settings, prune)
     save(fitted, output)
     facts = {
         "task": problem.task,
         "model": type(fitted).__name__,
         "targets": problem.table["targets"],
     }
-    facts |= {"rows": len(problem.y), "columns": problem.table["kinds"], **scores}
+    facts |= {"rows": problem.n_rows, "columns": problem.table["kinds"], **scores}
     report(
         facts | {"parameters": getattr(fitted, "n_parameters_", None), "saved": str(output)},
         as_json,

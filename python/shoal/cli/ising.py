@@ -1,5 +1,6 @@
 """shoal ising"""
 
+from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,8 @@ from shoal.cli.options import (
     JsonOption,
     OutputOption,
     PlotOption,
+    SchedulerOption,
+    WorkersOption,
     read,
     reads_table,
 )
@@ -45,6 +48,8 @@ def ising(
     plot: PlotOption = None,
     output: OutputOption = None,
     checkpoint: CheckpointOption = None,
+    scheduler: SchedulerOption = None,
+    workers: WorkersOption = None,
     as_json: JsonOption = False,
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
@@ -62,37 +67,57 @@ def ising(
         "l1": _penalty("--l1", l1),
         "l2": _penalty("--l2", l2),
     }
-    sheet = read(data, hints, transpose)
-    places = sheet.others(drop or [])
-    if len(places) > max(100, 10 * len(sheet.rows)):
-        raise ValueError(
-            f"the table has {len(places):,} columns and only {len(sheet.rows):,} rows. Each unit "
-            f"must be a column: {'leave out' if transpose else 'pass'} --transpose."
-        )
+    with ExitStack() as stack:
+        if scheduler or workers:
+            if transpose:
+                raise ValueError("--transpose cannot be distributed")
+            table, contents = _from_folder(stack, (data, scheduler, workers, threads), drop or [])
+        else:
+            table, contents = _from_file(read(data, hints, transpose), drop or [], transpose)
 
-    import pandas as pd
+        from shoal import IsingModel, save
 
-    from shoal import IsingModel, save
-    from shoal.cli.columns import spin_table
-
-    table = spin_table(sheet, places)
-    model = IsingModel(**choices, verbose=is_verbose(), random_state=seed, n_threads=threads)
-    with keeping_progress(
-        checkpoint, output, choices | {"seed": seed}, pd.util.hash_pandas_object(table).to_numpy()
-    ):
-        model.fit(table)
+        model = IsingModel(**choices, verbose=is_verbose(), random_state=seed, n_threads=threads)
+        with keeping_progress(checkpoint, output, choices | {"seed": seed}, contents):
+            model.fit(table)
+        n_rows = len(table)
     if output:
         save(model.set_params(verbose=False, n_threads=None), output)
     if plot:
         _draw(model, plot)
     facts = {
-        "rows": len(table),
+        "rows": n_rows,
         "method": model.method_,
         "l1": model.l1_,
         "l2": model.l2_,
         "stop_reason": model.stop_reason_,
     }
     report(facts | _weights(model, list(table.columns), as_json), as_json)
+
+
+def _from_file(sheet: Any, drop: list[str], transpose: bool) -> tuple[Any, object]:
+    """The table, and what tells it from another for a checkpoint."""
+    places = sheet.others(drop)
+    if len(places) > max(100, 10 * len(sheet.rows)):
+        raise ValueError(
+            f"the table has {len(places):,} columns and only {len(sheet.rows):,} rows. Each unit "
+            f"must be a column: {'leave out' if transpose else 'pass'} --transpose."
+        )
+    from pandas.util import hash_pandas_object
+
+    from shoal.cli.columns import spin_table
+
+    table = spin_table(sheet, places)
+    return table, hash_pandas_object(table).to_numpy()
+
+
+def _from_folder(stack: ExitStack, where: tuple[Any, ...], drop: list[str]) -> tuple[Any, object]:
+    from shoal.cli.folder import opened
+    from shoal.cluster.blocks import Blocks
+
+    frame, sheet = stack.enter_context(opened(*where))
+    table = frame[[sheet.names[place] for place in sheet.others(drop)]]
+    return table, Blocks.of(table).digest()
 
 
 def _penalty(option: str, text: str) -> float | str:

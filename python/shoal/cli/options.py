@@ -29,6 +29,13 @@ DropOption = Annotated[
 CheckpointOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Keeps the fit's progress, and resumes it.")
 ]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask cluster. DATA is a folder of Parquet files."),
+]
+WorkersOption = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="The same, on a new local cluster.")
+]
 
 _HINTS = {
     "header": Annotated[
@@ -71,6 +78,10 @@ def read(path: str, hints: dict[str, Any], transpose: bool = False) -> "Sheet":
     from shoal.data.tables.files import read_sheet
     from shoal.data.tables.sheet import Hints
 
+    if Path(path).is_dir():
+        raise ValueError(
+            f"{path} is a folder. Name a file; only fit and ising with --workers take one."
+        )
     separator = "\t" if hints["separator"] in ("tab", r"\t") else hints["separator"]
     if separator is not None and len(separator) != 1:
         raise ValueError(f"--separator must be one character or 'tab', not {separator!r}")

@@ -18,7 +18,20 @@ from shoal.fourier.rows import Targets
 from shoal.fourier.training import choose_held
 
 MOST_CLASSES = 1000
+METRICS = {"regression": "R2", "classification": "accuracy", "labels": "subset accuracy"}
 _SHARE, _LEAST_ROWS = 0.2, 20
+
+
+def choose_family(task: str, family: str | None, n_targets: int) -> tuple[str, str]:
+    family = str(family or ("boltzmann" if task == "labels" else "fourier"))
+    task = "classification" if task == "labels" and n_targets == 1 else str(task)
+    if (task, family) in (("regression", "boltzmann"), ("labels", "fourier")):
+        other = "classification" if task == "regression" else "regression"
+        raise ValueError(
+            f"the task is {task}, which --model {family} cannot do. "
+            f"Leave that out, or pass --task {other}."
+        )
+    return task, family
 
 
 @dataclass(frozen=True)
@@ -40,16 +53,7 @@ class Problem:
         family: str | None,
     ) -> "Problem":
         targets = [Column(sheet, place) for place in dict.fromkeys(map(sheet.find, names))]
-        task = str(task or columns.infer_task(targets))
-        family = str(family or ("boltzmann" if task == "labels" else "fourier"))
-        if task == "labels" and len(targets) == 1:
-            task = "classification"
-        if (task, family) in (("regression", "boltzmann"), ("labels", "fourier")):
-            other = "--task classification" if task == "regression" else "--task regression"
-            raise ValueError(
-                f"the task is {task}, which --model {family} cannot do. "
-                f"Leave that out, or pass {other}."
-            )
+        task, family = choose_family(task or columns.infer_task(targets), family, len(targets))
         X, table = columns.training_inputs(sheet, inputs, as_text)
         table["targets"] = [each.name for each in targets]
         if task == "labels":
@@ -75,11 +79,16 @@ class Problem:
             X = columns.expanded(X, table["encoding"])
         return cls(task, family, X, y.astype(int) if task == "labels" else y, table)
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
     def contents(self) -> object:
         is_frame = isinstance(self.X, pd.DataFrame)
         return pd.util.hash_pandas_object(self.X).to_numpy() if is_frame else self.X, self.y
 
-    def fit(self, rows: Array | slice, settings: dict[str, Any], tolerance: float | None) -> Any:
+    def fit(self, kept: Array | None, settings: dict[str, Any], tolerance: float | None) -> Any:
+        rows = slice(None) if kept is None else kept
         fourier = shoal.FourierRegressor if self.task == "regression" else shoal.FourierClassifier
         kind = shoal.BoltzmannClassifier if self.family == "boltzmann" else fourier
         model: Any = kind(**settings).fit(self.X[rows], self.y[rows])
@@ -111,9 +120,8 @@ class Problem:
             baseline = DummyRegressor().fit(y[~held], y[~held]).score(None, y[held])
         else:
             baseline = np.mean(codes[held] == np.bincount(codes[~held]).argmax())
-        metric = {"regression": "R2", "classification": "accuracy", "labels": "subset accuracy"}
         return {
-            "metric": metric[self.task],
+            "metric": METRICS[self.task],
             "held_out_score": float(score),
             "baseline_score": float(baseline),
             "held_out_rows": int(held.sum()),

@@ -163,6 +163,8 @@ def checkpointing(
 def digest(value: Any) -> str:
     if isinstance(value, list | tuple):
         return digest("".join(map(digest, value)))
+    if hasattr(value, "columns"):  # As one array, mixed columns would become Python objects.
+        return digest([column for _, column in value.items()])
     if hasattr(value, "indptr"):
         return digest(
             [value.shape, value.indptr.astype(np.int64), value.indices.astype(np.int64), value.data]
