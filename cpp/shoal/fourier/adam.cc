@@ -1,5 +1,6 @@
 #include "shoal/fourier/adam.h"
 
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -69,7 +70,7 @@ double run_adam(const RowReader<T>& rows, const Targets<T>& targets, const Shape
     execution.poll_if_due();
   }
   for (const int k : {kParameters, kMeans, kSquares}) state.row(k) = layout.unpad(padded[k].data());
-  return Vector<double>::Map(losses.data(), most_parts).eval().sum();
+  return std::accumulate(losses.begin(), losses.end(), 0.0);
 }
 
 template double run_adam(const RowReader<float>&, const Targets<float>&, const Shape&,
