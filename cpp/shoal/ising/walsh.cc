@@ -203,13 +203,13 @@ void Spectrum::compute(const Model& model, int order, const ForEach& for_each) {
     // At most 32 tasks, and none of them tiny.
     n_low = std::min(n - kLaneUnits, std::max(15, n - kLaneUnits - 5));
     const Index n_tasks = Index{1} << (n - n_low - kLaneUnits);
-    Eigen::ArrayXd peaks(n_tasks);
+    std::vector<double> peaks(n_tasks);
     moments_.resize(n_tasks * kLanes * n_sets(n_low, order));
     auto parts = Matrix<double>::Map(moments_.data(), n_tasks, kLanes * n_sets(n_low, order));
     for_each(n_tasks, [&](Index task, Worker& worker) {
       peaks[task] = Descent(model, n_low, order, worker).run(task * kLanes, &parts(task, 0));
     });
-    peak = peaks.maxCoeff();
+    peak = std::ranges::max(peaks);
     for (Index task = 0; task < n_tasks; ++task) parts.row(task) *= std::exp(peaks[task] - peak);
   }
   join_parts(moments_, n_low, n, order);
