@@ -69,7 +69,7 @@ FORMS = {
     "mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").replace("a\t b", "a, b").encode("utf-16"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "decimal commas": SEMICOLONS.replace(".", ","),
     "thousands": SEMICOLONS.replace(".", ",").replace("1500", "1.500"),
     "quoted thousands": CLEAN.replace("1500.5", '"1,500.5"'),
@@ -114,6 +114,7 @@ BITS = np.array([[0, 1, 1], [1, 1, 0], [0, 0, 1], [0, 1, 0]])
             {"sheet": "a", "transpose": True},
         ),
     ],
+    ids=lambda _: "",
 )
 def test_matrices_without_a_header(read, content, hints):
     assert read(content, **hints) == dict(zip("123", BITS.T.tolist(), strict=True))
@@ -133,6 +134,7 @@ def test_matrices_without_a_header(read, content, hints):
         ("a;b\n1.500;1\n2.250;2\n", "or thousands", {"decimal": ","}, [1500, 2250]),
         ("a,1990,1991\n5,2,3\n6,4,5\n", "--header", {"header": True}, [5, 6]),
     ],
+    ids=lambda _: "",
 )
 def test_a_doubt_is_named_and_can_be_settled(read, content, message, hints, expected):
     with pytest.raises(ValueError, match=message):
@@ -156,6 +158,7 @@ def test_a_doubt_is_named_and_can_be_settled(read, content, message, hints, expe
         (FORMS["gzip"][:30], "not a valid gzip"),
         (FORMS["xlsx"][:900], "not a valid xlsx"),
     ],
+    ids=lambda _: "",
 )
 def test_faults_are_named(read, content, message):
     with pytest.raises(ValueError, match=message):
@@ -174,6 +177,7 @@ def test_faults_are_named(read, content, message):
         ("x,y\nred,y\nblue,n\n", {"x": ["red", "blue"], "y": [1, 0]}),
         ("0,1,2\n1,1,0\n0,1,1\n", {"0": [1, 0], "1": [1, 1], "2": [0, 1]}),
     ],
+    ids=lambda _: "",
 )
 def test_small_files(read, content, expected):
     np.testing.assert_equal(read(content), expected)
