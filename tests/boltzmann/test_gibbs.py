@@ -69,7 +69,7 @@ def test_counted_moments_equal_those_of_the_samples(kernel, n_chains, n_sweeps):
     samples = np.empty((9 * n_chains * n_sweeps, 11), np.int8)
     core.sample(*arguments, np.arange(11), samples, 1)
     s = samples.reshape(9, -1, 11).astype(float)
-    means, pairs, _ = core.gibbs_moments(*arguments, True, 3)
+    means, pairs, *_ = core.gibbs_moments(*arguments, True, 3)
     np.testing.assert_allclose(means, s.mean(axis=1), atol=1e-14)
     expected = s.transpose(0, 2, 1) @ s / s.shape[1]
     np.testing.assert_allclose(pairs.reshape(9, 11, 11), expected, atol=1e-14)

@@ -40,6 +40,9 @@ class Domain:
         widths = ends[1] * factor - ends[0] * factor
         widths = np.maximum(widths, np.median(widths[varies]) if varies.any() else 0)
         slack = 1.001 * np.clip(1 / np.maximum(speeds, 1e-30), widths / 10, widths)
+        # A column that nearly always holds one value has shown little of its range.
+        is_rare = abs(raw - columns.mean).min(axis=0) < columns.deviation / 6
+        slack = np.where(is_rare, 8 * widths, slack)
         if inputs.warp:
             slack = np.where(
                 np.isin(np.arange(len(slack)), inputs.warp.places),

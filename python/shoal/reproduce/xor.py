@@ -72,7 +72,8 @@ def fit_unit(activation: str, rng: np.random.Generator) -> Unit:
 
 def landscapes(n_points: int) -> list[Landscape]:
     grid = np.linspace(-_REACH, _REACH, n_points)
-    weights = np.stack(np.meshgrid(grid, grid), axis=-1)
+    # The small shift keeps two neighbours from tying by symmetry.
+    weights = np.stack(np.meshgrid(grid + 1e-4, grid + 3e-4), axis=-1)
     results = []
     for penalty in (0.0, PENALTY):
         for name, bias in _BIASES.items():
