@@ -18,7 +18,11 @@
 #endif
 
 #define SHOAL_INLINE [[gnu::always_inline]] inline
+#if defined(__SANITIZE_ADDRESS__)
+#define SHOAL_UNROLL  // GCC refuses the annotation on a loop whose condition it has instrumented.
+#else
 #define SHOAL_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 #if defined(SHOAL_EMULATE_AVX512)
 #define SHOAL_NATIVE_BITS 0
