@@ -71,6 +71,6 @@ def plot(results: list[Curves]) -> Figure:
         last.semilogy(curves.iterations, curves.norms, "k" + style, label=curves.name)
     panels[0].set_ylabel("error")
     panels[0].legend()
-    last.set(title="norm of the amplitudes and output weights", xlabel="iteration")
+    last.set(title="norm of a and V", xlabel="iteration")
     last.legend()
     return figure
