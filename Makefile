@@ -37,11 +37,13 @@ docs: .venv/extra-docs
 clean:
 	rm -rf .venv build dist
 
-# The build tools stay in the venv, so that a rebuild compiles only what changed.
+# The build tools stay in the venv, so that a rebuild compiles only what changed. The dependencies
+# are installed here too, because one of them comes as source and needs pip's isolated build.
 .venv/tools: pyproject.toml
 	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'shoal needs Python 3.11 or later. Try: make PYTHON=python3.11')"
 	$(PYTHON) -m venv .venv
 	@$(call listed,['build-system']['requires']) > $@.txt
+	@$(call listed,['project']['dependencies']) >> $@.txt
 	$(PIP) cmake ninja -r $@.txt
 	@touch $@
 
