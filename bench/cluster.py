@@ -16,9 +16,9 @@ from distributed import Client
 from shoal import FourierClassifier
 from shoal.cluster.blocks import Blocks
 from shoal.cluster.fourier_rows import RemoteSet
+from shoal.fourier.kernels.passes import Targets
 from shoal.fourier.network import Shape
-from shoal.fourier.objective import Objective, TrainingSet
-from shoal.fourier.rows import Targets
+from shoal.fourier.training.objective import Objective, TrainingSet
 from timing import describe_machine, time_rounds
 
 SHAPE = Shape(64, 16, 8, 2)

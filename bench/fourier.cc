@@ -45,7 +45,7 @@ void time_pass(const char* name, const Matrix<float>& x, bool sparse, Index n_el
   const Matrix<T> no_values;
   const auto time = [&](const Rows<T>& rows) {
     return bench::best_seconds(9, [&] {
-      loss_and_gradient<T>(rows, {Loss::kCrossEntropy, labels, no_values, no_weights}, shape,
+      loss_and_gradient<T>(rows, {Loss("cross_entropy"), labels, no_values, no_weights}, shape,
                            parameters, Execution());
     });
   };

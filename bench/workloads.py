@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from shoal.fourier.kernels.passes import Targets
 from shoal.fourier.network import Shape
-from shoal.fourier.objective import Objective, TrainingSet
-from shoal.fourier.rows import Targets
+from shoal.fourier.training.objective import Objective, TrainingSet
 
 
 def random_couplings(n: int) -> np.ndarray:

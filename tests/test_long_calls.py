@@ -14,9 +14,9 @@ from reference.boltzmann import random_machine
 from shoal import FourierRegressor, IsingModel
 from shoal._native import core
 from shoal.boltzmann.states import all_spins
+from shoal.fourier.inputs.scaling import Scaling
+from shoal.fourier.kernels.passes import Rows, Targets
 from shoal.fourier.network import Network, Shape
-from shoal.fourier.rows import Rows, Targets
-from shoal.fourier.scaling import Scaling
 
 
 def endless_pass(n_threads):

@@ -3,11 +3,11 @@
 
 #include "bindings/bindings.h"
 #include "shoal/fourier/adam.h"
-#include "shoal/fourier/column_sums.h"
 #include "shoal/fourier/dense_rows.h"
 #include "shoal/fourier/pass.h"
 #include "shoal/fourier/perturbed_pass.h"
 #include "shoal/fourier/sparse_rows.h"
+#include "shoal/rows/column_sums.h"
 
 namespace shoal::bindings {
 
@@ -66,7 +66,7 @@ void bind_rows(py::module_& module, const char* name) {
   rows.def("project", [](const Rows<T>& x, MatrixView<T> directions, int n_threads) {
     return run_released(n_threads, [&](auto& run) { return project(x, directions, run); });
   });
-  rows.def("loss_and_gradient", [](const Rows<T>& x, Loss loss, VectorView<int32_t> labels,
+  rows.def("loss_and_gradient", [](const Rows<T>& x, const Loss& loss, VectorView<int32_t> labels,
                                    MatrixView<T> values, VectorView<T> weights, const Shape& shape,
                                    VectorView<T> parameters, int n_threads) {
     auto result = run_released(n_threads, [&](auto& run) {
@@ -104,32 +104,31 @@ void bind_reader(py::module_& module, const char* name) {
   bind_reader_sources<T, float>(reader);
   bind_reader_sources<T, double>(reader);
   reader.def("loss_and_gradient",
-             [](const RowReader<T>& x, Loss loss, VectorView<int32_t> labels, MatrixView<T> values,
-                VectorView<T> weights, const Shape& shape, const Perturbation& perturbation,
-                VectorView<T> parameters, int n_threads) {
+             [](const RowReader<T>& x, const Loss& loss, VectorView<int32_t> labels,
+                MatrixView<T> values, VectorView<T> weights, const Shape& shape,
+                const Perturbation& perturbation, VectorView<T> parameters, int n_threads) {
                auto result = run_released(n_threads, [&](auto& run) {
                  return perturbed_loss<T>(x, {loss, labels, values, weights}, shape, parameters,
                                           perturbation, run);
                });
                return py::make_tuple(result.loss, std::move(result.gradient));
              });
-  reader.def("run_adam",
-             [](const RowReader<T>& x, Loss loss, VectorView<int32_t> labels, MatrixView<T> values,
-                VectorView<T> weights, const Shape& shape, const Perturbation& perturbation,
-                const Epoch& epoch, Eigen::Ref<Matrix<T>> state, int n_threads) {
-               return run_released(n_threads, [&](auto& run) {
-                 return run_adam<T>(x, {loss, labels, values, weights}, shape, perturbation, epoch,
-                                    state, run);
-               });
-             });
+  reader.def("run_adam", [](const RowReader<T>& x, const Loss& loss, VectorView<int32_t> labels,
+                            MatrixView<T> values, VectorView<T> weights, const Shape& shape,
+                            const Perturbation& perturbation, const Epoch& epoch,
+                            Eigen::Ref<Matrix<T>> state, int n_threads) {
+    return run_released(n_threads, [&](auto& run) {
+      return run_adam<T>(x, {loss, labels, values, weights}, shape, perturbation, epoch, state,
+                         run);
+    });
+  });
 }
 
 }  // namespace
 
 void bind_fourier(py::module_& module) {
-  py::enum_<Loss>(module, "Loss", py::module_local())
-      .value("squared", Loss::kSquared)
-      .value("cross_entropy", Loss::kCrossEntropy);
+  py::class_<Loss>(module, "Loss", py::module_local())
+      .def(py::init<std::string_view, double, Vector<double>>());
   py::class_<Shape>(module, "Shape", py::module_local())
       .def(py::init<Index, Index, Index, Index>());
   py::class_<Scaling>(module, "Scaling", py::module_local())
@@ -139,7 +138,7 @@ void bind_fourier(py::module_& module) {
   py::class_<Epoch>(module, "Epoch", py::module_local())
       .def(py::init<Vector<int64_t>, Index, Vector<double>, Vector<double>, double>());
   module.def("column_sums", [](MatrixView<float> x) {
-    return run_released(1, [&](auto& run) { return column_sums(x, run); });
+    return run_released(1, [&](auto& run) { return rows::column_sums(x, run); });
   });
   bind_reader<float>(module, "RowReader32");
   bind_reader<double>(module, "RowReader64");

@@ -7,33 +7,33 @@ from shoal import recipes as recipes
 
 if TYPE_CHECKING:
     from shoal.boltzmann.classifier import BoltzmannClassifier as BoltzmannClassifier
-    from shoal.boltzmann.ising.model import IsingModel as IsingModel
     from shoal.boltzmann.machine import BoltzmannMachine as BoltzmannMachine
     from shoal.boltzmann.separation import separate as separate
     from shoal.data.idx import read_idx as read_idx
-    from shoal.fourier.domain import ExtrapolationWarning as ExtrapolationWarning
     from shoal.fourier.estimators import FourierClassifier as FourierClassifier
     from shoal.fourier.estimators import FourierRegressor as FourierRegressor
     from shoal.fourier.export import export as export
-    from shoal.fourier.spectral.model import SpectralRegressor as SpectralRegressor
+    from shoal.fourier.inputs.domain import ExtrapolationWarning as ExtrapolationWarning
+    from shoal.ising.model import IsingModel as IsingModel
     from shoal.optimize.journal import Checkpoint as Checkpoint
-    from shoal.storage.models import load as load
-    from shoal.storage.models import save as save
+    from shoal.saving.models import load as load
+    from shoal.saving.models import save as save
+    from shoal.signals.model import SpectralRegressor as SpectralRegressor
 
 # Each name is imported on first use, because scikit-learn takes a second to load.
 _HOMES = {
     "BoltzmannClassifier": "shoal.boltzmann.classifier",
     "BoltzmannMachine": "shoal.boltzmann.machine",
     "Checkpoint": "shoal.optimize.journal",
-    "ExtrapolationWarning": "shoal.fourier.domain",
+    "ExtrapolationWarning": "shoal.fourier.inputs.domain",
     "FourierClassifier": "shoal.fourier.estimators",
     "FourierRegressor": "shoal.fourier.estimators",
-    "IsingModel": "shoal.boltzmann.ising.model",
-    "SpectralRegressor": "shoal.fourier.spectral.model",
+    "IsingModel": "shoal.ising.model",
+    "SpectralRegressor": "shoal.signals.model",
     "export": "shoal.fourier.export",
-    "load": "shoal.storage.models",
+    "load": "shoal.saving.models",
     "read_idx": "shoal.data.idx",
-    "save": "shoal.storage.models",
+    "save": "shoal.saving.models",
     "separate": "shoal.boltzmann.separation",
 }
 __all__ = [*_HOMES, "recipes"]

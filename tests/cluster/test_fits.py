@@ -22,9 +22,9 @@ from shoal import (
 )
 from shoal.cluster.blocks import Blocks
 from shoal.cluster.fourier_rows import RemoteSet
+from shoal.fourier.kernels.passes import Targets
 from shoal.fourier.network import Shape
-from shoal.fourier.objective import TrainingSet
-from shoal.fourier.rows import Targets
+from shoal.fourier.training.objective import TrainingSet
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -4,10 +4,10 @@ from scipy import sparse
 
 from reference import fourier as reference
 from reference.calculus import finite_differences
+from shoal.fourier.inputs.scaling import Columns
+from shoal.fourier.kernels.passes import Targets
 from shoal.fourier.network import Shape
-from shoal.fourier.objective import Objective, TrainingSet
-from shoal.fourier.rows import Targets
-from shoal.fourier.scaling import Columns
+from shoal.fourier.training.objective import Objective, TrainingSet
 
 FORMS = [np.asarray, sparse.csr_array]
 

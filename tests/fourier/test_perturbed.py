@@ -5,10 +5,10 @@ from scipy import sparse, stats
 from reference import fourier as reference
 from reference.calculus import finite_differences
 from shoal._native import core
+from shoal.fourier.inputs.scaling import Columns, Scaling
+from shoal.fourier.kernels.passes import Rows, Targets
+from shoal.fourier.kernels.perturbed import Perturbation, PerturbedRows
 from shoal.fourier.network import Network, Shape
-from shoal.fourier.perturbed import Perturbation, PerturbedRows
-from shoal.fourier.rows import Rows, Targets
-from shoal.fourier.scaling import Columns, Scaling
 
 pytestmark = pytest.mark.kernel
 

@@ -4,9 +4,9 @@ from scipy import sparse
 
 from reference import fourier as reference
 from shoal._native import core
+from shoal.fourier.inputs.scaling import Scaling
+from shoal.fourier.kernels.passes import Rows, Targets
 from shoal.fourier.network import Network, Shape
-from shoal.fourier.rows import Rows, Targets
-from shoal.fourier.scaling import Scaling
 
 pytestmark = pytest.mark.kernel
 

@@ -6,8 +6,8 @@
 // All throw std::invalid_argument if the sizes disagree.
 #pragma once
 
-#include "shoal/fourier/loss.h"
 #include "shoal/fourier/rows.h"
+#include "shoal/fourier/targets.h"
 
 namespace shoal::fourier {
 

@@ -5,8 +5,8 @@
 #include <span>
 
 #include "shoal/fourier/head.h"
-#include "shoal/fourier/loss.h"
 #include "shoal/fourier/row_reader.h"
+#include "shoal/fourier/targets.h"
 
 namespace shoal::fourier {
 

@@ -12,9 +12,9 @@ import pandas as pd
 
 from shoal._checks import Array
 from shoal._warnings import warn
-from shoal.data.tables.cells import GAPS, Column
-from shoal.data.tables.sheet import Sheet, listed
 from shoal.fourier.encoding import MOST_CATEGORIES, Encoding, coded, find_categories, find_gaps
+from shoal.tables.files.cells import GAPS, Column
+from shoal.tables.files.sheet import Sheet, listed
 
 MOST_NUMBERED_CLASSES = 20
 

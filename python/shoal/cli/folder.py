@@ -23,7 +23,7 @@ from shoal._warnings import warn
 from shoal.cli.columns import MOST_NUMBERED_CLASSES
 from shoal.cli.supervised import METRICS, choose_family
 from shoal.cluster.blocks import Block, Blocks, travelling
-from shoal.data.tables.sheet import Sheet
+from shoal.tables.files.sheet import Sheet
 
 _KINDS = {"b": "truth", "i": "number", "u": "number", "f": "number", "M": "date"}
 

@@ -5,15 +5,15 @@ import warnings
 
 import typer
 
-from shoal.cli.demo import demo
-from shoal.cli.export import export
-from shoal.cli.fit import fit
-from shoal.cli.info import info
-from shoal.cli.ising import ising
-from shoal.cli.predict import predict
-from shoal.cli.reproduce import reproduce
-from shoal.cli.separate import separate
-from shoal.cli.spectrum import spectrum
+from shoal.cli.commands.demo import demo
+from shoal.cli.commands.export import export
+from shoal.cli.commands.fit import fit
+from shoal.cli.commands.info import info
+from shoal.cli.commands.ising import ising
+from shoal.cli.commands.predict import predict
+from shoal.cli.commands.separate import separate
+from shoal.cli.commands.spectrum import spectrum
+from shoal.cli.papers.reproduce import reproduce
 
 app = typer.Typer(
     help="Small, readable models that train fast: Fourier networks and Boltzmann machines.",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from shoal.data.tables.sheet import Sheet
+    from shoal.tables.files.sheet import Sheet
 
 DataArgument = Annotated[
     str,
@@ -75,8 +75,8 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def read(path: str, hints: dict[str, Any], transpose: bool = False) -> "Sheet":
-    from shoal.data.tables.files import read_sheet
-    from shoal.data.tables.sheet import Hints
+    from shoal.tables.files.formats import read_sheet
+    from shoal.tables.files.sheet import Hints
 
     if Path(path).is_dir():
         raise ValueError(

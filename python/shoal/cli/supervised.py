@@ -12,10 +12,10 @@ import shoal
 from shoal._checks import Array
 from shoal._warnings import warn
 from shoal.cli import columns
-from shoal.data.tables.cells import GAPS, Column
-from shoal.data.tables.sheet import Sheet
-from shoal.fourier.rows import Targets
-from shoal.fourier.training import choose_held
+from shoal.fourier.kernels.passes import Targets
+from shoal.fourier.training.solving import choose_held
+from shoal.tables.files.cells import GAPS, Column
+from shoal.tables.files.sheet import Sheet
 
 MOST_CLASSES = 1000
 METRICS = {"regression": "R2", "classification": "accuracy", "labels": "subset accuracy"}

@@ -17,7 +17,7 @@ from shoal.boltzmann.learning.training import Fit, Settings, Training
 from shoal.boltzmann.learning.weights import Layout, Weights
 from shoal.cluster.blocks import Block, Blocks, n_threads, travelling
 from shoal.cluster.statistics import classes_of, columns_of, spectrum
-from shoal.fourier.scaling import Scaling
+from shoal.fourier.inputs.scaling import Scaling
 from shoal.optimize.journal import checkpointing
 
 _SAMPLE_ROWS, _MOST_TURNED = 10_000, 1024

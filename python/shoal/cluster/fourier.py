@@ -14,14 +14,14 @@ from shoal._threads import single_threaded_blas
 from shoal.cluster.blocks import Block, Blocks, n_threads, travelling
 from shoal.cluster.fourier_rows import MOST_DIRECTIONS, RemoteSet, validation_score
 from shoal.cluster.statistics import classes_of, columns_of, spectrum
-from shoal.fourier import selection, training
 from shoal.fourier.encoding import MOST_CATEGORIES, Categories, Encoding, find_categories, find_gaps
-from shoal.fourier.inputs import Inputs
+from shoal.fourier.inputs.scaling import Columns, Scaling
+from shoal.fourier.inputs.transform import Inputs
+from shoal.fourier.kernels.passes import LOSSES, Targets
 from shoal.fourier.reading import read_table
-from shoal.fourier.rows import LOSSES, Targets
-from shoal.fourier.scaling import Columns, Scaling
 from shoal.fourier.settings import Settings
-from shoal.fourier.training import Labelled
+from shoal.fourier.training import selection, solving
+from shoal.fourier.training.solving import Labelled
 from shoal.optimize.journal import checkpointing
 
 
@@ -173,7 +173,7 @@ def _fit(
 def _part(block: Block, loss: str, share: float, seed: int, is_held: bool) -> Block:
     rng = np.random.default_rng([seed, block.number])
     return block.take(
-        np.flatnonzero(training.choose_held(Targets(loss, block.y), share, rng) == is_held)
+        np.flatnonzero(solving.choose_held(Targets(loss, block.y), share, rng) == is_held)
     )
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from shoal._checks import Array
 from shoal.cluster.blocks import Block, Blocks, n_threads
 from shoal.cluster.statistics import columns_of, spectrum
-from shoal.fourier.monitor import row_losses
+from shoal.fourier.inputs.scaling import Columns, Scaling
+from shoal.fourier.kernels.passes import Targets
+from shoal.fourier.kernels.perturbed import Perturbation
 from shoal.fourier.network import Network
-from shoal.fourier.objective import TrainingSet
-from shoal.fourier.perturbed import Perturbation
-from shoal.fourier.preconditioner import RANK, Preconditioner
-from shoal.fourier.rows import Targets
-from shoal.fourier.scaling import Columns, Scaling
+from shoal.fourier.training.monitor import row_losses
+from shoal.fourier.training.objective import TrainingSet
+from shoal.fourier.training.preconditioner import RANK, Preconditioner
 
 MOST_DIRECTIONS = 4096  # columns whose covariance is summed
 

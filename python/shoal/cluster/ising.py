@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shoal._checks import Array
-from shoal.boltzmann.ising.columns import Columns, as_table
-from shoal.boltzmann.ising.model import MOST_UNITS
-from shoal.boltzmann.ising.observations import Observations
-from shoal.boltzmann.ising.parameters import Parameters
 from shoal.cluster.blocks import Block, Blocks, n_threads, travelling
+from shoal.ising.columns import Columns, as_table
+from shoal.ising.model import MOST_UNITS
+from shoal.ising.observations import Observations
+from shoal.ising.parameters import Parameters
 
 _MOST_LEVELS = 12  # spellings in a column. More cannot be two values.
 

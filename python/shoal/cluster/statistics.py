@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from shoal._checks import Array
 from shoal.cluster.blocks import Block, Blocks
-from shoal.fourier.scaling import Columns, Scaling
+from shoal.fourier.inputs.scaling import Columns, Scaling
 
 
 def columns_of(blocks: Blocks, part: str = "X") -> tuple[Columns, int, float]:

@@ -14,18 +14,19 @@ from sklearn.utils.validation import check_is_fitted
 from shoal._checks import Array, Seed, check_number, check_random_state
 from shoal._lazy import on_cluster
 from shoal._threads import resolve_threads, single_threaded_blas
-from shoal.fourier import gradients, pruning, selection, training
-from shoal.fourier.domain import Domain
 from shoal.fourier.encoding import Encoding, find_categories
-from shoal.fourier.inputs import Inputs
-from shoal.fourier.monitor import Monitor, mean_losses
+from shoal.fourier.inputs.domain import Domain
+from shoal.fourier.inputs.scaling import Columns, Scaling, Table
+from shoal.fourier.inputs.transform import Inputs
+from shoal.fourier.kernels import gradients
+from shoal.fourier.kernels.passes import Targets, is_mapped
 from shoal.fourier.network import Network
-from shoal.fourier.objective import TrainingSet
 from shoal.fourier.reading import NO_TARGETS, expand_later, read_table
-from shoal.fourier.rows import Targets, is_mapped
-from shoal.fourier.scaling import Columns, Scaling, Table
 from shoal.fourier.settings import Settings
-from shoal.fourier.training import Labelled
+from shoal.fourier.training import pruning, selection, solving
+from shoal.fourier.training.monitor import Monitor, mean_losses
+from shoal.fourier.training.objective import TrainingSet
+from shoal.fourier.training.solving import Labelled
 from shoal.optimize.journal import Checkpoint, checkpointing
 from shoal.storage.atomic import FileName
 
@@ -135,7 +136,7 @@ class FourierEstimator(BaseEstimator):
         else:
             options = self._options(rows, columns, settings, sample_rng)
         if settings.patience and held is None:
-            rows, held = training.hold_out(rows, self.validation_fraction, sample_rng)
+            rows, held = solving.hold_out(rows, self.validation_fraction, sample_rng)
         parts = rows.X, rows.targets, columns, self.dtype, sample_rng, settings.n_threads
         tables = [inputs.training_set(*parts) for inputs in options]
         if is_warm:
@@ -173,7 +174,7 @@ class FourierEstimator(BaseEstimator):
         self.domain_: Domain = Domain.of(columns, inputs, np.zeros(1))
         monitor = Monitor(validation, settings.patience, settings.stopping.callback, self._keep)
         try:
-            network, result = training.run(data, start, settings, monitor, rng)
+            network, result = solving.run(data, start, settings, monitor, rng)
         except KeyboardInterrupt:
             self._keep(monitor.latest() if monitor.latest else start)
             self.stop_reason_ = "interrupted"
@@ -182,7 +183,7 @@ class FourierEstimator(BaseEstimator):
         self.loss_, self.validation_errors_ = result.loss, np.array(monitor.errors)
         self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
         self.history_, self.stop_reason_ = result.history, result.stop_reason
-        training.report(data, network, result, settings)
+        solving.report(data, network, result, settings)
 
     def _options(
         self, rows: Labelled, columns: Columns, settings: Settings, rng: np.random.Generator
@@ -313,10 +314,8 @@ class FourierEstimator(BaseEstimator):
                     replace(given, X=self._inputs.table(given.X, settings.n_threads)[0]),
                 )
             else:
-                kept, held = training.hold_out(
-                    Labelled(whole.X, whole.targets), _PRUNING_SHARE, rng
-                )
-                data = training.subset(whole, kept, rng)
+                kept, held = solving.hold_out(Labelled(whole.X, whole.targets), _PRUNING_SHARE, rng)
+                data = solving.subset(whole, kept, rng)
             pruned = pruning.prune(self.network_, data, held, not given, settings, tolerance, rng)
             network = (
                 pruned.network if given else pruning.refit(pruned.network, whole, settings, rng)

@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from shoal._checks import Array
 from shoal._warnings import warn
-from shoal.fourier.scaling import Table
+from shoal.fourier.inputs.scaling import Table
 
 MOST_CATEGORIES = 10_000  # in one column
 _MOST_DENSE = 200  # categories in all. With more, the expanded rows are sparse.

@@ -13,8 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from shoal._checks import Array, Seed, check_choice, check_finite, check_sample_weight
 from shoal._lazy import on_cluster
 from shoal.fourier.base import FourierEstimator
-from shoal.fourier.rows import LOSSES, Targets
-from shoal.fourier.scaling import Columns
+from shoal.fourier.inputs.scaling import Columns
+from shoal.fourier.kernels.passes import LOSSES, Targets
 from shoal.optimize.history import Callback
 
 

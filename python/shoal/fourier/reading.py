@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_X_y, validate_data
 from shoal._checks import Array
 from shoal._warnings import warn
 from shoal.fourier.encoding import Categories, Encoding, coded, find_gaps
-from shoal.fourier.scaling import Table
+from shoal.fourier.inputs.scaling import Table
 
 NO_TARGETS = object()
 

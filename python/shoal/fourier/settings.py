@@ -7,10 +7,10 @@ import numpy as np
 
 from shoal._checks import check_choice, check_integer, check_number, is_auto
 from shoal._threads import resolve_threads
-from shoal.fourier.adam import Schedule
+from shoal.fourier.inputs.scaling import SCALES
+from shoal.fourier.kernels.perturbed import Perturbation
 from shoal.fourier.network import Shape
-from shoal.fourier.perturbed import Perturbation
-from shoal.fourier.scaling import SCALES
+from shoal.fourier.training.adam import Schedule
 from shoal.optimize.history import Stopping
 
 MOST_PARAMETERS = 10**8

@@ -1,1 +1,1 @@
-"""Saving and loading. docs/format.md describes the files."""
+"""The zip archive, atomic writes and fingerprints. Nothing here knows a model."""

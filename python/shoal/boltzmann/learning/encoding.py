@@ -15,7 +15,7 @@ from shoal._checks import Array, refuse_entries
 from shoal.boltzmann.learning.task import Rows
 from shoal.boltzmann.learning.weights import Weights
 from shoal.boltzmann.separation import MOST_COLUMNS
-from shoal.boltzmann.tables import as_bits, distinct_rows
+from shoal.boltzmann.truth_tables import as_bits, distinct_rows
 
 MOST_OUTPUTS = 1024
 MOST_TABLE_INPUTS = 12

@@ -18,7 +18,7 @@ from shoal.boltzmann.separation.budget import Budget, OutOfTime
 from shoal.boltzmann.separation.cascade import Cascade, Patched
 from shoal.boltzmann.separation.decision import Witness, decide
 from shoal.boltzmann.separation.search import Search
-from shoal.boltzmann.tables import as_bits, distinct_rows
+from shoal.boltzmann.truth_tables import as_bits, distinct_rows
 
 __all__ = ["Separation", "Witness", "separate"]
 

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shoal._checks import Array
 from shoal.fourier.base import FourierEstimator
-from shoal.fourier.spectral.model import SpectralRegressor
+from shoal.signals.model import SpectralRegressor
 
 
 @dataclass(frozen=True)

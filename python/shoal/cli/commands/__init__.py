@@ -1,0 +1,1 @@
+"""One file for each command that works on the user's data."""

@@ -1,0 +1,1 @@
+"""The commands that rerun the two papers' experiments."""

@@ -1,0 +1,97 @@
+"""Rows in the form that the kernels read, and the pass over them."""
+
+import mmap
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from shoal._checks import Array
+from shoal._native import core
+from shoal.fourier.inputs.scaling import Scaling, Table
+from shoal.fourier.network import Network
+
+LOSSES = ("cross_entropy", "squared")
+
+
+@dataclass(frozen=True)
+class Targets:
+    """`values` is a vector of class numbers, or for the squared loss it may be rows by outputs."""
+
+    loss: str
+    values: Array
+    weights: Array | None = None
+
+    def vary(self) -> bool:
+        """Whether the rows that have weight differ."""
+        values = self.values if self.weights is None else self.values[self.weights > 0]
+        return bool((values != values[0]).any())
+
+    def native(self, dtype: DTypeLike) -> tuple[object, ...]:
+        are_labels = self.values.ndim == 1
+        return (
+            core.Loss(self.loss, 0.0, np.empty(0)),
+            np.ascontiguousarray(self.values if are_labels else [], np.int32),
+            np.ascontiguousarray(np.empty((0, 0)) if are_labels else self.values, dtype),
+            np.ascontiguousarray([] if self.weights is None else self.weights, dtype),
+        )
+
+
+def prefers_sparse(density: float, n_columns: int) -> bool:
+    """A non-zero costs about two dense entries, and each row about twelve more."""
+    return 2.25 * (density * n_columns + 12) < n_columns
+
+
+def is_mapped(X: object) -> bool:
+    """Whether it is a view of a file, which may be too large to copy or to index."""
+    while isinstance(X, np.ndarray):
+        X = X.base
+    return isinstance(X, mmap.mmap)
+
+
+class Rows:
+    """Dense rows are read in place. Sparse rows are indexed once, into a scaled copy.
+
+    SciPy's sparse matrices always take the sparse pass, and NumPy arrays do with `as_sparse`.
+    Without `targets`, the rows can only be predicted.
+    """
+
+    def __init__(
+        self,
+        X: Table,
+        scaling: Scaling,
+        dtype: DTypeLike,
+        n_threads: int,
+        *,
+        targets: Targets | None = None,
+        as_sparse: bool = False,
+    ) -> None:
+        self.dtype = np.dtype(dtype)
+        self.is_sparse = as_sparse or sparse.issparse(X)
+        self._n_threads = n_threads
+        kind = core.Rows32 if self.dtype == np.float32 else core.Rows64
+        native = core.Scaling(scaling.shift, scaling.factor)
+        indexing = native, targets is not None, n_threads
+        if sparse.issparse(X):
+            values = np.ascontiguousarray(X.data)
+            self._rows = kind.csr(X.shape[1], X.indptr, X.indices, values, *indexing)
+        elif as_sparse:
+            self._rows = kind.sparse(np.require(X, requirements="A"), *indexing)
+        else:
+            self._X = np.require(X, requirements="A")  # The kernel does not own this memory.
+            self._rows = kind.dense(self._X, native)
+        if targets is not None:
+            self._targets = targets.native(self.dtype)
+
+    def project(self, directions: Array) -> Array:
+        return self._rows.project(directions, self._n_threads)
+
+    def predict(self, network: Network) -> Array:
+        return self._rows.predict(network.shape.native(), network.parameters, self._n_threads)
+
+    def loss_and_gradient(self, network: Network) -> tuple[float, Array]:
+        """Weighted sums over the rows, in float64, with no penalty."""
+        return self._rows.loss_and_gradient(
+            *self._targets, network.shape.native(), network.parameters, self._n_threads
+        )

@@ -1,0 +1,1 @@
+"""The objective, its two solvers, the search for the penalties, and pruning."""

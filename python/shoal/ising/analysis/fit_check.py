@@ -1,0 +1,159 @@
+"""Data against model: means, pairs, the number of active units, and the information explained."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import entr, softmax
+
+from shoal._checks import Array
+from shoal._warnings import warn
+from shoal.ising.analysis import landscape
+from shoal.ising.fitting.gaps import Completer
+from shoal.ising.observations import Observations
+from shoal.ising.parameters import upper
+from shoal.ising.sampling import draws
+from shoal.ising.sampling.distribution import Distribution
+
+_N_SAMPLES = 2**16
+# Past this share of rows seen only once, counting tells too little of the data's entropy.
+MOST_SINGLETONS = 0.5
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """
+    Attributes:
+        means, pairs: <s_i>, and the matrix of <s_i s_j>.
+        active: the probability that 0, 1, ... N units are +1.
+    """
+
+    means: Array
+    pairs: Array
+    active: Array
+
+    @property
+    def covariances(self) -> Array:
+        return self.pairs - np.outer(self.means, self.means)
+
+
+@dataclass(frozen=True)
+class FitCheck:
+    """Print it for a summary. Entropies are in nats a row.
+
+    Attributes:
+        data, model, independent: `Statistics`. The last has the data's means and no couplings.
+        multi_information: the independent units' entropy less the data's, from counts.
+        explained: the share of that which the model gains. NaN if over half of the rows are unique.
+        explained_corrected: the same, less each entropy's first-order bias from having few rows.
+        singletons: the share of the rows that occur once.
+        missing: the share of the entries that were missing. The model filled them in.
+        n_rows: the total weight.
+    """
+
+    names: tuple[Any, ...]
+    data: Statistics
+    model: Statistics
+    independent: Statistics
+    multi_information: float
+    explained: float
+    explained_corrected: float
+    singletons: float
+    missing: float
+    n_rows: float
+
+    def __str__(self) -> str:
+        data, model = self.data, self.model
+        ours, theirs = (abs(s.active - data.active).sum() / 2 for s in (model, self.independent))
+        lines = [
+            f"means: off by at most {abs(data.means - model.means).max():.4f}",
+            f"pairs: off by at most {abs(data.pairs - model.pairs).max():.4f}",
+            f"active units: total variation {ours:.3f}, against {theirs:.3f} with no couplings",
+        ]
+        if self.singletons > MOST_SINGLETONS:
+            lines.append(f"multi-information: unknown, as {self.singletons:.0%} of rows are unique")
+        else:
+            shares = (self.explained, self.explained_corrected)
+            plain, corrected = ("unknown" if np.isnan(s) else f"{s:.1%}" for s in shares)
+            lines.append(
+                f"multi-information: {self.multi_information:.3f} nats; share explained {plain} "
+                f"({corrected} when corrected for {self.n_rows:,.6g} rows)"
+            )
+        if self.missing:
+            lines.append(f"missing: {self.missing:.1%} of entries, filled in by the model")
+        return "\n".join(lines)
+
+    def plot(self, axes: Any = None) -> Array:
+        """Draws the means, the pairs and the active units on three axes, and returns those."""
+        from shoal.ising.analysis.plots import plot_check
+
+        return plot_check(self, axes)
+
+
+def compare(
+    distribution: Distribution,
+    data: Observations,
+    names: tuple[Any, ...],
+    was_fitted: bool,
+    n_threads: int,
+) -> FitCheck:
+    """`was_fitted` says that these are the training rows, which flatter the model."""
+    rng, n = np.random.default_rng([distribution.seed, 3]), data.n_units
+    missing = float(data.n_gaps @ data.counts / data.total / n)
+    # Completions count as fractions of a row, so rare patterns are judged on whole rows alone.
+    whole = data.counts[data.n_gaps == 0]
+    singletons = whole[whole <= 1].sum() / whole.sum() if len(whole) else 1.0
+    if missing:
+        completer = Completer(data, rng, n_threads)
+        completer.complete(distribution.model, 4)
+        data = completer.complete(distribution.model, 4)
+    seen = _counted(data)
+    on, active = (1 + seen.means.clip(-1, 1)) / 2, np.ones(1)
+    for p in on:
+        active = np.convolve(active, [1 - p, p])
+    alone = Statistics(
+        seen.means, np.outer(seen.means, seen.means) + np.diag(4 * on * (1 - on)), active
+    )
+
+    information = plain = corrected = np.nan
+    if singletons <= MOST_SINGLETONS:
+        apart = (entr(on) + entr(1 - on)).sum()
+        information = apart - entr(data.counts / data.total).sum()
+        logs = distribution.log_likelihoods(data.spins, n_threads)[0]
+        gain = apart + logs @ data.counts / data.total
+        # Miller and Madow: each free parameter lowers an entropy by 1 / (2 rows).
+        n_pairs = np.count_nonzero(distribution.model.couplings[upper(n)]) if was_fitted else -n
+        n_beyond = np.minimum(data.counts, 1).sum() - 1 - n
+        plain = _share(gain, information)
+        corrected = _share(gain - n_pairs / 2 / data.total, information - n_beyond / 2 / data.total)
+    model = _predicted(distribution, rng, n_threads)
+    return FitCheck(
+        names, seen, model, alone, information, plain, corrected, singletons, missing, data.total
+    )
+
+
+def _share(part: float, whole: float) -> float:
+    return min(float(part / whole), 1.0) if whole > 1e-12 else np.nan
+
+
+def _counted(rows: Observations) -> Statistics:
+    n_active = (rows.spins.sum(axis=1) + rows.n_units) // 2
+    return Statistics(
+        *rows.moments, np.bincount(n_active, rows.counts, rows.n_units + 1) / rows.total
+    )
+
+
+def _predicted(distribution: Distribution, rng: np.random.Generator, n_threads: int) -> Statistics:
+    model = distribution.model
+    if len(model.fields) > landscape.MOST_UNITS:
+        plan = draws.Plan(_N_SAMPLES)
+        rows, diagnostics = draws.draw(model, distribution.base, plan, rng, n_threads)
+        if not diagnostics.mixed:
+            warn(f"The model's statistics are unreliable, as its chains are {diagnostics}.")
+        return _counted(Observations(rows, np.ones(len(rows))))
+    n_active = np.zeros(1, np.int8)
+    for _ in model.fields:
+        n_active = np.concatenate([n_active, n_active + 1])
+    moments = model.machine().moments(n_threads=n_threads)
+    active = np.bincount(n_active, softmax(-landscape.all_energies(model)))
+    return Statistics(moments.means, moments.pairs, active)

@@ -1,0 +1,88 @@
+"""Joint pseudo-likelihood: the sum over units of -log P(unit | the rest), with a symmetric J."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.ising.fitting.frames import Rotated, Scaled
+from shoal.ising.observations import Observations
+from shoal.ising.parameters import Parameters, Penalty, Solved
+from shoal.optimize.history import Step, Stopping
+from shoal.optimize.lbfgs import minimize
+
+# With no penalty, the gradient is lowered this much further. Parameters that still move by
+# _DRIFT on the way have no finite optimum.
+_FURTHER, _DRIFT = 1e-3, 0.2
+
+
+def evaluate(data: Observations, at: Parameters, n_threads: int) -> tuple[float, Parameters]:
+    """The loss for one row, and its gradient. The rows have no gaps."""
+    return data.pseudolikelihood(at, n_threads)
+
+
+def solve(
+    data: Observations,
+    penalty: Penalty,
+    start: Parameters,
+    stopping: Stopping,
+    n_threads: int,
+    *,
+    check_bounded: bool = False,
+) -> Solved:
+    is_sparse = penalty.l1 or penalty.support is not None
+    frame = (Scaled if is_sparse else Rotated)(data, penalty)
+    latest, settled, tol = start, None, stopping.tol
+    if check_bounded:
+        tol = min(tol, 1e-6, 1e-3 / data.total) * _FURTHER
+
+    def objective(x: Array) -> tuple[float, Array]:
+        nonlocal latest
+        latest = frame.parameters(start, x)
+        loss, raw = evaluate(data, latest, n_threads)
+        ridge, pull = penalty.ridge(latest.couplings)
+        raw.couplings[:] += pull / data.total
+        return loss + ridge / data.total, frame.gradient(raw)
+
+    def callback(step: Step) -> object:
+        nonlocal settled
+        if settled is None and step.gradient_norm <= tol / _FURTHER:
+            settled = latest
+        return stopping.callback and stopping.callback(step)
+
+    def restore(packed: Array | None) -> None:
+        nonlocal settled
+        settled = None if packed is None else Parameters.unpack(packed)
+
+    result = minimize(
+        objective,
+        frame.origin(start),
+        l1=frame.l1,
+        scaled=True,
+        max_iter=stopping.max_iter,
+        tol=max(tol, 1e-14),
+        memory=10,
+        companion=(lambda: settled.pack() if settled and check_bounded else None, restore),
+        callback=callback,
+        verbose=stopping.verbose,
+    )
+    end = frame.parameters(start, result.x)
+    unbounded: tuple[int, ...] = ()
+    if check_bounded and settled and (drifts := end.distance(settled)).max() > _DRIFT:
+        unbounded = tuple(np.flatnonzero(drifts > drifts.max() / 5))
+        result = replace(result, stop_reason="unbounded")
+    elif result.stop_reason != "callback" and result.history[-1].gradient_norm <= stopping.tol:
+        result = replace(result, stop_reason="gradient")
+    charged = penalty.ridge(end.couplings)[0] + penalty.l1 * abs(end.couplings).sum() / 2
+    return Solved(end, result.loss - charged / data.total, result, unbounded)
+
+
+def relative_error(data: Observations, penalty: Penalty, at: Parameters, n_threads: int) -> float:
+    """Roughly how far these couplings are from the optimum, for their size. 0 if within chance."""
+    frame, raw = Rotated(data, penalty), evaluate(data, at, n_threads)[1]
+    raw.couplings[:] += penalty.ridge(at.couplings)[1] / data.total
+    gradient = frame.gradient(raw)
+    if np.mean(gradient**2) * data.total < 1:
+        return 0.0
+    change = frame.parameters(at, -gradient).couplings - at.couplings
+    return float(np.linalg.norm(change) / (np.linalg.norm(at.couplings) + 1e-300))

@@ -1,0 +1,1 @@
+"""Samples, log Z and probabilities under a given model."""

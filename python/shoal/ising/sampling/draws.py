@@ -1,0 +1,76 @@
+"""Samples that come with a check of their chains, and parallel tempering when it fails."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal._native import core
+from shoal.ising.parameters import Parameters
+from shoal.ising.sampling.annealing import Path
+from shoal.ising.sampling.mixing import MOST_R_HAT, Diagnostics, autocorrelation_times, r_hat
+
+# However few samples are asked for, each chain makes this many draws for the check.
+_LEAST_DRAWS = 256
+_SLOWER = 8
+# A second, slower run of tempering is tried if it takes at most this many updates.
+_MOST_UPDATES = 2**29
+
+
+@dataclass(frozen=True)
+class Plan:
+    """None lets the sampler go on to longer runs, or to tempering, until the chains mix."""
+
+    n_samples: int
+    n_chains: int = 32
+    burn_in: int = 500
+    thin: int | None = None
+    tempering: bool | None = None
+
+
+def scattered_starts(base: Array, n_chains: int, rng: np.random.Generator) -> Array:
+    """Half are typical of the base. The others run from all units off to all on."""
+    means = np.tile(np.tanh(base), (n_chains, 1))
+    means[1::2] = np.linspace(-1, 1, n_chains // 2)[:, None]
+    return np.where(rng.uniform(-1, 1, means.shape) < means, 1, -1)
+
+
+def draw(
+    model: Parameters, base: Array, plan: Plan, rng: np.random.Generator, n_threads: int
+) -> tuple[Array, Diagnostics]:
+    n_kept = -(-plan.n_samples // plan.n_chains)
+    stride = -(-_LEAST_DRAWS // n_kept)
+    n_rows, betas = n_kept * stride * plan.n_chains, np.ones(1)
+    thins = (1, _SLOWER) if plan.thin is None else (plan.thin,)
+    modes = (False, True) if plan.tempering is None else (plan.tempering,)
+    for is_tempered, thin in ((mode, thin) for mode in modes for thin in thins):
+        burn_in = plan.burn_in * thin // thins[0]
+        if not is_tempered:
+            rows = model.machine().sample(
+                n_rows,
+                burn_in=burn_in,
+                thin=thin,
+                initial=scattered_starts(base, plan.n_chains, rng),
+                random_state=rng,
+                n_threads=n_threads,
+            )
+        else:
+            if thin == thins[0]:
+                path = Path.scout(model, base, rng, n_threads)
+                betas = path.spaced(int(1.25 * path.distances[-1]) + 1)
+            elif (n_rows * thin + burn_in * plan.n_chains) * betas.size * base.size > _MOST_UPDATES:
+                break
+            ladder = core.Path(base, betas, rng.integers(2**62))
+            rows = np.empty((n_rows, len(base)), np.int8)
+            core.temper(model.native(), ladder, plan.n_chains, burn_in, thin, rows, n_threads)
+        sums = np.column_stack([model.log_weights(rows), rows.sum(axis=1)])
+        sums = (sums - sums.mean(axis=0)) / np.maximum(
+            sums.std(axis=0), 1e-6 * abs(sums).max() + 1e-9
+        )
+        parts = [part.reshape(-1, plan.n_chains, part.shape[1]) for part in (rows, sums)]
+        ratios, n_sweeps = np.concatenate([r_hat(part) for part in parts]), thin * stride
+        if ratios.max() <= MOST_R_HAT:
+            break
+    times = np.concatenate([autocorrelation_times(part, stride) for part in parts])
+    diagnostics = Diagnostics(ratios, plan.n_samples / times, plan.n_chains, n_sweeps, len(betas))
+    return parts[0][stride - 1 :: stride].reshape(-1, len(base))[: plan.n_samples], diagnostics

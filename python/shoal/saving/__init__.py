@@ -1,0 +1,1 @@
+"""`save`, `load`, and the migrations of older files. docs/format.md describes the format."""

@@ -1,0 +1,101 @@
+"""The residuals' power at each frequency, by a non-uniform FFT, and the peaks that stand out."""
+
+from dataclasses import dataclass
+
+import finufft
+import numpy as np
+from scipy.fft import next_fast_len
+
+from shoal._checks import Array
+from shoal.signals.noise import Noise, Series
+from shoal.signals.times import Band
+
+# A peak's surroundings reach this many of its widths, or this share of its frequency.
+_NEAR, _WIDE = 12, 0.3
+
+
+class Transform:
+    """Sums of values * exp(2 pi i f t), for f = 0, 1 / density, 2 / density... up to `highest`."""
+
+    def __init__(self, times: Array, highest: float) -> None:
+        self.density = 8 if highest < 2**15 else 3
+        self.size = int(highest * self.density) + 1
+        n_modes, angles = next_fast_len(max(self.size, 32)), 2 * np.pi / self.density * times
+        # The library's modes lie around zero. One thread keeps OpenMP, which forks badly, asleep.
+        self._shift = np.exp(1j * (n_modes // 2) * angles)
+        self._plan = finufft.Plan(1, (n_modes,), eps=1e-6, nthreads=1, upsampfac=1.25)
+        self._plan.setpts(angles)
+
+    def power(self, values: Array) -> Array:
+        sums = self._plan.execute(values * self._shift)[: self.size]
+        return sums.real**2 + sums.imag**2
+
+
+@dataclass(frozen=True)
+class Periodogram:
+    """Where the noise is as modelled, the power is exponentially distributed with a mean of 1."""
+
+    power: Array
+    density: int
+    band: Band
+
+    @classmethod
+    def of(
+        cls, transform: Transform, band: Band, series: Series, residuals: Array, noise: Noise
+    ) -> "Periodogram":
+        weighted = noise.solve(residuals)
+        power = transform.power(weighted) * (
+            len(residuals) / max(float(weighted @ residuals), 1e-300)
+        )
+        if not noise.strength:
+            return cls(power / len(residuals), transform.density, band)
+        knots = np.geomspace(1, max(band.highest, 2), 16)
+        waves = (np.exp(2j * np.pi * knot * series.times) for knot in knots)
+        expected = [noise.norm(wave.real, wave.imag) for wave in waves]
+        logs = np.log(np.arange(transform.size).clip(1) / transform.density)
+        power /= np.exp(np.interp(logs, np.log(knots), np.log(expected)))
+        return cls(power, transform.density, band)
+
+    def excess(self, frequency: float, stronger: Array) -> float:
+        """How many times the power around a frequency exceeds the noise model's, or else 1.
+
+        Beside a `stronger` term, the nearest frequencies count on their own too: a cycle that
+        drifts leaves a skirt of peaks there.
+        """
+        near = _NEAR * self.band.resolution
+        wide = max(near, _WIDE * frequency)
+        reaches = [wide] + [near] * bool((abs(stronger - frequency) < wide).any())
+        return max(self.level(frequency, reach) for reach in reaches)
+
+    def level(self, frequency: float, reach: float) -> float:
+        around = self.power[self._span(frequency, reach)]
+        if around.size < 4 * self.density:
+            return 1.0
+        level = np.median(around[:: max(1, around.size // 4096)]) / np.log(2)
+        doubt = 1.3 * (min(around.size / self.density / self.band.resolution, 1000)) ** -0.5
+        return float(level * (1 + doubt)) if level > 1 + 3 * doubt else 1.0
+
+    def peaks(self, taken: Array, count: int) -> list[float]:
+        """The likeliest new frequencies: two cycles a record or more, and one from those taken."""
+        power, found = self.power.copy(), list[float]()
+        power[: 2 * self.density] = -1
+        for frequency in taken:
+            power[self._span(frequency, 1)] = -1
+        for _ in range(40 + count):
+            place = int(power.argmax())
+            frequency = place / self.density
+            if power[place] < 0 or len(found) == count:
+                break
+            is_raw = power[place] == self.power[place]
+            if is_raw and (excess := self.excess(frequency, taken)) > 1 and power[place] > 0:
+                span = self._span(frequency, max(_NEAR * self.band.resolution, frequency / 50))
+                lowered = np.minimum(power[span], self.power[span] / excess)
+                power[span] = lowered
+            else:
+                found.append(frequency)
+                power[self._span(frequency, 0.5)] = -1
+        return found or [int(power.argmax()) / self.density] * bool(power.max() >= 0)
+
+    def _span(self, frequency: float, reach: float) -> slice:
+        first = max(int(np.ceil((frequency - reach) * self.density)), 0)
+        return slice(first, int((frequency + reach) * self.density) + 1)

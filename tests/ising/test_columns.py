@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from shoal import IsingModel
+from shoal.ising.observations import distinct
+
+# The second column leans to +1, so that a swapped coding would show.
+SPINS = np.array([[1, 1]] * 4 + [[1, -1], [-1, 1], [-1, 1]] + [[-1, -1]] * 2)
+ON = SPINS > 0
+FORMS = {
+    "0/1": ON.astype(int),
+    "unsigned": ON.astype(np.uint8),
+    "floats": SPINS.astype(np.float32),
+    "booleans": ON,
+    "lists": SPINS.tolist(),
+    "sparse": sparse.csr_array(ON),
+    "y/n": np.where(ON, "y", "n"),
+    "bytes": np.where(ON, b"y", b"n"),
+    "+/-": np.where(ON, "+", "-"),
+    "digits": np.where(ON, "1", "-1"),
+    "agree": np.where(ON, "agree", "disagree"),
+    "mixed case": np.where(ON, np.resize([" Yes", "YES", "yes"], ON.shape), "No "),
+    "other words": np.where(ON, "liberal", "conservative"),
+    "mixed types": pd.DataFrame({"a": ON[:, 0], "b": SPINS[:, 1]}),
+    "nullable": pd.DataFrame(ON).astype("boolean"),
+    "categories": pd.DataFrame(np.where(ON, "t", "f")).astype("category"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_coding_gives_the_same_model(form):
+    model, expected = IsingModel().fit(FORMS[form]), IsingModel().fit(SPINS)
+    assert_array_equal(model.fields_, expected.fields_)
+    assert_array_equal(model.couplings_, expected.couplings_)
+    assert model.score(FORMS[form]) == model.score(SPINS) == expected.score(SPINS)
+
+
+@pytest.mark.parametrize("gap", [np.nan, None, pd.NA, "?", "", " NA"])
+@pytest.mark.parametrize("values", [(0, 1), ("n", "y"), (False, True)])
+def test_every_mark_of_a_missing_value(gap, values):
+    rows = [[values[on] for on in row] for row in ON.tolist()] + [[values[1], gap]]
+    expected = IsingModel().fit(np.vstack([SPINS, [1, np.nan]])).fields_
+    assert_array_equal(IsingModel().fit(pd.DataFrame(rows)).fields_, expected)
+    assert_array_equal(IsingModel().fit(rows).fields_, expected)
+
+
+def test_masked_entries_are_missing():
+    masked = np.ma.masked_equal(np.vstack([SPINS, [1, 9]]), 9)
+    assert_array_equal(
+        IsingModel().fit(masked).fields_,
+        IsingModel().fit(masked.astype(float).filled(np.nan)).fields_,
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "shown"),
+    [
+        ([-1, 0, 1], "-1, 0, 1"),
+        ([0, 1, 2], "0, 1, 2"),
+        ([0, 1, np.inf], "0, 1, inf"),
+        ([0.5, 1, np.nan], "0.5, 1"),
+        (["y", "n", "abstain"], "'abstain', 'n', 'y'"),
+        (["y", "y", "absent without leave"], "'absent without leave', 'y'"),
+        (["1", "0", "-1"], "-1, 0, 1"),
+    ],
+)
+def test_a_column_that_is_not_binary_is_named_with_its_values(values, shown):
+    with pytest.raises(ValueError, match=f"column 'vote' holds {shown}, but"):
+        IsingModel().fit(pd.DataFrame({"fine": [0, 1, 1], "vote": values}))
+
+
+def test_later_rows_are_read_by_name_and_by_the_fitted_words():
+    table = pd.DataFrame(FORMS["other words"], columns=["a", "b"])
+    model = IsingModel().fit(table)
+    assert list(model.feature_names_in_) == list(model.to_frame().index) == ["a", "b"]
+    assert model.levels_["a"] == {"conservative": -1, "liberal": 1}
+    assert_allclose(model.score_samples(table[["b", "a"]].tail(3)), model.score_samples(SPINS)[-3:])
+    with pytest.raises(ValueError, match="lacks the model's column 'b'"):
+        model.score(table.rename(columns={"b": "c"}))
+    with pytest.raises(ValueError, match="'conservative' or 'liberal'"):
+        model.score(table.replace("liberal", "green"))
+    with pytest.raises(ValueError, match="1 columns, but the model has 2"):
+        model.score([[1]])
+
+
+@pytest.mark.parametrize("n", [1, 31, 64, 65, 200])
+@pytest.mark.parametrize("values", [[-1, 1], [-1, 0, 1]])
+def test_distinct_rows_equal_numpys(n, values):
+    rng = np.random.default_rng(0)
+    rows = rng.choice(np.int8(values), (20, n))[rng.integers(20, size=300)]
+    rows[:, -1] = rng.choice(values, 300)
+    firsts, row_of = distinct(rows)
+    assert_array_equal(rows[firsts][row_of], rows)
+    assert_array_equal(np.sort(firsts), np.sort(np.unique(rows, axis=0, return_index=True)[1]))
