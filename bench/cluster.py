@@ -14,11 +14,12 @@ import numpy as np
 from distributed import Client
 
 from shoal import FourierClassifier
-from shoal.cluster.blocks import Blocks
-from shoal.cluster.fourier_rows import RemoteSet
-from shoal.fourier.kernels.passes import Targets
 from shoal.fourier.network import Shape
-from shoal.fourier.training.objective import Objective, TrainingSet
+from shoal.fourier.settings import Penalties
+from shoal.fourier.training.objective import Objective
+from shoal.fourier.training.training_set import TrainingSet
+from shoal.losses import CrossEntropy
+from shoal.rows.opening import open_rows
 from timing import describe_machine, time_rounds
 
 SHAPE = Shape(64, 16, 8, 2)
@@ -42,17 +43,17 @@ def train(n_rows: int) -> None:
 
 def compare(n_rows: int) -> None:
     rng, (X, y) = np.random.default_rng(0), table(n_rows)
-    targets = Targets("cross_entropy", y.compute())
-    local = TrainingSet.of(
-        X.compute(), targets, scale="columns", dtype="float32", rng=rng, n_threads=2
-    )
-    sets = {"threads": local}
+    sources = {"threads": open_rows(X.compute(), y.compute(), n_threads=2)}
     for name, end in (("workers", n_rows), ("overhead", 128)):
-        parts = X[:end].rechunk({0: min(125_000, end // 2)}), y[:end]
-        sets[name] = RemoteSet(Blocks.of(*parts), targets.loss, local.scaling, "float32", True)
-    x = Objective(local, SHAPE, 1, 1).start(rng)
+        sources[name] = open_rows(X[:end].rechunk({0: min(125_000, end // 2)}), y[:end])
+    sets = {
+        name: TrainingSet.of(rows, CrossEntropy(), scale="columns", dtype="float32", rng=rng)
+        for name, rows in sources.items()
+    }
+    x = Objective(sets["threads"], SHAPE, Penalties(1, 1)).start(rng)
     times = time_rounds(
-        {name: partial(Objective(data, SHAPE, 1, 1), x) for name, data in sets.items()}, 25
+        {name: partial(Objective(data, SHAPE, Penalties(1, 1)), x) for name, data in sets.items()},
+        25,
     )
     print(*(f"{name} {1e3 * np.median(each):.1f} ms" for name, each in times.items()), sep=", ")
     print(f"ratio {np.median(times['workers'] / times['threads']):.2f}, {x.size:,} parameters")

@@ -42,7 +42,7 @@ def compare(name: str, X: np.ndarray, y: np.ndarray, n_elements: int) -> None:
     network, scaling = objective.network(x), objective.data.scaling
     inputs = torch.from_numpy(((X - scaling.shift) * scaling.factor).astype(np.float32))
     peer = partial(torch_pass, network, inputs, torch.from_numpy(y.astype(np.int64)))
-    ours, theirs = objective.data.rows.loss_and_gradient(network), peer(2048)
+    ours, theirs = objective.data.loss_and_gradient(network), peer(2048)
     np.testing.assert_allclose(ours[0], theirs[0], rtol=1e-5)
     np.testing.assert_allclose(ours[1], theirs[1], atol=1e-4 * abs(ours[1]).max())
 

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from shoal.fourier.kernels.passes import Targets
 from shoal.fourier.network import Shape
-from shoal.fourier.training.objective import Objective, TrainingSet
+from shoal.fourier.settings import Penalties
+from shoal.fourier.training.objective import Objective
+from shoal.fourier.training.training_set import TrainingSet
+from shoal.losses import CrossEntropy
+from shoal.rows.opening import open_rows
 
 
 def random_couplings(n: int) -> np.ndarray:
@@ -15,6 +18,6 @@ def random_couplings(n: int) -> np.ndarray:
 
 def make_objective(X: np.ndarray, y: np.ndarray, n_elements: int, n_threads: int) -> Objective:
     """What `FourierClassifier(10, n_elements).fit` minimises, for ten classes."""
-    rng, targets = np.random.default_rng(0), Targets("cross_entropy", y)
-    data = TrainingSet.of(X, targets, scale=None, dtype="float32", rng=rng, n_threads=n_threads)
-    return Objective(data, Shape(X.shape[1], 10, n_elements, 10), 60.0, 60.0)
+    rows, rng = open_rows(X, y, n_threads=n_threads), np.random.default_rng(0)
+    data = TrainingSet.of(rows, CrossEntropy(), scale=None, dtype="float32", rng=rng)
+    return Objective(data, Shape(X.shape[1], 10, n_elements, 10), Penalties(60.0, 60.0))

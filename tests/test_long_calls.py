@@ -14,16 +14,19 @@ from reference.boltzmann import random_machine
 from shoal import FourierRegressor, IsingModel
 from shoal._native import core
 from shoal.boltzmann.states import all_spins
-from shoal.fourier.inputs.scaling import Scaling
-from shoal.fourier.kernels.passes import Rows, Targets
+from shoal.fourier.kernels.passes import KernelRows, Targets
+from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network, Shape
+from shoal.losses import CrossEntropy
 
 
 def endless_pass(n_threads):
     n_rows, shape = 10**7, Shape(2000, 100, 10, 2)
     X = np.broadcast_to(np.ones(2000), (n_rows, 2000))
-    targets = Targets("cross_entropy", np.zeros(n_rows, np.int32))
-    rows = Rows(X, Scaling(np.zeros(2000), np.ones(2000)), "float64", n_threads, targets=targets)
+    targets = Targets(CrossEntropy(), np.zeros(n_rows, np.int32))
+    rows = KernelRows(
+        X, Scaling(np.zeros(2000), np.ones(2000)), "float64", n_threads, targets=targets
+    )
     network = Network(shape, np.zeros(shape.n_parameters))
     return lambda: rows.loss_and_gradient(network)
 

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from shoal.boltzmann.machine import BoltzmannMachine as BoltzmannMachine
     from shoal.boltzmann.separation import separate as separate
     from shoal.data.idx import read_idx as read_idx
+    from shoal.exporting import export as export
     from shoal.fourier.estimators import FourierClassifier as FourierClassifier
     from shoal.fourier.estimators import FourierRegressor as FourierRegressor
-    from shoal.fourier.export import export as export
     from shoal.fourier.inputs.domain import ExtrapolationWarning as ExtrapolationWarning
     from shoal.ising.model import IsingModel as IsingModel
     from shoal.optimize.journal import Checkpoint as Checkpoint
@@ -30,7 +30,7 @@ _HOMES = {
     "FourierRegressor": "shoal.fourier.estimators",
     "IsingModel": "shoal.ising.model",
     "SpectralRegressor": "shoal.signals.model",
-    "export": "shoal.fourier.export",
+    "export": "shoal.exporting",
     "load": "shoal.saving.models",
     "read_idx": "shoal.data.idx",
     "save": "shoal.saving.models",

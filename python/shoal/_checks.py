@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
+# A fitted model, or a part of one, as plain names, numbers, text and arrays. See docs/format.md.
+State: TypeAlias = dict[str, Any]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 

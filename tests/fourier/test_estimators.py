@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_diabetes, load_digits, make_friedman1
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -217,19 +217,20 @@ def test_bad_settings_are_named(name, value):
         ({"sample_weight": [0, 0]}, "sample_weight"),
         ({"sample_weight": [1]}, "sample_weight"),
         ({"sample_weight": [1e-50, 1e-50]}, "sum of sample_weight"),
-        ({"X": np.array([[0], [1]], "M8[D]")}, "X holds dates"),
-        ({"X": pd.DataFrame({"wait": pd.to_timedelta([0, 1])})}, "X holds dates"),
+        ({"X": pd.DataFrame({"z": [1j, 2]})}, "'z' must hold real numbers"),
+        ({"y": ["a", None]}, "y contains NaN or None, in row 1"),
     ],
 )
-def test_bad_data_is_named_and_leaves_no_stale_model(change, message):
+def test_bad_data_is_named_and_leaves_the_old_model(change, message):
     good = {"X": [[0], [1]], "y": [0, 1]}
     model = FourierRegressor(
         frequency_penalty=0.01, amplitude_penalty=0.01, scale=None, random_state=0
     ).fit(**good)
+    before = dict(vars(model))
     with pytest.raises(ValueError, match=message):
         model.fit(**good | change)
-    with pytest.raises(NotFittedError):
-        model.predict([[0]])
+    assert vars(model).keys() == before.keys()
+    assert all(vars(model)[name] is value for name, value in before.items())
 
 
 @may_extrapolate

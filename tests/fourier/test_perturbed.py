@@ -5,18 +5,22 @@ from scipy import sparse, stats
 from reference import fourier as reference
 from reference.calculus import finite_differences
 from shoal._native import core
-from shoal.fourier.inputs.scaling import Columns, Scaling
-from shoal.fourier.kernels.passes import Rows, Targets
+from shoal.fourier.kernels.passes import KernelRows, Targets
 from shoal.fourier.kernels.perturbed import Perturbation, PerturbedRows
+from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network, Shape
+from shoal.losses import CrossEntropy, Squared, SquaredOnClasses
+from shoal.rows.statistics import ColumnStatistics
 
 pytestmark = pytest.mark.kernel
 
 
-def make(n_rows, shape, dtype=float, loss="cross_entropy"):
+def make(n_rows, shape, dtype=float, loss=None):
     rng, d = np.random.default_rng(0), shape.n_inputs
     X = rng.normal(size=(n_rows, d)) * (rng.random((n_rows, d)) < 0.6)
-    targets = Targets(loss, rng.integers(shape.n_outputs, size=n_rows), rng.random(n_rows))
+    targets = Targets(
+        loss or CrossEntropy(), rng.integers(shape.n_outputs, size=n_rows), rng.random(n_rows)
+    )
     scaling = Scaling(rng.normal(size=d), rng.uniform(0.5, 2, d))
     network = Network(shape, Network.random(shape, np.ones(d), rng).parameters.astype(dtype))
     return X, (X - scaling.shift) * scaling.factor, scaling, targets, network
@@ -39,7 +43,7 @@ def test_the_loss_is_that_of_the_moved_rows(form, dtype, error, n_rows, shape, m
     np.testing.assert_allclose(gradient, expected[1], atol=error * abs(expected[1]).max())
 
 
-@pytest.mark.parametrize("loss", ["cross_entropy", "squared"])
+@pytest.mark.parametrize("loss", [CrossEntropy(), SquaredOnClasses()], ids=lambda loss: loss.name)
 @pytest.mark.parametrize(("noise", "margin"), [(0.3, 0), (0, 0.5), (0.3, 0.5)])
 def test_the_gradient_passes_through_the_step(loss, noise, margin):
     X, _, scaling, targets, network = make(70, Shape(5, 2, 3, 3), loss=loss)
@@ -56,7 +60,7 @@ def test_the_noise_is_normal_and_independent():
     network = Network(shape, np.zeros(shape.n_parameters))
     network.frequencies[0] = [[1, 0, 0], [0, 3, 0], [2, -2, 0], [0, 1, 1]]
     network.output_weights[:] = network.output_biases[:] = 1
-    targets, plain = Targets("squared", np.zeros((n, 1))), Scaling(np.zeros(3), np.ones(3))
+    targets, plain = Targets(Squared(), np.zeros((n, 1))), Scaling(np.zeros(3), np.ones(3))
     rows = PerturbedRows(np.zeros((n, 3)), plain, float, 2, targets)
     expected = np.exp(-(network.frequencies[0] ** 2).sum(axis=1) * 0.5**2 / 2)
     means = [
@@ -94,9 +98,9 @@ def test_projection(form):
     X, inputs, scaling, _, _ = make(300, Shape(40, 1, 1, 2))
     directions = np.random.default_rng(1).normal(size=(7, 40))
     plain = Scaling(0 * scaling.shift, scaling.factor)
-    projected = Rows(form(X), plain, float, 2).project(directions)
+    projected = KernelRows(form(X), plain, float, 2).project(directions)
     np.testing.assert_allclose(projected, (X * scaling.factor) @ directions.T, atol=1e-12)
-    projected = Rows(form(X), scaling, float, 2).project(directions)
+    projected = KernelRows(form(X), scaling, float, 2).project(directions)
     np.testing.assert_allclose(projected, inputs @ directions.T, atol=1e-12)
 
 
@@ -104,7 +108,7 @@ def test_projection(form):
 def test_float32_column_statistics(n_rows):
     X = make(n_rows, Shape(19, 1, 1, 2))[0].astype(np.float32)
     X[:, 0], X[:, 1], X[:, 2] = 0.1, X[:, 1] + 1e4, X[:, 2] * 1e30
-    columns = Columns.of(X, None)
+    columns = ColumnStatistics.of(X, None)
     np.testing.assert_allclose(columns.mean, X.mean(axis=0, dtype=float), rtol=1e-9)
     np.testing.assert_allclose(columns.deviation, X.std(axis=0, dtype=float), rtol=1e-9, atol=1e-15)
     assert (columns.low == X.min(axis=0)).all()

@@ -69,7 +69,7 @@ def test_doubtful_text_columns():
         model.fit(pd.DataFrame({"x": y.astype(str)}), y)
     with pytest.warns(UserWarning, match="different text in each row"):
         model.fit(pd.DataFrame({"x": y, "id": [f"r{k}" for k in y]}), y)
-    with pytest.raises(ValueError, match="10,001 categories"):
+    with pytest.raises(ValueError, match="at least 10,001 categories"):
         model.fit(pd.DataFrame({"x": pd.Categorical(range(10_001))}), range(10_001))
 
 

@@ -17,7 +17,7 @@ def loss_and_gradient(network, X, targets):
     z, hidden, outputs = forward(network, X)
     y = np.eye(outputs.shape[1])[targets.values] if targets.values.ndim == 1 else targets.values
     weights = np.ones(len(X)) if targets.weights is None else targets.weights
-    if targets.loss == "squared":
+    if targets.loss.name == "squared":
         losses, errors = ((outputs - y) ** 2).sum(axis=1) / 2, outputs - y
     else:
         logs = log_softmax(outputs, axis=1)

@@ -1,13 +1,9 @@
-"""One small model of each kind. For a new format, run this file to write its folder."""
-
-import warnings
-from pathlib import Path
+"""One small model of each class. `pinned.py` writes them, with many more."""
 
 import numpy as np
 import pandas as pd
 
 import shoal
-from shoal.storage.archive import VERSION
 
 STEPS = np.arange(60)
 TABLE = pd.DataFrame(
@@ -54,10 +50,7 @@ def answer(name, model):
     return model.moments().pairs
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("error")
-    folder = Path(__file__).with_name(f"v{VERSION}")
-    folder.mkdir()
+def pin(folder):
     models = {name: fit(name) for name in NAMES}
     for name, model in models.items():
         shoal.save(model, folder / f"{name}.shoal")

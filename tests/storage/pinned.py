@@ -15,6 +15,7 @@ import signal
 import sys
 import tempfile
 import warnings
+from enum import StrEnum
 from pathlib import Path
 from unittest import mock
 
@@ -37,6 +38,7 @@ from shoal import (
 from shoal.cli.main import app
 from shoal.data import parity
 from shoal.optimize import history
+from storage import examples
 from storage.tables import (
     AMOUNT,
     BITS,
@@ -233,6 +235,7 @@ def attributes(model):
 # The documented parts of each attribute that is an object.
 PARTS = {
     "network_": ["frequencies", "phases", "amplitudes", "output_weights", "output_biases"],
+    "schema_": ["kinds", "categories", "cycles", "flagged", "fills"],
     "encoding_": ["categories", "flagged", "fills"],
     "encoding": ["categories", "flagged", "fills"],
     "scaling_": ["shift", "factor"],
@@ -257,7 +260,7 @@ def plain(value, name=None):
         return [plain(each) for each in value]
     if isinstance(value, float):
         return float(f"{value:.9g}")
-    return str(value) if isinstance(value, pd.Timestamp) else value
+    return str(value) if isinstance(value, pd.Timestamp | StrEnum) else value
 
 
 def local_cluster():
@@ -305,3 +308,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         write_files(Path(scratch))
         pin(destination)
+        examples.pin(destination)

@@ -81,7 +81,7 @@ def test_a_model_from_a_command_opens_whole(folder, name, files, tmp_path):
 
 def first_seconds(checkpoint):
     """When the first step of the first run was made. A run that is done again gets a new time."""
-    state = archive.read(checkpoint, "shoal checkpoint", {})["runs"][0]["state"]
+    state = archive.read(checkpoint, "shoal checkpoint").content["runs"][0]["state"]
     steps = next(part for part in state[2:4] if np.shape(part)[-1:] == (5,))
     return steps[0, -1]
 

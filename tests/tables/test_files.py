@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from shoal.cli.columns import read_column
+from shoal.tables.dates import to_days
 from shoal.tables.files import formats, sheet
-from shoal.tables.files.cells import Column
+from shoal.tables.files.cells import Cells
 from shoal.tables.files.sheet import Hints
 
 FUZZ = int(os.environ.get("SHOAL_FUZZ", "40"))
@@ -31,14 +31,19 @@ CITY = "Москва и область"
 SEMICOLONS = CLEAN.replace(",", ";").replace("a; b", "a, b")
 
 
+def values_of(cells):
+    readers = {"text": cells.texts, "truth": cells.truths, "number": cells.numbers}
+    return to_days(cells.dates()) if cells.kind() == "date" else readers[cells.kind()]()
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(content, **hints):
         (tmp_path / "f").write_bytes(content.encode() if isinstance(content, str) else content)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             found = formats.read_sheet(str(tmp_path / "f"), Hints(**hints))
-            columns = [Column(found, k) for k in range(len(found.names))]
-            return {each.name: read_column(each, each.kind()).tolist() for each in columns}
+            columns = [Cells(found, k) for k in range(len(found.names))]
+            return {each.name: values_of(each).tolist() for each in columns}
 
     return read
 

@@ -1,45 +1,42 @@
 """The scikit-learn estimator on a Boltzmann machine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
 
-from shoal._checks import (
-    Array,
-    Seed,
-    check_choice,
-    check_integer,
-    check_number,
-    check_random_state,
-    check_sample_weight,
-    is_auto,
-)
-from shoal._lazy import on_cluster
-from shoal._threads import resolve_threads, single_threaded_blas
+from shoal._checks import Array, Seed
+from shoal._estimator import Estimator
+from shoal._threads import single_threaded_blas
 from shoal._warnings import warn
-from shoal.boltzmann.learning import losses
-from shoal.boltzmann.learning.encoding import LabelCoding, make_rows
-from shoal.boltzmann.learning.posterior import Posterior
-from shoal.boltzmann.learning.task import blocks
-from shoal.boltzmann.learning.training import MOST_HIDDEN, Fit, Settings, Training
-from shoal.boltzmann.states import state_numbers
-from shoal.optimize.history import Callback, Stopping
-from shoal.optimize.journal import Checkpoint, checkpointing
-from shoal.storage.atomic import FileName
+from shoal.boltzmann.fitted import FittedClassifier, row_numbers
+from shoal.boltzmann.fitting import Fit, Training
+from shoal.boltzmann.learning.settings import Settings
+from shoal.boltzmann.learning.weights import Weights
+from shoal.boltzmann.posterior import Posterior
+from shoal.boltzmann.preparing import Prepared, prepare
+from shoal.optimize.history import Callback, Course
+from shoal.optimize.journal import CheckpointLike, checkpointing
+from shoal.rows.base import Block, Rows, all_parts
+from shoal.rows.opening import answer, open_rows, scored_rows
+from shoal.tables.frames import is_lazy
+from shoal.tables.targets import as_array, spelt_as_classes
 
 
-class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
+class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
     """Predicts a class, or a set of labels that go together, with a Boltzmann machine.
 
-    y holds class labels of any type, or is a matrix of 0/1, -1/+1 or boolean labels. A consistent
-    table of at most 12 two-valued columns is learned as a function, exactly. On any other data, or
-    with a penalty, each "auto" is chosen by validation. The error is the mean of -log P(y | x).
+    X may be an array, a sparse matrix, or a pandas, Polars, Arrow or Dask table, with text, dates
+    and missing values. y holds class labels of any type, or is a matrix of two-valued labels.
+
+    A consistent table of at most 12 two-valued columns is learned as a function, exactly. On any
+    other data, or with a penalty, each "auto" is chosen by validation. The error is the mean of
+    -log P(y | x).
 
     Args:
         hidden: "auto"; "cascade" or "xor", to fix the hidden units' values by `separate`; a binary
@@ -63,7 +60,9 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
     Attributes:
         classes_: the classes, or for a matrix of labels, each one's values for off and on.
         n_hidden_: the number of hidden units.
-        input_weights_, couplings_, biases_: for raw X and -1/+1 units, hidden ones first.
+        input_weights_, couplings_, biases_: for -1/+1 units, hidden ones first. The inputs are X's
+            raw numbers, or in general `schema_.encode(X)`.
+        schema_: how the table is read. Its `features` name the rows of `input_weights_`.
         inference_, solver_, input_penalty_, coupling_penalty_: what was used.
         is_function_: whether the rows were learned as a function.
         error_: the training error as the inference method sees it.
@@ -72,6 +71,8 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         stop_reason_: "error" if a function was learned, "constructed" if it took the cascade's own
             weights, or a reason from `shoal.optimize.minimize`.
     """
+
+    _result_type = FittedClassifier
 
     def __init__(
         self,
@@ -104,197 +105,162 @@ class BoltzmannClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_posterior")
-
-    @on_cluster("boltzmann", "fit")
     def fit(
         self,
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
-        checkpoint: Checkpoint | FileName | None = None,
+        checkpoint: CheckpointLike = None,
     ) -> Self:
         """`checkpoint` names a file in which progress is kept, and from which it is resumed."""
-        settings = self._settings()
-        self.__dict__.pop("_posterior", None)
-        y = y.toarray() if hasattr(y, "toarray") else y
-        inputs, labels = validate_data(
-            self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True
-        )
-        if labels.shape[1:] == (1,):
-            labels = column_or_1d(labels, warn=True)
-        self._labels = coding = LabelCoding.fit(labels, y)
-        self.classes_ = coding.values
-        counts = check_sample_weight(sample_weight, len(labels))
-        data = inputs, labels, counts
-        with (
-            single_threaded_blas(),
-            checkpointing(checkpoint, self.get_params(), data, settings.rng),
-        ):
-            self._inputs, rows = make_rows(inputs, coding.spins(labels), counts, self.hidden)
-            fit = Training(rows, coding.n_outputs, coding.one_of_k, settings).run()
-            self._keep(fit, settings.temperature)
-            self._report(fit)
-        return self
+        arguments = self.get_params()
+        settings = Settings.of(arguments)
+        hidden_values = self.hidden if settings.hidden == "fixed" else None
+        with single_threaded_blas():
+            prepared = prepare(
+                open_rows(X, y, sample_weight, extra=hidden_values, n_threads=self.n_threads),
+                settings,
+            )
+            labels = prepared.labels
+            with checkpointing(
+                checkpoint, arguments, lambda: _data_forms(prepared.expanded), settings.rng
+            ) as journal:
+                settings = replace(settings, stopping=replace(settings.stopping, journal=journal))
+                fit = Training(labels.n_outputs, labels.one_of_k, settings).run(prepared.examples)
+                fitted = _result_of(fit, prepared, settings)
+                _warn_of_doubts(fitted, fit.table, settings.stopping.tol)
+                return self._adopt(fitted)
 
-    @on_cluster("prediction", "lazily")
     def predict(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
         """The likeliest class, or the likeliest whole set of labels.
 
         `known` is a matrix like y, with NaN for each label that is to be predicted from the rest.
         One row may serve for all. A DataFrame, a Series or a dict is read by the labels' names.
         """
-        check_is_fitted(self)
-        values = self._labels.values
-        if not self._labels.is_matrix:
-            return values[self.predict_proba(X, known=known).argmax(axis=1)]
-        on = self._ask(Posterior.modes, X, "known", known) > 0
-        return np.where(on, values[:, 1], values[:, 0])
+        values = self._fitted.labels.values
+        empty = np.empty((0, *values.shape[:-1]), values.dtype)
+        return self._answer(self._fitted.predict, X, known, empty)
 
-    @on_cluster("prediction", "lazily")
     def predict_proba(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
         """Each class's probability, or each label's of being on. `known` is as in `predict`."""
-        check_is_fitted(self)
-        question = Posterior.classes if self._labels.one_of_k else Posterior.marginals
-        on = self._ask(question, X, "known", known)
-        if self._labels.is_matrix or self._labels.one_of_k:
-            return on
-        return np.hstack([1 - on, on]) if len(self.classes_) == 2 else np.ones_like(on)
+        empty = np.empty((0, len(self._fitted.labels.values)))
+        return self._answer(self._fitted.predict_proba, X, known, empty)
 
     def label_set_proba(self, X: ArrayLike, y: ArrayLike) -> Array:
         """The probability of each row's whole label set in y. A label that is NaN may be either."""
-        check_is_fitted(self)
-        return self._ask(Posterior.probabilities, X, "y", np.nan if y is None else y)
+        return self._answer(
+            self._fitted.label_set_proba, X, np.nan if y is None else y, np.empty(0)
+        )
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose class, or whole set of labels, is predicted right."""
-        check_is_fitted(self)
-        if not self._labels.is_matrix:
-            return super().score(X, y, sample_weight)
-        predicted = self.predict(X) == 1
-        truth = self._labels.partial_spins("y", y, len(predicted))
-        if not truth.all():
-            raise ValueError("y must give every label, to be scored")
-        weights = check_sample_weight(sample_weight, len(predicted))
-        return float(np.average((predicted == (truth > 0)).all(axis=1), weights=weights))
+        fitted = self._fitted
+        labels, source = fitted.labels, fitted.schema.source
 
-    def _settings(self) -> Settings:
-        hidden: Any = self.hidden
-        if isinstance(hidden, str):
-            check_choice("hidden", hidden, ["auto", "cascade", "xor"])
-        else:
-            hidden = "fixed" if np.ndim(hidden) else check_integer("hidden", hidden, 0, MOST_HIDDEN)
-        check_choice("inference", self.inference, ["auto", *losses.METHODS])
-        check_choice("solver", self.solver, ["lbfgs", "gradient"])
-        if self.callback is not None and not callable(self.callback):
-            raise ValueError(f"callback must be a function or None, not {self.callback!r}")
-        temperature = check_number("temperature", self.temperature, positive=True, most=1e15)
-        if temperature < 1e-15:
-            raise ValueError(f"temperature must be at least 1e-15, not {temperature!r}")
-        rate = None
-        if not is_auto(self.learning_rate):
-            rate = check_number("learning_rate", self.learning_rate, positive=True, most=1e30)
-            rate /= temperature**2
-        penalties = {
-            key: check_number(name, getattr(self, name), most=1e30)
-            for key, name in (("inputs", "input_penalty"), ("couplings", "coupling_penalty"))
-            if not is_auto(getattr(self, name))
-        }
-        max_iter, tol = check_integer("max_iter", self.max_iter, 0), check_number("tol", self.tol)
-        return Settings(
-            hidden,
-            self.inference,
-            self.solver,
-            penalties,
-            temperature,
-            rate,
-            Stopping(max_iter, tol, self.callback, self.verbose),
-            check_random_state(self.random_state),
-            resolve_threads(self.n_threads),
+        def compare(block: Block) -> tuple[Array, Array]:
+            if not labels.is_matrix:
+                predicted = fitted.predict(block.having(y=None))
+                return spelt_as_classes(block.y, labels.values, source), predicted
+            modes = fitted.ask(Posterior.modes, block.having(y=None), "y")
+            truth = labels.partial_spins("y", block.y, len(modes), source)
+            if not truth.all():
+                raise ValueError("y must give every label, to be scored")
+            return truth > 0, modes > 0
+
+        truth, predicted, weights = scored_rows(compare, X, y, sample_weight, self.n_threads)
+        if labels.is_matrix:
+            return float(np.average((truth == predicted).all(axis=1), weights=weights))
+        return float(accuracy_score(truth, predicted, sample_weight=weights))
+
+    def _answer(
+        self, function: Callable[[Block], Array], X: ArrayLike, labels: Any, empty: Array
+    ) -> Array:
+        """Labels for each row go with X's blocks. A single row of them goes to every block."""
+        if is_lazy(labels) or (np.ndim(labels) == 2 and np.shape(labels)[0] > 1):
+            return answer(function, X, labels, empty=empty, n_threads=self.n_threads)
+        return answer(
+            lambda block: function(block.having(y=labels)), X, empty=empty, n_threads=self.n_threads
         )
 
-    def _keep(self, fit: Fit, temperature: float) -> None:
-        weights, result = fit.learned.weights, fit.learned.result
-        if sparse.issparse(fit.rows.inputs):
-            weights = self._inputs.shifted(weights, -1)
-        self._weights = weights
-        self.input_weights_ = temperature * self._inputs.factors[:, None] * weights.input_weights
-        self.biases_ = temperature * self._inputs.shifted(weights, 1).biases
-        self.couplings_ = temperature * weights.couplings
-        self.n_hidden_, self.is_function_ = fit.layout.n_hidden, fit.is_function
-        self.inference_, self.solver_ = fit.inference, fit.solver
-        self.input_penalty_, self.coupling_penalty_ = fit.penalties.inputs, fit.penalties.couplings
-        self.error_, self.exact_error_ = fit.learned.error, fit.exact_error
-        self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
-        self.history_, self.stop_reason_ = result.history, result.stop_reason
-        self._learned_rows = None
-        if fit.is_function and is_auto(self.hidden):
-            self._learned_rows = state_numbers(np.where(fit.rows.inputs > 0, 1, -1))
-        self._posterior = fit.posterior(resolve_threads(self.n_threads))
+    def _plain_settings(self) -> dict[str, Any]:
+        settings = super()._plain_settings()
+        if np.ndim(self.hidden):
+            settings["hidden"] = as_array(self.hidden)
+        return settings
 
-    def _ask(
-        self, question: Callable[[Posterior, Array, Array], Array], X: Any, name: str, labels: Any
-    ) -> Array:
-        X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
-        known = self._labels.partial_spins(name, labels, X.shape[0])
-        posterior = replace(self._posterior, n_threads=resolve_threads(self.n_threads))
-        with single_threaded_blas():
-            return np.concatenate(
-                [
-                    question(posterior, self._fields(X[rows]), known[rows])
-                    for rows in blocks(X.shape[0], 2**14)
-                ]
-            )
 
-    def _fields(self, X: Any) -> Array:
-        if self.is_function_:
-            inputs = self._inputs.apply(X.toarray() if sparse.issparse(X) else X)
-            strange = (abs(abs(inputs) - 1) > 1e-6).any(axis=0) & (self._inputs.factors != 0)
-            if strange.any():
-                column = getattr(self, "feature_names_in_", range(len(strange)))[strange.argmax()]
-                warn(
-                    f"The model learned a function of two-valued columns, but column {column!r} of "
-                    "X now holds another value.",
-                    UserWarning,
-                )
-            elif self._learned_rows is not None:
-                numbers = state_numbers(np.where(inputs > 0, 1, -1))
-                if not np.isin(numbers, self._learned_rows).all():
-                    warn(
-                        "The model learned its table by heart, so it only guesses at rows that the "
-                        "table lacks, and too surely. For noisy data, fit with an input_penalty.",
-                        UserWarning,
-                    )
-            return self._weights.fields(inputs)
-        weights = self._inputs.shifted(self._weights, 1) if sparse.issparse(X) else self._weights
-        with np.errstate(all="ignore"):
-            fields = weights.fields(self._inputs.apply(X))
-        if not abs(fields).max() < 1e100:
-            raise ValueError(
-                "X holds values too far outside the range that the model was fitted on"
-            )
-        return fields
+def _data_forms(rows: Rows) -> Iterator[object]:
+    """What tells these rows from others, for a checkpoint."""
+    yield rows.contents(lambda block: [block.X.astype(float, copy=False), block.y, block.weights])
+    # Format 1 kept a cluster's float32, and read pandas' nullable labels as floats.
+    yield rows.contents(all_parts)
+    if rows.sum(lambda block: block.y.dtype.kind in "biu", join=min):
+        yield rows.contents(lambda block: [block.X.astype(float), 1.0 * block.y, block.weights])
 
-    def _report(self, fit: Fit) -> None:
-        reason, exact = self.stop_reason_, self.exact_error_
-        if reason in ("callback", "constructed"):
-            return
-        if reason not in (("error",) if fit.is_function else ("gradient", "loss")):
-            warn(
-                f"Learning stopped ({reason}) after {self.n_iter_:,} updates with an error of "
-                f"{self.error_:.3g}, before it reached tol={self.tol}."
-            )
-        elif fit.is_function and (n_wrong := fit.n_wrong(self._posterior)):
-            warn(
-                f"The {self.inference_} error fell to {self.error_:.3g}, but the machine gets "
-                f"{n_wrong} of {len(fit.rows.counts)} distinct rows wrong. Its exact error is "
-                f"{'unknown' if exact is None else f'{exact:.3g}'}."
-            )
+
+def _result_of(fit: Fit, prepared: Prepared, settings: Settings) -> FittedClassifier:
+    coding, weights, result = prepared.inputs, fit.learned.weights, fit.learned.result
+    if prepared.is_sparse:
+        weights = coding.for_shifted(weights)
+    temperature = settings.temperature
+    published = Weights(
+        input_weights=temperature * coding.factors[:, None] * weights.input_weights,
+        biases=temperature * coding.for_unshifted(weights).biases,
+        couplings=temperature * weights.couplings,
+    )
+    is_cascade = result.stop_reason == "constructed"
+    most_exact_units = 18 if fit.inference == "exact" and not is_cascade else 12
+    learned_rows = None
+    if fit.table is not None and settings.hidden == "auto":
+        learned_rows = row_numbers(fit.table.X)
+    return FittedClassifier(
+        schema=prepared.schema,
+        labels=prepared.labels,
+        inputs=coding,
+        weights=weights,
+        published=published,
+        posterior=Posterior(fit.layout, weights.couplings, most_exact_units, is_cascade),
+        penalties=fit.penalties,
+        inference=fit.inference,
+        solver=fit.solver,
+        is_function=fit.table is not None,
+        learned_rows=learned_rows,
+        error=fit.learned.error,
+        exact_error=fit.exact_error,
+        course=Course.of(result),
+    )
+
+
+def _warn_of_doubts(fitted: FittedClassifier, table: Block | None, tol: float) -> None:
+    reason = fitted.course.stop_reason
+    if reason in ("callback", "constructed"):
+        return
+    if reason not in (("gradient", "loss") if table is None else ("error",)):
+        warn(
+            f"Learning stopped ({reason}) after {fitted.course.n_iter:,} updates with an error of "
+            f"{fitted.error:.3g}, before it reached tol={tol}."
+        )
+    elif table is not None and (n_wrong := _count_wrong(fitted, table)):
+        exact = "unknown" if fitted.exact_error is None else f"{fitted.exact_error:.3g}"
+        warn(
+            f"The {fitted.inference} error fell to {fitted.error:.3g}, but the machine gets "
+            f"{n_wrong} of {len(table)} distinct rows wrong. Its exact error is {exact}."
+        )
+
+
+def _count_wrong(fitted: FittedClassifier, table: Block) -> int:
+    posterior = replace(fitted.posterior, n_threads=table.n_threads)
+    fields = fitted.weights.fields(table.X)
+    outputs = table.y[:, -fitted.labels.n_outputs :]
+    if fitted.labels.one_of_k:
+        likeliest = posterior.classes(fields, outputs).argmax(axis=1)
+        return int((likeliest != outputs.argmax(axis=1)).sum())
+    return int((posterior.modes(fields, np.zeros_like(outputs)) != outputs).any(axis=1).sum())

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from shoal._checks import (
     Array,
     Seed,
+    State,
     check_choice,
     check_finite,
     check_integer,
@@ -96,6 +97,25 @@ class BoltzmannMachine:
         return (
             f"BoltzmannMachine({self.n_units} units, coding={self.coding!r}, "
             f"temperature={self.temperature!r})"
+        )
+
+    def to_state(self) -> State:
+        """The machine as plain names and arrays, which is what `shoal.save` writes."""
+        return {
+            "weights": self.weights,
+            "biases": self.biases,
+            "coding": self.coding,
+            "temperature": self.temperature,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "BoltzmannMachine":
+        """The machine that `to_state` describes."""
+        return cls(
+            state["weights"],
+            state["biases"],
+            coding=state["coding"],
+            temperature=state["temperature"],
         )
 
     def energy(self, states: ArrayLike) -> Array:
@@ -231,9 +251,9 @@ class BoltzmannMachine:
 
 def _symmetrise(w: Array) -> Array:
     """A copy without the asymmetry that rounding leaves. Anything more is an error."""
-    gap = w.T - w
-    if gap.any():
-        wrong = abs(gap) > 1e-6 * abs(w) + 1e-12 * abs(w).max()
+    asymmetry = w.T - w
+    if asymmetry.any():
+        wrong = abs(asymmetry) > 1e-6 * abs(w) + 1e-12 * abs(w).max()
         if wrong.any():
             i, j = np.unravel_index(wrong.argmax(), w.shape)
             raise ValueError(

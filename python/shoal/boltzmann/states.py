@@ -1,6 +1,6 @@
 """Checks on unit values: whole states, and clamped patterns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,12 +20,6 @@ def all_spins(n_units: int) -> Array:
 def state_numbers(spins: Array) -> Array:
     """Where each row stands in `all_spins`."""
     return ((spins + 1) @ 2.0 ** np.arange(-1, spins.shape[1] - 1)[::-1]).astype(np.int64)
-
-
-def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
-    """Runs of rows that are long enough for a matrix product, and cheap to copy."""
-    step = max(2048, 2**18 // max(width, 1))
-    return (slice(first, first + step) for first in range(0, n_rows, step))
 
 
 def check_values(name: str, values: ArrayLike, coding: str) -> Array:

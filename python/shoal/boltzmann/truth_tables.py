@@ -1,11 +1,10 @@
 """Truth tables: binary inputs and the binary outputs that they determine."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shoal._checks import Array, check_finite
+from shoal._text import joined
 
 
 def as_bits(name: str, values: ArrayLike) -> Array:
@@ -17,9 +16,9 @@ def as_bits(name: str, values: ArrayLike) -> Array:
     binary = np.isin(array, (0, 1)).all(axis=0) | np.isin(array, (-1, 1)).all(axis=0)
     if not binary.all():
         column = int(binary.argmin())
-        label: Any = list(getattr(values, "columns", range(array.shape[1])))[column]
+        label = list(getattr(values, "columns", range(array.shape[1])))[column]
         found = np.unique(array[:, column])
-        listed = ", ".join(f"{value:g}" for value in found[:5]) + ", ..." * (len(found) > 5)
+        listed = joined([f"{value:g}" for value in found[:5]], len(found))
         raise ValueError(f"{name} must be 0/1 or -1/+1, but column {label!r} holds {listed}")
     return array == 1
 

@@ -1,4 +1,4 @@
-"""The options with which every command reads a table."""
+"""The options that several commands share, such as those for reading a table."""
 
 import inspect
 from collections.abc import Callable
@@ -22,6 +22,8 @@ OutputOption = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
 ]
 PlotOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Draws a PNG, SVG or PDF.")]
+SeedOption = Annotated[int, typer.Option(min=0, help="Seed for the random numbers.")]
+ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Threads; all cores by default.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 DropOption = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Leaves one out; repeat it for more.")

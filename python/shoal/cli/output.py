@@ -6,13 +6,13 @@ import json
 import math
 import os
 import re
-import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from shoal._text import joined
 from shoal.storage.atomic import replacing
 
 if TYPE_CHECKING:
@@ -66,35 +66,13 @@ def destination(path: Path | None) -> Iterator[IO[bytes]]:
         sys.stdout.buffer.flush()
 
 
-@contextmanager
-def keeping_progress(
-    path: Path | None, output: Path | None, settings: dict[str, Any], data: object
-) -> Iterator[None]:
-    """Without a `path`, only Ctrl-C writes a checkpoint, under a name that is free."""
-    from shoal.optimize.journal import Checkpoint, checkpointing
-
-    names = (Path(f"{output or 'shoal'}.checkpoint{k or ''}") for k in range(10**6))
-    chosen = (
-        Checkpoint(path) if path else Checkpoint(next(n for n in names if not n.exists()), math.inf)
-    )
-    try:
-        with checkpointing(chosen, settings, data, None):
-            yield
-    except KeyboardInterrupt:
-        if os.path.exists(chosen.path):
-            where = shlex.quote(str(chosen.path))
-            print(
-                f"Interrupted. To go on, run the same command with --checkpoint {where}",
-                file=sys.stderr,
-            )
-        raise
-
-
 def write_csv(file: IO[bytes], columns: list[tuple[str, Any]]) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe."""
 
-    def inert(cell: Any) -> Any:
-        is_live = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
+    def inert(cell: object) -> object:
+        if not isinstance(cell, str):
+            return cell
+        is_live = cell.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
         return "'" + cell if is_live and not _HARMLESS.fullmatch(cell) else cell
 
     stream = io.TextIOWrapper(file, "utf-8", newline="")
@@ -106,8 +84,8 @@ def write_csv(file: IO[bytes], columns: list[tuple[str, Any]]) -> None:
     stream.detach()
 
 
-def as_json(value: Any) -> str:
-    def plain(value: Any) -> Any:
+def as_json(value: object) -> str:
+    def plain(value: object) -> object:
         value = value.tolist() if hasattr(value, "tolist") else value
         if isinstance(value, dict):
             return {str(key): plain(each) for key, each in value.items()}
@@ -137,15 +115,11 @@ def report(facts: dict[str, Any], is_json: bool) -> None:
             print(f"{name.replace('_', ' '):<20}{_shown(value)}")
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     if isinstance(value, dict):
         value = [f"{key}={_shown(each)}" for key, each in value.items()]
     if isinstance(value, list):
-        more = len(value) - _MOST_SHOWN
-        return (
-            ", ".join(map(_shown, value[:_MOST_SHOWN])) + f" and {more:,} more" * (more > 0)
-            or "none"
-        )
+        return joined([_shown(each) for each in value[:_MOST_SHOWN]], len(value)) or "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
     text = f"{value:.5g}" if isinstance(value, float) else str(value)

@@ -1,18 +1,14 @@
-"""The IDX format, in which MNIST is published."""
+"""Reads IDX files, and the four of them in which MNIST is published."""
 
 import gzip
-import math
 import os
-import struct
 import zlib
-from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
 
 from shoal._checks import Array
-
-_DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+from shoal.tables.files.idx import parse_idx
 
 
 def read_idx(path: str | os.PathLike[str]) -> Array:
@@ -24,29 +20,6 @@ def read_idx(path: str | os.PathLike[str]) -> Array:
             return parse_idx(stream)
         except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"{path} is not a valid IDX file: {error}") from None
-
-
-def parse_idx(stream: BufferedIOBase) -> Array:
-    zeros, code, n_axes = struct.unpack(">HBB", _read(stream, 4, "header"))
-    if zeros or code not in _DTYPES:
-        raise ValueError("it does not start with an IDX header")
-    shape = struct.unpack(f">{n_axes}I", _read(stream, 4 * n_axes, "header"))
-    dtype = np.dtype(_DTYPES[code])
-    data = _read(stream, math.prod(shape) * dtype.itemsize, "data")
-    if stream.read(1):
-        raise ValueError(f"it holds more data than its shape {shape} needs")
-    return np.frombuffer(data, dtype).reshape(shape).astype(dtype.newbyteorder("="), copy=False)
-
-
-def _read(stream: BufferedIOBase, size: int, part: str) -> bytearray:
-    """Reads in pieces, so that a header which claims too much costs no memory."""
-    data = bytearray()
-    while len(data) < size:
-        piece = stream.read(min(size - len(data), 1 << 24))
-        if not piece:
-            raise ValueError(f"its {part} ends after {len(data):,} of {size:,} bytes")
-        data += piece
-    return data
 
 
 def read_mnist(directory: str | os.PathLike[str]) -> tuple[Array, Array, Array, Array]:

@@ -1,27 +1,37 @@
 """Fourier networks as scikit-learn estimators."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 
-from shoal._checks import Array, Seed, check_choice, check_finite, check_sample_weight
-from shoal._lazy import on_cluster
+from shoal._checks import Array, Seed
+from shoal._warnings import warn
 from shoal.fourier.base import FourierEstimator
-from shoal.fourier.inputs.scaling import Columns
-from shoal.fourier.kernels.passes import LOSSES, Targets
+from shoal.fourier.targets import ClassCoding, NumberCoding, TargetCoding
+from shoal.losses import (
+    CLASSIFICATION_LOSSES,
+    REGRESSION_LOSSES,
+    ClassificationLoss,
+    Link,
+    RegressionLoss,
+    make_loss,
+)
 from shoal.optimize.history import Callback
+from shoal.rows.base import Block, Rows
+from shoal.rows.opening import scored_rows
+from shoal.tables.targets import as_array, spelt_as_classes
 
 
 class FourierClassifier(ClassifierMixin, FourierEstimator):
     """One hidden layer whose units are sums of learned cosines.
 
-    X may be an array, a sparse matrix, or a DataFrame with text and categories. NaN is a gap.
+    X may be an array, a sparse matrix, or a pandas, Polars, Arrow or Dask table, with text, dates
+    and missing values.
     Penalties weigh against the summed loss, as in `Ridge`, and are measured after scaling.
 
     Args:
@@ -57,7 +67,9 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
     Attributes:
         network_: the weights, for the inputs `(X - scaling_.shift) * scaling_.factor`, times
             `components_.T` if there is a projection.
-        encoding_: the text columns' `categories`, the columns `flagged` for gaps, and `fills`.
+        schema_, encoding_: two names for how the table is read. It has the text columns'
+            `categories`, the dates' `cycles`, the columns `flagged` for missing values, and the
+            `fills` that stand in for those.
         warp_: the long-tailed columns whose logarithm the search chose to use, or None.
         frequency_penalty_, amplitude_penalty_: the values that were used.
         feature_importances_: each column's share of the predictions' root-mean-square slope, for
@@ -121,57 +133,64 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def _targets(
-        self, name: str, y: Array, sample_weight: ArrayLike | None, reset: bool
-    ) -> Targets:
-        check_choice("loss", self.loss, LOSSES)
-        check_classification_targets(y)
-        weights = check_sample_weight(sample_weight, len(y))
-        if reset:
-            self.classes_ = np.unique(y)
-        if self.class_weight is not None:
-            shares = compute_sample_weight(self.class_weight, y)
-            weights = check_sample_weight(shares if weights is None else shares * weights, len(y))
-        return Targets(self.loss, self._codes(name, y), weights)
-
-    @property
-    def _n_outputs(self) -> int:
-        return len(self.classes_)
-
-    def _as_predicted(self, slopes: Array) -> Array:
-        return slopes[:, 1] - slopes[:, 0] if len(self.classes_) == 2 else slopes
-
-    def _codes(self, name: str, labels: Array) -> Array:
-        found, places = np.unique(labels, return_inverse=True)
-        numbers = {label: number for number, label in enumerate(self.classes_.tolist())}
-        if strangers := [label for label in found.tolist() if label not in numbers]:
-            raise ValueError(
-                f"{name} holds {strangers[0]!r}, which is not among the model's classes"
-            )
-        return np.array([numbers[label] for label in found.tolist()])[places]
-
-    @on_cluster("prediction", "lazily")
     def decision_function(self, X: ArrayLike) -> Array:
         """Each class's score, or with two classes, the second's lead over the first."""
-        return self._as_predicted(self._outputs(X))
+        return self._from_outputs(X, self._coding.decisions)
 
-    @on_cluster("prediction", "lazily")
     def predict(self, X: ArrayLike) -> Array:
-        best = self._outputs(X).argmax(axis=1)
-        return self.classes_[best]
+        """The class with the highest score, for each row."""
+        return self._from_outputs(X, self._coding.predictions)
 
-    @available_if(lambda self: self.loss == "cross_entropy")
-    @on_cluster("prediction", "lazily")
+    @available_if(lambda self: self._has_probabilities())
     def predict_proba(self, X: ArrayLike) -> Array:
-        return softmax(self._outputs(X), axis=1)
+        """Each class's probability, in the order of `classes_`."""
+        return self._from_outputs(X, self._coding.loss.link.predictions)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of the rows whose class is predicted right."""
+        fitted, coding = self._fitted, self._coding
+
+        def compare(block: Block) -> tuple[Array, Array]:
+            truth = spelt_as_classes(block.y, coding.classes, fitted.schema.source)
+            return truth, coding.predictions(fitted.outputs(block))
+
+        truth, predicted, weights = scored_rows(compare, X, y, sample_weight, self.n_threads)
+        return float(accuracy_score(truth, predicted, sample_weight=weights))
+
+    @property
+    def _coding(self) -> ClassCoding:
+        return cast(ClassCoding, self._fitted.targets)
+
+    def _has_probabilities(self) -> bool:
+        loss = self._coding.loss if self.__sklearn_is_fitted__() else self._chosen_loss()
+        return loss.link is Link.SOFTMAX
+
+    def _chosen_loss(self) -> ClassificationLoss:
+        return make_loss(self.loss, CLASSIFICATION_LOSSES, vars(self))
+
+    def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:
+        return ClassCoding.learn(rows, self._chosen_loss(), self.class_weight)
+
+    def _continued_targets(self) -> TargetCoding:
+        return replace(self._coding, loss=self._chosen_loss(), class_weight=self.class_weight)
 
 
 class FourierRegressor(RegressorMixin, FourierEstimator):
-    """A Fourier network for one target or many, with half the squared error as its loss.
+    """A Fourier network for one target or many.
 
-    Arguments and attributes are those of `FourierClassifier`, without `loss`, `class_weight` and
-    `margin`. Each target is standardised for training, so the penalties and `loss_` ignore its
-    unit: a prediction is the network's output times `target_scale_`, plus `target_mean_`.
+    Its other arguments and attributes are those of `FourierClassifier`, without `class_weight` and
+    `margin`. The targets are standardised, so the penalties and `loss_` ignore their unit.
+
+    Args:
+        loss: "squared" predicts the mean. So do "poisson", for counts and rates, "gamma", for
+            positive amounts, and "tweedie", for amounts that are often 0. These three have a log
+            link, so their predictions are positive. "quantile" predicts that quantile.
+        quantile: for the quantile loss, between 0 and 1. The median is 0.5.
+        power: for the Tweedie loss, from 1, which is Poisson's, to 2, which is the gamma loss.
+
+    Attributes:
+        target_scale_, target_mean_: the network's output times the first, plus the second, is the
+            prediction, or with a log link, its logarithm.
     """
 
     def __init__(
@@ -181,6 +200,9 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         *,
         frequency_penalty: float | str = "auto",
         amplitude_penalty: float | str = "auto",
+        loss: str = "squared",
+        quantile: float | None = None,
+        power: float = 1.5,
         scale: str | None = "columns",
         solver: str = "lbfgs",
         n_components: int | None = None,
@@ -203,6 +225,9 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         self.n_elements = n_elements
         self.frequency_penalty = frequency_penalty
         self.amplitude_penalty = amplitude_penalty
+        self.loss = loss
+        self.quantile = quantile
+        self.power = power
         self.scale = scale
         self.solver = solver
         self.n_components = n_components
@@ -221,36 +246,39 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
+        kind = REGRESSION_LOSSES.get(str(self.loss))
+        tags.target_tags.positive_only = kind is not None and kind.link is Link.LOG
         return tags
 
-    @property
-    def _n_outputs(self) -> int:
-        return self.target_mean_.size
-
-    def _as_predicted(self, slopes: Array) -> Array:
-        slopes = slopes.reshape(len(slopes), *self.target_mean_.shape, -1)
-        return slopes * self.target_scale_[..., None]
-
-    def _targets(
-        self, name: str, y: Array, sample_weight: ArrayLike | None, reset: bool
-    ) -> Targets:
-        matrix = check_finite(name, y).reshape(len(y), -1)
-        weights = check_sample_weight(sample_weight, len(y))
-        if reset:
-            columns = Columns.of(matrix, weights)
-            self.target_mean_: Array = columns.mean.reshape(y.shape[1:])
-            self.target_scale_: Array = columns.deviation.reshape(y.shape[1:])
-        mean, scale = self.target_mean_.ravel(), self.target_scale_.ravel()
-        if matrix.shape[1] != len(mean):
-            raise ValueError(f"{name} has {matrix.shape[1]} targets, but the model has {len(mean)}")
-        if weights is not None:  # A row without weight may hold a fill value that would overflow.
-            matrix = np.where(weights[:, None] > 0, matrix, mean)
-        return Targets("squared", (matrix - mean) / np.where(scale > 0, scale, np.inf), weights)
-
-    @on_cluster("prediction", "lazily")
     def predict(self, X: ArrayLike) -> Array:
-        outputs = self._outputs(X).reshape(-1, *self.target_mean_.shape)
-        return outputs * self.target_scale_ + self.target_mean_
+        """The mean of each target for each row, or its quantile, with the quantile loss."""
+        return self._from_outputs(X, self._coding.predictions)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R squared, whatever the loss, as for scikit-learn's regressors."""
+        fitted, coding = self._fitted, self._coding
+
+        def compare(block: Block) -> tuple[Array, Array]:
+            return as_array(block.y), coding.predictions(fitted.outputs(block))
+
+        truth, predicted, weights = scored_rows(compare, X, y, sample_weight, self.n_threads)
+        return float(r2_score(truth, predicted, sample_weight=weights))
+
+    @property
+    def _coding(self) -> NumberCoding:
+        return cast(NumberCoding, self._fitted.targets)
+
+    def _chosen_loss(self) -> RegressionLoss:
+        loss = make_loss(self.loss, REGRESSION_LOSSES, vars(self))
+        if self.quantile is not None and "quantile" not in loss.parameters:
+            warn(f"The {loss.name} loss ignores quantile={self.quantile}.", UserWarning)
+        return loss
+
+    def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:
+        return NumberCoding.learn(rows, self._chosen_loss())
+
+    def _continued_targets(self) -> TargetCoding:
+        return self._coding.with_loss(self._chosen_loss())

@@ -1,12 +1,12 @@
 """A cosine network's sizes and parameters."""
 
 from dataclasses import astuple, dataclass
-from typing import Any
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from shoal._checks import Array
+from shoal._checks import Array, State
 from shoal._native import core
 
 
@@ -22,7 +22,7 @@ class Shape:
         n_cosines = self.n_units * self.n_elements
         return n_cosines * (self.n_inputs + 2) + (self.n_units + 1) * self.n_outputs
 
-    def native(self) -> Any:
+    def native(self) -> object:
         return core.Shape(*astuple(self))
 
 
@@ -36,24 +36,40 @@ class Network:
     def __init__(self, shape: Shape, parameters: Array) -> None:
         self.shape = shape
         self.parameters = parameters
-        d, units, elements, outputs = (
-            shape.n_inputs,
-            shape.n_units,
-            shape.n_elements,
-            shape.n_outputs,
-        )
-        n = units * elements
-        self.frequencies = parameters[: n * d].reshape(units, elements, d)
-        self.phases = parameters[n * d : n * (d + 1)].reshape(units, elements)
-        self.amplitudes = parameters[n * (d + 1) : n * (d + 2)].reshape(units, elements)
-        self.output_weights = parameters[n * (d + 2) : -outputs].reshape(units, outputs)
-        self.output_biases = parameters[-outputs:]
+        n_cosines = shape.n_units * shape.n_elements
+        sizes = [n_cosines * shape.n_inputs, n_cosines, n_cosines, shape.n_units * shape.n_outputs]
+        first, second, third, fourth = accumulate(sizes)
+        by_cosine = shape.n_units, shape.n_elements
+        self.frequencies = parameters[:first].reshape(*by_cosine, shape.n_inputs)
+        self.phases = parameters[first:second].reshape(by_cosine)
+        self.amplitudes = parameters[second:third].reshape(by_cosine)
+        self.output_weights = parameters[third:fourth].reshape(shape.n_units, shape.n_outputs)
+        self.output_biases = parameters[fourth:].reshape(shape.n_outputs)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"shape": self.shape, "parameters": self.parameters}
+    def __reduce__(self) -> tuple[type["Network"], tuple[Shape, Array]]:
+        """Pickled one by one, the views would no longer share their memory."""
+        return Network, (self.shape, self.parameters)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        Network.__init__(self, **state)
+    def to_state(self) -> State:
+        return {
+            "n_inputs": self.shape.n_inputs,
+            "n_units": self.shape.n_units,
+            "n_elements": self.shape.n_elements,
+            "n_outputs": self.shape.n_outputs,
+            "parameters": self.parameters,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "Network":
+        shape = Shape(state["n_inputs"], state["n_units"], state["n_elements"], state["n_outputs"])
+        return cls(shape, state["parameters"])
+
+    def copy(self) -> "Network":
+        return Network(self.shape, self.parameters.copy())
+
+    def used_inputs(self) -> Array:
+        """Whether each input has a frequency that is not zero."""
+        return np.array(self.frequencies.any(axis=(0, 1)))
 
     def __repr__(self) -> str:
         return f"Network({self.shape})"

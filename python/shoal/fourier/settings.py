@@ -1,89 +1,132 @@
 """The estimators' arguments, checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from shoal._checks import check_choice, check_integer, check_number, is_auto
-from shoal._threads import resolve_threads
-from shoal.fourier.inputs.scaling import SCALES
 from shoal.fourier.kernels.perturbed import Perturbation
+from shoal.fourier.kernels.scaling import SCALES
 from shoal.fourier.network import Shape
-from shoal.fourier.training.adam import Schedule
-from shoal.optimize.history import Stopping
+from shoal.optimize.history import Stopping, check_stopping
 
 MOST_PARAMETERS = 10**8
+_AUTO_ITERATIONS = 1000
 # By default, Adam takes about this many steps, within these bounds on the epochs.
-_AUTO_STEPS, _AUTO_EPOCHS = 4000, (10, 2000)
+_AUTO_STEPS = 4000
+_LEAST_AUTO_EPOCHS, _MOST_AUTO_EPOCHS = 10, 2000
+
+
+@dataclass(frozen=True)
+class Penalties:
+    frequency: float
+    amplitude: float
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Adam's settings. `rate` is the peak of its learning rate."""
+
+    n_epochs: int
+    batch_size: int
+    rate: float
 
 
 @dataclass(frozen=True)
 class Settings:
     shape: Shape
     n_components: int | None
-    penalties: tuple[float, float]
+    scale: str | None
+    dtype: np.dtype[Any]
+    penalties: Penalties  # 0 for one that is still to be chosen
     perturbation: Perturbation
     stopping: Stopping
-    schedule: Schedule | None  # for Adam
-    patience: int | None  # for early stopping
-    n_threads: int
-    auto_penalties: tuple[bool, bool]
+    schedule: Schedule | None  # None for L-BFGS
+    patience: int | None  # None without early stopping
+    validation_fraction: float
+    auto_penalties: tuple[str, ...]  # the fields of `penalties` that the user left to "auto"
     is_size_auto: bool
     is_length_auto: bool
     sharpness: float = 1.0  # multiplies the starting frequencies
 
+    def penalties_with(self, chosen: Penalties) -> Penalties:
+        """The penalties that the user gave, and the chosen ones in place of each "auto"."""
+        values = {name: float(getattr(chosen, name)) for name in self.auto_penalties}
+        return replace(self.penalties, **values)
+
     @classmethod
-    def of(cls, model: Any, n_rows: int, n_columns: int, n_outputs: int) -> "Settings":
-        n_units, n_components = max(16, 2 * n_outputs), model.n_components
-        if not is_auto(model.n_units):
-            n_units = check_integer("n_units", model.n_units, 1)
+    def of(
+        cls, arguments: dict[str, Any], n_rows: int, n_columns: int, n_outputs: int
+    ) -> "Settings":
+        """`arguments` are the estimator's, and the sizes are those of the expanded rows."""
+        n_components = arguments["n_components"]
         if n_components is not None:
             n_components = check_integer("n_components", n_components, 1, n_columns)
-        n_elements = check_integer("n_elements", model.n_elements, 1)
-        shape = Shape(n_components or n_columns, n_units, n_elements, n_outputs)
-        if (size := shape.n_parameters + (n_components or 0) * n_columns) > MOST_PARAMETERS:
-            raise ValueError(
-                f"n_units={n_units} and n_elements={n_elements} make {size:,} parameters for "
-                f"{n_columns:,} inputs and {n_outputs:,} outputs, but the limit is "
-                f"{MOST_PARAMETERS:,}"
-            )
-        frequency, amplitude = (
-            0.0 if is_auto(getattr(model, name)) else check_number(name, getattr(model, name))
-            for name in ("frequency_penalty", "amplitude_penalty")
-        )
-        check_choice("scale", model.scale, SCALES)
-        check_choice("solver", model.solver, ["lbfgs", "adam"])
-        for name in ("early_stopping", "warm_start"):
-            check_choice(name, getattr(model, name), [False, True])
-        if model.dtype not in ("float32", "float64", np.float32, np.float64):
-            raise ValueError(f"dtype must be 'float32' or 'float64', not {model.dtype!r}")
-        if model.callback is not None and not callable(model.callback):
-            raise ValueError(f"callback must be a function or None, not {model.callback!r}")
-        if check_number("validation_fraction", model.validation_fraction, positive=True) >= 1:
-            raise ValueError(
-                f"validation_fraction must be under 1, not {model.validation_fraction}"
-            )
-        noise = check_number("noise", model.noise, most=1e12)
-        margin = check_number("margin", getattr(model, "margin", 0.0), most=1e12)
-        batch_size = check_integer("batch_size", model.batch_size, 1)
-        rate = check_number("learning_rate", model.learning_rate, positive=True, most=1e6)
-        patience = check_integer("n_iter_no_change", model.n_iter_no_change, 1)
-        is_adam, max_iter = model.solver == "adam", 1000
-        if not is_auto(model.max_iter):
-            max_iter = check_integer("max_iter", model.max_iter, 0)
-        elif is_adam:
-            max_iter = int(np.clip(_AUTO_STEPS / -(-n_rows // batch_size), *_AUTO_EPOCHS))
+        check_choice("scale", arguments["scale"], SCALES)
+        check_choice("solver", arguments["solver"], ["lbfgs", "adam"])
+        check_choice("early_stopping", arguments["early_stopping"], [False, True])
+        check_choice("warm_start", arguments["warm_start"], [False, True])
+        if arguments["dtype"] not in ("float32", "float64", np.float32, np.float64):
+            raise ValueError(f"dtype must be 'float32' or 'float64', not {arguments['dtype']!r}")
+        share = check_number("validation_fraction", arguments["validation_fraction"], positive=True)
+        if share >= 1:
+            raise ValueError(f"validation_fraction must be under 1, not {share:g}")
+        patience = check_integer("n_iter_no_change", arguments["n_iter_no_change"], 1)
+
+        given, auto = {}, []
+        for name in ("frequency", "amplitude"):
+            value = arguments[f"{name}_penalty"]
+            if is_auto(value):
+                auto.append(name)
+            given[name] = 0.0 if is_auto(value) else check_number(f"{name}_penalty", value)
+
+        noise = check_number("noise", arguments["noise"], most=1e12)
+        margin = check_number("margin", arguments.get("margin", 0.0), most=1e12)
+        stopping, schedule = _check_length(arguments, n_rows)
         return cls(
-            shape,
-            n_components,
-            (frequency, amplitude),
-            Perturbation(noise, margin if n_outputs > 1 else 0.0),
-            Stopping(max_iter, check_number("tol", model.tol), model.callback, model.verbose),
-            Schedule(max_iter, batch_size, rate) if is_adam else None,
-            patience if model.early_stopping else None,
-            resolve_threads(model.n_threads),
-            (is_auto(model.frequency_penalty), is_auto(model.amplitude_penalty)),
-            is_auto(model.n_units),
-            is_auto(model.max_iter),
+            shape=_check_shape(arguments, n_columns, n_components, n_outputs),
+            n_components=n_components,
+            scale=arguments["scale"],
+            dtype=np.dtype(arguments["dtype"]),
+            penalties=Penalties(**given),
+            perturbation=Perturbation(noise, margin if n_outputs > 1 else 0.0),
+            stopping=stopping,
+            schedule=schedule,
+            patience=patience if arguments["early_stopping"] else None,
+            validation_fraction=share,
+            auto_penalties=tuple(auto),
+            is_size_auto=is_auto(arguments["n_units"]),
+            is_length_auto=is_auto(arguments["max_iter"]),
         )
+
+
+def _check_shape(
+    arguments: dict[str, Any], n_columns: int, n_components: int | None, n_outputs: int
+) -> Shape:
+    n_units = max(16, 2 * n_outputs)
+    if not is_auto(arguments["n_units"]):
+        n_units = check_integer("n_units", arguments["n_units"], 1)
+    n_elements = check_integer("n_elements", arguments["n_elements"], 1)
+    shape = Shape(n_components or n_columns, n_units, n_elements, n_outputs)
+    n_parameters = shape.n_parameters + (n_components or 0) * n_columns
+    if n_parameters > MOST_PARAMETERS:
+        raise ValueError(
+            f"n_units={n_units} and n_elements={n_elements} make {n_parameters:,} parameters for "
+            f"{n_columns:,} inputs and {n_outputs:,} outputs, but the limit is {MOST_PARAMETERS:,}"
+        )
+    return shape
+
+
+def _check_length(arguments: dict[str, Any], n_rows: int) -> tuple[Stopping, Schedule | None]:
+    is_adam = arguments["solver"] == "adam"
+    batch_size = check_integer("batch_size", arguments["batch_size"], 1)
+    rate = check_number("learning_rate", arguments["learning_rate"], positive=True, most=1e6)
+    max_iter = arguments["max_iter"]
+    if is_auto(max_iter) and is_adam:
+        n_epochs = _AUTO_STEPS / np.ceil(n_rows / batch_size)
+        max_iter = int(np.clip(n_epochs, _LEAST_AUTO_EPOCHS, _MOST_AUTO_EPOCHS))
+    elif is_auto(max_iter):
+        max_iter = _AUTO_ITERATIONS
+    stopping = check_stopping(arguments | {"max_iter": max_iter})
+    return stopping, Schedule(stopping.max_iter, batch_size, rate) if is_adam else None

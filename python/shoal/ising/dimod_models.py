@@ -1,6 +1,6 @@
 """To and from dimod, whose energy is +h.s + the sum over pairs of J s s, with each pair once."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from shoal.ising.parameters import Parameters
 
 
-def to_dimod(model: Parameters, offset: float, names: Sequence[Any]) -> Any:
+def to_dimod(model: Parameters, offset: float, names: Sequence[Hashable]) -> Any:
     try:
         from dimod import SPIN, BinaryQuadraticModel
     except ImportError:
@@ -21,7 +21,7 @@ def to_dimod(model: Parameters, offset: float, names: Sequence[Any]) -> Any:
     )
 
 
-def from_dimod(bqm: Any) -> tuple[Parameters, float, tuple[Any, ...]]:
+def from_dimod(bqm: Any) -> tuple[Parameters, float, tuple[Hashable, ...]]:
     """The parameters, the energy's constant, and the variables in dimod's order."""
     if not hasattr(bqm, "to_numpy_vectors"):
         raise ValueError(f"bqm must be a dimod BinaryQuadraticModel, not a {type(bqm).__name__}")

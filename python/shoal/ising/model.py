@@ -1,44 +1,39 @@
 """The scikit-learn estimator for inverse Ising problems."""
 
-import hashlib
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import DensityMixin
+from sklearn.utils import Tags
 
-from shoal._checks import (
-    Array,
-    Seed,
-    check_choice,
-    check_integer,
-    check_number,
-    check_random_state,
-    check_sample_weight,
-    is_auto,
-)
-from shoal._lazy import on_cluster
+from shoal._checks import Array, Seed, check_choice, check_integer, check_random_state, is_auto
+from shoal._estimator import Estimator
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal._warnings import warn
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.ising import dimod_models
-from shoal.ising.analysis import fit_check
+from shoal.ising.analysis import fit_check, uncertainty
 from shoal.ising.analysis.landscape import Landscape, descend, explore
-from shoal.ising.columns import Columns, as_table
-from shoal.ising.fitting import uncertainty, whole_fit
-from shoal.ising.fitting.methods import METHODS, Solver
-from shoal.ising.observations import Observations
+from shoal.ising.dataset import Dataset
+from shoal.ising.fitted import Estimation, FittedIsing
+from shoal.ising.fitting import whole_fit
+from shoal.ising.fitting.methods import Solver
 from shoal.ising.parameters import Parameters
 from shoal.ising.sampling import draws
 from shoal.ising.sampling.distribution import Distribution
 from shoal.ising.sampling.mixing import Diagnostics
 from shoal.ising.sampling.partition import Estimate
-from shoal.optimize.history import Callback, Stopping
-from shoal.optimize.journal import Checkpoint, checkpointing
-from shoal.storage.atomic import FileName
+from shoal.optimize.history import Callback, Course
+from shoal.optimize.journal import CheckpointLike, checkpointing
+from shoal.rows.base import Block, Rows, all_parts
+from shoal.rows.opening import answer, open_rows
+from shoal.rows.reading import learn_spins
+from shoal.tables.schema import Schema
+from shoal.tables.values import Kind
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +41,7 @@ if TYPE_CHECKING:
 MOST_UNITS = 10_000
 
 
-class IsingModel(DensityMixin, BaseEstimator):
+class IsingModel(DensityMixin, Estimator[FittedIsing]):
     """Fits P(s) proportional to exp(fields.s + the sum over i < j of couplings_ij s_i s_j).
 
     S is a table of rows by units. A column holds 0/1, -1/+1, booleans or two-valued text, and NaN,
@@ -78,6 +73,8 @@ class IsingModel(DensityMixin, BaseEstimator):
         n_iter_, n_evaluations_, history_, stop_reason_: the course of the fit.
     """
 
+    _result_type = FittedIsing
+
     def __init__(
         self,
         method: str = "auto",
@@ -105,78 +102,67 @@ class IsingModel(DensityMixin, BaseEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_distribution")
 
     @classmethod
     def from_machine(cls, machine: BoltzmannMachine, **settings: Any) -> Self:
         """The machine's distribution, as if fitted. Its temperature goes into the parameters."""
         if not isinstance(machine, BoltzmannMachine):
             raise ValueError(f"machine must be a BoltzmannMachine, not a {type(machine).__name__}")
-        spins, T = machine.to_coding("spin"), machine.temperature
-        model = Parameters(spins.biases / T, spins.weights / T)
-        offset = (machine.energy(ones := np.ones(machine.n_units)) - spins.energy(ones)) / T
-        return cls(**settings)._adopt(model, Columns.numbered(machine.n_units), float(offset))
+        spins, temperature = machine.to_coding("spin"), machine.temperature
+        model = Parameters(spins.biases / temperature, spins.weights / temperature)
+        all_on = np.ones(machine.n_units)
+        offset = float(machine.energy(all_on) - spins.energy(all_on)) / temperature
+        return cls(**settings)._take_over(model, None, offset)
 
     @classmethod
     def from_dimod(cls, bqm: Any, **settings: Any) -> Self:
         """P(s) proportional to exp(-bqm.energy(s)). The units follow `bqm.variables`."""
         model, offset, names = dimod_models.from_dimod(bqm)
-        columns = replace(Columns.numbered(len(names)), names=names)
-        return cls(**settings)._adopt(model, columns, offset)
+        return cls(**settings)._take_over(model, names, offset)
 
-    @on_cluster("ising", "fit")
     def fit(
         self,
         S: Any,
         y: None = None,
         sample_weight: ArrayLike | None = None,
         *,
-        checkpoint: Checkpoint | FileName | None = None,
+        checkpoint: CheckpointLike = None,
     ) -> Self:
         """A weight counts as that many copies of its row. `y` is ignored.
 
         `checkpoint` names a file in which progress is kept, and from which it is resumed.
         """
-        settings, table = self._settings(), as_table(S)
-        if table.shape[1] > MOST_UNITS:
-            raise ValueError(
-                f"S may have at most {MOST_UNITS:,} columns, not {table.shape[1]:,}. "
-                "Each row is one observation, so it may need transposing."
-            )
-        self.__dict__.pop("_distribution", None)
-        validate_data(self, table, skip_check_array=True)
-        columns, counts = Columns.fit(table), check_sample_weight(sample_weight, len(table))
-        data = Observations.collapse(columns.spins(table), counts)
-        self._learn(data, columns, settings, checkpoint, (data.spins, data.counts))
-        self._digest = _digest(data)
-        return self
+        arguments = self.get_params()
+        settings = whole_fit.Settings.of(arguments)
+        rng = settings.solver.rng
+        schema, data = _read_first(open_rows(S, None, sample_weight, n_threads=self.n_threads))
 
-    def _learn(
-        self,
-        data: Observations,
-        columns: Columns,
-        settings: whole_fit.Settings,
-        checkpoint: Checkpoint | FileName | None,
-        identity: object,
-    ) -> None:
-        keeping = checkpointing(checkpoint, self.get_params(), identity, settings.solver.rng)
-        with single_threaded_blas(), keeping:
-            fit = whole_fit.run(data, settings, columns)
-        self._fit: whole_fit.Fit | None = fit
-        self._digest, result = b"", fit.solved.result
-        self.method_, self.l2_ = fit.method, fit.penalty.l2
-        self.l1_ = fit.penalty.l1 or fit.penalty.chosen_by
-        self.n_iter_, self.n_evaluations_ = result.n_iter, result.n_evaluations
-        self.history_, self.stop_reason_ = result.history, result.stop_reason
-        self._keep(fit.parameters, columns, fit.independent, 0.0, settings.solver.rng)
+        def data_forms() -> Iterator[object]:
+            yield data.rows.contents(lambda block: [block.X, block.weights])
+            yield data.rows.contents(all_parts)  # as format 1 had it on a cluster
 
-    @on_cluster("ising", "score")
+        with (
+            single_threaded_blas(),
+            checkpointing(checkpoint, arguments, data_forms, rng) as journal,
+        ):
+            settings = replace(settings, stopping=replace(settings.stopping, journal=journal))
+            fit = whole_fit.run(data, settings, schema)
+        estimation = Estimation(
+            method=fit.method,
+            l2=fit.penalty.l2,
+            l1=fit.penalty.l1 or fit.penalty.chosen_by,
+            varying=fit.varying,
+            is_unbounded=bool(fit.solved.unbounded),
+            course=Course.of(fit.solved.result),
+            digest=data.digest(),
+        )
+        distribution = Distribution(fit.parameters, fit.independent, int(rng.integers(2**62)))
+        return self._adopt(FittedIsing(schema, distribution, estimation=estimation))
+
     def score(
         self,
         S: Any,
@@ -189,35 +175,44 @@ class IsingModel(DensityMixin, BaseEstimator):
 
         It is exact up to 30 units. `return_error` gives (value, the computation's standard error).
         """
-        data = self._observations(S, sample_weight)
+        data, distribution = self._dataset(S, sample_weight), self._fitted.distribution
+        log_z = self.log_partition()  # Workers get it with the distribution.
         with single_threaded_blas():
-            logs, errors = self._distribution.log_likelihoods(data.spins, self._threads)
-        shares = data.counts / data.total
+            value, variance = data.rows.sum(_share_of_score, distribution, log_z.value, data.total)
         if not return_error:
-            return float(shares @ logs)
-        error = np.hypot(self.log_partition().standard_error, np.linalg.norm(shares * errors))
-        return Estimate(float(shares @ logs), float(error))
+            return value
+        return Estimate(value, float(np.hypot(log_z.standard_error, np.sqrt(variance))))
 
-    @on_cluster("prediction", "lazily")
     def score_samples(self, S: Any) -> Array:
         """Each row's log-likelihood."""
-        spins = self._spins(S)
-        with single_threaded_blas():
-            return self._distribution.log_likelihoods(spins, self._threads)[0]
+        schema, distribution = self._fitted.schema, self._fitted.distribution
+        log_z = self.log_partition().value
+
+        def log_likelihoods(block: Block) -> Array:
+            with single_threaded_blas():
+                return distribution.log_likelihoods(schema.spins(block.X), log_z, block.n_threads)[
+                    0
+                ]
+
+        return answer(log_likelihoods, S, empty=np.empty(0), n_threads=self.n_threads)
 
     def log_partition(self, method: str = "auto") -> Estimate:
         """(log Z, its standard error), by "exact" or by "ais", annealed importance sampling."""
-        check_is_fitted(self)
+        distribution = self._fitted.distribution
         check_choice("method", method, ["auto", "exact", "ais"])
         with single_threaded_blas():
-            return self._distribution.log_partition(method, self._threads)
+            return distribution.log_partition(method, self._threads)
 
-    @on_cluster("prediction", "lazily")
     def predict_proba(self, S: Any) -> Array:
         """Each entry's probability of being +1, given its row's observed ones. Those get 0 or 1."""
-        spins = self._spins(S)
-        with single_threaded_blas():
-            return (1 + self._distribution.conditional_means(spins, self._threads)) / 2
+        schema, distribution = self._fitted.schema, self._fitted.distribution
+
+        def chances(block: Block) -> Array:
+            with single_threaded_blas():
+                means = distribution.conditional_means(schema.spins(block.X), block.n_threads)
+            return (1 + means) / 2
+
+        return answer(chances, S, empty=np.empty((0, schema.n_columns)), n_threads=self.n_threads)
 
     def standard_errors(
         self, S: Any, sample_weight: ArrayLike | None = None, *, n_resamples: int = 200
@@ -227,20 +222,29 @@ class IsingModel(DensityMixin, BaseEstimator):
         An exact fit uses its observed information, and any other `n_resamples` bootstrap refits.
         The rows must be independent of one another.
         """
-        data = self._observations(S, sample_weight)
+        data = self._dataset(S, sample_weight)
+        distribution, estimation = self._fitted.distribution, self._fitted.estimation
         n_resamples = check_integer("n_resamples", n_resamples, 2)
-        if self._fit is None or _digest(data) != self._digest:
+        if estimation is None or data.digest() != estimation.digest:
             raise ValueError("standard errors need the same S and sample_weight as the fit")
-        solver = Solver(np.random.default_rng([self._distribution.seed, 4]), self._threads)
         with single_threaded_blas():
-            return uncertainty.standard_errors(self._fit, data, n_resamples, solver, self.verbose)
+            return uncertainty.standard_errors(
+                distribution.model,
+                estimation,
+                data,
+                n_resamples=n_resamples,
+                solver=Solver(np.random.default_rng([distribution.seed, 4]), self._threads),
+                verbose=self.verbose,
+            )
 
     def check(self, S: Any, sample_weight: ArrayLike | None = None) -> fit_check.FitCheck:
         """Compares the model with these rows, which may be the training rows or others."""
-        data = self._observations(S, sample_weight)
-        names, was_fitted = self._columns.names, _digest(data) == self._digest
+        fitted, data = self._fitted, self._dataset(S, sample_weight)
+        was_fitted = fitted.estimation is not None and data.digest() == fitted.estimation.digest
         with single_threaded_blas():
-            return fit_check.compare(self._distribution, data, names, was_fitted, self._threads)
+            return fit_check.compare(
+                fitted.distribution, data.collect(), fitted.schema.labels, was_fitted, self._threads
+            )
 
     def sample(
         self,
@@ -258,7 +262,7 @@ class IsingModel(DensityMixin, BaseEstimator):
         If the chains do not mix, each "auto" lets the sampler try longer runs, and then parallel
         tempering. If they still do not, it gives a ConvergenceWarning.
         """
-        check_is_fitted(self)
+        distribution = self._fitted.distribution
         check_choice("tempering", tempering, ["auto", True, False])
         plan = draws.Plan(
             check_integer("n_samples", n_samples, 1),
@@ -268,7 +272,7 @@ class IsingModel(DensityMixin, BaseEstimator):
             None if is_auto(tempering) else bool(tempering),
         )
         rng = check_random_state(self.random_state if random_state is None else random_state)
-        model, base = self._distribution.model, self._distribution.base
+        model, base = distribution.model, distribution.base
         with single_threaded_blas():
             rows, diagnostics = draws.draw(model, base, plan, rng, self._threads)
         if not diagnostics.mixed:
@@ -278,86 +282,69 @@ class IsingModel(DensityMixin, BaseEstimator):
 
     def landscape(self) -> Landscape:
         """Every local minimum of the energy, with basins and barriers, for at most 24 units."""
-        check_is_fitted(self)
-        return explore(self._distribution.model, self._columns)
+        return explore(self._fitted.distribution.model, self._fitted.schema)
 
     def descend(self, S: Any) -> Array:
         """The local minimum that steepest descent reaches from each row, at any size."""
-        spins = self._spins(S, complete=True)
-        return descend(self._distribution.model, spins)
+        schema, model = self._fitted.schema, self._fitted.distribution.model
+        return answer(
+            lambda block: descend(model, schema.spins(block.X, complete=True)),
+            S,
+            empty=np.empty((0, schema.n_columns), np.int8),
+            n_threads=self.n_threads,
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """The couplings, with the columns' names on both axes."""
-        check_is_fitted(self)
-        names = list(self._columns.names)
-        return pd.DataFrame(self.couplings_, names, names, copy=True)
+        names = list(self._fitted.schema.labels)
+        return pd.DataFrame(self._fitted.machine.weights, names, names, copy=True)
 
     def to_dimod(self) -> Any:
         """A spin BinaryQuadraticModel with the same energies. dimod's signs are the opposite."""
-        check_is_fitted(self)
-        return dimod_models.to_dimod(self._distribution.model, self._offset, self._columns.names)
+        fitted = self._fitted
+        return dimod_models.to_dimod(fitted.distribution.model, fitted.offset, fitted.schema.labels)
 
     def plot_couplings(self, ax: "Axes | None" = None) -> "Axes":
+        """The matrix of couplings, in colour."""
         from shoal.ising.analysis.plots import plot_couplings
 
-        check_is_fitted(self)
-        return plot_couplings(self.couplings_, self._columns.names, ax)
+        return plot_couplings(self._fitted.machine.weights, self._fitted.schema.labels, ax)
 
     @property
     def _threads(self) -> int:
         return resolve_threads(self.n_threads)
 
-    def _settings(self) -> whole_fit.Settings:
-        check_choice("method", self.method, ["auto", *METHODS])
-        check_choice("init", self.init, METHODS[:-1])
-        l2, l1 = (
-            None if is_auto(value) else check_number(name, value, most=1e30)
-            for name, value in (("l2", self.l2), ("l1", self.l1))
-        )
-        if l1 != 0 and self.method not in ("auto", "exact", "pseudolikelihood"):
-            raise ValueError(f"l1 needs method 'exact' or 'pseudolikelihood', not {self.method!r}")
-        if self.callback is not None and not callable(self.callback):
-            raise ValueError(f"callback must be a function or None, not {self.callback!r}")
-        max_iter, tol = check_integer("max_iter", self.max_iter, 0), check_number("tol", self.tol)
-        return whole_fit.Settings(
-            None if self.method == "auto" else self.method,
-            l2,
-            l1,
-            check_number("gamma", self.gamma),
-            self.init,
-            Stopping(max_iter, tol, self.callback, self.verbose),
-            Solver(check_random_state(self.random_state), self._threads),
+    def _take_over(
+        self, model: Parameters, names: tuple[Hashable, ...] | None, offset: float
+    ) -> Self:
+        """Adopts parameters that were not fitted here."""
+        n_units = len(model.fields)
+        seed = int(check_random_state(self.random_state).integers(2**62))
+        distribution = Distribution(model, np.zeros(n_units), seed)
+        return self._adopt(
+            FittedIsing(Schema((Kind.TRUTH,) * n_units, names), distribution, offset)
         )
 
-    def _adopt(self, model: Parameters, columns: Columns, offset: float) -> Self:
-        self._keep(model, columns, 0 * model.fields, offset, check_random_state(self.random_state))
-        self._fit, self._digest, self.n_features_in_ = None, b"", len(model.fields)
-        return self
-
-    def _keep(
-        self,
-        model: Parameters,
-        columns: Columns,
-        base: Array,
-        offset: float,
-        rng: np.random.Generator,
-    ) -> None:
-        self.machine_ = model.machine()
-        self.fields_, self.couplings_ = self.machine_.biases, self.machine_.weights
-        self._columns, self._offset = columns, offset
-        self.levels_ = {k: dict(v) for k, v in zip(columns.names, columns.words, strict=True) if v}
-        self._distribution = Distribution(model, base, int(rng.integers(2**62)))
-
-    def _spins(self, S: Any, *, complete: bool = False) -> Array:
-        check_is_fitted(self)
-        return self._columns.read(S, complete=complete)
-
-    def _observations(self, S: Any, sample_weight: ArrayLike | None) -> Observations:
-        spins = self._spins(S)
-        return Observations.collapse(spins, check_sample_weight(sample_weight, len(spins)))
+    def _dataset(self, S: Any, sample_weight: ArrayLike | None) -> Dataset:
+        schema = self._fitted.schema
+        return Dataset.read(open_rows(S, None, sample_weight, n_threads=self.n_threads), schema)
 
 
-def _digest(data: Observations) -> bytes:
-    """The same for the same rows in any order."""
-    bits = np.packbits(data.spins > 0), data.n_gaps, data.counts.astype(np.float32)
-    return hashlib.sha256(b"".join(part.tobytes() for part in bits)).digest()
+def _read_first(rows: Rows) -> tuple[Schema, Dataset]:
+    n_units = max(rows.sum(lambda block: block.X.shape[1:], join=max), default=0)
+    if n_units > MOST_UNITS:
+        raise ValueError(
+            f"S may have at most {MOST_UNITS:,} columns, not {n_units:,}. "
+            "Each row is one observation, so it may need transposing."
+        )
+    schema = learn_spins(rows)
+    return schema, Dataset.read(rows, schema)
+
+
+def _share_of_score(
+    block: Block, distribution: Distribution, log_z: float, total: float
+) -> tuple[float, float]:
+    """The block's part of the mean log-likelihood, and of that mean's variance."""
+    logs, errors = distribution.log_likelihoods(block.X, log_z, block.n_threads)
+    shares = block.counts / total
+    return float(shares @ logs), float(((shares * errors) ** 2).sum())

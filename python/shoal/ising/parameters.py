@@ -7,8 +7,8 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
+from shoal._slices import row_slices
 from shoal.boltzmann.machine import BoltzmannMachine
-from shoal.boltzmann.states import row_blocks
 from shoal.optimize.history import Result, Step
 
 
@@ -34,6 +34,23 @@ class Parameters:
         """The fields, and then the couplings in the order of `numpy.triu_indices`."""
         return np.concatenate([self.fields, self.couplings[upper(len(self.fields))]])
 
+    def __reduce__(self) -> tuple[object, tuple[Array]]:
+        """Packed, they are half the size to send to a worker."""
+        return Parameters.unpack, (self.pack(),)
+
+    def __add__(self, other: "Parameters") -> "Parameters":
+        return Parameters(self.fields + other.fields, self.couplings + other.couplings)
+
+    def part(self, units: Array) -> "Parameters":
+        return Parameters(self.fields[units], self.couplings[np.ix_(units, units)])
+
+    def with_part(self, units: Array, part: "Parameters") -> "Parameters":
+        """A copy in which `part` stands for these units."""
+        fields, couplings = self.fields.copy(), self.couplings.copy()
+        fields[units] = part.fields
+        couplings[np.ix_(units, units)] = part.couplings
+        return Parameters(fields, couplings)
+
     def distance(self, other: "Parameters") -> Array:
         """For each unit, the largest difference in its field or couplings."""
         changes = abs(self.couplings - other.couplings).max(axis=1)
@@ -41,7 +58,7 @@ class Parameters:
 
     def log_weights(self, states: Array) -> Array:
         """Minus each row's energy. A unit that is 0 is left out."""
-        parts = (states[rows].astype(float) for rows in row_blocks(*states.shape))
+        parts = (states[rows].astype(float) for rows in row_slices(*states.shape))
         return np.concatenate(
             [np.einsum("ij,ij->i", s @ self.couplings / 2 + self.fields, s) for s in parts]
         )
@@ -80,8 +97,8 @@ class Solved:
     @classmethod
     def at_once(cls, parameters: Parameters) -> Self:
         history = [Step(0, np.nan, 0.0, 0, 0.0)]
-        empty = np.empty(0)
-        return cls(parameters, np.nan, Result(empty, np.nan, empty, "closed_form", 0, history))
+        result = Result(np.empty(0), np.nan, np.empty(0), "closed_form", 0, history)
+        return cls(parameters, np.nan, result)
 
 
 def upper(n_units: int) -> Array:

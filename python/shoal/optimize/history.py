@@ -1,15 +1,15 @@
 """What an optimiser reports, while it runs and when it ends."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field
-from typing import TypeAlias
+from dataclasses import astuple, dataclass, field, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from shoal._checks import Array
-from shoal.optimize.journal import pause
+from shoal._checks import Array, State, check_integer, check_number
+from shoal.optimize.journal import Journal
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,37 @@ Callback: TypeAlias = Callable[[Step], object]
 
 @dataclass(frozen=True)
 class Stopping:
+    """When a run ends, whom it tells of its progress, and where it keeps its state."""
+
     max_iter: int
     tol: float
     callback: Callback | None = None
     verbose: bool = False
+    journal: Journal | None = None
+
+    def inner(self, max_iter: int, tol: float) -> "Stopping":
+        """For a run that serves this one. It reports nothing, but keeps the same checkpoint."""
+        return Stopping(max_iter, tol, journal=self.journal)
+
+    def detached(self) -> "Stopping":
+        """For a run in another process, which cannot reach the user or the checkpoint."""
+        return Stopping(self.max_iter, self.tol)
+
+
+def check_stopping(arguments: Mapping[str, Any]) -> Stopping:
+    """From an estimator's `max_iter`, `tol`, `callback` and `verbose`."""
+    _check_callback(arguments["callback"])
+    return Stopping(
+        max_iter=check_integer("max_iter", arguments["max_iter"], 0),
+        tol=check_number("tol", arguments["tol"]),
+        callback=arguments["callback"],
+        verbose=arguments["verbose"],
+    )
+
+
+def _check_callback(callback: object) -> None:
+    if callback is not None and not callable(callback):
+        raise ValueError(f"callback must be a function or None, not {callback!r}")
 
 
 @dataclass(frozen=True)
@@ -51,25 +78,72 @@ class Result:
         return self.history[-1].iteration
 
 
+@dataclass(frozen=True)
+class Course:
+    """The record of a run that a fitted model keeps."""
+
+    history: list[Step]
+    n_evaluations: int
+    stop_reason: str
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(result.history, result.n_evaluations, result.stop_reason)
+
+    @property
+    def n_iter(self) -> int:
+        return self.history[-1].iteration
+
+    def attributes(self) -> dict[str, object]:
+        """The fitted attributes that every estimator has."""
+        return {
+            "n_iter_": self.n_iter,
+            "n_evaluations_": self.n_evaluations,
+            "history_": self.history,
+            "stop_reason_": self.stop_reason,
+        }
+
+    def to_state(self) -> State:
+        return {
+            "history": _as_matrix(self.history),
+            "n_evaluations": self.n_evaluations,
+            "stop_reason": self.stop_reason,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(_as_steps(state["history"]), state["n_evaluations"], state["stop_reason"])
+
+
+def _as_matrix(history: list[Step]) -> Array:
+    """One row for each step, with its fields in their order."""
+    return np.array([astuple(step) for step in history], float)
+
+
+def _as_steps(matrix: Array) -> list[Step]:
+    return [
+        Step(int(iteration), loss, gradient_norm, int(n_evaluations), seconds)
+        for iteration, loss, gradient_norm, n_evaluations, seconds in matrix.tolist()
+    ]
+
+
 class Recorder:
     """Keeps the history, and tells the progress bar and the callback of each step."""
 
-    def __init__(self, callback: Callback | None, show: Callback | None) -> None:
-        if callback is not None and not callable(callback):
-            raise ValueError(f"callback must be a function or None, not {callback!r}")
+    def __init__(self, stopping: Stopping, show: Callback | None) -> None:
+        _check_callback(stopping.callback)
         self.history: list[Step] = []
-        self._callback = callback
+        self._stopping = stopping
         self._show = show
         self._start = time.perf_counter()
 
     def state(self) -> Array:
-        return np.array([astuple(step) for step in self.history])
+        return _as_matrix(self.history)
 
     def restore(self, state: Array) -> None:
-        self.history[:] = [
-            Step(int(i), loss, norm, int(n), t) for i, loss, norm, n, t in state.tolist()
-        ]
-        self._start -= self.history[-1].seconds if self.history else 0
+        self.history[:] = _as_steps(state)
+        if self.history:
+            self._start -= self.history[-1].seconds
 
     def add(self, loss: float, gradient: Array, n_evaluations: int) -> bool:
         """Returns whether the callback asks to stop."""
@@ -78,15 +152,23 @@ class Recorder:
         self.history.append(step)
         if self._show:
             self._show(step)
-        pause()
-        return bool(step.iteration and self._callback and self._callback(step))
+        if self._stopping.journal:
+            self._stopping.journal.pause()
+        callback = self._stopping.callback
+        return bool(step.iteration and callback and callback(step))
 
 
 @contextmanager
-def recording(max_iter: int, callback: Callback | None, verbose: bool) -> Iterator[Recorder]:
-    """With `verbose`, draws a progress bar on standard error."""
-    if not verbose:
-        yield Recorder(callback, None)
+def recording(stopping: Stopping, *, keeps_state: bool = False) -> Iterator[Recorder]:
+    """With `stopping.verbose`, draws a progress bar on standard error.
+
+    A run that `keeps_state` in the journal chooses its own moment for Ctrl-C. Any other is
+    interrupted when it records a step.
+    """
+    if keeps_state:
+        stopping = replace(stopping, journal=None)
+    if not stopping.verbose:
+        yield Recorder(stopping, None)
         return
 
     from rich.console import Console
@@ -95,11 +177,11 @@ def recording(max_iter: int, callback: Callback | None, verbose: bool) -> Iterat
     columns = BarColumn(), MofNCompleteColumn(), "{task.description}", TimeElapsedColumn()
     console = Console(stderr=True)
     with Progress(*columns, console=console, redirect_stdout=False) as progress:
-        task = progress.add_task("", total=max_iter)
+        task = progress.add_task("", total=stopping.max_iter)
 
         def show(step: Step) -> None:
             progress.update(task, completed=step.iteration, description=f"loss {step.loss:.4g}")
 
-        recorder = Recorder(callback, show)
+        recorder = Recorder(stopping, show)
         yield recorder
         progress.update(task, total=len(recorder.history) - 1)

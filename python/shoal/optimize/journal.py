@@ -2,17 +2,15 @@
 
 A fit is a fixed sequence of optimiser runs, given its data, settings and seed. The journal holds
 each run's latest state. To resume, the fit starts again: a finished run returns at once, and the
-unfinished one goes on from its state.
+unfinished one goes on from its state. A fit hands its journal to each run, in `Stopping`.
 """
 
-import hashlib
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -20,11 +18,18 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._warnings import warn
+from shoal.storage import archive
+from shoal.storage.atomic import FileName
+from shoal.storage.digest import digest
 
 KIND = "shoal checkpoint"
-# Saves and restores whatever else changes during a run.
-Companion: TypeAlias = tuple[Callable[[], Any], Callable[[Any], object]]
-_NO_SAY = ("callback", "verbose", "n_threads")
+LEFT_THE_PATH = "The fit has left its checkpoint's path, so the rest is done again."
+# These settings never change a fit's result, so they may differ when it is resumed.
+_HARMLESS_SETTINGS = ("callback", "verbose", "n_threads")
+
+# Gives the fit's data, in the form whose digest a checkpoint holds. It may go on to give other
+# forms of the same data, which earlier releases used. It is called only if a file is touched.
+DataForms: TypeAlias = Callable[[], Iterable[object]]
 
 
 @dataclass(frozen=True)
@@ -40,145 +45,163 @@ class Checkpoint:
 
 
 class Journal:
-    def __init__(self, checkpoint: Checkpoint, identity: dict[str, str], rng: Any) -> None:
-        self._checkpoint, self._wait = checkpoint, checkpoint.seconds
-        self._content: dict[str, Any] = {"identity": identity, "runs": []}
-        self._content["seed"] = rng and rng.bit_generator.state
-        self._n_runs, self._written, self.is_interrupted = 0, time.monotonic(), False
+    """The open checkpoint of one fit, or of several that always run in the same order."""
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        settings: dict[str, Any],
+        data: DataForms,
+        rng: np.random.Generator | None,
+    ) -> None:
+        self.is_interrupted = False
+        self._checkpoint = checkpoint
+        self._data = data
+        self._identity = {
+            name: digest(value)
+            for name, value in settings.items()
+            if name not in _HARMLESS_SETTINGS
+        }
+        self._seed = None if rng is None else rng.bit_generator.state
+        self._runs: list[dict[str, Any]] = []
+        self._n_begun = 0
+        self._last_written = time.monotonic()
+        self._wait = checkpoint.seconds
         if os.path.exists(checkpoint.path):
-            self._content = self._read(identity)
-            if rng:
-                rng.bit_generator.state = self._content["seed"]
+            self._read()
+            if rng is not None and self._seed is not None:
+                rng.bit_generator.state = self._seed
         elif checkpoint.seconds < np.inf:
-            self.write()  # A bad path should fail now.
+            self.write()  # A bad path should fail now, and not after the work.
 
-    def _read(self, identity: dict[str, str]) -> Any:
-        from shoal.storage import archive
-
-        content = archive.read(self._checkpoint.path, KIND, {})
-        # A setting that the file lacks has been added to shoal since.
-        before = content["identity"]
-        if changed := [name for name in before if identity.get(name) != before[name]]:
+    def _read(self) -> None:
+        content = archive.read(self._checkpoint.path, KIND).content
+        saved = content["identity"]
+        # A setting that the file lacks has been added to shoal since, and is not compared.
+        changed = [
+            name for name in saved if name != "data" and self._identity.get(name) != saved[name]
+        ]
+        if saved["data"] not in map(digest, self._data()):
+            changed.append("data")
+        if changed:
             raise ValueError(
                 f"{self._checkpoint.path} is the checkpoint of a fit with other "
-                f"{', '.join(changed)}. "
-                "Delete it or name another, to start afresh."
+                f"{', '.join(changed)}. Delete it or name another, to start afresh."
             )
-        return content
+        self._identity["data"] = saved["data"]
+        self._seed, self._runs = content["seed"], content["runs"]
 
     def write(self) -> None:
-        from shoal.storage import archive
-
+        if "data" not in self._identity:
+            self._identity["data"] = digest(next(iter(self._data())))
+        content = {"identity": self._identity, "runs": self._runs, "seed": self._seed}
         start = time.monotonic()
-        archive.write(self._checkpoint.path, KIND, self._content, {})
-        self._written = time.monotonic()
-        self._wait = self._checkpoint.seconds and max(
-            self._checkpoint.seconds, 10 * (self._written - start)
-        )
+        archive.write(self._checkpoint.path, KIND, content)
+        self._last_written = time.monotonic()
+        if self._checkpoint.seconds:
+            self._wait = max(self._checkpoint.seconds, 10 * (self._last_written - start))
 
-    def begin(self, start: Array) -> Any:
-        """The saved state of the next run, or None."""
-        runs, mark = self._content["runs"], start[:: len(start) // 64 + 1].astype(float)
-        if self._n_runs < len(runs):
-            run = runs[self._n_runs]
-            if run["size"] != len(start) or not np.allclose(
-                run["mark"], mark, 1e-2, 1e-2 * abs(mark).max()
-            ):
-                warn(
-                    "The fit has left its checkpoint's path, so the rest is done again.",
-                    UserWarning,
-                )
-                del runs[self._n_runs :]
-        if self._n_runs == len(runs):
-            runs.append({"size": len(start), "mark": mark, "state": None})
-        self._n_runs += 1
-        return runs[self._n_runs - 1]["state"]
+    def begin(self, start: Array, purpose: Sequence[float] = ()) -> Any:
+        """Returns the saved state of the next run, or None if that run must start afresh.
 
-    def offer(self, state: Callable[[], Any] | None, is_final: bool = False) -> None:
-        """Called between iterations. Ctrl-C takes effect here, once the state is safe."""
-        is_due = self.is_interrupted or time.monotonic() - self._written >= self._wait
-        if state and (is_due or is_final):
-            self._content["runs"][self._n_runs - 1]["state"] = state()
+        A run is known by its starting point, and by `purpose`: any other numbers that define it.
+        """
+        mark = start[:: len(start) // 64 + 1].astype(float)
+        run = {"size": len(start), "mark": mark, "purpose": list(purpose), "state": None}
+        self._n_begun += 1
+        if len(self._runs) < self._n_begun:
+            self._runs.append(run)
+            return None
+        saved = self._runs[self._n_begun - 1]
+        is_same = _is_same_run(saved, run)
+        run["state"] = saved["state"]
+        self._runs[self._n_begun - 1] = run
+        if not is_same:
+            self.leave_path()
+        return run["state"]
+
+    def leave_path(self) -> None:
+        """Forgets the saved state of the present run and of all later ones, with a warning."""
+        warn(LEFT_THE_PATH, UserWarning)
+        del self._runs[self._n_begun :]
+        self._runs[-1]["state"] = None
+
+    def offer(self, state: Callable[[], Any], *, is_final: bool) -> None:
+        """A run calls this between its iterations. `state` is called only if it is needed."""
+        is_due = self._is_due()
+        if is_due or is_final:
+            self._runs[self._n_begun - 1]["state"] = state()
         if is_due:
+            self.pause()
+
+    def pause(self) -> None:
+        """Writes the file if that is due. Ctrl-C takes effect here, once the state is safe."""
+        was_interrupted = self.is_interrupted
+        if self._is_due():
             self.write()
-        if self.is_interrupted:
+        if was_interrupted:
             raise KeyboardInterrupt
 
-
-_active: ContextVar[Journal | None] = ContextVar("journal", default=None)
-
-
-@contextmanager
-def claimed() -> Iterator[Journal | None]:
-    """The journal, for one run. A fit inside that run's callback does not see it."""
-    journal, token = _active.get(), _active.set(None)
-    try:
-        yield journal
-    finally:
-        _active.reset(token)
+    def _is_due(self) -> bool:
+        return self.is_interrupted or time.monotonic() - self._last_written >= self._wait
 
 
-def pause() -> None:
-    """Lets a loop that keeps no state in the journal be interrupted."""
-    if journal := _active.get():
-        journal.offer(None)
+# What a model's `checkpoint` argument takes. The commands pass one open journal to several fits.
+CheckpointLike: TypeAlias = Checkpoint | FileName | Journal | None
+
+
+def _is_same_run(saved: dict[str, Any], run: dict[str, Any]) -> bool:
+    """Another kind of processor rounds differently, so the numbers need only be close."""
+    if saved["size"] != run["size"]:
+        return False
+    purpose = saved.get("purpose", run["purpose"])  # Format 1 has none.
+    return (
+        len(purpose) == len(run["purpose"])
+        and np.allclose(purpose, run["purpose"], rtol=1e-6, atol=0)
+        and np.allclose(saved["mark"], run["mark"], rtol=1e-2, atol=1e-2 * abs(run["mark"]).max())
+    )
 
 
 @contextmanager
 def checkpointing(
-    checkpoint: Checkpoint | str | os.PathLike[str] | None,
+    checkpoint: CheckpointLike,
     settings: dict[str, Any],
-    data: object,
+    data: DataForms,
     rng: np.random.Generator | None,
-) -> Iterator[None]:
-    """`rng` has not been used yet. It is put back to where it was when the checkpoint began."""
-    if checkpoint is None:
+) -> Iterator[Journal | None]:
+    """Opens the journal, and holds Ctrl-C back until its state is written.
+
+    `rng` must not have been used yet. It is put back to where it was when the checkpoint began.
+    """
+    if checkpoint is None or isinstance(checkpoint, Journal):
+        yield checkpoint
+        return
+    if not isinstance(checkpoint, Checkpoint):
+        checkpoint = Checkpoint(checkpoint)
+    journal = Journal(checkpoint, settings, data, rng)
+    with _deferring_ctrl_c(journal):
+        yield journal
+        if journal.is_interrupted or checkpoint.seconds < np.inf:
+            journal.write()
+        if journal.is_interrupted:
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def _deferring_ctrl_c(journal: Journal) -> Iterator[None]:
+    """The first Ctrl-C only tells the journal. A second one stops at once."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
-    checkpoint = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
-    identity = {name: digest(value) for name, value in settings.items() if name not in _NO_SAY}
-    journal = Journal(checkpoint, identity | {"data": digest(data)}, rng)
 
     def interrupt(*_: object) -> None:
         if journal.is_interrupted:
             raise KeyboardInterrupt
         journal.is_interrupted = True
 
-    is_ours = threading.current_thread() is threading.main_thread()
-    if is_ours := is_ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, interrupt)
-    token = _active.set(journal)
+    signal.signal(signal.SIGINT, interrupt)
     try:
         yield
-        if journal.is_interrupted or checkpoint.seconds < np.inf:
-            journal.write()
-        if journal.is_interrupted:
-            raise KeyboardInterrupt
     finally:
-        _active.reset(token)
-        if is_ours:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-def digest(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return digest("".join(map(digest, value)))
-    if hasattr(value, "columns"):  # As one array, mixed columns would become Python objects.
-        return digest([column for _, column in value.items()])
-    if hasattr(value, "indptr"):
-        return digest(
-            [value.shape, value.indptr.astype(np.int64), value.indices.astype(np.int64), value.data]
-        )
-    if np.ndim(value):
-        array = np.asarray(value)
-        total = hashlib.sha256(f"{array.shape}{array.dtype.str}".encode())
-        for rows in np.array_split(array, array.nbytes // 2**24 + 1):
-            total.update(
-                repr(rows.tolist()).encode() if array.dtype.kind in "OT" else rows.tobytes()
-            )
-        return total.hexdigest()
-    if isinstance(value, np.random.Generator | np.random.RandomState):
-        value = type(value).__name__
-    return hashlib.sha256(
-        repr(value.item() if isinstance(value, np.generic) else value).encode()
-    ).hexdigest()
+        signal.signal(signal.SIGINT, signal.default_int_handler)

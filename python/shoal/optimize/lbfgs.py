@@ -12,11 +12,14 @@ from numpy.typing import ArrayLike
 from shoal._checks import Array, check_finite, check_integer, check_number
 from shoal.optimize import orthant
 from shoal.optimize.curvature import Curvature
-from shoal.optimize.history import Callback, Result, recording
-from shoal.optimize.journal import Companion, claimed
+from shoal.optimize.history import Callback, Result, Stopping, recording
+from shoal.optimize.journal import Journal
 from shoal.optimize.line_search import Trial, search
 
 Objective: TypeAlias = Callable[[Array], tuple[float, Array]]
+
+# Two functions, which save and restore whatever else changes during a run.
+Companion: TypeAlias = tuple[Callable[[], Any], Callable[[Any], object]]
 
 # Iterations over which progress is judged.
 WINDOW = 10
@@ -36,6 +39,7 @@ def minimize(
     companion: Companion | None = None,
     callback: Callback | None = None,
     verbose: bool = False,
+    journal: Journal | None = None,
 ) -> Result:
     """Minimises `objective(x) -> (loss, gradient)` from the vector `x0`.
 
@@ -45,8 +49,10 @@ def minimize(
 
     `observe(iteration, x)` is called before each step is recorded, and must not write on x. If it
     has changed the objective, it returns true. The point is then measured again, and the curvature
-    pairs are kept. `companion` is two functions, which save and restore for a checkpoint whatever
-    `objective`, `observe` and `callback` change.
+    pairs are kept.
+
+    `journal` is the open checkpoint of the fit that this run belongs to. `companion` is two
+    functions, which save and restore for it whatever `objective`, `observe` and `callback` change.
 
     The vectors are float32 if `x0` is, and float64 otherwise. Evaluations are not capped. The
     loss's rounding noise is judged from the gradient's dtype. `stop_reason` is one of:
@@ -69,18 +75,19 @@ def minimize(
         raise ValueError("l1 must be a number of at least 0, or one such for each entry of x0")
     run = _Run(objective, x, check_integer("memory", memory, 1, 1000), weights, scaled)
 
-    with claimed() as journal, recording(max_iter, callback, verbose) as recorder:
+    companion = companion or (lambda: None, lambda state: None)
+    save_companion = companion[0]
+    stopping = Stopping(max_iter, tol, callback, verbose)
+
+    with recording(stopping, keeps_state=True) as recorder:
         history, reason = recorder.history, None
 
         def state() -> list[Any]:
-            return [reason, run.state(bool(reason)), recorder.state(), companion and companion[0]()]
+            return [reason, run.state(bool(reason)), recorder.state(), save_companion()]
 
-        if journal and (saved := journal.begin(x)):
-            reason = saved[0]
-            run.restore(saved[1])
-            recorder.restore(saved[2])
-            if companion:
-                companion[1](saved[3])
+        if journal and (saved := _resume(journal, run, companion)):
+            reason, _, steps, _ = saved
+            recorder.restore(steps)
         while reason is None:
             if observe and observe(len(history), run.point.x):
                 run.measure_again()
@@ -98,9 +105,29 @@ def minimize(
             else:
                 reason = run.advance(history[-1].gradient_norm)
             if journal:
-                journal.offer(state, reason is not None)
+                journal.offer(state, is_final=reason is not None)
     point = run.point
     return Result(point.x, point.loss, point.gradient, reason, run.n_evaluations, history)
+
+
+def _resume(journal: Journal, run: "_Run", companion: Companion) -> list[Any] | None:
+    """Restores the run and its companion, and returns the saved state, if there is one that fits.
+
+    A later release may search in another order. The saved state then belongs to another objective,
+    which shows in the loss at the saved point.
+    """
+    saved = journal.begin(run.point.x)
+    if saved is None:
+        return None
+    _, run_state, _, companion_state = saved
+    save, restore = companion
+    untouched = save()
+    restore(companion_state)
+    if run.restore(run_state):
+        return saved
+    restore(untouched)
+    journal.leave_path()
+    return None
 
 
 class _Run:
@@ -125,12 +152,19 @@ class _Run:
         counts = self.n_evaluations, self._n_idle, self._best_loss, self._best_norm, self._precision
         return [astuple(self.point), counts, self._curvature.state()]
 
-    def restore(self, state: list[Any]) -> None:
-        self.point = Trial(*state[0])
-        self.n_evaluations, self._n_idle, self._best_loss, self._best_norm, self._precision = state[
-            1
-        ]
-        self._curvature.restore(state[2])
+    def restore(self, state: list[Any]) -> bool:
+        """Returns false, and changes nothing, if the saved loss is not this objective's."""
+        point_fields, counts, curvature = state
+        point = Trial(*point_fields)
+        loss_now = self._evaluate(point.x, np.zeros_like(point.x), 0.0).loss
+        self.n_evaluations -= 1
+        # Another kind of processor rounds differently.
+        if not abs(loss_now - point.loss) <= 1e-4 * abs(point.loss) + 1e-6 * abs(self.point.loss):
+            return False
+        self.point = point
+        self.n_evaluations, self._n_idle, self._best_loss, self._best_norm, self._precision = counts
+        self._curvature.restore(curvature)
+        return True
 
     def measure_again(self) -> None:
         self.point = self._evaluate(self.point.x, np.zeros_like(self.point.x), 0.0)

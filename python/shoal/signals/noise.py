@@ -1,6 +1,6 @@
 """Noise that is white plus an Ornstein-Uhlenbeck process, at any spacing and in linear time.
 
-Up to a common factor, the covariance of two points is strength * exp(-|gap| / memory), plus
+Up to a common factor, the covariance of two points is strength * exp(-|lag| / memory), plus
 1 / weight on the diagonal. Subtracting from each value its predecessor times their correlation
 leaves a tridiagonal covariance.
 """
@@ -106,11 +106,18 @@ def _fit(series: Series, residuals: Array, before: Noise) -> Noise:
     def deviance(logs: Array) -> float:
         return Noise(series, *np.exp(logs)).deviance(residuals)
 
-    gaps = np.diff(series.times)
-    gap = np.median(gaps[gaps > 0])
-    bounds = np.log([[1e-2 / n, _MOST_STRENGTH], [0.1 * gap, 1]])
-    starts = [(0.3, 2 * gap), (n**-0.25, gap**0.5), (10 / n, 0.05), (30, 3 * gap), (30, gap**0.5)]
-    starts += [(before.strength, before.memory)] * bool(before.strength)
+    steps = np.diff(series.times)
+    step = np.median(steps[steps > 0])
+    bounds = np.log([[1e-2 / n, _MOST_STRENGTH], [0.1 * step, 1]])
+    starts = [
+        (0.3, 2 * step),
+        (n**-0.25, step**0.5),
+        (10 / n, 0.05),
+        (30, 3 * step),
+        (30, step**0.5),
+    ]
+    if before.strength:
+        starts.append((before.strength, before.memory))
     start = min(np.log(starts).clip(*bounds.T), key=deviance)
     plain = white.deviance(residuals)
     if deviance(start) > plain:

@@ -64,8 +64,10 @@ class Periodogram:
         """
         near = _NEAR * self.band.resolution
         wide = max(near, _WIDE * frequency)
-        reaches = [wide] + [near] * bool((abs(stronger - frequency) < wide).any())
-        return max(self.level(frequency, reach) for reach in reaches)
+        level = self.level(frequency, wide)
+        if (abs(stronger - frequency) < wide).any():
+            return max(level, self.level(frequency, near))
+        return level
 
     def level(self, frequency: float, reach: float) -> float:
         around = self.power[self._span(frequency, reach)]
@@ -94,7 +96,9 @@ class Periodogram:
             else:
                 found.append(frequency)
                 power[self._span(frequency, 0.5)] = -1
-        return found or [int(power.argmax()) / self.density] * bool(power.max() >= 0)
+        if not found and power.max() >= 0:
+            found.append(int(power.argmax()) / self.density)
+        return found
 
     def _span(self, frequency: float, reach: float) -> slice:
         first = max(int(np.ceil((frequency - reach) * self.density)), 0)

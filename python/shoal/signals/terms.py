@@ -11,7 +11,7 @@ from shoal.signals.noise import Noise, Series
 
 BLOCK = 2**14
 # Closer frequencies, or one this close to zero, could cancel each other with huge amplitudes.
-_LEAST_GAP = 0.5
+_LEAST_DISTANCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,9 @@ def trend_drift(series: Series, residuals: Array, degree: int) -> float:
 
 
 def _crowded(frequencies: Array, others: Array, highest: float) -> Array:
-    gaps = abs(frequencies[:, None] - np.concatenate([frequencies, others]))
+    distances = abs(frequencies[:, None] - np.concatenate([frequencies, others]))
     return (
-        ((gaps < _LEAST_GAP).sum(axis=1) > 1) | (frequencies < _LEAST_GAP) | (frequencies > highest)
+        ((distances < _LEAST_DISTANCE).sum(axis=1) > 1)
+        | (frequencies < _LEAST_DISTANCE)
+        | (frequencies > highest)
     )

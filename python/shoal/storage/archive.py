@@ -1,22 +1,25 @@
-"""A tree of values as a zip file: JSON for its shape, and a .npy member for each array."""
+"""A tree of plain values as a zip file: JSON for its shape, and a .npy member for each array."""
 
 import datetime
+import decimal
 import io
 import json
 import math
 import zipfile
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from shoal._checks import Array
 from shoal.storage.atomic import FileName, replacing
 
-VERSION = 1
+VERSION = 2
+# Format 1 stored objects. They are read as dictionaries, with the class's tag under this key.
+TAG = "__tag__"
 _INDEX = "shoal.json"
-# What a damaged file can raise, from the zip directory to the building of objects.
+# What a damaged file can raise, from the zip directory to the building of a model.
 _DAMAGE = (
     zipfile.BadZipFile,
     ValueError,
@@ -25,44 +28,57 @@ _DAMAGE = (
     AttributeError,
     EOFError,
     RuntimeError,
-    OverflowError,
+    ArithmeticError,
     MemoryError,
     OSError,
 )
 
 
-def write(path: FileName, kind: str, tree: Any, classes: Mapping[str, type]) -> None:
-    """An object of one of the `classes` is kept as its attributes, under that class's tag."""
+class Contents(NamedTuple):
+    version: int
+    content: Any
+
+
+def write(path: FileName, kind: str, tree: object) -> None:
+    """docs/format.md lists the values that the tree may hold. Any other raises ValueError."""
     arrays: list[Array] = []
-    content = _encode(tree, {cls: tag for tag, cls in classes.items()}, arrays)
+    content = _encode(tree, arrays)
     index = json.dumps({"format": kind, "version": VERSION, "content": content}, allow_nan=False)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_INDEX), index)
         for number, array in enumerate(arrays):
-            with archive.open(
-                zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=array.nbytes > 2**30
-            ) as member:
+            entry = zipfile.ZipInfo(f"{number}.npy")
+            with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as member:
                 np.save(member, array, allow_pickle=False)
 
 
-def read(path: FileName, kind: str, classes: Mapping[str, type]) -> Any:
+def read(path: FileName, kind: str) -> Contents:
+    """Raises ValueError for a file that is damaged, too new, or not of this kind."""
     with open(path, "rb") as file:
         if file.read(2) != b"PK":
             raise ValueError(f"{path} is not a {kind}")
-        try:
+        with reporting_damage(path):
             archive = zipfile.ZipFile(file)
             index = json.loads(_member(archive, _INDEX)) if _INDEX in archive.namelist() else {}
-            if index.get("format") != kind:
-                fault = f"is not a {kind}" + f", but a {index.get('format')}" * ("format" in index)
-            elif index["version"] > VERSION:
-                fault = (
-                    f"has format version {index['version']}, newer than {VERSION}. Upgrade shoal."
-                )
-            else:
-                return _decode(index["content"], classes, archive)
-        except _DAMAGE as error:
-            fault = f"is truncated or damaged: {error}"
-    raise ValueError(f"{path} {fault}")
+            found = index.get("format")
+            if found == kind and index["version"] <= VERSION:
+                return Contents(index["version"], _decode(index["content"], archive))
+    if found is None:
+        raise ValueError(f"{path} is not a {kind}")
+    if found != kind:
+        raise ValueError(f"{path} is not a {kind}, but a {found}")
+    raise ValueError(
+        f"{path} has format version {index['version']}, newer than {VERSION}. Upgrade shoal."
+    )
+
+
+@contextmanager
+def reporting_damage(path: FileName) -> Iterator[None]:
+    """Turns whatever goes wrong with a file's content into one ValueError."""
+    try:
+        yield
+    except _DAMAGE as error:
+        raise ValueError(f"{path} is truncated or damaged: {error}") from None
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -72,18 +88,12 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     return archive.read(name)
 
 
-def _encode(value: Any, tags: dict[type, str], arrays: list[Array]) -> Any:
-    def each(items: Any) -> list[Any]:
-        return [_encode(item, tags, arrays) for item in items]
+def _encode(value: Any, arrays: list[Array]) -> Any:
+    """The value as JSON. Its arrays are appended to `arrays`, and named by their place there."""
 
-    if type(value) in tags:
-        state = (
-            value.__getstate__()
-            if "__getstate__" in vars(type(value))
-            else getattr(value, "__dict__", None)
-        )
-        state = value._asdict() if state is None else state
-        return {"object": [tags[type(value)], dict(zip(state, each(state.values()), strict=True))]}
+    def each(items: Iterable[object]) -> list[Any]:
+        return [_encode(item, arrays) for item in items]
+
     match value:
         case np.ndarray() if value.dtype.kind in "OT":
             return {"objects": [value.shape, each(value.ravel().tolist())]}
@@ -108,48 +118,53 @@ def _encode(value: Any, tags: dict[type, str], arrays: list[Array]) -> Any:
             return {"timestamp": value.isoformat()}
         case datetime.date():
             return {"date": value.isoformat()}
-        case pd.Interval():
-            return {"interval": each([value.left, value.right, value.closed])}
+        case decimal.Decimal():
+            return {"decimal": str(value)}
+    import pandas as pd  # Checkpoints never come this far, and pandas is slow to import.
+
+    if isinstance(value, pd.Interval):
+        return {"interval": each([value.left, value.right, value.closed])}
     raise ValueError(
         f"{value!r}, of type {type(value).__name__}, cannot be saved. Use text or a number."
     )
 
 
-def _decode(node: Any, classes: Mapping[str, type], archive: zipfile.ZipFile) -> Any:
-    def each(items: Any) -> list[Any]:
-        return [_decode(item, classes, archive) for item in items]
+def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
+    def each(items: Iterable[object]) -> list[Any]:
+        return [_decode(item, archive) for item in items]
 
+    if isinstance(node, list):
+        return each(node)
     if not isinstance(node, dict):
-        return each(node) if isinstance(node, list) else node
-    ((tag, body),) = node.items()
-    match tag:
+        return node
+    ((key, body),) = node.items()
+    match key:
         case "object":
-            cls, state = classes[body[0]], dict(zip(body[1], each(body[1].values()), strict=True))
-            if issubclass(cls, tuple):
-                return cls(**state)
-            made: Any = object.__new__(cls)
-            if "__setstate__" in vars(cls):
-                made.__setstate__(state)
-            else:
-                vars(made).update(state)
-            return made
+            tag, attributes = body
+            return {TAG: tag, **dict(zip(attributes, each(attributes.values()), strict=True))}
         case "objects":
-            return np.fromiter(each(body[1]), object).reshape(body[0])
+            shape, items = body
+            return np.fromiter(each(items), object).reshape(shape)
         case "array" | "scalar":
-            array = np.lib.format.read_array(
-                io.BytesIO(_member(archive, f"{body}.npy")), allow_pickle=False
-            )
-            return array if tag == "array" else array[()]
+            member = io.BytesIO(_member(archive, f"{body}.npy"))
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            return array if key == "array" else array[()]
         case "tuple":
             return tuple(each(body))
         case "dict":
             return dict(each(body))
-        case "interval":
-            return pd.Interval(*each(body))
-    readers: dict[str, Any] = {
-        "float": float,
-        "bytes": bytes.fromhex,
-        "timestamp": pd.Timestamp,
-        "date": datetime.date.fromisoformat,
-    }
-    return readers[tag](body)
+        case "float":
+            return float(body)
+        case "bytes":
+            return bytes.fromhex(body)
+        case "date":
+            return datetime.date.fromisoformat(body)
+        case "decimal":
+            return decimal.Decimal(body)
+    import pandas as pd
+
+    if key == "timestamp":
+        return pd.Timestamp(body)
+    if key == "interval":
+        return pd.Interval(*each(body))
+    raise ValueError(f"{key!r} is no kind of value")

@@ -8,10 +8,12 @@ from reference.calculus import finite_differences
 from reference.classifier import log_probabilities, log_weights, random_weights, spins
 from shoal._native import core
 from shoal.boltzmann.learning.composite import Composite
-from shoal.boltzmann.learning.losses import make_loss
+from shoal.boltzmann.learning.examples import Examples
+from shoal.boltzmann.learning.losses import Inference
 from shoal.boltzmann.learning.preconditioner import Axes, Preconditioner
-from shoal.boltzmann.learning.task import Penalties, Rows, Task
+from shoal.boltzmann.learning.task import Penalties, Task, row_losses
 from shoal.boltzmann.learning.weights import Layout
+from shoal.rows.base import Block
 
 pytestmark = pytest.mark.kernel
 
@@ -22,8 +24,10 @@ def random_task(method, layout, n_fixed=0, n_rows=11, solver="lbfgs", spread=0.3
     if layout.one_of_k:
         classes = rng.integers(layout.n_outputs, size=n_rows)
         targets[:, n_fixed:] = 2 * np.eye(layout.n_outputs)[classes] - 1
-    rows = Rows(rng.normal(size=(n_rows, layout.n_inputs)), targets, rng.uniform(1, 2, n_rows))
-    task = Task(rows, layout, make_loss(method, solver, layout, rows, rng, 2), Penalties(0.3, 0.7))
+    inputs, counts = rng.normal(size=(n_rows, layout.n_inputs)), rng.uniform(1, 2, n_rows)
+    block = Block(inputs, targets, counts, n_threads=2)
+    inference = Inference.plan(method, solver, layout, block, rng)
+    task = Task(Examples.of(block), inference, rng, Penalties(0.3, 0.7))
     return task, rng.normal(0, spread, layout.size)
 
 
@@ -43,11 +47,11 @@ def check_gradient(task, x):
 )
 def test_the_exact_loss_and_its_gradient(n_hidden, n_outputs, coupled, one_of_k):
     task, x = random_task("exact", Layout(2, n_hidden, n_outputs, coupled, one_of_k))
-    weights, rows = task.layout.unpack(x), task.rows
+    weights, rows = task.layout.unpack(x), task.examples.rows.block
     states = 2 * np.eye(n_outputs) - 1 if one_of_k else spins(n_outputs)
-    logs = log_probabilities(weights.couplings, weights.fields(rows.inputs), states)
-    own = (rows.targets[:, None] == states).all(axis=2)
-    np.testing.assert_allclose(task.evaluate(weights).losses, -logs[own], atol=1e-10)
+    logs = log_probabilities(weights.couplings, weights.fields(rows.X), states)
+    own = (rows.y[:, None] == states).all(axis=2)
+    np.testing.assert_allclose(row_losses(rows, weights, task.inference), -logs[own], atol=1e-10)
     check_gradient(task, x)
 
 
@@ -71,9 +75,9 @@ def test_each_gradient_is_that_of_its_loss(method, layout, n_fixed):
 
 def test_the_composite_loss_is_a_sum_of_conditional_probabilities():
     task, x = random_task("composite", Layout(2, 2, 7, False, False))
-    weights, labels, states = task.layout.unpack(x), task.rows.targets, spins(7)
-    loss = replace(task.loss, common=task.loss.common[::2])
-    logs = log_weights(weights.couplings, weights.fields(task.rows.inputs), states)
+    weights, labels, states = task.layout.unpack(x), task.examples.rows.block.y, spins(7)
+    loss = replace(task.inference.composite, common=task.inference.composite.common[::2])
+    logs = log_weights(weights.couplings, weights.fields(task.examples.rows.block.X), states)
     same = labels[:, None] == states
     own = logs[same.all(axis=2)]
     expected = sum(
@@ -82,13 +86,14 @@ def test_the_composite_loss_is_a_sum_of_conditional_probabilities():
     )
     is_common = (states[:, None] == loss.common).all(axis=2).any(axis=1)
     expected += (same.all(axis=2) @ is_common) * (logsumexp(logs[:, is_common], axis=1) - own)
-    np.testing.assert_allclose(replace(task, loss=loss).evaluate(weights).losses, expected)
+    found = row_losses(task.examples.rows.block, weights, replace(task.inference, composite=loss))
+    np.testing.assert_allclose(found, expected)
 
 
 def test_the_composite_groups_hold_related_labels():
     rng = np.random.default_rng(0)
     labels = np.sign(np.tile(rng.normal(size=(300, 3)), 5) + rng.normal(0, 0.5, (300, 15)))
-    groups = Composite.plan(Rows(np.ones((300, 1)), labels, np.ones(300)), 1).groups
+    groups = Composite.plan(Block(np.ones((300, 1)), labels)).groups
     assert sorted(map(sorted, groups)) == [list(range(first, 15, 3)) for first in range(3)]
 
 
@@ -111,7 +116,7 @@ def test_the_rules_updates_approach_the_exact_one():
 
 def test_the_preconditioner_only_changes_coordinates():
     task, x = random_task("exact", Layout(3, 2, 3, False, False))
-    frame = Preconditioner(task, Axes.of(task.rows))
+    frame = Preconditioner(task, Axes.of(task.examples))
     np.testing.assert_allclose(frame.coordinates(frame.weights(x)), x)
     slopes = finite_differences(lambda x: task.evaluate(frame.weights(x)).loss, x)
     gradient = frame.gradient(task.evaluate(frame.weights(x)).gradient)

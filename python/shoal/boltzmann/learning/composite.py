@@ -13,8 +13,8 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.boltzmann.learning.phases import Sums, listed
-from shoal.boltzmann.learning.task import Rows
 from shoal.boltzmann.states import all_spins, state_numbers
+from shoal.rows.base import Block
 
 GROUP_SIZE = 5
 MOST_COMMON_SETS = 256
@@ -28,10 +28,10 @@ class Composite:
     n_threads: int
 
     @classmethod
-    def plan(cls, rows: Rows, n_threads: int) -> "Composite":
-        _, first, names = np.unique(_keys(rows.targets), return_index=True, return_inverse=True)
-        commonest = np.argsort(-np.bincount(names, rows.counts), kind="stable")[:MOST_COMMON_SETS]
-        return cls(_related_groups(rows), rows.targets[first[np.sort(commonest)]], n_threads)
+    def plan(cls, block: Block) -> "Composite":
+        _, first, names = np.unique(_keys(block.y), return_index=True, return_inverse=True)
+        commonest = np.argsort(-np.bincount(names, block.counts), kind="stable")[:MOST_COMMON_SETS]
+        return cls(_related_groups(block), block.y[first[np.sort(commonest)]], block.n_threads)
 
     def __call__(self, labels: Array, couplings: Array, fields: Array, counts: Array) -> Sums:
         n_hidden = len(couplings) - labels.shape[1]
@@ -69,10 +69,10 @@ def _keys(labels: Array) -> Array:
     return packed.view(f"V{packed.shape[1]}").ravel()
 
 
-def _related_groups(rows: Rows) -> list[Array]:
+def _related_groups(block: Block) -> list[Array]:
     """Joins the groups of the most correlated labels, while they fit."""
-    centred = rows.targets - rows.mean(rows.targets)
-    covariances = (rows.counts * centred.T) @ centred
+    centred = block.y - block.counts @ block.y / block.total_weight
+    covariances = (block.counts * centred.T) @ centred
     sizes = np.sqrt(np.maximum(np.diag(covariances), 1e-300))
     first, second = np.triu_indices(len(sizes), 1)
     strengths = abs(covariances / sizes / sizes[:, None])[first, second].round(9)

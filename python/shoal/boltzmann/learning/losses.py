@@ -1,7 +1,10 @@
 """Each inference method's version of -log P(targets | inputs)."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TypeAlias
+from uuid import uuid4
 
 import numpy as np
 
@@ -10,9 +13,12 @@ from shoal.boltzmann.inference import MOST_ENUMERATED_UNITS
 from shoal.boltzmann.learning import phases
 from shoal.boltzmann.learning.composite import Composite
 from shoal.boltzmann.learning.phases import Inferred, Phase, Sums, Variational
-from shoal.boltzmann.learning.task import Loss, Rows
 from shoal.boltzmann.learning.weights import Layout
 from shoal.boltzmann.states import all_spins, state_numbers
+from shoal.rows.base import Block
+
+# Takes the targets and then a phase's arguments. Gives each row's loss, with its derivatives.
+RowLoss: TypeAlias = Callable[[Array, Array, Array, Array], Sums]
 
 # These estimate no log Z whose derivatives are their moments, so L-BFGS cannot use them.
 RULE_ONLY = ("gibbs", "linear_response", "hidden_response")
@@ -22,6 +28,57 @@ MOST_LISTED_OUTPUTS = 16
 _MOST_QUICKLY_LISTED = 8
 # A rival basin is at least two flips away, so it ends e^6 times less likely.
 _MARGIN = 1.5
+
+
+@dataclass(frozen=True)
+class Inference:
+    """A method, with all that it needs to compute the loss on any block, in any process.
+
+    Every method but "exact" needs a layout without `one_of_k`.
+    """
+
+    method: str
+    solver: str
+    layout: Layout
+    composite: Composite | None = None
+    seed: int = 0  # of the restarts of mean field and TAP, which L-BFGS needs to stay the same
+    has_margin: bool = False
+    # Names this object's loss in a block's cache. Unlike `id`, it survives being pickled.
+    _key: int = field(default_factory=lambda: uuid4().int, init=False, repr=False)
+
+    @classmethod
+    def plan(
+        cls, method: str, solver: str, layout: Layout, block: Block, rng: np.random.Generator
+    ) -> "Inference":
+        """`block` holds typical rows."""
+        if method == "composite":
+            return cls(method, solver, layout, composite=Composite.plan(block))
+        if method != "exact" and solver == "lbfgs":
+            return cls(method, solver, layout, seed=int(rng.integers(2**62)))
+        return cls(method, solver, layout)
+
+    @property
+    def is_random(self) -> bool:
+        """Whether each evaluation draws fresh random numbers."""
+        return self.solver == "gradient" and self.method not in ("exact", "composite")
+
+    def loss_for(self, block: Block, rng: np.random.Generator | None) -> RowLoss:
+        """`rng` is for a method that `is_random`, and None for any other."""
+        if rng is None:
+            return block.cached(self._key, lambda: self._fixed_loss(block.n_threads))
+        if self.method == "hidden_response":
+            phase = Inferred("linear_response", rng, block.n_threads, self.layout.n_hidden)
+        else:
+            phase = Inferred(self.method, rng, block.n_threads)
+        return partial(_by_marginals, phase, self.layout.n_outputs)
+
+    def _fixed_loss(self, n_threads: int) -> RowLoss:
+        if self.method == "exact":
+            return _exact_loss(self.layout, n_threads)
+        if self.composite:
+            return replace(self.composite, n_threads=n_threads)
+        loss = partial(_bounded, Variational(self.method, self.seed, n_threads))
+        return _with_margin(loss) if self.has_margin else loss
 
 
 def one_hot_states(n_classes: int) -> Array:
@@ -42,7 +99,7 @@ def exact_work(layout: Layout) -> float:
     return n_calls * (2.0**n_enumerated + layout.n_units**2)
 
 
-def exact_loss(layout: Layout, n_threads: int) -> Loss:
+def _exact_loss(layout: Layout, n_threads: int) -> RowLoss:
     if exact_work(layout) == np.inf:
         raise ValueError(
             f"inference='exact' enumerates at most {MOST_ENUMERATED_UNITS} units, but the machine "
@@ -60,23 +117,7 @@ def exact_loss(layout: Layout, n_threads: int) -> Loss:
     return partial(_contrast, enumerated, hidden)
 
 
-def make_loss(
-    method: str, solver: str, layout: Layout, rows: Rows, rng: np.random.Generator, n_threads: int
-) -> Loss:
-    """Every method but "exact" needs a layout without `one_of_k`."""
-    if method == "exact":
-        return exact_loss(layout, n_threads)
-    if method == "composite":
-        return Composite.plan(rows, n_threads)
-    if solver == "lbfgs":
-        return partial(_bounded, Variational(method, int(rng.integers(2**62)), n_threads))
-    phase = Inferred(method, rng, n_threads)
-    if method == "hidden_response":
-        phase = Inferred("linear_response", rng, n_threads, layout.n_hidden)
-    return partial(_by_marginals, phase, layout.n_outputs)
-
-
-def with_margin(loss: Loss) -> Loss:
+def _with_margin(loss: RowLoss) -> RowLoss:
     """The same loss, with every unit's field turned against its target.
 
     Mean field sees only the deepest basin, so it finds no error in a rival that is nearly as deep
@@ -105,14 +146,14 @@ def _listed(
     number: Callable[[Array], Array],
     n_threads: int,
     targets: Array,
-    couplings: Array,
-    fields: Array,
-    counts: Array,
+    *machine: Array,
 ) -> Sums:
-    if targets.shape[1] == states.shape[1]:
-        return phases.listed(states, n_threads, couplings, fields, counts, number(targets))
+    """`number` finds each row's targets among the `states`."""
     free = partial(phases.listed, states, n_threads)
-    return _contrast(free, phases.uncoupled, targets, couplings, fields, counts)
+    if targets.shape[1] == states.shape[1]:
+        couplings, fields, counts = machine
+        return free(couplings, fields, counts, number(targets))
+    return _contrast(free, phases.uncoupled, targets, *machine)
 
 
 def _bounded(free: Phase, targets: Array, couplings: Array, fields: Array, counts: Array) -> Sums:

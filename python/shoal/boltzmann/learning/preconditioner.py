@@ -7,10 +7,13 @@ turned to their principal axes. Neither changes the optimum.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from shoal._checks import Array
-from shoal.boltzmann.learning.task import Rows, Task
+from shoal.boltzmann.learning.examples import Examples
+from shoal.boltzmann.learning.task import Task
 from shoal.boltzmann.learning.weights import Weights
+from shoal.rows.base import Block
 
 _MOST_TURNED_INPUTS = 1024
 # A fitted unit varies less, given its inputs, than it does over all rows.
@@ -27,33 +30,41 @@ class Axes:
     basis: Array | None
 
     @classmethod
-    def of(cls, rows: Rows) -> "Axes":
-        inputs, means = rows.inputs, rows.mean(rows.inputs)
-        n_rows, n_inputs = inputs.shape
-        if not isinstance(inputs, np.ndarray) or n_inputs > min(_MOST_TURNED_INPUTS, n_rows):
-            return cls(means, np.maximum(rows.mean(inputs * inputs) - means**2, 0), None)
-        moments = (rows.counts / rows.counts.sum() * inputs.T) @ inputs
-        variances, basis = np.linalg.eigh(moments - np.outer(means, means))
+    def of(cls, examples: Examples) -> "Axes":
+        means = examples.input_means
+        is_sparse = examples.rows.sum(lambda block: sparse.issparse(block.X), join=max)
+        if is_sparse or examples.n_inputs > min(_MOST_TURNED_INPUTS, examples.n_rows):
+            return cls(means, np.maximum(examples.input_mean_squares - means**2, 0), None)
+        mean_products = examples.rows.sum(_share_of_products, examples.total)
+        variances, basis = np.linalg.eigh(mean_products - np.outer(means, means))
         return cls(means, np.maximum(variances, 0), basis)
+
+
+def _share_of_products(block: Block, total: float) -> Array:
+    return (block.counts / total * block.X.T) @ block.X
 
 
 class Preconditioner:
     def __init__(self, task: Task, axes: Axes) -> None:
-        rows, self._layout, self._axes = task.rows, task.layout, axes
-        n_free, n = task.layout.n_units - rows.targets.shape[1], rows.counts.sum() / rows.unit
-        self._centres = np.concatenate([np.zeros(n_free), rows.mean(rows.targets)])
-        variances = 1 - self._centres**2 + 1 / n
+        self._layout = layout = task.layout
+        self._axes = axes
+        examples, penalties, n_free = task.examples, task.penalties, task.n_free
+        n_observations = examples.total / examples.unit
+        self._centres = np.concatenate([np.zeros(n_free), examples.target_means])
+        variances = 1 - self._centres**2 + 1 / n_observations
         residuals = _RESIDUAL_SHARE * variances
         residuals[:n_free] = _HIDDEN_VARIANCE
+        from_inputs = n_observations * np.outer(axes.variances + 1e-6, residuals)
+        from_units = n_observations * np.outer(variances, residuals)
         curvatures = Weights(
-            n * np.outer(axes.variances + 1e-6, residuals) + task.penalties.inputs / rows.unit,
-            n * residuals,
-            n * np.outer(variances, residuals) + task.penalties.couplings / rows.unit,
+            input_weights=from_inputs + penalties.inputs / examples.unit,
+            biases=n_observations * residuals,
+            couplings=from_units + penalties.couplings / examples.unit,
         )
-        self._scales = task.layout.pack(curvatures) ** -0.5
-        constant = np.concatenate([np.zeros(n_free, bool), np.ptp(rows.targets, axis=0) == 0])
+        self._scales = layout.pack(curvatures) ** -0.5
+        constant_units = n_free + np.flatnonzero(examples.is_target_constant)
         # The coordinates of the biases of units that never change.
-        self.unbounded = task.layout.n_inputs * task.layout.n_units + np.flatnonzero(constant)
+        self.unbounded = layout.n_inputs * layout.n_units + constant_units
 
     def weights(self, x: Array) -> Weights:
         raw, basis = self._layout.unpack(x * self._scales), self._axes.basis

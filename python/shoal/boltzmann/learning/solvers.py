@@ -28,29 +28,29 @@ class Learned:
 
 def initial_weights(task: Task, rng: np.random.Generator) -> Weights:
     """Zeros, but for the weights of free hidden units, which must differ from one another."""
-    layout, rows = task.layout, task.rows
-    n_free = layout.n_units - rows.targets.shape[1]
+    layout, examples, n_free = task.layout, task.examples, task.n_free
     weights = layout.unpack(np.zeros(layout.size))
-    means = rows.mean(rows.inputs)
-    spread = max(rows.mean(rows.inputs * rows.inputs).sum() - means @ means, 1e-9) ** -0.5
+    means = examples.input_means
+    spread = max(examples.input_mean_squares.sum() - means @ means, 1e-9) ** -0.5
     weights.input_weights[:, :n_free] = rng.normal(0, spread, (layout.n_inputs, n_free))
     weights.biases[:n_free] = rng.normal(0, 0.5, n_free)
     weights.biases[:] -= means @ weights.input_weights
     links = rng.normal(0, 0.3 / np.sqrt(layout.n_outputs), (n_free, layout.n_units - n_free))
     weights.couplings[:n_free, n_free:], weights.couplings[n_free:, :n_free] = links, links.T
-    n = rows.counts.sum() / rows.unit
-    weights.biases[n_free:] = np.arctanh(rows.mean(rows.targets) * n / (n + 1))
+    # One more observation, of neither value, keeps a constant target's bias finite.
+    n_seen = examples.total / examples.unit
+    weights.biases[n_free:] = np.arctanh(examples.target_means * n_seen / (n_seen + 1))
     return weights
 
 
 def learn_function(task: Task, start: Weights, stopping: Stopping) -> Learned:
     """L-BFGS, until the mean loss is at most `tol` and every row is right."""
-    layout, total = task.layout, task.rows.counts.sum()
-    right: set[float] = set()  # the losses of the points at which every row was
+    layout, total = task.layout, task.examples.total
+    right: set[float] = set()  # the losses at the points where every row was right
 
     def objective(x: Array) -> tuple[float, Array]:
         evaluation = task.evaluate(layout.unpack(x))
-        if evaluation.losses.max() < _RIGHT:
+        if evaluation.worst_loss < _RIGHT:
             right.add(evaluation.loss / total)
         return evaluation.loss / total, layout.pack(evaluation.gradient) / total
 
@@ -68,6 +68,7 @@ def learn_function(task: Task, start: Weights, stopping: Stopping) -> Learned:
         companion=(lambda: np.array(list(right)), right.update),
         callback=callback,
         verbose=stopping.verbose,
+        journal=stopping.journal,
     )
     if done(result.loss):
         result = replace(result, stop_reason="error")
@@ -76,12 +77,12 @@ def learn_function(task: Task, start: Weights, stopping: Stopping) -> Learned:
 
 def learn_optimum(task: Task, axes: Axes, start: Weights, stopping: Stopping) -> Learned:
     """L-BFGS, until no weight is more than about `tol` standard errors from the optimum."""
-    frame, unit = Preconditioner(task, axes), task.rows.unit
+    frame, unit = Preconditioner(task, axes), task.examples.unit
     # The loss is reported for one row, so the coordinates are stretched to keep its curvature.
-    total = task.rows.counts.sum()
+    total = task.examples.total
     stretch = np.sqrt(total / unit)
     # Free hidden units make long, flat valleys, along which predictions hardly change.
-    has_free_units = task.layout.n_units > task.rows.targets.shape[1]
+    has_free_units = task.n_free > 0
 
     def objective(x: Array) -> tuple[float, Array]:
         x *= stretch
@@ -89,7 +90,7 @@ def learn_optimum(task: Task, axes: Axes, start: Weights, stopping: Stopping) ->
         gradient = frame.gradient(evaluation.gradient)
         gradient[frame.unbounded] += unit * _CONSTANT_RIDGE * loose
         loss = evaluation.loss + unit * _CONSTANT_RIDGE / 2 * loose @ loose
-        return loss / total, gradient * (stretch / total)
+        return float(loss / total), gradient * (stretch / total)
 
     result = minimize(
         objective,
@@ -100,40 +101,42 @@ def learn_optimum(task: Task, axes: Axes, start: Weights, stopping: Stopping) ->
         memory=8,
         callback=stopping.callback,
         verbose=stopping.verbose,
+        journal=stopping.journal,
     )
     weights = frame.weights(result.x * stretch)
-    return Learned(weights, float(task.rows.mean(task.evaluate(weights).losses)), result)
+    return Learned(weights, task.mean_error(weights), result)
 
 
 def learn_by_rule(
     task: Task, start: Weights, rate: float, stopping: Stopping, *, is_function: bool
 ) -> Learned:
     """One update for each pass, until the error of a function, or else the gradient, is `tol`."""
-    layout, total = task.layout, task.rows.counts.sum()
+    layout, total = task.layout, task.examples.total
     x = layout.pack(start)
-    with recording(stopping.max_iter, stopping.callback, stopping.verbose) as recorder:
-        while True:
-            evaluation = task.evaluate(weights := layout.unpack(x))
+    reason = None
+    with recording(stopping) as recorder:
+        while reason is None:
+            weights = layout.unpack(x)
+            evaluation = task.evaluate(weights)
             gradient, n_passes = layout.pack(evaluation.gradient), len(recorder.history) + 1
-            error = float(task.rows.mean(evaluation.losses))
-            if recorder.add(evaluation.loss / total, gradient / total, n_passes):
+            loss, error = evaluation.loss / total, evaluation.error / total
+            if recorder.add(loss, gradient / total, n_passes):
                 reason = "callback"
-            elif (error if is_function else abs(gradient).max() / total) <= stopping.tol:
-                reason = "error" if is_function else "gradient"
+            elif is_function and error <= stopping.tol:
+                reason = "error"
+            elif not is_function and abs(gradient).max() / total <= stopping.tol:
+                reason = "gradient"
             elif n_passes > stopping.max_iter:
                 reason = "max_iter"
-            elif abs(x := x - rate * gradient).max() < 1e30:
-                continue
             else:
-                raise ValueError("the weights grew without bound, so lower the learning_rate")
-            loss = evaluation.loss / total
-            return Learned(
-                weights, error, Result(x, loss, gradient, reason, n_passes, recorder.history)
-            )
+                x = x - rate * gradient
+                if not abs(x).max() < 1e30:
+                    raise ValueError("the weights grew without bound, so lower the learning_rate")
+    return Learned(weights, error, Result(x, loss, gradient, reason, n_passes, recorder.history))
 
 
 def safe_rate(task: Task, axes: Axes) -> float:
     """About the inverse of the summed loss's largest curvature."""
     spread = axes.variances.sum() if axes.basis is None else axes.variances.max()
-    curvature = task.rows.counts.sum() * (spread + axes.means @ axes.means + task.layout.n_units)
+    curvature = task.examples.total * (spread + axes.means @ axes.means + task.layout.n_units)
     return 1 / (curvature + max(task.penalties.inputs, task.penalties.couplings))

@@ -1,43 +1,18 @@
-"""The rows to learn from, and the penalised loss on them."""
+"""The penalised loss of a machine on its examples."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TypeAlias
+from dataclasses import dataclass
 
 import numpy as np
 
 from shoal._checks import Array
-from shoal.boltzmann.learning.phases import Sums
+from shoal._slices import slices
+from shoal.boltzmann.learning.examples import Examples
+from shoal.boltzmann.learning.losses import Inference
 from shoal.boltzmann.learning.weights import Layout, Weights
+from shoal.rows.base import Block, Streams
 
-# Takes the targets and then a phase's arguments. Gives each row's loss, with its derivatives.
-Loss: TypeAlias = Callable[[Array, Array, Array, Array], Sums]
-
-# A block holds at most this many rows, and about this many of a coupled machine's pair moments.
-_BLOCK_ROWS, _BLOCK_PAIRS = 2048, 2**22
-
-
-@dataclass(frozen=True)
-class Rows:
-    inputs: Array  # may be a SciPy CSR array
-    targets: Array  # the hidden units' values, if they are fixed, and then the outputs
-    counts: Array
-
-    def reweighted(self, counts: Array) -> "Rows":
-        kept = np.flatnonzero(counts)
-        return Rows(self.inputs[kept], self.targets[kept], counts[kept])
-
-    def outputs_only(self, n_outputs: int) -> "Rows":
-        return replace(self, targets=self.targets[:, -n_outputs:])
-
-    @property
-    def unit(self) -> float:
-        """The count that stands for one observation."""
-        return 1.0 if (self.counts % 1 == 0).all() else float(self.counts.mean())
-
-    def mean(self, values: Array) -> Array:
-        return self.counts @ values / self.counts.sum()
+# A piece of a block holds at most this many rows, and about this many pair moments.
+_PIECE_ROWS, _PIECE_PAIRS = 2048, 2**22
 
 
 @dataclass(frozen=True)
@@ -47,51 +22,103 @@ class Penalties:
     inputs: float = 0.0
     couplings: float = 0.0
 
-    def of(self, weights: Weights) -> tuple[float, Weights]:
-        """The penalty, and its gradient."""
-        inputs, couplings = self.inputs * weights.input_weights, self.couplings * weights.couplings
+    def of(self, weights: Weights, share: float = 1.0) -> tuple[float, Weights]:
+        """This share of the penalty, and its gradient."""
+        inputs = share * self.inputs * weights.input_weights
+        couplings = share * self.couplings * weights.couplings
+        # Each coupling stands in the matrix twice.
         twice = np.vdot(inputs, weights.input_weights) + np.vdot(couplings, weights.couplings) / 2
         return float(twice / 2), Weights(inputs, np.zeros(len(couplings)), couplings)
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    loss: float  # summed, with the penalties
+    """Sums over some rows. Those of two sets of rows add up to those of both."""
+
+    loss: float  # with the penalties
     gradient: Weights
-    losses: Array  # of each row
+    error: float  # the loss without the penalties
+    worst_loss: float  # of any one row
+
+    def __add__(self, other: "Evaluation") -> "Evaluation":
+        return Evaluation(
+            loss=self.loss + other.loss,
+            gradient=self.gradient + other.gradient,
+            error=self.error + other.error,
+            worst_loss=max(self.worst_loss, other.worst_loss),
+        )
 
 
 @dataclass(frozen=True)
 class Task:
-    rows: Rows
-    layout: Layout
-    loss: Loss
+    """`rng` serves the methods of inference that draw random numbers."""
+
+    examples: Examples
+    inference: Inference
+    rng: np.random.Generator
     penalties: Penalties = Penalties()
 
-    @cached_property
-    def _blocks(self) -> list[Rows]:
-        rows, width = self.rows, self.layout.n_units**2 if self.layout.coupled else 1
-        step = int(np.clip(_BLOCK_PAIRS // width, 16, _BLOCK_ROWS))
-        return [
-            Rows(rows.inputs[block], rows.targets[block], rows.counts[block])
-            for block in blocks(len(rows.counts), step)
-        ]
+    @property
+    def layout(self) -> Layout:
+        return self.inference.layout
+
+    @property
+    def n_free(self) -> int:
+        """The hidden units whose values are not fixed. They come first."""
+        return self.layout.n_units - self.examples.n_targets
 
     def evaluate(self, weights: Weights) -> Evaluation:
-        penalty, pull = self.penalties.of(weights)
-        inputs, biases, couplings, parts = pull.input_weights, pull.biases, pull.couplings, []
-        for rows in self._blocks:
-            sums = self.loss(
-                rows.targets, weights.couplings, weights.fields(rows.inputs), rows.counts
-            )
-            slopes = np.multiply(sums.means, rows.counts[:, None], out=sums.means)
-            inputs += rows.inputs.T @ slopes
-            biases += slopes.sum(axis=0)
-            couplings += sums.pair_sums
-            parts.append(sums.log_partitions)
-        losses, gradient = np.concatenate(parts), Weights(inputs, biases, couplings)
-        return Evaluation(float(self.rows.counts @ losses + penalty), gradient, losses)
+        rows = self.examples.rows
+        streams = rows.streams(self.rng) if self.inference.is_random else None
+        return rows.sum(
+            _evaluate, weights, self.inference, self.penalties, self.examples.total, streams
+        )
+
+    def mean_error(self, weights: Weights) -> float:
+        """The mean loss as the method sees it, without the penalties."""
+        return self.evaluate(weights).error / self.examples.total
 
 
-def blocks(n_rows: int, step: int) -> Iterator[slice]:
-    return (slice(first, first + step) for first in range(0, n_rows, step))
+def row_losses(block: Block, weights: Weights, inference: Inference) -> Array:
+    """The loss of each of the block's rows, by a method that draws no random numbers."""
+    loss = inference.loss_for(block, None)
+    parts = [
+        loss(piece.y, weights.couplings, weights.fields(piece.X), piece.counts).log_partitions
+        for piece in _pieces(block, inference.layout)
+    ]
+    return np.concatenate(parts)
+
+
+def _evaluate(
+    block: Block,
+    weights: Weights,
+    inference: Inference,
+    penalties: Penalties,
+    total: float,
+    streams: Streams | None,
+) -> Evaluation:
+    """Each block bears the share of the penalties that it has of the `total` count."""
+    loss = inference.loss_for(block, streams(block) if streams else None)
+    share = block.cached("total", lambda: block.total_weight) / total
+    penalty, gradient = penalties.of(weights, share)
+    by_inputs, by_biases, by_couplings = gradient.input_weights, gradient.biases, gradient.couplings
+    parts = []
+    for piece in _pieces(block, inference.layout):
+        counts = piece.counts
+        sums = loss(piece.y, weights.couplings, weights.fields(piece.X), counts)
+        slopes = np.multiply(sums.means, counts[:, None], out=sums.means)
+        by_inputs += piece.X.T @ slopes
+        by_biases += slopes.sum(axis=0)
+        by_couplings += sums.pair_sums
+        parts.append(sums.log_partitions)
+    losses = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    error = float(block.counts @ losses)
+    return Evaluation(error + penalty, gradient, error, losses.max())
+
+
+def _pieces(block: Block, layout: Layout) -> list[Block]:
+    n_pairs = layout.n_units**2 if layout.coupled else 1
+    step = min(max(_PIECE_PAIRS // n_pairs, 16), _PIECE_ROWS)
+    if len(block) <= step:
+        return [block]
+    return block.cached(("pieces", step), lambda: [*map(block.take, slices(len(block), step))])

@@ -1,17 +1,20 @@
 """Chooses the penalties and the number of free hidden units, by the loss on held-out rows."""
 
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shoal._checks import Array
+from shoal.boltzmann.learning.examples import Examples
 from shoal.boltzmann.learning.preconditioner import Axes
+from shoal.boltzmann.learning.settings import Settings
 from shoal.boltzmann.learning.solvers import initial_weights, learn_optimum
-from shoal.boltzmann.learning.task import Penalties, Rows, Task
+from shoal.boltzmann.learning.task import Penalties, Task, row_losses
 from shoal.boltzmann.learning.weights import Weights
-from shoal.optimize.history import Stopping
+from shoal.rows.base import Block
 
 HIDDEN_LADDER = (0, 4, 16, 64)
 N_FOLDS = 5
@@ -20,7 +23,7 @@ _ENOUGH_HELD_OUT = 1000
 # Penalties are powers of this, times the weight of one observation.
 _STEP = 4.0
 _LOWEST_POWER = -5
-_STOPPING = Stopping(max_iter=100, tol=0.1)
+_TRIAL_ITERATIONS, _TRIAL_TOLERANCE = 100, 0.1
 # A neighbouring penalty must lower the held-out loss by this share.
 _LEAST_GAIN = 1e-3
 
@@ -33,47 +36,61 @@ class Choice:
     fits: list[Weights]  # one for each fold
 
 
-def split(rows: Rows, groups: Array, by_class: bool, rng: np.random.Generator) -> list[Array]:
-    """The count of each row that each fold holds out. `groups` number the distinct inputs.
+def split(block: Block, by_class: bool, rng: np.random.Generator) -> list[Array]:
+    """The count of each distinct row that each fold holds out. y must hold the outputs alone.
 
     Copies of a row stay together, or a model could score by memory. Where equal inputs disagree,
     they are separate observations, and whole counts are dealt out one by one.
     """
-    n_rows, counts = len(groups), rows.counts
-    order, classes = rng.permutation(n_rows), rows.targets.argmax(axis=1) + (rows.targets[:, 0] < 0)
+    n_rows, counts, input_groups = len(block), block.counts, block.extra
+    order = rng.permutation(n_rows)
+    classes = block.y.argmax(axis=1) + (block.y[:, 0] < 0)
     if by_class:
         order = order[np.argsort(classes[order], kind="stable")]
     held = np.zeros((n_rows, N_FOLDS))
     held[order, np.arange(n_rows) % N_FOLDS] = counts[order]
-    if by_class:
+    if by_class:  # A class of one row is never held out.
         held[np.bincount(classes)[classes] == 1] = 0
-    dealt = (np.bincount(groups)[groups] > 1) & (counts % 1 == 0) & (counts > 1) & (counts < 2**53)
-    held[dealt] = rng.multinomial(counts[dealt].astype(np.int64), np.full(N_FOLDS, 1 / N_FOLDS))
+    disagrees = np.bincount(input_groups)[input_groups] > 1
+    is_dealt = disagrees & (counts % 1 == 0) & (counts > 1) & (counts < 2**53)
+    shares = np.full(N_FOLDS, 1 / N_FOLDS)
+    held[is_dealt] = rng.multinomial(counts[is_dealt].astype(np.int64), shares)
     folds = [fold for fold in held.T if fold.any() and (counts - fold).any()]
-    return folds[: -(-N_FOLDS * _ENOUGH_HELD_OUT // n_rows)]
+    return folds[: math.ceil(N_FOLDS * _ENOUGH_HELD_OUT / n_rows)]
+
+
+def _with_counts(block: Block, counts: Array) -> Block:
+    return block.having(weights=counts).take(np.flatnonzero(counts))
 
 
 class Search:
-    """`make_task(rows, n_hidden)` gives the task to fit. A given penalty is not searched."""
+    """`make_task(block, n_hidden)` gives the task to fit. A given penalty is not searched."""
 
     def __init__(
         self,
-        rows: Rows,
+        block: Block,
         folds: list[Array],
+        *,
         axes: Axes,
-        make_task: Callable[[Rows, int], Task],
-        given: dict[str, float],
-        rng: np.random.Generator,
+        make_task: Callable[[Block, int], Task],
+        settings: Settings,
         report: Callable[[str], object],
     ) -> None:
-        self._parts = [(rows.reweighted(rows.counts - f), rows.reweighted(f)) for f in folds]
+        counts = block.counts
+        self._parts = [
+            (_with_counts(block, counts - held), _with_counts(block, held)) for held in folds
+        ]
         self._counts = np.concatenate([[], *(held.counts for _, held in self._parts)])
         # Rows that are held out whole are one observation each, however heavy they are.
-        is_whole = np.any([fold == rows.counts for fold in folds], axis=0)
-        self._unit = max(rows.unit, float(np.median(rows.counts * is_whole)))
-        self._total = rows.counts.sum()
-        self._axes, self._make_task, self._given = axes, make_task, given
-        self._rng, self._report = rng, report
+        is_whole = np.any([held == counts for held in folds], axis=0)
+        self._unit = max(Examples.of(block).unit, float(np.median(counts * is_whole)))
+        self._total = block.total_weight
+        self._axes = axes
+        self._make_task = make_task
+        self._given = settings.penalties
+        self._rng = settings.rng
+        self._stopping = settings.stopping.inner(_TRIAL_ITERATIONS, _TRIAL_TOLERANCE)
+        self._report = report
 
     def run(self, sizes: tuple[int, ...]) -> Choice:
         """Climbs through these numbers of hidden units, while each is clearly better."""
@@ -85,8 +102,10 @@ class Search:
             rival = self._open(tasks, best.penalties.couplings if best else self._unit)
             if best and self._gain(best, rival)[0] < 0:
                 break
-            names = ["inputs", "couplings"][: 1 + bool(len(tasks[0].layout.pairs[0]))]
-            rival = self._tune(tasks, rival, names)
+            has_couplings = len(tasks[0].layout.pairs[0]) > 0
+            rival = self._tune(
+                tasks, rival, ["inputs", "couplings"] if has_couplings else ["inputs"]
+            )
             if best:
                 gain, error = self._gain(best, rival)
                 if gain <= max(2 * error, 10 * _LEAST_GAIN * self._score(best)):
@@ -156,8 +175,8 @@ class Search:
         )
         for task, start, (_, held) in zip(tasks, starts, self._parts, strict=False):
             task = replace(task, penalties=penalties)
-            weights = learn_optimum(task, self._axes, start, _STOPPING).weights
-            losses = np.append(choice.losses, replace(task, rows=held).evaluate(weights).losses)
+            weights = learn_optimum(task, self._axes, start, self._stopping).weights
+            losses = np.append(choice.losses, row_losses(held, weights, task.inference))
             choice = replace(choice, losses=losses, fits=[*choice.fits, weights])
             if best:
                 gain, error = self._gain(best, choice)

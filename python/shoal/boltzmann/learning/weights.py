@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shoal._checks import Array
+from shoal._checks import Array, State
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,21 @@ class Weights:
         fields = inputs @ self.input_weights
         fields += self.biases
         return fields
+
+    def __add__(self, other: "Weights") -> "Weights":
+        """Gradients take this form too, and are added up."""
+        return Weights(
+            self.input_weights + other.input_weights,
+            self.biases + other.biases,
+            self.couplings + other.couplings,
+        )
+
+    def to_state(self) -> State:
+        return {"inputs": self.input_weights, "biases": self.biases, "couplings": self.couplings}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Weights":
+        return cls(state["inputs"], state["biases"], state["couplings"])
 
 
 @dataclass(frozen=True)
@@ -55,6 +70,7 @@ class Layout:
 
     def unpack(self, vector: Array) -> Weights:
         n_first = (self.n_inputs + 1) * self.n_units
-        first, upper = vector[:n_first].reshape(-1, self.n_units), np.zeros((self.n_units,) * 2)
+        first = vector[:n_first].reshape(-1, self.n_units)  # the input weights, then the biases
+        upper = np.zeros((self.n_units, self.n_units))
         upper[self.pairs] = vector[n_first:]
         return Weights(first[:-1], first[-1], upper + upper.T)

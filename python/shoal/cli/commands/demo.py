@@ -1,6 +1,7 @@
 """shoal demo"""
 
-from shoal.cli.common import SeedOption, ThreadsOption, describe_kernels, print_facts, print_trained
+from shoal.cli.options import SeedOption, ThreadsOption
+from shoal.cli.papers.common import describe_kernels, print_facts, print_trained
 
 
 def demo(seed: SeedOption = 0, threads: ThreadsOption = None) -> None:

@@ -1,24 +1,29 @@
 """shoal fit"""
 
 from contextlib import ExitStack
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shoal.cli.common import SeedOption, ThreadsOption
 from shoal.cli.options import (
     CheckpointOption,
     DataArgument,
     DropOption,
     JsonOption,
     SchedulerOption,
+    SeedOption,
+    ThreadsOption,
     WorkersOption,
     read,
     reads_table,
 )
-from shoal.cli.output import check_outputs, is_verbose, keeping_progress, report
+from shoal.cli.output import check_outputs, is_verbose, report
+
+if TYPE_CHECKING:
+    from shoal.losses import RegressionLoss
 
 Family = StrEnum("Family", ["fourier", "boltzmann"])
 Task = StrEnum("Task", ["classification", "regression", "labels"])
@@ -41,6 +46,18 @@ def fit(
     ] = None,
     task: Annotated[
         Task | None, typer.Option(case_sensitive=False, help="Inferred by default.")
+    ] = None,
+    loss: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="For regression: squared, poisson, gamma, tweedie or quantile."
+        ),
+    ] = None,
+    quantile: Annotated[
+        float | None, typer.Option(help="For the quantile loss; 0.5 is the median.")
+    ] = None,
+    power: Annotated[
+        float | None, typer.Option(help="For the Tweedie loss, from 1 to 2; 1.5 by default.")
     ] = None,
     drop: DropOption = None,
     text: Annotated[
@@ -66,37 +83,75 @@ def fit(
     """
     check_outputs([output, checkpoint], [data])
     with ExitStack() as stack:
-        source: tuple[Any, ...]
+        frame = None
         if scheduler or workers:
-            if prune is not None:
-                raise ValueError("--prune cannot be distributed")
-            from shoal.cli import folder
+            from shoal.cli.cluster import opened
 
-            source = stack.enter_context(folder.opened(data, scheduler, workers, threads))
+            frame, sheet = stack.enter_context(opened(data, scheduler, workers, threads))
         else:
-            source = (read(data, hints),)
-        inputs = source[-1].others([*target, *(drop or [])])
+            sheet = read(data, hints)
+        # The names are looked up before the slow imports, so that a slip is reported at once.
+        inputs = sheet.others([*target, *(drop or [])])
+        if not inputs:
+            raise ValueError("no column is left to learn from")
 
         from shoal import save
-        from shoal.cli.supervised import Problem
+        from shoal.cli.problems import from_file, from_folder
+        from shoal.cli.problems.problem import Effort
+        from shoal.cli.problems.request import Request
+        from shoal.cli.progress import keeping_progress
 
-        kind: Any = folder.FolderProblem if scheduler or workers else Problem
-        problem = kind.read(*source, inputs, target, text or [], task, model)
+        request = Request(
+            inputs=inputs,
+            targets=list(dict.fromkeys(map(sheet.find, target))),
+            as_text=set(map(sheet.find, text or [])),
+            task=task.value if task else None,
+            family=model.value if model else None,
+            loss=_chosen_loss(loss, quantile, power),
+            n_threads=threads,
+        )
+        if frame is None:
+            problem = from_file.read_problem(sheet, request)
+        else:
+            problem = from_folder.read_problem(frame, sheet, request)
         if prune is not None and problem.family != "fourier":
             raise ValueError("--prune is for Fourier networks")
-        settings = {"random_state": seed, "n_threads": threads, "verbose": is_verbose()}
-        choices = {"seed": seed, "task": problem.task, "model": problem.family, "prune": prune}
-        with keeping_progress(checkpoint, output, choices, problem.contents()):
-            scores = problem.held_out_scores(settings, prune)
-            fitted = problem.fit(None, settings, prune)
+        choices: dict[str, object] = {
+            "seed": seed,
+            "task": problem.task,
+            "model": problem.family,
+            "prune": prune,
+            "loss": repr(problem.loss),
+        }
+        with keeping_progress(checkpoint, output, choices, problem.data_forms) as journal:
+            effort = Effort(seed, threads, is_verbose(), prune, journal)
+            scores = problem.held_out_scores(effort)
+            fitted = problem.fit(problem.rows, effort)
+        n_rows, _ = problem.rows.count()
     save(fitted, output)
     facts = {
         "task": problem.task,
         "model": type(fitted).__name__,
-        "targets": problem.table["targets"],
+        "targets": problem.source.targets,
+        "rows": n_rows,
+        "columns": fitted.table_["kinds"],
+        **asdict(scores),
+        "parameters": getattr(fitted, "n_parameters_", None),
+        "saved": str(output),
     }
-    facts |= {"rows": problem.n_rows, "columns": problem.table["kinds"], **scores}
-    report(
-        facts | {"parameters": getattr(fitted, "n_parameters_", None), "saved": str(output)},
-        as_json,
-    )
+    report(facts, as_json)
+
+
+def _chosen_loss(
+    name: str | None, quantile: float | None, power: float | None
+) -> "RegressionLoss | None":
+    from shoal.losses import REGRESSION_LOSSES, make_loss
+
+    loss = None
+    if name is not None:
+        arguments = {"quantile": quantile, "power": 1.5 if power is None else power}
+        loss = make_loss(name.lower(), REGRESSION_LOSSES, arguments)
+    for option, value, owner in (("quantile", quantile, "quantile"), ("power", power, "tweedie")):
+        if value is not None and (loss is None or option not in loss.parameters):
+            raise ValueError(f"--{option} needs --loss {owner}")
+    return loss

@@ -37,6 +37,9 @@ def _of_model(model: Any) -> dict[str, Any]:
         "classes": table.get("labels")
         or (model.classes_.tolist() if hasattr(model, "classes_") else None),
     }
+    if getattr(model, "loss", None) not in (None, "squared", "cross_entropy"):
+        loss = model.to_state()["fitted"]["targets"]
+        facts |= {"loss": loss["loss"], **loss["loss_parameters"]}
     facts |= {name.rstrip("_"): getattr(model, name) for name in _SHOWN if hasattr(model, name)}
     if hasattr(model, "network_"):
         facts |= {

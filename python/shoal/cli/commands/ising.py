@@ -3,11 +3,10 @@
 from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shoal.cli.common import SeedOption, ThreadsOption
 from shoal.cli.options import (
     CheckpointOption,
     DataArgument,
@@ -16,6 +15,8 @@ from shoal.cli.options import (
     OutputOption,
     PlotOption,
     SchedulerOption,
+    SeedOption,
+    ThreadsOption,
     WorkersOption,
     read,
     reads_table,
@@ -24,10 +25,14 @@ from shoal.cli.output import (
     check_outputs,
     check_plot,
     is_verbose,
-    keeping_progress,
     report,
     write_plot,
 )
+
+if TYPE_CHECKING:
+    from shoal import IsingModel
+    from shoal.optimize.journal import DataForms
+    from shoal.tables.files.sheet import Sheet
 
 Method = StrEnum("Method", ["auto", "exact", "pseudolikelihood", "linear_response", "tap", "gibbs"])
 _MOST_SHOWN = 15
@@ -71,15 +76,19 @@ def ising(
         if scheduler or workers:
             if transpose:
                 raise ValueError("--transpose cannot be distributed")
-            table, contents = _from_folder(stack, (data, scheduler, workers, threads), drop or [])
+            from shoal.cli.cluster import opened
+
+            frame, sheet = stack.enter_context(opened(data, scheduler, workers, threads))
+            table, data_forms = _from_folder(frame, sheet, drop or [])
         else:
-            table, contents = _from_file(read(data, hints, transpose), drop or [], transpose)
+            table, data_forms = _from_file(read(data, hints, transpose), drop or [], transpose)
 
         from shoal import IsingModel, save
+        from shoal.cli.progress import keeping_progress
 
         model = IsingModel(**choices, verbose=is_verbose(), random_state=seed, n_threads=threads)
-        with keeping_progress(checkpoint, output, choices | {"seed": seed}, contents):
-            model.fit(table)
+        with keeping_progress(checkpoint, output, choices | {"seed": seed}, data_forms) as journal:
+            model.fit(table, checkpoint=journal)
         n_rows = len(table)
     if output:
         save(model.set_params(verbose=False, n_threads=None), output)
@@ -95,7 +104,7 @@ def ising(
     report(facts | _weights(model, list(table.columns), as_json), as_json)
 
 
-def _from_file(sheet: Any, drop: list[str], transpose: bool) -> tuple[Any, object]:
+def _from_file(sheet: "Sheet", drop: list[str], transpose: bool) -> tuple[Any, "DataForms"]:
     """The table, and what tells it from another for a checkpoint."""
     places = sheet.others(drop)
     if len(places) > max(100, 10 * len(sheet.rows)):
@@ -105,19 +114,18 @@ def _from_file(sheet: Any, drop: list[str], transpose: bool) -> tuple[Any, objec
         )
     from pandas.util import hash_pandas_object
 
-    from shoal.cli.columns import spin_table
+    from shoal.tables.source import read_spin_cells
 
-    table = spin_table(sheet, places)
-    return table, hash_pandas_object(table).to_numpy()
+    table = read_spin_cells(sheet, places)
+    return table, lambda: [hash_pandas_object(table).to_numpy()]
 
 
-def _from_folder(stack: ExitStack, where: tuple[Any, ...], drop: list[str]) -> tuple[Any, object]:
-    from shoal.cli.folder import opened
-    from shoal.cluster.blocks import Blocks
+def _from_folder(frame: Any, sheet: "Sheet", drop: list[str]) -> tuple[Any, "DataForms"]:
+    from shoal.rows.base import all_parts
+    from shoal.rows.opening import open_rows
 
-    frame, sheet = stack.enter_context(opened(*where))
     table = frame[[sheet.names[place] for place in sheet.others(drop)]]
-    return table, Blocks.of(table).digest()
+    return table, lambda: [open_rows(table).contents(all_parts)]
 
 
 def _penalty(option: str, text: str) -> float | str:
@@ -127,7 +135,7 @@ def _penalty(option: str, text: str) -> float | str:
         raise ValueError(f"{option} must be a number or auto, not {text!r}") from None
 
 
-def _weights(model: Any, names: list[str], is_whole: bool) -> dict[str, Any]:
+def _weights(model: "IsingModel", names: list[str], is_whole: bool) -> dict[str, Any]:
     import numpy as np
 
     if is_whole:
@@ -138,13 +146,12 @@ def _weights(model: Any, names: list[str], is_whole: bool) -> dict[str, Any]:
             "couplings": model.couplings_,
         }
     first, second = np.triu_indices(len(names), 1)
-    strongest = np.argsort(-abs(model.couplings_[first, second]).round(6), kind="stable")[
-        :_MOST_SHOWN
-    ]
+    sizes = abs(model.couplings_[first, second]).round(6)
+    strongest = np.argsort(-sizes, kind="stable")[:_MOST_SHOWN]
+    counted_as_on = {name: max(words, key=words.get) for name, words in model.levels_.items()}
     return {
         "units": len(names),
-        "counted_as_+1": {name: max(words, key=words.get) for name, words in model.levels_.items()}
-        or None,
+        "counted_as_+1": counted_as_on or None,
         "fields": [
             {"unit": name, "field": field} for name, field in zip(names, model.fields_, strict=True)
         ],
@@ -155,7 +162,7 @@ def _weights(model: Any, names: list[str], is_whole: bool) -> dict[str, Any]:
     }
 
 
-def _draw(model: Any, path: Path) -> None:
+def _draw(model: "IsingModel", path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6.6, 5.6), layout="constrained")

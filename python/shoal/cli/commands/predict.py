@@ -1,23 +1,23 @@
 """shoal predict"""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shoal._warnings import warn
-from shoal.cli.common import ThreadsOption
 from shoal.cli.options import (
     DataArgument,
     JsonOption,
     ModelArgument,
     OutputOption,
+    ThreadsOption,
     read,
     reads_table,
 )
 from shoal.cli.output import as_json, check_csv, check_outputs, destination, write_csv
 
 if TYPE_CHECKING:
+    from shoal import IsingModel, SpectralRegressor
     from shoal.tables.files.sheet import Sheet
 
 Columns = list[tuple[str, Any]]
@@ -38,7 +38,7 @@ def predict(
 ) -> None:
     """Predict each row of a table, as CSV. Columns are matched by name.
 
-    An Ising model gives each unit's probability of being +1, which fills in the gaps.
+    An Ising model gives each unit's probability of being +1, which fills in missing values.
 
     Example: shoal predict houses.shoal new.csv -o prices.csv
     """
@@ -49,10 +49,6 @@ def predict(
     import shoal
 
     fitted = shoal.load(model)
-    # Where this file leaves a convention open, the training file's holds.
-    table = getattr(fitted, "table_", {})
-    decimal = None if sheet.is_decimal_sure else table.get("decimal")
-    sheet = replace(sheet, decimal=decimal or sheet.decimal, usual_day_first=table.get("day_first"))
     if sheet.blank_row:
         warn(f"Empty rows, from row {sheet.blank_row:,}, get no prediction.", UserWarning)
     if isinstance(fitted, shoal.BoltzmannMachine):
@@ -73,60 +69,53 @@ def predict(
 def _supervised(model: Any, sheet: "Sheet", proba: bool) -> Columns:
     import numpy as np
 
-    from shoal.cli.columns import later_inputs
-
     if proba and not hasattr(model, "predict_proba"):
         raise ValueError(
             f"--proba needs a model with probabilities, and this {type(model).__name__} has none"
         )
-    X, table = later_inputs(sheet, model), getattr(model, "table_", {})
+    X, source = model.schema_.read_sheet(sheet), model.schema_.source
     predicted = model.predict(X)
     outputs = list(predicted.reshape(len(predicted), -1).T)
-    usual = (
-        [f"prediction {k + 1}" for k in range(len(outputs))]
-        if predicted.ndim == 2
-        else ["prediction"]
-    )
-    names = table.get("targets", usual)
-    if "labels" in table:
-        outputs = [
-            np.array(two, object)[bits] for two, bits in zip(table["labels"], outputs, strict=True)
-        ]
+    if source:
+        names = source.targets
+    elif predicted.ndim == 2:
+        names = [f"prediction {number}" for number in range(1, len(outputs) + 1)]
+    else:
+        names = ["prediction"]
+    events = names if predicted.ndim == 2 else getattr(model, "classes_", [])
+    if source and source.labels:  # Each target's 0 and 1 become its cells again.
+        pairs = source.labels
+        outputs = [np.array(pair, object)[bits] for pair, bits in zip(pairs, outputs, strict=True)]
+        events = [f"{name}={on}" for name, (_, on) in zip(names, pairs, strict=True)]
     columns = list(zip(names, outputs, strict=True))
     if proba:
-        events = model.classes_ if predicted.ndim == 1 else names
-        if "labels" in table:
-            events = [f"{name}={two[1]}" for name, two in zip(names, table["labels"], strict=True)]
         columns += zip((f"P({event})" for event in events), model.predict_proba(X).T, strict=True)
     return columns
 
 
-def _series(model: Any, sheet: "Sheet", proba: bool) -> Columns:
-    from shoal.cli.commands.spectrum import read_times
-    from shoal.tables.files.cells import Column
+def _series(model: "SpectralRegressor", sheet: "Sheet", proba: bool) -> Columns:
+    from shoal.tables.files.cells import Cells
 
-    if not hasattr(model, "feature_names_in_") and len(sheet.names) > 1:
+    names, source = model.schema_.feature_names, model.schema_.source
+    if names is None and len(sheet.names) > 1:
         raise ValueError("the model's times have no name, so the file must have that one column")
-    place = sheet.find(model.feature_names_in_[0]) if len(sheet.names) > 1 else 0
-    times, name = (
-        read_times(Column(sheet, place), sheet),
-        getattr(model, "table_", {}).get("targets", ["prediction"])[0],
-    )
+    place = sheet.find(names[0]) if len(sheet.names) > 1 else 0
+    times = Cells(source.settle(sheet) if source else sheet, place).times()
+    name = source.targets[0] if source else "prediction"
     columns = [(name, model.predict(times))]
-    return (
-        columns
-        + list(zip((f"{name} lower", f"{name} upper"), model.predict_interval(times), strict=True))
-        * proba
-    )
+    if proba:
+        lower, upper = model.predict_interval(times)
+        columns += [(f"{name} lower", lower), (f"{name} upper", upper)]
+    return columns
 
 
-def _spins(model: Any, sheet: "Sheet") -> Columns:
-    from shoal.cli.columns import spin_table
+def _spins(model: "IsingModel", sheet: "Sheet") -> Columns:
+    from shoal.tables.source import read_spin_cells
 
-    names = model.to_frame().columns
-    is_named = hasattr(model, "feature_names_in_")
-    table = spin_table(sheet, sheet.find_all(list(names)) if is_named else range(len(sheet.names)))
-    chances = model.predict_proba(table.to_numpy())
-    return list(
-        zip((f"P({name})" for name in (names if is_named else sheet.names)), chances.T, strict=True)
-    )
+    names = model.schema_.feature_names
+    if names is None:
+        names, places = sheet.names, list(range(len(sheet.names)))
+    else:
+        places = sheet.find_all(list(names))
+    chances = model.predict_proba(read_spin_cells(sheet, places).to_numpy())
+    return list(zip((f"P({name})" for name in names), chances.T, strict=True))

@@ -42,11 +42,11 @@ def separate(
 
     import shoal
     from shoal.boltzmann.truth_tables import distinct_rows
-    from shoal.cli.columns import as_bits
-    from shoal.tables.files.cells import Column
+    from shoal.tables.files.cells import Cells
 
-    bits = np.column_stack([as_bits(Column(sheet, place))[0] for place in inputs + outputs])
-    for row, column in np.argwhere(np.isnan(bits))[:1]:
+    bits = np.column_stack([Cells(sheet, place).bits()[0] for place in inputs + outputs])
+    if np.isnan(bits).any():
+        row, column = np.argwhere(np.isnan(bits))[0]
         name = sheet.names[(inputs + outputs)[column]]
         raise ValueError(f"column {name!r} has no value in row {sheet.rows[row]:,}")
     X, Y = np.hsplit(bits, [len(inputs)])
@@ -65,7 +65,6 @@ def separate(
         "hidden_units": len(hidden),
         "rows_that_prove_it": result.witness and sheet.rows[result.witness.rows].tolist(),
     }
-    report(
-        facts | ({"hidden": result.hidden, "timed_out": result.timed_out} if as_json else {}),
-        as_json,
-    )
+    if as_json:
+        facts |= {"hidden": result.hidden, "timed_out": result.timed_out}
+    report(facts, as_json)

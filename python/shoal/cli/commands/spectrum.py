@@ -1,15 +1,11 @@
 """shoal spectrum"""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from shoal.cli.options import DataArgument, JsonOption, OutputOption, PlotOption, read, reads_table
 from shoal.cli.output import check_outputs, check_plot, is_verbose, report, write_plot
-
-if TYPE_CHECKING:
-    from shoal.tables.files.cells import Column
-    from shoal.tables.files.sheet import Sheet
 
 
 @reads_table
@@ -17,7 +13,7 @@ def spectrum(
     data: DataArgument,
     time: Annotated[str, typer.Option(metavar="COLUMN", help="Numbers or dates.")],
     value: Annotated[
-        str, typer.Option(metavar="COLUMN", help="The series. An empty cell is a gap.")
+        str, typer.Option(metavar="COLUMN", help="The series. An empty cell is missing.")
     ],
     weight: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="One over each point's variance.")
@@ -44,22 +40,26 @@ def spectrum(
     import pandas as pd
 
     from shoal import SpectralRegressor, save
-    from shoal.tables.files.cells import Column
+    from shoal.tables.files.cells import Cells
+    from shoal.tables.source import Source
 
-    times = Column(sheet, when)
-    X = pd.DataFrame({times.name: read_times(times, sheet)})
-    y = pd.Series(Column(sheet, what).numbers(), name=sheet.names[what])
-    weights = None if weight is None else Column(sheet, sheet.find(weight)).numbers()
+    times = Cells(sheet, when)
+    X = pd.DataFrame({times.name: times.times()})
+    y = pd.Series(Cells(sheet, what).numbers(), name=sheet.names[what])
+    weights = None if weight is None else Cells(sheet, sheet.find(weight)).numbers()
     if weights is not None:
         weights[y.isna()] = 0
     model = SpectralRegressor(
         "auto" if terms is None else terms, max_frequency=max_frequency, verbose=is_verbose()
     )
-    model.fit(X, y, weights).set_params(verbose=False).table_ = {
-        "targets": [y.name],
-        "decimal": sheet.decimal,
-        "day_first": times.day_first,
-    }
+    source = Source(
+        targets=[sheet.names[what]],
+        has_header=sheet.has_header,
+        n_columns=len(sheet.names),
+        decimal=sheet.decimal,
+        day_first=times.day_first,
+    )
+    source.attach_to(model.fit(X, y, weights).set_params(verbose=False))
     if output:
         save(model, output)
     if plot:
@@ -70,32 +70,13 @@ def spectrum(
         model.plot_fit(X, y, ax=top)
         model.plot_spectrum(ax=bottom)
         write_plot(figure, plot)
+    has_dates = isinstance(model.origin_, pd.Timestamp)
     facts = {
         "points": int(y.count()),
-        "unit": "day"
-        if isinstance(model.origin_, pd.Timestamp)
-        else f"that of {sheet.names[when]}",
+        "unit": "day" if has_dates else f"that of {sheet.names[when]}",
         "origin": model.origin_ if as_json else str(model.origin_),
         "trend_degree": model.trend_degree_,
         "noise": float(model.noise_std_),
         "terms": model.spectrum().to_dict("records"),
     }
     report(facts, as_json)
-
-
-def read_times(column: "Column", sheet: "Sheet") -> Any:
-    import pandas as pd
-
-    times = (
-        column.dates()
-        if column.kind() == "date"
-        else column.numbers(" Times are numbers or dates.")
-    )
-    if (is_gap := pd.isna(times)).any():
-        raise ValueError(
-            f"column {column.name!r} has no time in row {sheet.rows[is_gap.argmax()]:,}"
-        )
-    if column.kind() == "number" and ((times > 1.8e7) & (times < 2.2e7) & (times % 1 == 0)).all():
-        dates = pd.to_datetime(times.astype(int).astype(str), format="%Y%m%d", errors="coerce")
-        return times if dates.hasnans else dates
-    return times

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shoal.cli.common import (
+from shoal.cli.options import SeedOption, ThreadsOption
+from shoal.cli.papers.common import (
     FIGURES,
     FiguresOption,
     QuickOption,
-    SeedOption,
     Table,
-    ThreadsOption,
     describe_kernels,
     save_figure,
 )

@@ -1,15 +1,19 @@
 """Where a network can be trusted. Away from the training rows it goes on oscillating."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy import sparse
 
-from shoal._checks import Array
+from shoal._checks import Array, State
 from shoal._warnings import warn
-from shoal.fourier.inputs.scaling import Columns, Table
-from shoal.fourier.inputs.transform import Inputs
+from shoal.fourier.inputs.transform import InputTransform
+from shoal.rows.statistics import ColumnStatistics, column_ends
+from shoal.tables.dates import format_days
+from shoal.tables.frames import Matrix
+from shoal.tables.schema import Schema
+
+_OUTWARDS = np.array([[-1], [1]])  # from a row of lower ends, and from a row of upper ends
 
 
 class ExtrapolationWarning(UserWarning):
@@ -22,55 +26,57 @@ class Domain:
 
     low: Array
     high: Array
-    limits: Array
+    limits: Array  # a row of lower limits, and a row of upper ones
 
     @classmethod
-    def of(cls, columns: Columns, inputs: Inputs, speeds: Array) -> "Domain":
-        """Far is the range's own width beyond it, or down to a tenth if the cosines turn a radian.
+    def of(cls, statistics: ColumnStatistics, transform: InputTransform, speeds: Array) -> Self:
+        """A value is far once it passes its column's range by the width of that range.
 
-        `speeds` are in radians for each scaled unit. A column that is narrower than most after
-        scaling gets their width.
+        Where the cosines turn a radian sooner, the allowance shrinks, to a tenth at the least.
+        `speeds` are in radians for each scaled unit.
         """
-        factor, raw, sides = (
-            inputs.scaling.factor,
-            np.array([columns.low, columns.high]),
-            np.c_[[-1, 1]],
-        )
-        ends, varies = inputs.warp(raw) if inputs.warp else raw, factor > 0
+        factor, warp = transform.scaling.factor, transform.warp
+        varies = factor > 0
+        raw_ends = np.array([statistics.low, statistics.high])
+        ends = warp(raw_ends) if warp else raw_ends
         widths = ends[1] * factor - ends[0] * factor
-        widths = np.maximum(widths, np.median(widths[varies]) if varies.any() else 0)
-        slack = 1.001 * np.clip(1 / np.maximum(speeds, 1e-30), widths / 10, widths)
+        if varies.any():  # A column that is narrower than most, after scaling, gets their width.
+            widths = np.maximum(widths, np.median(widths[varies]))
+        allowances = 1.001 * np.clip(1 / np.maximum(speeds, 1e-30), widths / 10, widths)
         # A column that nearly always holds one value has shown little of its range.
-        is_rare = abs(raw - columns.mean).min(axis=0) < columns.deviation / 6
-        slack = np.where(is_rare, 8 * widths, slack)
-        if inputs.warp:
-            slack = np.where(
-                np.isin(np.arange(len(slack)), inputs.warp.places),
-                np.minimum(slack, widths / 4),
-                slack,
-            )
-        limits = ends + sides * slack / np.where(varies, factor, 1)
-        if inputs.warp:
-            places, limits = inputs.warp.places, inputs.warp.undo(limits)
-            limits[:, places] = limits.clip(*(raw + sides * 1.001 * np.ptp(raw, axis=0)))[:, places]
-        return cls(columns.low, columns.high, np.where(varies, limits, sides * np.inf))
+        is_rare = abs(raw_ends - statistics.mean).min(axis=0) < statistics.deviation / 6
+        allowances = np.where(is_rare, 8 * widths, allowances)
+        if warp:
+            allowances[warp.places] = np.minimum(allowances, widths / 4)[warp.places]
+        limits = ends + _OUTWARDS * allowances / np.where(varies, factor, 1)
+        if warp:  # Undoing a logarithm would carry a limit very far.
+            furthest = raw_ends + _OUTWARDS * 1.001 * np.ptp(raw_ends, axis=0)
+            limits = warp.undo(limits)
+            limits[:, warp.places] = limits.clip(*furthest)[:, warp.places]
+        return cls(statistics.low, statistics.high, np.where(varies, limits, _OUTWARDS * np.inf))
 
-    def check(self, X: Table, sources: Array, names: Sequence[str] | None) -> None:
-        least, most = (
-            np.ravel(end.toarray() if sparse.issparse(end) else end)
-            for end in (X.min(axis=0), X.max(axis=0))
-        )
+    def check(self, expanded: Matrix, schema: Schema) -> None:
+        """Warns if any of the table's numbers or dates is far."""
+        least, most = column_ends(expanded)
         is_far = (least < self.limits[0]) | (most > self.limits[1])
-        if not is_far.any():
+        far = np.flatnonzero(is_far[: len(schema.numeric)])
+        if not far.size:
             return
-        first, n_others = is_far.argmax(), is_far.sum() - 1
+        first, column = far[0], int(schema.numeric[far[0]])
         value = most[first] if most[first] > self.limits[1, first] else least[first]
-        name = int(sources[first]) if names is None else names[sources[first]]
-        warn(
-            f"Some rows lie far outside the training range, where predictions cannot be trusted: "
-            f"column {name!r} reaches {value:.6g}, and was trained from {self.low[first]:.6g} to "
-            f"{self.high[first]:.6g}."
-            + f" {n_others} more columns are outside too."
-            * bool(n_others),
-            ExtrapolationWarning,
+        shown = format_days if column in schema.cycles else "{:.6g}".format
+        message = (
+            "Some rows lie far outside the training range, where predictions cannot be trusted: "
+            f"{schema.describe([column])} reaches {shown(value)}, and was trained from "
+            f"{shown(self.low[first])} to {shown(self.high[first])}."
         )
+        if len(far) > 1:
+            message += f" {len(far) - 1} more columns are outside too."
+        warn(message, ExtrapolationWarning)
+
+    def to_state(self) -> State:
+        return {"low": self.low, "high": self.high, "limits": self.limits}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(state["low"], state["high"], state["limits"])

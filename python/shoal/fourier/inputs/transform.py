@@ -1,72 +1,93 @@
-"""From the user's rows to the network's inputs: scaled, and perhaps warped or projected."""
+"""From the expanded rows to the network's inputs: scaled, and perhaps warped or projected."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from shoal._checks import Array
-from shoal.fourier.inputs.scaling import Columns, Scaling, Table
+from shoal._checks import Array, State
+from shoal.fourier.inputs.principal import principal_directions
 from shoal.fourier.inputs.warp import Warp
-from shoal.fourier.kernels.passes import Rows, Targets
-from shoal.fourier.training.objective import TrainingSet
-from shoal.fourier.training.preconditioner import principal_directions
+from shoal.fourier.kernels.passes import KernelRows
+from shoal.fourier.kernels.scaling import Scaling
+from shoal.rows.base import Block, Rows
+from shoal.rows.statistics import ColumnStatistics
+from shoal.tables.frames import Matrix
 
 # Subspace iteration finds its last few directions poorly, so it looks for more than are kept.
-_SPARE = 16
+_SPARE_DIRECTIONS = 16
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputTransform:
+    """The kernels scale rows as they read them. A warp or a projection needs a copy first."""
+
     scaling: Scaling
-    components: Array | None  # orthonormal directions in the scaled columns, leading one first
+    components: Array | None = None  # orthonormal rows in the scaled columns, leading one first
     warp: Warp | None = None  # comes before the scaling, and never with a projection
 
     @classmethod
-    def fit(
+    def projecting(
         cls,
-        X: Table,
-        weights: Array | None,
-        columns: Columns,
+        rows: Rows,
+        statistics: ColumnStatistics,
         scaling: Scaling,
-        n_components: int | None,
+        *,
+        n_components: int,
         dtype: DTypeLike,
         rng: np.random.Generator,
-    ) -> "Inputs":
-        if n_components is None:
-            return cls(scaling, None)
-        rank = n_components + _SPARE
-        _, directions = principal_directions(X, weights, columns.mean, scaling.factor, rank, rng)
-        return cls(scaling, np.ascontiguousarray(directions[:, : -n_components - 1 : -1].T, dtype))
+    ) -> Self:
+        rank = n_components + _SPARE_DIRECTIONS
+        _, ascending = principal_directions(rows, statistics, scaling.factor, rank, rng)
+        leading = ascending[:, ::-1][:, :n_components]
+        return cls(scaling, np.ascontiguousarray(leading.T, dtype))
 
     @classmethod
-    def warped(
-        cls, X: Table, weights: Array | None, columns: Columns, n_numeric: int
-    ) -> "Inputs | None":
-        if not (warp := Warp.propose(X, weights, columns)):
+    def warping(cls, block: Block, statistics: ColumnStatistics, n_numeric: int) -> Self | None:
+        """None if none of the first `n_numeric` columns has a long tail."""
+        warp = Warp.propose(block.X, block.weights, statistics, n_numeric)
+        if warp is None:
             return None
-        return cls(Scaling.of(Columns.of(warp(X), weights), "columns", n_numeric), None, warp)
+        warped = ColumnStatistics.of(warp(block.X), block.weights)
+        return cls(Scaling.of(warped, "columns", n_numeric), warp=warp)
 
-    def table(self, X: Table, n_threads: int) -> tuple[Table, Scaling]:
-        """The rows, and the scaling that is still to be applied as they are read."""
-        if self.components is None:
-            return self.warp(X) if self.warp else X, self.scaling
-        rows, n = Rows(X, self.scaling, self.components.dtype, n_threads), len(self.components)
-        return rows.project(self.components), Scaling(np.zeros(n), np.ones(n))
+    @property
+    def makes_a_copy(self) -> bool:
+        return self.components is not None or self.warp is not None
 
-    def training_set(
-        self,
-        X: Table,
-        targets: Targets,
-        columns: Columns,
-        dtype: DTypeLike,
-        rng: np.random.Generator,
-        n_threads: int,
-    ) -> TrainingSet:
-        """`columns` describes X."""
-        table, scaling = self.table(X, n_threads)
-        columns = columns if table is X else Columns.of(table, targets.weights)
-        return TrainingSet(table, targets, columns, scaling, dtype, rng, n_threads)
+    @property
+    def final_scaling(self) -> Scaling:
+        """The scaling that the kernels must still apply to the result of `apply`."""
+        return self.scaling if self.components is None else Scaling.identity(len(self.components))
 
-    def rows(self, X: Table, dtype: DTypeLike, n_threads: int) -> Rows:
-        return Rows(*self.table(X, n_threads), dtype, n_threads)
+    def apply(self, X: Matrix, n_threads: int) -> Matrix:
+        if self.components is not None:
+            rows = KernelRows(X, self.scaling, self.components.dtype, n_threads)
+            return rows.project(self.components)
+        return self.warp(X) if self.warp else X
+
+    def apply_to_block(self, block: Block) -> Block:
+        return block.having(X=self.apply(block.X, block.n_threads))
+
+    def pull_back(self, slopes: Array, X: Matrix) -> Array:
+        """From slopes along the network's inputs to slopes along the columns of X."""
+        if self.components is not None:
+            slopes = slopes @ self.components
+        if self.warp:
+            slopes[..., self.warp.places] *= self.warp.slopes(X)[:, None]
+        return slopes * self.scaling.factor
+
+    def to_state(self) -> State:
+        warp = self.warp
+        return {
+            "shift": self.scaling.shift,
+            "factor": self.scaling.factor,
+            "components": self.components,
+            "warp": warp and {"places": warp.places, "origins": warp.origins, "knees": warp.knees},
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        warp = Warp(**state["warp"]) if state["warp"] else None
+        return cls(Scaling(state["shift"], state["factor"]), state["components"], warp)

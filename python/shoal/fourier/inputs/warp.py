@@ -6,10 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from shoal._checks import Array
-from shoal.fourier.inputs.scaling import Columns, Table
 from shoal.fourier.kernels.gradients import probe_rows
+from shoal.rows.memory import is_mapped
+from shoal.rows.statistics import ColumnStatistics
+from shoal.tables.frames import Matrix
 
-_LEAST_SKEW, _LEAST_VALUES, _MOST_COLUMNS = 1.0, 6, 256
+_LEAST_SKEW = 1.0
+_LEAST_DISTINCT_VALUES = 6
+_MOST_COLUMNS = 256
 
 
 @dataclass(frozen=True)
@@ -21,31 +25,42 @@ class Warp:
     knees: Array
 
     @classmethod
-    def propose(cls, X: Table, weights: Array | None, columns: Columns) -> "Warp | None":
-        if sparse.issparse(X) or X.shape[1] > _MOST_COLUMNS:
+    def propose(
+        cls, X: Matrix, weights: Array | None, statistics: ColumnStatistics, n_numeric: int
+    ) -> "Warp | None":
+        """None if no column is skewed, or if a dense copy of X might not fit in memory."""
+        if sparse.issparse(X) or is_mapped(X) or X.shape[1] > _MOST_COLUMNS:
             return None
         sample = np.sort(X[probe_rows(len(X), weights)], axis=0)
-        z = (sample - columns.mean) / np.where(columns.deviation > 0, columns.deviation, np.inf)
-        skews, n_values = (z**3).mean(axis=0), 1 + (np.diff(sample, axis=0) > 0).sum(axis=0)
-        places = np.flatnonzero((abs(skews) > _LEAST_SKEW) & (n_values >= _LEAST_VALUES))
-        origins = np.where(skews > 0, columns.low, columns.high)
-        usual = abs(np.median(sample, axis=0) - origins)
-        knees = np.where(usual > 1e-9 * columns.deviation, usual, columns.deviation) / 10
-        return cls(places, origins[places], knees[places]) if places.size else None
+        deviation = statistics.deviation
+        standardised = (sample - statistics.mean) / np.where(deviation > 0, deviation, np.inf)
+        skews = (standardised**3).mean(axis=0)
+        n_distinct = 1 + (np.diff(sample, axis=0) > 0).sum(axis=0)
+        has_tail = (abs(skews) > _LEAST_SKEW) & (n_distinct >= _LEAST_DISTINCT_VALUES)
+        places = np.flatnonzero(has_tail[:n_numeric])
+        if not places.size:
+            return None
+        # The logarithm starts at the crowded end, and bends a tenth of the way to the median.
+        origins = np.where(skews > 0, statistics.low, statistics.high)
+        to_median = abs(np.median(sample, axis=0) - origins)
+        knees = np.where(to_median > 1e-9 * deviation, to_median, deviation) / 10
+        return cls(places, origins[places], knees[places])
 
-    def __call__(self, X: Table) -> Array:
-        X = X.toarray().astype(float) if sparse.issparse(X) else X.astype(float)
-        d = (X[:, self.places] - self.origins) / self.knees
-        X[:, self.places] = np.sign(d) * np.log1p(abs(d))
-        return X
+    def __call__(self, X: Matrix) -> Array:
+        warped = (X.toarray() if sparse.issparse(X) else X).astype(float)
+        distances = (warped[:, self.places] - self.origins) / self.knees
+        warped[:, self.places] = np.sign(distances) * np.log1p(abs(distances))
+        return warped
 
-    def undo(self, X: Array) -> Array:
-        X, logs = X.copy(), X[:, self.places]
+    def undo(self, warped: Array) -> Array:
+        X = warped.copy()
+        logs = warped[:, self.places]
         X[:, self.places] = self.origins + self.knees * np.sign(logs) * np.expm1(abs(logs))
         return X
 
-    def slopes(self, X: Table) -> Array:
+    def slopes(self, X: Matrix) -> Array:
+        """The derivative of the warp, for each row and each of the `places`."""
         values = X[:, self.places]
-        return 1 / (
-            self.knees + abs((values.toarray() if sparse.issparse(X) else values) - self.origins)
-        )
+        if sparse.issparse(values):
+            values = values.toarray()
+        return 1 / (self.knees + abs(values - self.origins))

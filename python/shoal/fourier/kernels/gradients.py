@@ -5,13 +5,14 @@ from scipy import sparse
 from scipy.special import softmax
 
 from shoal._checks import Array
-from shoal.fourier.inputs.scaling import Scaling, Table
+from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network
+from shoal.tables.frames import Matrix
 
 _N_PROBES, _BLOCK_ENTRIES = 1024, 2**21
 
 
-def angles(network: Network, X: Table, scaling: Scaling) -> Array:
+def angles(network: Network, X: Matrix, scaling: Scaling) -> Array:
     """The cosines' arguments: rows by units by elements."""
     w = network.frequencies.reshape(-1, X.shape[1]).T
     if sparse.issparse(X):
@@ -21,7 +22,7 @@ def angles(network: Network, X: Table, scaling: Scaling) -> Array:
     return z.reshape(-1, *network.phases.shape) + network.phases
 
 
-def jacobian(network: Network, X: Table, scaling: Scaling) -> Array:
+def jacobian(network: Network, X: Matrix, scaling: Scaling) -> Array:
     """Rows by outputs by scaled inputs."""
     shape = network.shape
     result = np.empty((X.shape[0], shape.n_outputs, shape.n_inputs))

@@ -1,6 +1,5 @@
-"""Rows in the form that the kernels read, and the pass over them."""
+"""One block of rows in the form that the kernels read, and the passes over it."""
 
-import mmap
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,29 +8,25 @@ from scipy import sparse
 
 from shoal._checks import Array
 from shoal._native import core
-from shoal.fourier.inputs.scaling import Scaling, Table
+from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network
-
-LOSSES = ("cross_entropy", "squared")
+from shoal.losses import Loss
+from shoal.tables.frames import Matrix
 
 
 @dataclass(frozen=True)
 class Targets:
-    """`values` is a vector of class numbers, or for the squared loss it may be rows by outputs."""
+    """`values` is a vector of class numbers, or a matrix of rows by outputs."""
 
-    loss: str
+    loss: Loss
     values: Array
     weights: Array | None = None
 
-    def vary(self) -> bool:
-        """Whether the rows that have weight differ."""
-        values = self.values if self.weights is None else self.values[self.weights > 0]
-        return bool((values != values[0]).any())
-
-    def native(self, dtype: DTypeLike) -> tuple[object, ...]:
+    def native(self, dtype: DTypeLike) -> tuple[object, Array, Array, Array]:
+        """The loss, labels, values and weights of cpp/shoal/fourier/targets.h."""
         are_labels = self.values.ndim == 1
         return (
-            core.Loss(self.loss, 0.0, np.empty(0)),
+            self.loss.kernel(),
             np.ascontiguousarray(self.values if are_labels else [], np.int32),
             np.ascontiguousarray(np.empty((0, 0)) if are_labels else self.values, dtype),
             np.ascontiguousarray([] if self.weights is None else self.weights, dtype),
@@ -43,14 +38,7 @@ def prefers_sparse(density: float, n_columns: int) -> bool:
     return 2.25 * (density * n_columns + 12) < n_columns
 
 
-def is_mapped(X: object) -> bool:
-    """Whether it is a view of a file, which may be too large to copy or to index."""
-    while isinstance(X, np.ndarray):
-        X = X.base
-    return isinstance(X, mmap.mmap)
-
-
-class Rows:
+class KernelRows:
     """Dense rows are read in place. Sparse rows are indexed once, into a scaled copy.
 
     SciPy's sparse matrices always take the sparse pass, and NumPy arrays do with `as_sparse`.
@@ -59,7 +47,7 @@ class Rows:
 
     def __init__(
         self,
-        X: Table,
+        X: Matrix,
         scaling: Scaling,
         dtype: DTypeLike,
         n_threads: int,
@@ -72,12 +60,16 @@ class Rows:
         self._n_threads = n_threads
         kind = core.Rows32 if self.dtype == np.float32 else core.Rows64
         native = core.Scaling(scaling.shift, scaling.factor)
-        indexing = native, targets is not None, n_threads
+        for_gradient = targets is not None
         if sparse.issparse(X):
             values = np.ascontiguousarray(X.data)
-            self._rows = kind.csr(X.shape[1], X.indptr, X.indices, values, *indexing)
+            self._rows = kind.csr(
+                X.shape[1], X.indptr, X.indices, values, native, for_gradient, n_threads
+            )
         elif as_sparse:
-            self._rows = kind.sparse(np.require(X, requirements="A"), *indexing)
+            self._rows = kind.sparse(
+                np.require(X, requirements="A"), native, for_gradient, n_threads
+            )
         else:
             self._X = np.require(X, requirements="A")  # The kernel does not own this memory.
             self._rows = kind.dense(self._X, native)

@@ -24,15 +24,18 @@ def train(
     monitor: Monitor,
     rng: np.random.Generator,
 ) -> tuple[Network, Result]:
-    is_noisy, average = bool(objective.perturbation.noise), objective.variables(start)
+    is_noisy = bool(objective.perturbation.noise)
+    average = objective.variables(start)  # Without noise, it is just the latest iterate.
     losses: list[float] = []
 
     def observe(iteration: int, x: Array) -> bool:
+        """Returns whether the noise has been redrawn."""
         nonlocal average, objective
         share = max(1 - _AVERAGE_DECAY, 4 / (iteration + 4))
         average = average + share * (x - average) if is_noisy else x
         monitor.see(lambda: objective.network(average))
-        if is_due := is_noisy and iteration % _REDRAW_EVERY == 0:
+        is_due = is_noisy and iteration % _REDRAW_EVERY == 0
+        if is_due:
             objective = replace(objective, perturbation=objective.perturbation.redrawn(rng))
         return is_due
 
@@ -71,6 +74,7 @@ def train(
         companion=(state, restore),
         callback=callback,
         verbose=stopping.verbose,
+        journal=stopping.journal,
     )
     if is_level():
         result = replace(result, stop_reason="loss")

@@ -1,5 +1,6 @@
 """Data against model: means, pairs, the number of active units, and the information explained."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,8 @@ from scipy.special import entr, softmax
 from shoal._checks import Array
 from shoal._warnings import warn
 from shoal.ising.analysis import landscape
-from shoal.ising.fitting.gaps import Completer
+from shoal.ising.dataset import Dataset
+from shoal.ising.fitting.completion import Completer
 from shoal.ising.observations import Observations
 from shoal.ising.parameters import upper
 from shoal.ising.sampling import draws
@@ -51,7 +53,7 @@ class FitCheck:
         n_rows: the total weight.
     """
 
-    names: tuple[Any, ...]
+    names: tuple[Hashable, ...]
     data: Statistics
     model: Statistics
     independent: Statistics
@@ -93,20 +95,20 @@ class FitCheck:
 def compare(
     distribution: Distribution,
     data: Observations,
-    names: tuple[Any, ...],
+    names: tuple[Hashable, ...],
     was_fitted: bool,
     n_threads: int,
 ) -> FitCheck:
     """`was_fitted` says that these are the training rows, which flatter the model."""
     rng, n = np.random.default_rng([distribution.seed, 3]), data.n_units
-    missing = float(data.n_gaps @ data.counts / data.total / n)
+    missing = float(data.n_missing @ data.counts / data.total / n)
     # Completions count as fractions of a row, so rare patterns are judged on whole rows alone.
-    whole = data.counts[data.n_gaps == 0]
+    whole = data.counts[data.n_missing == 0]
     singletons = whole[whole <= 1].sum() / whole.sum() if len(whole) else 1.0
     if missing:
-        completer = Completer(data, rng, n_threads)
-        completer.complete(distribution.model, 4)
-        data = completer.complete(distribution.model, 4)
+        completer = Completer(Dataset.of(data, n_threads), rng)
+        completer.complete(distribution.model, 4)  # The chains forget their start.
+        data = completer.complete(distribution.model, 4).collect()
     seen = _counted(data)
     on, active = (1 + seen.means.clip(-1, 1)) / 2, np.ones(1)
     for p in on:
@@ -119,16 +121,25 @@ def compare(
     if singletons <= MOST_SINGLETONS:
         apart = (entr(on) + entr(1 - on)).sum()
         information = apart - entr(data.counts / data.total).sum()
-        logs = distribution.log_likelihoods(data.spins, n_threads)[0]
+        log_z = distribution.log_partition("auto", n_threads).value
+        logs, _ = distribution.log_likelihoods(data.spins, log_z, n_threads)
         gain = apart + logs @ data.counts / data.total
         # Miller and Madow: each free parameter lowers an entropy by 1 / (2 rows).
         n_pairs = np.count_nonzero(distribution.model.couplings[upper(n)]) if was_fitted else -n
         n_beyond = np.minimum(data.counts, 1).sum() - 1 - n
         plain = _share(gain, information)
         corrected = _share(gain - n_pairs / 2 / data.total, information - n_beyond / 2 / data.total)
-    model = _predicted(distribution, rng, n_threads)
     return FitCheck(
-        names, seen, model, alone, information, plain, corrected, singletons, missing, data.total
+        names=names,
+        data=seen,
+        model=_predicted(distribution, rng, n_threads),
+        independent=alone,
+        multi_information=information,
+        explained=plain,
+        explained_corrected=corrected,
+        singletons=singletons,
+        missing=missing,
+        n_rows=data.total,
     )
 
 

@@ -1,5 +1,6 @@
 """The energy landscape: local minima, their basins, and the barriers between them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,10 @@ from scipy.spatial.distance import squareform
 from scipy.special import softmax
 
 from shoal._checks import Array
-from shoal.boltzmann.states import row_blocks, state_numbers
-from shoal.ising.columns import Columns
+from shoal._slices import row_slices
+from shoal.boltzmann.states import state_numbers
 from shoal.ising.parameters import Parameters
+from shoal.tables.schema import Schema
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,14 +38,14 @@ class Landscape:
         barriers: saddles less energies. Entry (a, b) is the climb from a on the way to b.
     """
 
-    names: tuple[Any, ...]
+    names: tuple[Hashable, ...]
     minima: Array
     energies: Array
     probabilities: Array
     sizes: Array
     saddles: Array
     _basins: Array = field(repr=False)
-    _columns: Columns = field(repr=False)
+    _schema: Schema = field(repr=False)
 
     @property
     def barriers(self) -> Array:
@@ -51,7 +53,7 @@ class Landscape:
 
     def basin_of(self, S: Any) -> Array:
         """The number of each row's minimum. The rows may have no missing values."""
-        return self._basins[state_numbers(self._columns.read(S, complete=True))].astype(int)
+        return self._basins[state_numbers(self._schema.spins(S, complete=True))].astype(int)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each minimum: its state, energy, probability and size."""
@@ -77,7 +79,7 @@ def all_energies(model: Parameters) -> Array:
     return energies
 
 
-def explore(model: Parameters, columns: Columns) -> Landscape:
+def explore(model: Parameters, schema: Schema) -> Landscape:
     if (n := len(model.fields)) > MOST_UNITS:
         raise ValueError(
             f"a landscape visits every state, so it takes at most {MOST_UNITS} units, not {n:,}. "
@@ -105,7 +107,14 @@ def explore(model: Parameters, columns: Columns) -> Landscape:
     probabilities, sizes = np.bincount(basins, softmax(-energies)), np.bincount(basins)
     saddles = saddles[np.ix_(kept, kept)]
     return Landscape(
-        columns.names, minima, energies[states], probabilities, sizes, saddles, basins, columns
+        names=schema.labels,
+        minima=minima,
+        energies=energies[states],
+        probabilities=probabilities,
+        sizes=sizes,
+        saddles=saddles,
+        _basins=basins,
+        _schema=schema,
     )
 
 
@@ -113,7 +122,7 @@ def descend(model: Parameters, spins: Array) -> Array:
     """Flips the unit that lowers each row's energy most, until none does."""
     ends = spins.copy()
     least = 1e-12 * (abs(model.couplings).sum(axis=1) + abs(model.fields)).max()
-    for block in row_blocks(*spins.shape):
+    for block in row_slices(*spins.shape):
         states = ends[block]
         fields, rows = states @ model.couplings + model.fields, np.arange(len(states))
         while len(rows):

@@ -1,7 +1,7 @@
 """The coupling matrix, the fit check and the disconnectivity graph."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import pyplot
@@ -12,14 +12,17 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from shoal._checks import Array, check_integer
-from shoal.ising.analysis.fit_check import FitCheck
-from shoal.ising.analysis.landscape import Landscape
+from shoal._plots import axes_or_new
+
+if TYPE_CHECKING:
+    from shoal.ising.analysis.fit_check import FitCheck
+    from shoal.ising.analysis.landscape import Landscape
 
 _MOST_TICKS, _LONGEST_NAME = 40, 28
 
 
-def plot_couplings(couplings: Array, names: Sequence[Any], ax: Axes | None) -> Axes:
-    ax = ax or pyplot.subplots(figsize=(6.6, 5.6), layout="constrained")[1]
+def plot_couplings(couplings: Array, names: Sequence[object], ax: Axes | None) -> Axes:
+    ax = axes_or_new(ax, (6.6, 5.6))
     reach = abs(couplings).max() or 1.0
     image = ax.imshow(couplings, cmap="RdBu_r", vmin=-reach, vmax=reach)
     ax.figure.colorbar(image, ax=ax, label="coupling (above 0: they tend to agree)", shrink=0.8)
@@ -29,7 +32,7 @@ def plot_couplings(couplings: Array, names: Sequence[Any], ax: Axes | None) -> A
     return ax
 
 
-def plot_check(check: FitCheck, axes: Any) -> Array:
+def plot_check(check: "FitCheck", axes: Any) -> Array:
     if axes is None:
         axes = pyplot.subplots(1, 3, figsize=(13, 4.4), layout="constrained")[1]
     if (axes := np.ravel(axes)).size != 3:
@@ -68,11 +71,11 @@ def plot_check(check: FitCheck, axes: Any) -> Array:
     return axes
 
 
-def plot_landscape(landscape: Landscape, ax: Axes | None, max_minima: int) -> Axes:
+def plot_landscape(landscape: "Landscape", ax: Axes | None, max_minima: int) -> Axes:
     k = min(len(landscape.energies), check_integer("max_minima", max_minima, 1))
     n_units, floors = len(landscape.names), landscape.energies[:k]
     size = max(5.5, 3 + 0.3 * k), 4.5 + 0.16 * n_units
-    ax = ax or pyplot.subplots(figsize=size, layout="constrained")[1]
+    ax = axes_or_new(ax, size)
     order, joins = np.zeros(1, int), np.empty((0, 4))
     if k > 1:
         joins = linkage(squareform(landscape.saddles[:k, :k] - floors[0], checks=False))
@@ -93,8 +96,10 @@ def plot_landscape(landscape: Landscape, ax: Axes | None, max_minima: int) -> Ax
     ax.set(xlim=(-0.5, k - 0.5), ylim=(low - (top - low) * share / (1 - share), top), xticks=[])
     ax.set_yticks([y for y in MaxNLocator(6).tick_values(low, top) if low + span / 30 < y < top])
     ax.set_ylabel("energy", y=(1 + share) / 2)
-    hidden = len(landscape.energies) - k
-    ax.set_title("Disconnectivity graph" + f" ({hidden:,} higher minima not shown)" * (hidden > 0))
+    title = "Disconnectivity graph"
+    if len(landscape.energies) > k:
+        title += f" ({len(landscape.energies) - k:,} higher minima not shown)"
+    ax.set_title(title)
     states = ax.inset_axes((0, 0, 1, share))
     cells = np.arange(k + 1) - 0.5, np.arange(n_units + 1) - 0.5, landscape.minima[order].T
     states.pcolormesh(*cells, cmap="Greys", vmin=-1.2, vmax=1.4, edgecolors="white")
@@ -105,7 +110,7 @@ def plot_landscape(landscape: Landscape, ax: Axes | None, max_minima: int) -> Ax
     return ax
 
 
-def _name_ticks(axis: Axis, names: Sequence[Any], **style: Any) -> None:
+def _name_ticks(axis: Axis, names: Sequence[object], **style: Any) -> None:
     """A name is plain text, whatever dollar signs it holds."""
     places = range(0, len(names), -(-len(names) // _MOST_TICKS))
     size = "medium" if len(places) <= 12 else "x-small"
@@ -113,7 +118,7 @@ def _name_ticks(axis: Axis, names: Sequence[Any], **style: Any) -> None:
     axis.set_ticks(places, labels, parse_math=False, usetex=False, fontsize=size, **style)
 
 
-def _shorten(name: Any) -> str:
+def _shorten(name: object) -> str:
     text = " ".join(str(name).split())
     half = _LONGEST_NAME // 2
     return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from shoal.ising.observations import Observations
+from shoal.ising.dataset import Dataset
 from shoal.ising.parameters import Parameters
 
 METHODS = ("linear_response", "tap")
 
 
-def invert(method: str, data: Observations, l2: float) -> Parameters:
+def invert(method: str, data: Dataset, l2: float) -> Parameters:
     """Off the diagonal, C^-1 is -J, or for TAP, -J - 2 J^2 m m'."""
     means, covariance = data.moments[0], data.covariance
     variances = 1 - means**2
@@ -27,7 +27,7 @@ def invert(method: str, data: Observations, l2: float) -> Parameters:
     return Parameters(fields - couplings @ means, couplings)
 
 
-def is_singular(data: Observations) -> tuple[int, ...]:
+def is_singular(data: Dataset) -> tuple[int, ...]:
     """Units of which some weighted sum never changes, if there are any."""
     values, vectors = np.linalg.eigh(data.covariance)
     weights = abs(vectors[:, 0])

@@ -1,4 +1,4 @@
-"""Maximum likelihood by Newton's method, with every gap summed out."""
+"""Maximum likelihood by Newton's method, with every missing value summed out."""
 
 import warnings
 from dataclasses import dataclass
@@ -12,10 +12,11 @@ from sklearn.linear_model import lasso_path
 from shoal._checks import Array
 from shoal._native import core
 from shoal.boltzmann.inference import MOST_ENUMERATED_UNITS
-from shoal.ising.observations import Observations
+from shoal.ising.dataset import Dataset, observations_of
 from shoal.ising.parameters import Parameters, Penalty, Solved, upper
 from shoal.optimize.history import Result, Stopping, recording
 from shoal.optimize.orthant import steepest_gradient
+from shoal.rows.base import Block
 
 MOST_STATES = 2**33
 # Near an optimum, Newton's steps shrink with the gradient. If they are still this long when the
@@ -24,12 +25,13 @@ _LONG_STEP, _NO_GRADIENT = 0.02, 1e-11
 _LONGEST_STEP = 1.0
 
 
-def n_states(data: Observations) -> float:
+def n_states(data: Dataset) -> float:
     """How many one Newton step visits."""
-    return 2.0 ** min(data.n_units, 1000) + np.exp2(data.n_gaps.clip(max=900)).sum()
+    n_completions = np.exp2(np.arange(data.n_units + 1).clip(max=900))
+    return 2.0 ** min(data.n_units, 1000) + data.rows_by_missing @ n_completions
 
 
-def check_size(data: Observations) -> None:
+def check_size(data: Dataset) -> None:
     n = data.n_units
     advice = "Use method='pseudolikelihood' or 'gibbs'."
     if n > MOST_ENUMERATED_UNITS:
@@ -52,34 +54,49 @@ class Expansion:
 
     loss: float
     gradient: Array
-    complete: Array  # the Hessian that rows without gaps would give
-    lost: Array  # what the gaps take from it
+    complete: Array  # the Hessian that complete rows would give
+    lost: Array  # what the missing values take from it
 
 
 class Likelihood:
-    def __init__(self, data: Observations, n_threads: int) -> None:
-        self._n_threads, self._whole = n_threads, np.zeros((1, data.n_units), np.int8)
+    def __init__(self, data: Dataset, n_threads: int) -> None:
+        self._n_threads = n_threads
+        self._total = data.total
+        self._blank_row = np.zeros((1, data.n_units), np.int8)  # Summed out, it gives log Z.
         self._seen = Parameters(*data.moments).pack()
-        self._gaps = gaps = data.select(data.n_gaps > 0)
-        self._shares = gaps.counts / data.total
-        self._seen_by_gaps = 0.0 * self._seen
-        if len(gaps.counts):
-            self._seen_by_gaps = Parameters(*gaps.moments).pack() * self._shares.sum()
+        self._incomplete = data.rows.map(_incomplete_rows) if data.has_missing else None
+        if self._incomplete:
+            self._seen_in_incomplete = self._incomplete.sum(_share_of_moments, data.total)
 
     def expand(self, x: Array) -> Expansion:
-        model = Parameters.unpack(x).native()
-        log_z, _, moments, complete = core.sum_gaps(model, self._whole, [1.0], self._n_threads)
-        logs, _, filled, lost = 0 * self._shares, None, 0.0, 0 * complete
-        if len(self._shares):
-            logs, _, filled, lost = core.sum_gaps(
-                model, self._gaps.spins, self._shares, self._n_threads
-            )
-        loss = log_z[0] - self._seen @ x - self._shares @ logs
-        return Expansion(loss, moments - self._seen + self._seen_by_gaps - filled, complete, lost)
+        model = Parameters.unpack(x)
+        log_z, _, moments, hessian = core.sum_gaps(
+            model.native(), self._blank_row, [1.0], self._n_threads
+        )
+        loss, gradient = log_z[0] - self._seen @ x, moments - self._seen
+        if self._incomplete is None:
+            return Expansion(loss, gradient, hessian, np.zeros_like(hessian))
+        logs, filled, lost = self._incomplete.sum(_sum_out_missing, model, self._total)
+        return Expansion(loss - logs, gradient + self._seen_in_incomplete - filled, hessian, lost)
+
+
+def _incomplete_rows(block: Block) -> Block:
+    return block.take(observations_of(block).n_missing > 0)
+
+
+def _share_of_moments(block: Block, total: float) -> Array:
+    return Parameters(*observations_of(block).moments).pack() * (block.counts / total).sum()
+
+
+def _sum_out_missing(block: Block, model: Parameters, total: float) -> tuple[float, Array, Array]:
+    """The block's share of the log Z over its missing values, and of its first two derivatives."""
+    shares = block.counts / total
+    logs, _, moments, covariance = core.sum_gaps(model.native(), block.X, shares, block.n_threads)
+    return shares @ logs, moments, covariance
 
 
 def solve(
-    data: Observations, penalty: Penalty, start: Parameters, stopping: Stopping, n_threads: int
+    data: Dataset, penalty: Penalty, start: Parameters, stopping: Stopping, n_threads: int
 ) -> Solved:
     likelihood, n, x = Likelihood(data, n_threads), data.n_units, start.pack()
     is_pair = np.arange(len(x)) >= n
@@ -92,7 +109,7 @@ def solve(
         return point.loss + l2 @ x**2 / 2 + l1 @ abs(x)
 
     point, n_evaluations, step, reason = likelihood.expand(x), 1, 0 * x, None
-    with recording(stopping.max_iter, stopping.callback, stopping.verbose) as recorder:
+    with recording(stopping) as recorder:
         while reason is None:
             loss, smooth = cost(x, point), free * (point.gradient + l2 * x)
             gradient, factor = steepest_gradient(x, smooth, l1), _factor(point, l2, free)
@@ -116,9 +133,8 @@ def solve(
                 for share in min(1, _LONGEST_STEP / longest) * 0.4 ** np.arange(25):
                     trial = likelihood.expand(moved := x + share * step)
                     n_evaluations += 1
-                    if cost(moved, trial) <= loss + 0.1 * share * slope + 1e-15 * (
-                        1 + abs(x).sum()
-                    ):
+                    rounding = 1e-15 * (1 + abs(x).sum())
+                    if cost(moved, trial) <= loss + 0.1 * share * slope + rounding:
                         x, point, reason = moved, trial, None
                         break
     drifts = Parameters.unpack(step).distance(Parameters.unpack(0 * step))
@@ -127,7 +143,7 @@ def solve(
     return Solved(Parameters.unpack(x), point.loss, result, tuple(unbounded))
 
 
-def standard_errors(data: Observations, l2: float, at: Parameters, n_threads: int) -> Parameters:
+def standard_errors(data: Dataset, l2: float, at: Parameters, n_threads: int) -> Parameters:
     """From the observed information. The ridge counts as a prior."""
     point = Likelihood(data, n_threads).expand(x := at.pack())
     ridge = np.diag(l2 * (np.arange(len(x)) >= data.n_units))
@@ -139,7 +155,10 @@ def standard_errors(data: Observations, l2: float, at: Parameters, n_threads: in
 
 
 def _factor(point: Expansion, l2: Array, free: Array) -> Array:
-    """The Hessian's upper Cholesky factor. Gaps can make it indefinite, and then count for less."""
+    """The Hessian's upper Cholesky factor.
+
+    If the missing values make it indefinite, they count for less.
+    """
     for share, jitter in [*((s, 1e-14) for s in (1, 0.999, 0.99, 0.9, 0.5, 0)), (0, 1e-8)]:
         hessian = point.complete - share * point.lost + np.diag(l2 + jitter)
         try:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from shoal._checks import Array
-from shoal.ising.fitting.frames import Rotated
+from shoal.ising.dataset import Dataset
+from shoal.ising.fitting.coordinates import Rotated
 from shoal.ising.observations import Observations
 from shoal.ising.parameters import Parameters, Penalty, Solved
 from shoal.ising.sampling.draws import scattered_starts
@@ -29,7 +30,10 @@ _TYPICAL_MISS, _LARGEST_MISS = 0.4, 2.5
 
 class _Chains:
     def __init__(self, n_draws: int, rng: np.random.Generator, n_threads: int) -> None:
-        self.n_draws, self.thin, self._rng, self._n_threads = n_draws, 1, rng, n_threads
+        self.n_draws = n_draws
+        self.thin = 1
+        self._rng = rng
+        self._n_threads = n_threads
 
     def restart(self, model: Parameters, base: Array) -> None:
         self.draws = scattered_starts(base, _N_CHAINS, self._rng)
@@ -53,7 +57,7 @@ class _Chains:
 class _Newton:
     """Conjugate gradients on the draws' own Fisher information, in pseudo-likelihood's frame."""
 
-    def __init__(self, data: Observations, l2: float) -> None:
+    def __init__(self, data: Dataset, l2: float) -> None:
         self._frame, self._ridge = Rotated(data, Penalty(l2)), l2 / data.total
         self._zero = Parameters.uncoupled(np.zeros(data.n_units))
 
@@ -62,9 +66,8 @@ class _Newton:
 
         def curve(direction: Array) -> Array:
             change = frame.parameters(self._zero, direction)
-            local = spins @ (change.couplings / 2).astype(np.float32) + change.fields.astype(
-                np.float32
-            )
+            halves = (change.couplings / 2).astype(np.float32)
+            local = spins @ halves + change.fields.astype(np.float32)
             logs = np.einsum("ij,ij->i", local, spins)
             weighted = spins * ((logs - logs.mean()) / len(logs))[:, None]
             pairs = weighted.T @ spins + self._ridge * change.couplings
@@ -76,21 +79,22 @@ class _Newton:
 
 
 def solve(
-    complete: Callable[[Parameters], Observations],
+    complete: Callable[[Parameters], Dataset],
     l2: float,
     start: Parameters,
     stopping: Stopping,
+    *,
     rng: np.random.Generator,
     n_threads: int,
 ) -> Solved:
-    """`complete(model)` gives the data, with any gaps filled under that model."""
+    """`complete(model)` gives the data, with any missing values filled in under that model."""
     data = complete(start)
-    newton, base, n, total = _Newton(data, l2), data.independent_fields(), data.n_units, data.total
+    newton, base = _Newton(data, l2), data.independent_fields()
+    n, total = data.n_units, data.total
     n_draws = int(np.clip(total, _LEAST_DRAWS, _MOST_DRAWS)) // _N_CHAINS * _N_CHAINS
-    chains, ridge = (
-        _Chains(n_draws, rng, n_threads),
-        l2 / total * (np.arange(n * (n + 1) // 2) >= n),
-    )
+    chains = _Chains(n_draws, rng, n_threads)
+    is_coupling = np.arange(n * (n + 1) // 2) >= n
+    ridge = l2 / total * is_coupling
 
     moments = Parameters(*data.moments).pack()
     errors = np.sqrt((1 - moments**2 + 4 / total) / n_draws)
@@ -114,7 +118,7 @@ def solve(
     mean = x = start.pack()
     n_evaluations, reason, verdict = 0, None, None
     chains.restart(start, base)
-    with recording(stopping.max_iter, stopping.callback, stopping.verbose) as recorder:
+    with recording(stopping) as recorder:
         while reason is None:
             # The curvature comes from the draws before, or its noise would bias the step.
             earlier, gradient = chains.draws, measure(Parameters.unpack(x))

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from shoal._checks import Array
-from shoal.ising.fitting.frames import Rotated, Scaled
-from shoal.ising.observations import Observations
+from shoal.ising.dataset import Dataset
+from shoal.ising.fitting.coordinates import Rotated, Scaled
 from shoal.ising.parameters import Parameters, Penalty, Solved
 from shoal.optimize.history import Step, Stopping
 from shoal.optimize.lbfgs import minimize
@@ -16,30 +16,25 @@ from shoal.optimize.lbfgs import minimize
 _FURTHER, _DRIFT = 1e-3, 0.2
 
 
-def evaluate(data: Observations, at: Parameters, n_threads: int) -> tuple[float, Parameters]:
-    """The loss for one row, and its gradient. The rows have no gaps."""
-    return data.pseudolikelihood(at, n_threads)
-
-
 def solve(
-    data: Observations,
+    data: Dataset,
     penalty: Penalty,
     start: Parameters,
     stopping: Stopping,
-    n_threads: int,
     *,
     check_bounded: bool = False,
 ) -> Solved:
     is_sparse = penalty.l1 or penalty.support is not None
-    frame = (Scaled if is_sparse else Rotated)(data, penalty)
-    latest, settled, tol = start, None, stopping.tol
+    frame = Scaled(data, penalty) if is_sparse else Rotated(data, penalty)
+    latest, tol = start, stopping.tol
+    settled = None  # the parameters when the gradient first fell to the usual tolerance
     if check_bounded:
         tol = min(tol, 1e-6, 1e-3 / data.total) * _FURTHER
 
     def objective(x: Array) -> tuple[float, Array]:
         nonlocal latest
         latest = frame.parameters(start, x)
-        loss, raw = evaluate(data, latest, n_threads)
+        loss, raw = data.pseudolikelihood(latest)
         ridge, pull = penalty.ridge(latest.couplings)
         raw.couplings[:] += pull / data.total
         return loss + ridge / data.total, frame.gradient(raw)
@@ -65,6 +60,7 @@ def solve(
         companion=(lambda: settled.pack() if settled and check_bounded else None, restore),
         callback=callback,
         verbose=stopping.verbose,
+        journal=stopping.journal,
     )
     end = frame.parameters(start, result.x)
     unbounded: tuple[int, ...] = ()
@@ -77,9 +73,10 @@ def solve(
     return Solved(end, result.loss - charged / data.total, result, unbounded)
 
 
-def relative_error(data: Observations, penalty: Penalty, at: Parameters, n_threads: int) -> float:
+def relative_error(data: Dataset, penalty: Penalty, at: Parameters) -> float:
     """Roughly how far these couplings are from the optimum, for their size. 0 if within chance."""
-    frame, raw = Rotated(data, penalty), evaluate(data, at, n_threads)[1]
+    frame = Rotated(data, penalty)
+    _, raw = data.pseudolikelihood(at)
     raw.couplings[:] += penalty.ridge(at.couplings)[1] / data.total
     gradient = frame.gradient(raw)
     if np.mean(gradient**2) * data.total < 1:

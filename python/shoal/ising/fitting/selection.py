@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shoal.ising.observations import Observations
+from shoal.ising.dataset import Dataset
 from shoal.ising.parameters import Parameters, Penalty, Solved
 
 _FACTOR, _LOWEST = 0.85, 1e-4
@@ -16,7 +16,8 @@ _LEAST_L2 = 0.01
 
 def choose_l1(
     solve: Callable[[Penalty, Parameters], Solved],
-    data: Observations,
+    data: Dataset,
+    *,
     l2: float,
     gamma: float,
     n_uses: int,
@@ -28,11 +29,12 @@ def choose_l1(
     favour weak penalties, and their false edges.
     """
     price = np.log(max(data.total, 1)) + 2 * gamma * np.log(max(data.n_units - 1, 1))
-    # With gaps, the gradient at no couplings may exceed this estimate of it, so start well above.
+    # With missing values, the gradient at no couplings may exceed this estimate of it.
     top = n_uses * data.total * abs(np.triu(data.covariance, 1)).max() + 1e-9 * data.total
-    top *= 4 if data.n_gaps.any() else 1.01
+    top *= 4 if data.has_missing else 1.01
     model = refit = Parameters.uncoupled(data.independent_fields())
-    best, support, score, n_worse = (np.inf, top, model), None, np.inf, 0
+    best_score, best_l1, best_model = np.inf, top, model
+    support, score, n_worse = None, np.inf, 0
     for l1 in top * _FACTOR ** np.arange(np.log(_LOWEST) / np.log(_FACTOR)):
         model = solve(Penalty(l2, l1), model).parameters
         if support is None or (support != (model.couplings != 0)).any():
@@ -41,10 +43,10 @@ def choose_l1(
             solved = solve(Penalty(max(l2, _LEAST_L2), support=support), start)
             refit, n_edges = solved.parameters, support.sum() // 2
             score = 2 / n_uses * data.total * solved.loss + n_edges * price
-            n_worse = n_worse + 1 if score > best[0] else 0
+            n_worse = n_worse + 1 if score > best_score else 0
             report(f"l1 = {l1:.3g}, {n_edges:,} edges")
-        if score < best[0]:
-            best = score, l1, model
+        if score < best_score:
+            best_score, best_l1, best_model = score, l1, model
         if n_worse == _PATIENCE:
             break
-    return float(best[1]), best[2]
+    return float(best_l1), best_model

@@ -1,18 +1,21 @@
 """A whole fit: sets constant units aside, settles each "auto", and warns of what is unsure."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from shoal._checks import Array
+from shoal._checks import Array, check_choice, check_number, check_random_state, is_auto
 from shoal._progress import status
+from shoal._threads import resolve_threads
 from shoal._warnings import warn
-from shoal.ising.columns import Columns
+from shoal.ising.dataset import Dataset
 from shoal.ising.fitting import exact, selection
-from shoal.ising.fitting.methods import Solver
-from shoal.ising.observations import Observations
+from shoal.ising.fitting.methods import METHODS, Solver
 from shoal.ising.parameters import Parameters, Penalty, Solved
-from shoal.optimize.history import Stopping
+from shoal.optimize.history import Stopping, check_stopping
+from shoal.tables.schema import Schema
 
 # "auto" is exact, and tries no penalty first, up to this many units.
 MOST_SMALL_UNITS = 24
@@ -34,6 +37,28 @@ class Settings:
     stopping: Stopping
     solver: Solver
 
+    @classmethod
+    def of(cls, arguments: dict[str, Any]) -> "Settings":
+        method = arguments["method"]
+        check_choice("method", method, ["auto", *METHODS])
+        check_choice("init", arguments["init"], [each for each in METHODS if each != "gibbs"])
+        l2, l1 = (
+            None if is_auto(arguments[name]) else check_number(name, arguments[name], most=1e30)
+            for name in ("l2", "l1")
+        )
+        if l1 != 0 and method not in ("auto", "exact", "pseudolikelihood"):
+            raise ValueError(f"l1 needs method 'exact' or 'pseudolikelihood', not {method!r}")
+        rng = check_random_state(arguments["random_state"])
+        return cls(
+            method=None if method == "auto" else method,
+            l2=l2,
+            l1=l1,
+            gamma=check_number("gamma", arguments["gamma"]),
+            init=arguments["init"],
+            stopping=check_stopping(arguments),
+            solver=Solver(rng, resolve_threads(arguments["n_threads"])),
+        )
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -43,36 +68,26 @@ class Fit:
     varying: Array
     independent: Array  # every unit's field with no couplings
 
-    def widened(self, part: Parameters, others: Parameters) -> Parameters:
-        """`others`, with `part` written over the units that vary."""
-        others.fields[self.varying] = part.fields
-        others.couplings[np.ix_(self.varying, self.varying)] = part.couplings
-        return others
-
     @property
     def parameters(self) -> Parameters:
-        return self.widened(self.solved.parameters, Parameters.uncoupled(self.independent.copy()))
+        return Parameters.uncoupled(self.independent).with_part(
+            self.varying, self.solved.parameters
+        )
 
 
-def informative(data: Observations, units: Array) -> Observations:
-    """These units alone, without the rows that say nothing of them."""
-    if len(units) < data.n_units:
-        data = data.only(units)
-    return data.select(data.n_gaps < len(units)) if data.n_gaps.max() == len(units) else data
-
-
-def run(whole: Observations, settings: Settings, columns: Columns) -> Fit:
-    highest, lowest = whole.spins.max(axis=0), whole.spins.min(axis=0)
-    if (is_empty := (highest == 0) & (lowest == 0)).any():
-        raise ValueError(f"S has no values in {columns.describe(np.flatnonzero(is_empty))}")
+def run(whole: Dataset, settings: Settings, schema: Schema) -> Fit:
+    lowest, highest = whole.ends
+    is_empty = (highest == 0) & (lowest == 0)
+    if is_empty.any():
+        raise ValueError(f"S has no values in {schema.describe(np.flatnonzero(is_empty))}")
     is_varying = (highest > 0) & (lowest < 0)
     varying = np.flatnonzero(is_varying)
-    data = informative(whole, varying) if len(varying) else whole
+    data = whole.informative(varying) if len(varying) else whole
     if settings.method == "exact" or (settings.method, settings.init) == ("gibbs", "exact"):
         exact.check_size(data)
     if not is_varying.all():
         warn(
-            f"S is constant in {columns.describe(np.flatnonzero(~is_varying))}, where no finite "
+            f"S is constant in {schema.describe(np.flatnonzero(~is_varying))}, where no finite "
             "estimate exists. Such a unit gets no couplings, and the field that half a row of its "
             "other value would give."
         )
@@ -80,24 +95,27 @@ def run(whole: Observations, settings: Settings, columns: Columns) -> Fit:
     method = settings.method or ("exact" if is_small else "pseudolikelihood")
     penalty, solved = Penalty(), Solved.at_once(Parameters.uncoupled(np.empty(0)))
     if len(varying):
-        names = replace(columns, names=tuple(columns.names[unit] for unit in varying))
-        penalty, solved = _fit(method, data, settings, names)
-        _report(method, solved)
+        penalty, solved = _fit(
+            method, data, settings, lambda units: schema.describe(varying[list(units)])
+        )
+        _warn_of_doubts(method, solved)
     return Fit(method, penalty, solved, varying, whole.independent_fields())
 
 
 def _fit(
-    method: str, data: Observations, settings: Settings, columns: Columns
+    method: str, data: Dataset, settings: Settings, describe: Callable[[Iterable[int]], str]
 ) -> tuple[Penalty, Solved]:
+    """`describe` names some of the data's units, for a warning."""
     solver, stopping = settings.solver, settings.stopping
     start = Parameters.uncoupled(data.independent_fields())
+    is_l2_auto = settings.l2 is None
 
     def attempt(penalty: Penalty, check: bool = False) -> Solved:
         if method != "gibbs":
             return solver.solve(method, data, penalty, start, stopping, check=check)
-        quiet = Stopping(1000, 1e-4)
+        quiet = stopping.inner(1000, 1e-4)
         first = solver.solve(settings.init, data, penalty, start, quiet, check=check)
-        if first.unbounded and settings.l2 is None:
+        if first.unbounded and is_l2_auto:
             return first
         solved = solver.solve(method, data, penalty, first.parameters, stopping)
         return replace(solved, unbounded=first.unbounded)
@@ -109,22 +127,30 @@ def _fit(
     if penalty.l1 or penalty.l2:
         return penalty, attempt(penalty)
 
-    units, is_auto = data.lacking_pair(penalty.support), settings.l2 is None
-    cause = "never show one of their four states together" if units else "avoid some patterns"
-    if is_auto and (units or data.n_units > MOST_SMALL_UNITS):
+    # Without a penalty there may be no finite estimate. A pair of units can show that at once, and
+    # otherwise the fit itself does.
+    lacking = data.lacking_pair(penalty.support)
+    if is_l2_auto and (lacking or data.n_units > MOST_SMALL_UNITS):
         penalty = replace(penalty, l2=WEAK_L2)
-    solved = attempt(penalty, check=not (units or penalty.l2))
-    if (units := units or solved.unbounded) and is_auto and not penalty.l2:
-        solved = attempt(penalty := replace(penalty, l2=WEAK_L2))
-    if units:
-        solved = solved if is_auto else replace(solved, unbounded=units)
-        verdict = "There may be no finite estimate" if data.n_gaps.any() else "No finite estimate"
-        remedy = (
-            f"The fit uses l2={WEAK_L2:g}, which" if is_auto else "Give an l2 above 0, or chance"
+    solved = attempt(penalty, check=not (lacking or penalty.l2))
+    unbounded = lacking or solved.unbounded
+    if unbounded and is_l2_auto and not penalty.l2:
+        penalty = replace(penalty, l2=WEAK_L2)
+        solved = attempt(penalty)
+
+    if unbounded:
+        verdict = (
+            "There may be no finite estimate" if data.has_missing else "No finite estimate exists"
         )
+        cause = "never show one of their four states together" if lacking else "avoid some patterns"
+        if is_l2_auto:
+            remedy = f"The fit uses l2={WEAK_L2:g}, which"
+        else:
+            remedy = "Give an l2 above 0, or chance"
+            solved = replace(solved, unbounded=unbounded)
         warn(
-            f"{verdict}{'' if data.n_gaps.any() else ' exists'} without a penalty: "
-            f"{columns.describe(units)} {cause}. {remedy} decides how large their couplings are."
+            f"{verdict} without a penalty: {describe(unbounded)} {cause}. {remedy} decides how "
+            "large their couplings are."
         )
     elif penalty.l2 and penalty.support is None and data.total < 3 * data.n_units:
         warn(
@@ -134,32 +160,32 @@ def _fit(
     return penalty, solved
 
 
-def _choose_l1(method: str, data: Observations, settings: Settings) -> tuple[float, Parameters]:
+def _choose_l1(method: str, data: Dataset, settings: Settings) -> tuple[float, Parameters]:
     solver, l2 = settings.solver, settings.l2 or 0.0
-    rough = Stopping(100, 0.05 / np.sqrt(max(data.total, 100)))
-    n_uses = 1 if method == "exact" else 2
+    rough = settings.stopping.inner(100, 0.05 / np.sqrt(max(data.total, 100)))
 
-    def along_path(rows: Observations) -> tuple[float, Parameters]:
+    def along_path(complete: Dataset) -> tuple[float, Parameters]:
         with status("extended BIC", settings.stopping.verbose) as report:
             return selection.choose_l1(
-                lambda penalty, start: solver.solve(method, rows, penalty, start, rough),
-                rows,
-                l2,
-                settings.gamma,
-                n_uses,
-                report,
+                lambda penalty, start: solver.solve(method, complete, penalty, start, rough),
+                complete,
+                l2=l2,
+                gamma=settings.gamma,
+                n_uses=1 if method == "exact" else 2,
+                report=report,
             )
 
-    if method == "exact" or not data.n_gaps.any():
+    if method == "exact" or not data.has_missing:
         return along_path(data)
-    # Gaps are filled under a sparse model, since a dense one would write its noise into them.
+    # A sparse model fills in the missing values. A dense one would write its noise into them.
     l1, model = 6 * np.sqrt(data.total), Parameters.uncoupled(data.independent_fields())
     for _ in range(2):
-        l1, model = along_path(solver.fill(data, Penalty(l2, l1), model, rough)[1])
+        _, completed = solver.fill(data, Penalty(l2, l1), model, rough)
+        l1, model = along_path(completed)
     return l1, model
 
 
-def _report(method: str, solved: Solved) -> None:
+def _warn_of_doubts(method: str, solved: Solved) -> None:
     reason, n_iter = solved.result.stop_reason, solved.result.n_iter
     if reason == "not_mixed":
         warn(

@@ -15,7 +15,7 @@ _N_SCOUTS, _N_SCOUT_SWEEPS = 64, 4
 
 @dataclass(frozen=True)
 class Annealed:
-    """For each row, over its gaps."""
+    """For each row, over its missing values."""
 
     log_partitions: Array
     errors: Array  # their standard errors
@@ -63,13 +63,14 @@ class Path:
         n_steps: int,
         rng: np.random.Generator,
         n_threads: int,
+        *,
         with_means: bool = False,
     ) -> tuple[Array, Array, Array]:
-        """Each chain's estimate of log Z over its row's gaps, its last state, and its means.
+        """Each chain's log Z over its row's missing values, its last state, and its means.
 
         For the means, it makes `n_steps` more sweeps at beta = 1.
         """
-        betas = np.r_[self.spaced(n_steps)[1:], np.ones(n_steps * with_means)]
+        betas = np.r_[self.spaced(n_steps)[1:], np.ones(n_steps if with_means else 0)]
         states = _from_base(self.base, rows.repeat(n_chains, axis=0), rng)
         path = core.Path(self.base, betas, rng.integers(2**62))
         logs, means = core.anneal(self.model.native(), path, rows, states, with_means, n_threads)
@@ -83,9 +84,10 @@ class Path:
         n_steps: int,
         rng: np.random.Generator,
         n_threads: int,
+        *,
         with_means: bool,
     ) -> Annealed:
-        logs, _, means = self.run(rows, n_chains, n_steps, rng, n_threads, with_means)
+        logs, _, means = self.run(rows, n_chains, n_steps, rng, n_threads, with_means=with_means)
         logs = logs.reshape(len(rows), n_chains)
         totals = logsumexp(logs, axis=1)
         shares = np.exp(logs - totals[:, None])
@@ -100,6 +102,8 @@ class Path:
 
 
 def _from_base(base: Array, rows: Array, rng: np.random.Generator) -> Array:
-    states, gaps = rows.copy(), np.nonzero(rows == 0)
-    states[gaps] = np.where(rng.uniform(-1, 1, len(gaps[0])) < np.tanh(base)[gaps[1]], 1, -1)
+    states = rows.copy()
+    missing = np.nonzero(rows == 0)
+    _, units = missing
+    states[missing] = np.where(rng.uniform(-1, 1, len(units)) < np.tanh(base)[units], 1, -1)
     return states

@@ -7,18 +7,18 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
+from shoal._slices import row_slices
 from shoal._warnings import warn
 from shoal.boltzmann.inference import MOST_ENUMERATED_UNITS
-from shoal.boltzmann.states import row_blocks
-from shoal.ising.observations import count_gaps, distinct
+from shoal.ising.observations import count_missing, distinct
 from shoal.ising.parameters import Parameters
 from shoal.ising.sampling import partition
 from shoal.ising.sampling.annealing import Path
 from shoal.ising.sampling.partition import Estimate
 
-MOST_SUMMED_GAPS = 22
+MOST_SUMMED_MISSING = 22
 _N_ROW_CHAINS, _ROW_STEPS = 32, (64, 256, 1024, 4096)
-# The standard errors to reach for a row with more gaps: of its log probability, and of a mean.
+# The standard errors to reach for a row that lacks more: of its log probability, and of a mean.
 _ROW_ERROR, _MEAN_ERROR = 0.1, 0.02
 
 
@@ -47,19 +47,19 @@ class Distribution:
             )
         return estimate
 
-    def log_likelihoods(self, spins: Array, n_threads: int) -> tuple[Array, Array]:
-        """Each row's, with its gaps summed out, and the error that those sums add."""
-        logs = self.model.log_weights(spins) - self.log_partition("auto", n_threads).value
-        n_gaps, errors = count_gaps(spins), np.zeros(len(spins))
-        if (partial := (n_gaps > 0) & (n_gaps < len(self.base))).any():
-            sums, errors[partial], _ = self._over_gaps(spins[partial], False, n_threads)
+    def log_likelihoods(self, spins: Array, log_z: float, n_threads: int) -> tuple[Array, Array]:
+        """Each row's, with its missing values summed out, and the error that those sums add."""
+        logs = self.model.log_weights(spins) - log_z
+        n_missing, errors = count_missing(spins), np.zeros(len(spins))
+        if (partial := (n_missing > 0) & (n_missing < len(self.base))).any():
+            sums, errors[partial], _ = self._over_missing(spins[partial], False, n_threads)
             logs[partial] += sums
-        return np.where(n_gaps == len(self.base), 0, np.minimum(logs, 0)), errors
+        return np.where(n_missing == len(self.base), 0, np.minimum(logs, 0)), errors
 
     def conditional_means(self, spins: Array, n_threads: int) -> Array:
         means = spins.astype(float)
-        if (partial := count_gaps(spins) > 0).any():
-            means[partial] = self._over_gaps(spins[partial], True, n_threads)[2]
+        if (partial := count_missing(spins) > 0).any():
+            means[partial] = self._over_missing(spins[partial], True, n_threads)[2]
         return means.clip(-1, 1)
 
     def _path(self, n_threads: int) -> Path:
@@ -68,19 +68,19 @@ class Distribution:
             self._known["path"] = Path.scout(self.model, self.base, rng, n_threads)
         return self._known["path"]
 
-    def _over_gaps(
+    def _over_missing(
         self, spins: Array, for_means: bool, n_threads: int
     ) -> tuple[Array, Array, Array]:
-        """Each row's log Z over its gaps, the error of that, and if asked, its units' means."""
+        """Each row's log Z over its missing values, that sum's error, and if asked, its means."""
         firsts, row_of = distinct(spins)
         rows, native = spins[firsts], self.model.native()
         logs, errors = np.zeros((2, len(rows)))
-        means = np.zeros((len(rows), len(self.base) * for_means))
-        n_gaps, rng = count_gaps(rows), np.random.default_rng([self.seed, 2])
-        is_quick = n_gaps.max() <= MOST_ENUMERATED_UNITS and np.exp2(n_gaps).sum() <= 2**31
-        is_summed = (n_gaps <= MOST_SUMMED_GAPS) | is_quick
+        means = np.zeros((len(rows), len(self.base) if for_means else 0))
+        n_missing, rng = count_missing(rows), np.random.default_rng([self.seed, 2])
+        is_quick = n_missing.max() <= MOST_ENUMERATED_UNITS and np.exp2(n_missing).sum() <= 2**31
+        is_summed = (n_missing <= MOST_SUMMED_MISSING) | is_quick
         summed, left = np.flatnonzero(is_summed), np.flatnonzero(~is_summed)
-        for part in (summed[block] for block in row_blocks(len(summed), len(self.base))):
+        for part in (summed[block] for block in row_slices(len(summed), len(self.base))):
             logs[part], found, _, _ = core.sum_gaps(native, rows[part], [], n_threads)
             means[part] = found[:, : means.shape[1]]
         for n_steps in _ROW_STEPS:
@@ -94,8 +94,8 @@ class Distribution:
             left = left[errors[left] > (_MEAN_ERROR if for_means else _ROW_ERROR)]
         if len(left):
             warn(
-                f"The probabilities of {len(left):,} distinct rows with many gaps are uncertain: "
-                f"the standard error is up to {errors.max() / (1 + for_means):.2g}"
+                f"The probabilities of {len(left):,} distinct rows that lack many values are "
+                f"uncertain: the standard error is up to {errors.max() / (1 + for_means):.2g}"
                 f"{'' if for_means else ' in the logarithm'}."
             )
         return logs[row_of], errors[row_of], means[row_of]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft
 
 from shoal._checks import Array
+from shoal._text import plural
 
 MOST_R_HAT = 1.05
 # Autocorrelations are measured on at most this many draws of each chain.
@@ -38,7 +39,7 @@ class Diagnostics:
         return (
             f"{'mixed' if self.mixed else 'NOT mixed'}: R-hat at most {self.r_hat.max():.3f}, "
             f"effective sample size at least {self.ess.min():,.0f} ({self.n_chains} chains, "
-            f"thin={self.thin}, {self.n_temperatures} temperature{'s' * (self.n_temperatures > 1)})"
+            f"thin={self.thin}, {self.n_temperatures} {plural('temperature', self.n_temperatures)})"
         )
 
 

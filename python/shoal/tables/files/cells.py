@@ -3,16 +3,18 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from shoal._checks import Array
+from shoal._text import listed
 from shoal._warnings import warn
 from shoal.tables.files.sheet import TEXT, Sheet
 
-GAPS = frozenset(("", "?", "na", "n/a", "#n/a", "nan", "null"))
+MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "nan", "null"))
 TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1"), 1.0) | dict.fromkeys(
     ("no", "n", "false", "f", "0"), 0.0
 )
@@ -61,9 +63,13 @@ def _fits(cell: str, decimal: str) -> bool:
     )
 
 
-class Column:
+class Cells:
+    """One column of a sheet."""
+
     def __init__(self, sheet: Sheet, place: int) -> None:
-        self.name, self._sheet, self._cells = sheet.names[place], sheet, sheet.columns[place]
+        self.name = sheet.names[place]
+        self._sheet = sheet
+        self._cells = sheet.columns[place]
         self.day_first: bool | None = None  # how `dates` read them, if that was in question
 
     @cached_property
@@ -93,12 +99,14 @@ class Column:
             return "truth" if self._cells.dtype.kind == "b" else "number"
         filled = np.flatnonzero(self._cells != "")
         sample = self._cells[filled[:: len(filled) // 500 + 1]].tolist()
-        if not (sample := [cell for cell in sample if cell.lower() not in GAPS]):
+        if not (sample := [cell for cell in sample if cell.lower() not in MISSING]):
             return "number"
         distinct = {cell.lower() for cell in sample}
         if distinct <= TRUTHS.keys() and distinct - {"0", "1"}:
             return (
-                "truth" if {c.lower() for c in self._levels[1]} <= TRUTHS.keys() | GAPS else "text"
+                "truth"
+                if {c.lower() for c in self._levels[1]} <= TRUTHS.keys() | MISSING
+                else "text"
             )
         if sum(bool(_DATE.match(cell)) for cell in sample) * 2 > len(sample):
             return "date"
@@ -113,7 +121,7 @@ class Column:
         return "number" if n_decorated * 2 > len(sample) and len(distinct) > 10 else "text"
 
     def numbers(self, advice: str = "") -> Array:
-        """NaN is a gap."""
+        """NaN is a missing value."""
         values = self._plain_numbers()
         if values is None:
             codes, cells = self._levels
@@ -125,9 +133,9 @@ class Column:
         cells = self._cells
         if cells.dtype.kind != "T":
             return cells.astype(float)
-        if any(
-            (np.strings.find(cells, c) >= 0).any() for c in "_" + "." * (self._sheet.decimal != ".")
-        ):
+        # NumPy would read 1_000 as a number, and take any point for a decimal point.
+        misleading = "_" if self._sheet.decimal == "." else "_."
+        if any((np.strings.find(cells, mark) >= 0).any() for mark in misleading):
             return None
         if self._sheet.decimal == ",":
             cells = np.strings.replace(cells, ",", ".")
@@ -139,7 +147,7 @@ class Column:
 
     def _number(self, cell: str) -> float:
         """Infinite, if it is no number."""
-        if cell.lower() in GAPS:
+        if cell.lower() in MISSING:
             return np.nan
         decimal = self._sheet.decimal
         if decimal is None and set(cell) & set(",.") and _NUMERAL.fullmatch(cell):
@@ -155,17 +163,42 @@ class Column:
     def truths(self) -> Array:
         """0, 1 or NaN."""
         codes, cells = self._levels
-        known = TRUTHS | dict.fromkeys(GAPS, np.nan)
+        known = TRUTHS | dict.fromkeys(MISSING, np.nan)
         values = np.array([known.get(cell.lower(), np.inf) for cell in cells])[codes]
         self._refuse(np.isinf(values), "which is neither a yes nor a no")
         return values
 
+    def bits(self) -> tuple[Array, list[str]]:
+        """0, 1 or NaN, and the cells for 0 and 1. Of two words, the later in the alphabet is 1."""
+        import pandas as pd
+
+        cells, kind = self.texts(), self.kind()
+        values = cells
+        if kind in ("truth", "number"):
+            values = self.truths() if kind == "truth" else self.numbers()
+        is_known = ~pd.isna(values)
+        levels, firsts, codes = np.unique(values[is_known], return_index=True, return_inverse=True)
+        labels = cells[is_known][firsts].tolist()
+        if not 1 <= len(levels) <= 2:
+            raise ValueError(
+                f"column {self.name!r} must hold two values, not {listed(labels) or 'none'}"
+            )
+        if len(levels) == 1 and levels[0] == 1:
+            codes, labels = codes + 1, ["0", *labels]
+        elif len(levels) == 1:
+            labels = [*labels, "1"]
+        bits = np.full(len(cells), np.nan)
+        bits[is_known] = codes
+        return bits, labels
+
     def dates(self) -> Any:
-        """A DatetimeIndex in UTC, where NaT is a gap."""
+        """A DatetimeIndex in UTC, where NaT is a missing value."""
         import pandas as pd
 
         codes, cells = self._levels
-        texts = pd.Index([None if cell.lower() in GAPS else cell for cell in cells], dtype=object)
+        texts = pd.Index(
+            [None if cell.lower() in MISSING else cell for cell in cells], dtype=object
+        )
         is_date = np.array([bool(_DATE.match(cell)) for cell in cells])
         dates = pd.to_datetime(
             texts.where(is_date, None), format="ISO8601", utc=True, errors="coerce"
@@ -179,6 +212,21 @@ class Column:
                 )
         self._refuse((dates.isna() & texts.notna())[codes], "which is not a date")
         return dates[codes].tz_localize(None)
+
+    def times(self) -> Any:
+        """The times of a series: dates, which may also be written as 20240131, or numbers."""
+        import pandas as pd
+
+        kind = self.kind()
+        times = self.dates() if kind == "date" else self.numbers(" Times are numbers or dates.")
+        is_missing = pd.isna(times)
+        if is_missing.any():
+            row = self._sheet.rows[is_missing.argmax()]
+            raise ValueError(f"column {self.name!r} has no time in row {row:,}")
+        if kind == "number" and ((times > 1.8e7) & (times < 2.2e7) & (times % 1 == 0)).all():
+            dates = pd.to_datetime(times.astype(int).astype(str), format="%Y%m%d", errors="coerce")
+            return times if dates.hasnans else dates
+        return times
 
     def _year_first(self, cells: list[str]) -> Any:
         """A function that rewrites this column's dates such as 31/1/2024."""
@@ -212,7 +260,7 @@ class Column:
 
         return rewrite
 
-    def texts(self, known: list[Any] | None = None) -> Array:
+    def texts(self, known: Sequence[Hashable] | None = None) -> Array:
         """The cells as typed, with None for an empty one or a lone question mark.
 
         Spellings of one value become its commonest one, or its spelling among those `known`.
@@ -220,7 +268,7 @@ class Column:
         codes, cells = self._levels
         is_truth = {
             cell.lower() for cell in [*cells, *map(str, known or [])]
-        } <= TRUTHS.keys() | GAPS
+        } <= TRUTHS.keys() | MISSING
         is_truth = is_truth and any(cell.lower() in TRUTHS for cell in cells)
         spellings: dict[Any, Counter[str]] = defaultdict(Counter)
         for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):

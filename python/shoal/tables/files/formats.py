@@ -18,11 +18,12 @@ from typing import IO, Any
 import numpy as np
 
 from shoal._checks import Array
+from shoal._text import listed
 from shoal._warnings import warn
-from shoal.data.idx import parse_idx
 from shoal.tables.files import layout
 from shoal.tables.files.cells import is_numeral
-from shoal.tables.files.sheet import MOST_BYTES, TEXT, Hints, Sheet, check_size, listed, numbered
+from shoal.tables.files.idx import parse_idx
+from shoal.tables.files.sheet import MOST_BYTES, TEXT, Hints, Sheet, check_size, numbered
 
 _SEPARATORS = ",;\t| "
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
@@ -164,11 +165,8 @@ def _delimited(text: str, lines: list[str], hints: Hints) -> Sheet:
             sum(map(is_numeral, words)) * 2 > len(words)
             or len({len(line.split()) for line in lines[:40]}) == 1
         )
-        found = [
-            Detector().detect(sample, delimiters=each)
-            for each in (marks, [" "] * is_matrix)
-            if each
-        ]
+        candidates = [marks, [" "]] if is_matrix else [marks]
+        found = [Detector().detect(sample, delimiters=each) for each in candidates if each]
         separator = next(
             (each.delimiter for each in found if each and each.delimiter),
             marks[0] if marks else "\t",
@@ -278,5 +276,9 @@ def _typed(names: list[str], columns: list[Array], categorical: set[str], hints:
         check_size(n_columns=len(columns))
     rows = np.arange(1, len(columns[0]) + 1 if columns else 0)
     return Sheet(
-        names or numbered(columns), columns, rows, bool(names), categorical=frozenset(categorical)
+        names or numbered(len(columns)),
+        columns,
+        rows,
+        bool(names),
+        categorical=frozenset(categorical),
     )

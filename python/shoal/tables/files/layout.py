@@ -8,7 +8,7 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._warnings import warn
-from shoal.tables.files.cells import GAPS, decimal_mark, is_numeral
+from shoal.tables.files.cells import MISSING, decimal_mark, is_numeral
 from shoal.tables.files.sheet import TEXT, Hints, Sheet, check_size, numbered
 
 _MOST_TITLES, _SAMPLE = 20, 200
@@ -48,7 +48,7 @@ def arrange(source: Iterator[tuple[int, list[str]]], hints: Hints, separator: st
     has_header = _has_header(grid[:_SAMPLE], numbers[0], hints)
     body = grid[int(has_header) :]
     names = [" ".join(name.split()) for name in grid[0]] if has_header else [""] * grid.shape[1]
-    names = [name or number for name, number in zip(names, numbered(list(grid.T)), strict=True)]
+    names = [name or number for name, number in zip(names, numbered(grid.shape[1]), strict=True)]
     columns = list(body.T)
     # pandas and R write their row labels as a first column without a name.
     if has_header and grid[0, 0] == "" and len(set(body[:_SAMPLE, 0])) == len(body[:_SAMPLE]):
@@ -70,7 +70,7 @@ def _gather(
 ) -> tuple[Array, Array, Array]:
     """The rows that are not empty, with their numbers and their counts of cells.
 
-    Rows of bare separators go to `blanks`. A lone "" is a gap in a table of one column.
+    Rows of bare separators go to `blanks`. A lone "" is a missing value in a table of one column.
     """
     blocks, numbers, lengths, n_rows, width = [], [], [], 0, 1
     rows = (each for each in source if each[1])
@@ -120,14 +120,14 @@ def _kinds(sample: Array) -> tuple[Array, Array]:
     """In the columns of numbers: which cells are numbers, and which are words."""
     sample = sample[:, :_SAMPLE]
     numbers = np.vectorize(is_numeral, [bool])(sample.astype(object))
-    words = ~numbers & ~np.isin(np.strings.lower(sample).astype(object), list(GAPS))
+    words = ~numbers & ~np.isin(np.strings.lower(sample).astype(object), list(MISSING))
     later = slice(min(len(sample) // 2, _MOST_TITLES), None)
     is_numeric = numbers[later].sum(axis=0) > 2 * words[later].sum(axis=0)
     return numbers[:, is_numeric], words[:, is_numeric]
 
 
 def _skip_titles(sample: Array, numbers: Array, lengths: Array | None) -> int:
-    """A title is a leading row that is not data, and is sparse, short, or set apart by a gap."""
+    """A title is a leading row that is not data, and is sparse, short, or above a blank row."""
     counts, (has_numbers, has_words) = (sample != "").sum(axis=1), _kinds(sample)
     usual, start = np.median(counts[len(sample) // 2 :]), 0
     is_data = (has_numbers.any(axis=1) & ~has_words.any(axis=1)) | (has_numbers.sum(axis=1) > 1)

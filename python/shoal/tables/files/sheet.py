@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from shoal._checks import Array
+from shoal._text import listed
 
 TEXT = np.dtypes.StringDType()
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 2**29, 20_000_000, 100_000, 200_000_000
@@ -50,10 +50,13 @@ class Sheet:
     is_decimal_sure: bool = True
     day_first: bool | None = None  # as the user said
     usual_day_first: bool | None = None  # for dates that leave it open
-    blank_row: int | None = (
-        None  # the first row of bare separators that was skipped inside the table
-    )
+    blank_row: int | None = None  # the first row of bare separators that was skipped
     categorical: frozenset[str] = frozenset()  # the columns that the file declares so
+
+    @classmethod
+    def of_names(cls, names: Sequence[str]) -> "Sheet":
+        """A sheet without cells, in which columns can be found by name."""
+        return cls(list(names), columns=[], rows=np.zeros(0, int), has_header=True)
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -66,7 +69,7 @@ class Sheet:
             places[_bare(name)].append(place)
         return places
 
-    def find(self, name: Any) -> int:
+    def find(self, name: object) -> int:
         """A column's position. Letter case, spaces and punctuation count only to settle a tie."""
         name = str(name)
         if name in self._places:
@@ -81,7 +84,7 @@ class Sheet:
             advice = f"The columns are {listed(self.names)}."
         raise ValueError(f"there is no column {name!r}. {advice}")
 
-    def find_all(self, names: Sequence[Any]) -> list[int]:
+    def find_all(self, names: Sequence[object]) -> list[int]:
         places = [self.find(name) for name in names]
         if len(set(places)) < len(set(names)):
             shared = Counter(places).most_common(1)[0][0]
@@ -102,10 +105,6 @@ def _bare(name: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFKC", name).casefold() if c not in " _.-")
 
 
-def listed(values: Sequence[Any], most: int = 8) -> str:
-    more = len(values) - most
-    return ", ".join(map(repr, values[:most])) + f" and {more:,} more" * (more > 0)
-
-
-def numbered(columns: Sequence[Array]) -> list[str]:
-    return [str(k + 1) for k in range(len(columns))]
+def numbered(n_columns: int) -> list[str]:
+    """The names of columns that have no header."""
+    return [str(number) for number in range(1, n_columns + 1)]

@@ -1,0 +1,215 @@
+"""A fitted `BoltzmannClassifier`, from the user's table to the probabilities of its outputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from shoal._checks import Array, State
+from shoal._slices import slices
+from shoal._threads import single_threaded_blas
+from shoal._warnings import warn
+from shoal.boltzmann.inputs import InputCoding
+from shoal.boltzmann.labels import LabelCoding
+from shoal.boltzmann.learning.task import Penalties
+from shoal.boltzmann.learning.weights import Layout, Weights
+from shoal.boltzmann.posterior import Posterior
+from shoal.boltzmann.states import state_numbers
+from shoal.optimize.history import Course
+from shoal.rows.base import Block
+from shoal.tables.frames import Matrix, as_container, as_matrix
+from shoal.tables.schema import Schema
+
+# One of the methods of `Posterior`. It takes the fields and the known outputs.
+Question = Callable[[Posterior, Array, Array], Array]
+
+
+@dataclass(frozen=True)
+class FittedClassifier:
+    """The methods take a block whose X is the user's table, and whose y holds any known labels."""
+
+    schema: Schema
+    labels: LabelCoding
+    inputs: InputCoding
+    weights: Weights  # for coded inputs, at a temperature of 1
+    published: Weights  # for expanded columns, at the user's temperature
+    posterior: Posterior
+    penalties: Penalties
+    inference: str
+    solver: str
+    is_function: bool
+    learned_rows: Array | None  # the state numbers of a table that was learned by heart
+    error: float
+    exact_error: float | None
+    course: Course
+    # In format 1, `shoal fit` expanded the table, and the model counted the expanded columns.
+    counts_expanded_columns: bool = False
+
+    def predict(self, block: Block) -> Array:
+        if not self.labels.is_matrix:
+            return self.labels.values[self.predict_proba(block).argmax(axis=1)]
+        return self.labels.labels(self.ask(Posterior.modes, block, "known") > 0)
+
+    def predict_proba(self, block: Block) -> Array:
+        question = Posterior.classes if self.labels.one_of_k else Posterior.marginals
+        chances = self.ask(question, block, "known")
+        if self.labels.is_matrix or self.labels.one_of_k:
+            return chances
+        if len(self.labels.values) == 1:
+            return np.ones_like(chances)
+        return np.hstack([1 - chances, chances])
+
+    def label_set_proba(self, block: Block) -> Array:
+        return self.ask(Posterior.probabilities, block, "y")
+
+    def ask(self, question: Question, block: Block, name: str) -> Array:
+        """`name` is what an error calls the known labels."""
+        expanded = self._expand(block.X)
+        n_rows = expanded.shape[0]
+        known = self.labels.partial_spins(name, block.y, n_rows, self.schema.source)
+        posterior = replace(self.posterior, n_threads=block.n_threads)
+        with single_threaded_blas():
+            answers = [
+                question(posterior, self._fields(expanded[rows]), known[rows])
+                for rows in slices(n_rows, 2**14)
+            ]
+        return np.concatenate(answers)
+
+    def attributes(self) -> dict[str, object]:
+        found = self.schema.attributes() | self.course.attributes()
+        table = found.get("table_")
+        if isinstance(table, dict) and self._takes_expanded_rows:
+            table["encoding"] = self.schema
+        if self.counts_expanded_columns:
+            found["n_features_in_"] = len(self.schema.sources)
+            del found["feature_names_in_"]
+        return found | {
+            "classes_": self.labels.values,
+            "n_hidden_": self.posterior.layout.n_hidden,
+            "input_weights_": self.published.input_weights,
+            "biases_": self.published.biases,
+            "couplings_": self.published.couplings,
+            "inference_": self.inference,
+            "solver_": self.solver,
+            "input_penalty_": self.penalties.inputs,
+            "coupling_penalty_": self.penalties.couplings,
+            "is_function_": self.is_function,
+            "error_": self.error,
+            "exact_error_": self.exact_error,
+        }
+
+    def to_state(self) -> State:
+        layout = self.posterior.layout
+        return {
+            "schema": self.schema.to_state(),
+            "label_values": self.labels.values,
+            "label_names": self.labels.names,
+            "input_shifts": self.inputs.shifts,
+            "input_factors": self.inputs.factors,
+            "weights": self.weights.to_state(),
+            "published": self.published.to_state(),
+            "n_hidden": layout.n_hidden,
+            "is_coupled": layout.coupled,
+            "most_exact_units": self.posterior.most_exact_units,
+            "is_cascade": self.posterior.is_cascade,
+            "input_penalty": self.penalties.inputs,
+            "coupling_penalty": self.penalties.couplings,
+            "inference": self.inference,
+            "solver": self.solver,
+            "is_function": self.is_function,
+            "learned_rows": self.learned_rows,
+            "error": self.error,
+            "exact_error": self.exact_error,
+            "course": self.course.to_state(),
+            "counts_expanded_columns": self.counts_expanded_columns,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        labels = LabelCoding(state["label_values"], state["label_names"])
+        weights = Weights.from_state(state["weights"])
+        layout = Layout(
+            n_inputs=len(weights.input_weights),
+            n_hidden=state["n_hidden"],
+            n_outputs=labels.n_outputs,
+            coupled=state["is_coupled"],
+            one_of_k=labels.one_of_k,
+        )
+        return cls(
+            schema=Schema.from_state(state["schema"]),
+            labels=labels,
+            inputs=InputCoding(state["input_shifts"], state["input_factors"]),
+            weights=weights,
+            published=Weights.from_state(state["published"]),
+            posterior=Posterior(
+                layout, weights.couplings, state["most_exact_units"], state["is_cascade"]
+            ),
+            penalties=Penalties(state["input_penalty"], state["coupling_penalty"]),
+            inference=state["inference"],
+            solver=state["solver"],
+            is_function=state["is_function"],
+            learned_rows=state["learned_rows"],
+            error=state["error"],
+            exact_error=state["exact_error"],
+            course=Course.from_state(state["course"]),
+            counts_expanded_columns=state["counts_expanded_columns"],
+        )
+
+    @property
+    def _takes_expanded_rows(self) -> bool:
+        """A model from `shoal fit`, with text or missing values, takes such a matrix as well."""
+        schema = self.schema
+        return schema.source is not None and bool(schema.categories or schema.flagged.size)
+
+    def _expand(self, X: Any) -> Matrix:
+        table = as_container(X)
+        is_expanded = (
+            self._takes_expanded_rows
+            and not isinstance(table, pd.DataFrame)
+            and table.dtype.kind in "biuf"
+            and table.shape[1:] == self.schema.sources.shape
+        )
+        return as_matrix(table) if is_expanded else self.schema.encode(table)
+
+    def _fields(self, expanded: Matrix) -> Array:
+        is_sparse = sparse.issparse(expanded)
+        if self.is_function:
+            inputs = self.inputs.apply(expanded.toarray() if is_sparse else expanded)
+            self._warn_of_new_rows(inputs)
+            return self.weights.fields(inputs)
+        weights = self.inputs.for_unshifted(self.weights) if is_sparse else self.weights
+        with np.errstate(all="ignore"):
+            fields = weights.fields(self.inputs.apply(expanded))
+        if not abs(fields).max() < 1e100:
+            raise ValueError(
+                "X holds values too far outside the range that the model was fitted on"
+            )
+        return fields
+
+    def _warn_of_new_rows(self, inputs: Array) -> None:
+        """A function says nothing of the rows that its table lacked."""
+        is_strange = (abs(abs(inputs) - 1) > 1e-6).any(axis=0) & (self.inputs.factors != 0)
+        if is_strange.any():
+            column = self.schema.describe([self.schema.sources[is_strange.argmax()]])
+            warn(
+                f"The model learned a function of two-valued columns, but {column} of X now holds "
+                "another value.",
+                UserWarning,
+            )
+        elif (
+            self.learned_rows is not None
+            and not np.isin(row_numbers(inputs), self.learned_rows).all()
+        ):
+            warn(
+                "The model learned its table by heart, so it only guesses at rows that the "
+                "table lacks, and too surely. For noisy data, fit with an input_penalty.",
+                UserWarning,
+            )
+
+
+def row_numbers(inputs: Array) -> Array:
+    """A number for each row of two-valued inputs."""
+    return state_numbers(np.where(inputs > 0, 1, -1))

@@ -1,0 +1,75 @@
+"""Brings a `BoltzmannClassifier`'s rows into the form of `learning/examples.py`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from shoal.boltzmann.fitting import MOST_TABLE_INPUTS, two_valued
+from shoal.boltzmann.inputs import InputCoding
+from shoal.boltzmann.labels import LabelCoding
+from shoal.boltzmann.learning.settings import Settings
+from shoal.boltzmann.separation import MOST_COLUMNS
+from shoal.boltzmann.truth_tables import as_bits, distinct_rows
+from shoal.rows import reading
+from shoal.rows.base import Block, Rows
+from shoal.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class Prepared:
+    schema: Schema
+    labels: LabelCoding
+    inputs: InputCoding
+    expanded: Rows  # X after the schema, and y as the user's classes or labels
+    examples: Rows
+    is_sparse: bool  # whether the examples are, and so have not been shifted
+
+
+def prepare(rows: Rows, settings: Settings) -> Prepared:
+    """The blocks' `extra` holds the hidden units' values, if the user has fixed them."""
+    # Categories that are numbers have an order, which a machine with few hidden units needs.
+    schema = reading.learn_columns(rows, prefer_numbers=True)
+    labels, rows = LabelCoding.learn(reading.coded(rows, schema))
+    schema, expanded, _ = reading.learn_missing(rows.with_weight(), schema)
+
+    n_inputs = len(schema.sources)
+    if settings.is_separated and n_inputs > MOST_COLUMNS:
+        raise ValueError(f"hidden={settings.hidden!r} takes at most {MOST_COLUMNS:,} columns")
+    may_be_function = settings.is_separated or n_inputs <= MOST_TABLE_INPUTS
+    uncoded = expanded.map(_with_units, labels, may_be_function)
+    inputs = InputCoding.learn(uncoded)
+    examples = uncoded.map(lambda block: block.having(X=inputs.apply(block.X)))
+    if settings.is_separated:
+        examples.sum(_check_separable, schema, settings.hidden)
+    is_sparse = examples.sum(lambda block: sparse.issparse(block.X), join=max)
+    return Prepared(schema, labels, inputs, expanded, examples, is_sparse)
+
+
+def _with_units(block: Block, labels: LabelCoding, as_dense: bool) -> Block:
+    """The rows that have weight, with y as spins. `extra` becomes their positions in the block."""
+    targets = labels.spins(block.y)
+    if block.extra is not None and block.extra.shape != (len(block), 0):
+        hidden_values = as_bits("hidden", block.extra)
+        if len(hidden_values) != len(block):
+            raise ValueError(f"hidden has {len(hidden_values)} rows, but X has {len(block)}")
+        targets = np.hstack([2.0 * hidden_values - 1, targets])
+    X = block.X.toarray() if as_dense and sparse.issparse(block.X) else block.X
+    units = block.having(
+        X=X.astype(float, copy=False), y=targets, weights=block.counts, extra=np.arange(len(block))
+    )
+    return units if block.counts.all() else units.take(np.flatnonzero(block.counts))
+
+
+def _check_separable(block: Block, schema: Schema, method: str) -> int:
+    """Names the column or the two rows that keep these examples from being a truth table."""
+    is_two_valued = two_valued(block.X)
+    if not is_two_valued.all():
+        place = is_two_valued.argmin()
+        raise ValueError(
+            f"hidden={method!r} needs two-valued columns, but "
+            f"{schema.describe([schema.sources[place]])} of X has "
+            f"{len(np.unique(block.X[:, place]))} values"
+        )
+    distinct_rows(block.X > 0, block.y, block.extra)
+    return len(block)

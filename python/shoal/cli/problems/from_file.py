@@ -1,0 +1,136 @@
+"""Reads the problem of `shoal fit` from a file's cells."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from shoal._checks import Array
+from shoal._warnings import warn
+from shoal.cli.problems.problem import Problem
+from shoal.cli.problems.request import Request
+from shoal.rows.opening import open_rows
+from shoal.tables.files.cells import MISSING, Cells
+from shoal.tables.files.sheet import Sheet
+from shoal.tables.missing import columns_with_missing
+from shoal.tables.source import Source, read_cells
+from shoal.tables.survey import MOST_CATEGORIES, Survey
+from shoal.tables.values import Kind, read_days
+
+MOST_CLASSES = 1000
+
+
+def read_problem(sheet: Sheet, request: Request) -> Problem:
+    targets = [Cells(sheet, place) for place in request.targets]
+    task, family = request.settle(targets)
+    X, day_first = _inputs(sheet, request)
+    labels = None
+    if task == "labels":
+        columns = [each.bits() for each in targets]
+        y = np.column_stack([bits for bits, _ in columns])
+        labels = [two_cells for _, two_cells in columns]
+    elif task == "regression":
+        y = np.column_stack([each.numbers() for each in targets])
+        y = y[:, 0] if len(targets) == 1 else y
+    else:
+        y = _classes(targets[0])
+    if request.loss:
+        _check_targets(request, y, targets, sheet)
+
+    lacks_target = pd.isna(y).reshape(len(y), -1).any(axis=1)
+    if lacks_target.all():
+        raise ValueError("no row has a value for every target")
+    if lacks_target.any():
+        first = sheet.rows[lacks_target.argmax()]
+        warn(
+            f"{lacks_target.sum():,} rows without a target are left out, from row {first:,}.",
+            UserWarning,
+        )
+        X, y = X[~lacks_target], y[~lacks_target]
+    if task == "labels":
+        y = y.astype(int)
+    source = Source(
+        targets=[each.name for each in targets],
+        has_header=sheet.has_header,
+        n_columns=len(sheet.names),
+        decimal=sheet.decimal,
+        day_first=day_first,
+        labels=labels,
+    )
+    rows = open_rows(X, y, n_threads=request.n_threads)
+    return Problem(task, family, request.loss, rows, source, partial(_data_forms, X, y))
+
+
+def _inputs(sheet: Sheet, request: Request) -> tuple[pd.DataFrame, bool | None]:
+    """The typed columns, and whether their dates put the day first, if that was in question."""
+    columns, day_first = {}, None
+    for place in request.inputs:
+        cells = Cells(sheet, place)
+        kind = Kind.CATEGORY if place in request.as_text else Kind(cells.kind())
+        if kind is Kind.NUMBER:
+            column = pd.Series(
+                cells.numbers(" Correct it, or name the column with --text or --drop.")
+            )
+        else:
+            column = pd.Series(read_cells(cells, kind))
+        if cells.day_first is not None:
+            day_first = cells.day_first
+        if not column.count():
+            warn(f"Column {cells.name!r} has no values.", UserWarning)
+        if kind is Kind.CATEGORY:
+            n_levels = len(column.cat.categories)
+            if n_levels > MOST_CATEGORIES or n_levels == len(column) > 20:
+                raise ValueError(
+                    f"column {cells.name!r} has {n_levels:,} distinct texts in {len(column):,} "
+                    f"rows. The limit is {MOST_CATEGORIES:,}, and some must recur. "
+                    "Leave it out with --drop."
+                )
+        columns[cells.name] = column
+    return pd.DataFrame(columns), day_first
+
+
+def _classes(target: Cells) -> Array:
+    labels = target.texts()
+    if target.kind() in ("number", "truth"):  # Among words, NA is a label like any other.
+        labels[[cell is not None and cell.lower() in MISSING for cell in labels]] = None
+    n_classes, n_rows = len(set(labels) - {None}), len(labels)
+    most_classes = max(2, min(MOST_CLASSES, n_rows if n_rows <= 100 else n_rows // 2))
+    if not 2 <= n_classes <= most_classes:
+        raise ValueError(
+            f"column {target.name!r} has {n_classes:,} classes in {n_rows:,} rows. It needs 2 to "
+            f"{MOST_CLASSES:,}, most of which recur."
+        )
+    return labels
+
+
+def _check_targets(request: Request, y: Array, targets: list[Cells], sheet: Sheet) -> None:
+    """The estimator would refuse these too, but could not name the file's column and row."""
+    assert request.loss is not None
+    for cells, values in zip(targets, y.reshape(len(y), -1).T, strict=True):
+        is_wrong = ~np.isnan(values) & ~request.loss.allows(values)
+        if is_wrong.any():
+            row = is_wrong.argmax()
+            raise ValueError(
+                f"column {cells.name!r} holds {values[row]:g} in row {sheet.rows[row]:,}, but the "
+                f"{request.loss.name} loss needs targets that are {request.loss.allowed_targets}"
+            )
+
+
+def _data_forms(X: pd.DataFrame, y: Array) -> Iterator[object]:
+    """What tells these rows from others, for a checkpoint."""
+    plain = X.copy(deep=False)
+    for name, column in X.items():
+        if column.dtype.kind == "M":
+            plain[name] = read_days(column)
+        elif column.dtype.kind == "b":
+            plain[name] = column.to_numpy(float, na_value=np.nan)
+    yield pd.util.hash_pandas_object(plain).to_numpy(), y
+
+    # For a Boltzmann machine with text or missing values, format 1 took the expanded matrix.
+    schema = Survey.of(plain).schema()
+    coded = schema.code(plain)
+    flagged = columns_with_missing(coded)
+    fills = pd.DataFrame(coded).mean().fillna(0).to_numpy()
+    yield replace(schema, flagged=flagged, fills=fills).expand(coded, flagged), y

@@ -1,1 +1,0 @@
-"""Fitting and predicting on dask.distributed. Only a Dask collection leads here."""

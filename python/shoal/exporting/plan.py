@@ -1,0 +1,52 @@
+"""One description of a fitted model, from which each format is written.
+
+inputs = (the schema's features of the row, perhaps warped, less the centres) * factors
+cosines = cos(frequencies @ (projection @ inputs) + phases)
+hidden[u] = the sum of amplitudes * cosines, over the cosines whose unit is u
+outputs = (hidden @ output_weights + polynomial(inputs[0])) * scales + offsets
+predictions = the inverse of the link, at the outputs
+"""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from shoal._checks import Array
+from shoal.losses import Link
+from shoal.tables.schema import Feature, Schema
+
+
+@dataclass(frozen=True)
+class Input:
+    feature: Feature  # A number whose `value` is NaN has no stand-in for a missing one.
+    centre: float = 0.0
+    factor: float = 1.0
+    # An origin and a knee: x becomes sign(d) * log(1 + |d|), with d = (x - origin) / knee.
+    warp: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    schema: Schema
+    inputs: list[Input]  # in the order of the schema's features, without those that are unused
+    projection: Array | None
+    frequencies: Array
+    phases: Array
+    amplitudes: Array
+    units: Array  # of each cosine, ascending from 0
+    output_weights: Array
+    polynomial: Array  # lowest power first, and without a constant
+    scales: Array
+    offsets: Array
+    link: Link
+    classes: Array | None  # None for a regressor
+    is_single: bool  # whether float32 arithmetic will do, once the inputs are scaled
+
+    @property
+    def names(self) -> list[str] | None:
+        names = self.schema.feature_names
+        return None if names is None else names.tolist()
+
+
+@runtime_checkable
+class Exportable(Protocol):
+    def to_plan(self) -> Plan: ...

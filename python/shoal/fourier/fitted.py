@@ -1,0 +1,138 @@
+"""A fitted Fourier network, from the user's table to its outputs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shoal._checks import Array, State
+from shoal.fourier.inputs.domain import Domain
+from shoal.fourier.inputs.transform import InputTransform
+from shoal.fourier.kernels import gradients
+from shoal.fourier.kernels.passes import KernelRows
+from shoal.fourier.network import Network
+from shoal.fourier.settings import Penalties
+from shoal.fourier.targets import TargetCoding
+from shoal.optimize.history import Course
+from shoal.rows.base import Block
+from shoal.tables.frames import Matrix
+from shoal.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class FittedNetwork:
+    """The fields that default to None are absent while the fit runs, and after Ctrl-C."""
+
+    schema: Schema
+    targets: TargetCoding
+    transform: InputTransform
+    network: Network
+    domain: Domain
+    scale: str | None  # the estimator's argument at the time
+    penalties: Penalties
+    loss: float | None = None
+    course: Course | None = None
+    validation_errors: Array | None = None
+    importances: Array | None = None
+    pruning_scores: tuple[float, float] | None = None  # None unless the network has been pruned
+    was_interrupted: bool = False
+
+    @property
+    def n_parameters(self) -> int:
+        """How many weights a prediction needs. Those that pruning has removed are zeros."""
+        network, components = self.network, self.transform.components
+        if self.pruning_scores is None:
+            return network.shape.n_parameters + (0 if components is None else components.size)
+        n_projecting = 0 if components is None else components[network.used_inputs()].size
+        return int(np.count_nonzero(network.parameters)) + n_projecting
+
+    def outputs(self, block: Block) -> Array:
+        """The network's outputs in float64, for a block whose X is the user's table."""
+        expanded = self._expand(self.schema.code(block.X))
+        return self._outputs(self.transform.apply(expanded, block.n_threads), block.n_threads)
+
+    def input_gradient(self, block: Block) -> Array:
+        coded = self.schema.code(block.X)
+        expanded = self._expand(coded)
+        inputs = self.transform.apply(expanded, block.n_threads)
+        along_inputs = gradients.jacobian(self.network, inputs, self.transform.final_scaling)
+        along_features = self.transform.pull_back(along_inputs, expanded)
+        along_columns = self.schema.column_slopes(along_features, coded)
+        return self.targets.slopes(along_columns, self._outputs(inputs, block.n_threads))
+
+    def attributes(self) -> dict[str, object]:
+        found = self.schema.attributes() | self.targets.attributes()
+        found |= {
+            "encoding_": self.schema,
+            "warp_": self.transform.warp,
+            "scaling_": self.transform.scaling,
+            "components_": self.transform.components,
+            "network_": self.network,
+            "domain_": self.domain,
+            "scale_": self.scale,
+            "frequency_penalty_": self.penalties.frequency,
+            "amplitude_penalty_": self.penalties.amplitude,
+            "n_parameters_": self.n_parameters,
+        }
+        optional = {
+            "loss_": self.loss,
+            "validation_errors_": self.validation_errors,
+            "feature_importances_": self.importances,
+            "pruning_scores_": self.pruning_scores,
+        }
+        found |= {name: value for name, value in optional.items() if value is not None}
+        if self.course:
+            found |= self.course.attributes()
+        if self.was_interrupted:
+            found["stop_reason_"] = "interrupted"
+        return found
+
+    def to_state(self) -> State:
+        return {
+            "schema": self.schema.to_state(),
+            "targets": self.targets.to_state(),
+            "transform": self.transform.to_state(),
+            "network": self.network.to_state(),
+            "domain": self.domain.to_state(),
+            "scale": self.scale,
+            "frequency_penalty": self.penalties.frequency,
+            "amplitude_penalty": self.penalties.amplitude,
+            "loss": self.loss,
+            "course": self.course.to_state() if self.course else None,
+            "validation_errors": self.validation_errors,
+            "importances": self.importances,
+            "pruning_scores": self.pruning_scores,
+            "was_interrupted": self.was_interrupted,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(
+            schema=Schema.from_state(state["schema"]),
+            targets=TargetCoding.from_state(state["targets"]),
+            transform=InputTransform.from_state(state["transform"]),
+            network=Network.from_state(state["network"]),
+            domain=Domain.from_state(state["domain"]),
+            scale=state["scale"],
+            penalties=Penalties(state["frequency_penalty"], state["amplitude_penalty"]),
+            loss=state["loss"],
+            course=Course.from_state(state["course"]) if state["course"] else None,
+            validation_errors=state["validation_errors"],
+            importances=state["importances"],
+            pruning_scores=state["pruning_scores"],
+            was_interrupted=state["was_interrupted"],
+        )
+
+    def _expand(self, coded: Matrix) -> Matrix:
+        expanded = self.schema.expand(coded)
+        self.domain.check(expanded, self.schema)
+        return expanded
+
+    def _outputs(self, inputs: Matrix, n_threads: int) -> Array:
+        dtype = self.network.parameters.dtype
+        kernel = KernelRows(inputs, self.transform.final_scaling, dtype, n_threads)
+        outputs = kernel.predict(self.network).astype(np.float64, copy=False)
+        is_finite = np.isfinite(outputs).all(axis=1)
+        if not is_finite.all():
+            raise ValueError(f"row {is_finite.argmin()} of X is so large that it overflows {dtype}")
+        return outputs

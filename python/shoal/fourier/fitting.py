@@ -1,0 +1,246 @@
+"""The whole of `fit` and of `prune`, from prepared rows to a `FittedNetwork`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shoal.fourier.fitted import FittedNetwork
+from shoal.fourier.inputs.domain import Domain
+from shoal.fourier.inputs.transform import InputTransform
+from shoal.fourier.kernels import gradients
+from shoal.fourier.kernels.scaling import Scaling
+from shoal.fourier.settings import Settings
+from shoal.fourier.targets import TargetCoding
+from shoal.fourier.training import pruning, selection
+from shoal.fourier.training.monitor import Monitor
+from shoal.fourier.training.objective import Objective
+from shoal.fourier.training.solving import solve, warn_of_doubts
+from shoal.fourier.training.training_set import TrainingSet
+from shoal.fourier.training.validation import ValidationSet, hold_out
+from shoal.losses import Link
+from shoal.optimize.history import Course
+from shoal.rows.base import Rows
+from shoal.rows.statistics import ColumnStatistics, column_statistics
+from shoal.tables.schema import Schema
+
+_PRUNING_SHARE = 0.2  # of the rows, held out while a network is pruned
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Rows whose X is expanded by `schema`, and whose y is encoded by `targets`."""
+
+    schema: Schema
+    targets: TargetCoding
+    rows: Rows
+    statistics: ColumnStatistics  # of `rows`
+    held: Rows | None  # the user's own validation rows
+
+
+def fit_network(
+    prepared: Prepared,
+    settings: Settings,
+    rng: np.random.Generator,
+    *,
+    earlier: FittedNetwork | None,
+    publish: Callable[[FittedNetwork], object],
+) -> FittedNetwork:
+    """Starts afresh, or from the `earlier` fit.
+
+    `publish` gets the unfinished model before each call of the user's callback, and at Ctrl-C.
+    """
+    # Separate streams, so that the start does not depend on how many rows were sampled.
+    start_seed, sample_seed, solver_seed, search_seed = rng.integers(2**63, size=4).tolist()
+    sample_rng = np.random.default_rng(sample_seed)
+    candidates = [earlier.transform] if earlier else _transforms(prepared, settings, sample_rng)
+
+    kept = prepared
+    if settings.patience and prepared.held is None:
+        kept = _holding_out(prepared, settings.validation_fraction, sample_rng, sample_seed)
+
+    transform = candidates[0]
+    if earlier:
+        settings = _continued(settings, earlier)
+    elif settings.auto_penalties:
+        transform, settings = _search(kept, candidates, settings, search_seed)
+    data = _training_set(kept, transform, settings, sample_rng)
+
+    extent = prepared.statistics
+    if earlier:
+        start = earlier.network
+        low, high = earlier.domain.low, earlier.domain.high
+        extent = replace(
+            extent, low=np.minimum(extent.low, low), high=np.maximum(extent.high, high)
+        )
+    else:
+        start_rng = np.random.default_rng(start_seed)
+        start = data.random_network(settings.shape, start_rng, settings.sharpness)
+    unfinished = FittedNetwork(
+        schema=prepared.schema,
+        targets=prepared.targets,
+        transform=transform,
+        network=start,
+        domain=Domain.of(extent, transform, speeds=np.zeros(1)),
+        scale=settings.scale,
+        penalties=settings.penalties,
+    )
+    monitor = Monitor(
+        validation=_validation_set(kept, transform) if kept.held else None,
+        patience=settings.patience,
+        callback=settings.stopping.callback,
+        publish=lambda network: publish(replace(unfinished, network=network)),
+    )
+    try:
+        solver_rng = np.random.default_rng(solver_seed)
+        network, result = solve(data, start, settings, solver_rng, monitor=monitor)
+    except KeyboardInterrupt:
+        network = monitor.latest() if monitor.latest else start
+        publish(replace(unfinished, network=network, was_interrupted=True))
+        raise
+    warn_of_doubts(data, network, result, settings)
+    finished = replace(
+        unfinished,
+        network=network,
+        loss=result.loss,
+        course=Course.of(result),
+        validation_errors=np.array(monitor.errors),
+    )
+    return _described(finished, data, extent)
+
+
+def prune_network(
+    fitted: FittedNetwork,
+    prepared: Prepared,
+    settings: Settings,
+    tolerance: float,
+    rng: np.random.Generator,
+) -> FittedNetwork:
+    """Without the user's own validation rows, some are held out until the last refit."""
+    settings, transform = _continued(settings, fitted), fitted.transform
+    whole = _training_set(prepared, transform, settings, rng)
+    if prepared.held:
+        validation = _validation_set(prepared, transform)
+        network, scores = pruning.prune(fitted.network, whole, validation, settings, tolerance, rng)
+    else:
+        rows, held = hold_out(prepared.rows, _PRUNING_SHARE, prepared.rows.streams(rng))
+        kept = replace(prepared, rows=rows, statistics=column_statistics(rows), held=held)
+        data = _training_set(kept, transform, settings, rng)
+        # The network has trained on the held-out rows, so it must first forget them.
+        network = pruning.refit(fitted.network, data, settings, rng)
+        validation = _validation_set(kept, transform)
+        network, scores = pruning.prune(network, data, validation, settings, tolerance, rng)
+        network = pruning.refit(network, whole, settings, rng)
+    network = network.copy()
+    if transform.components is None:
+        transform = replace(transform, scaling=transform.scaling.only(network.used_inputs()))
+    objective = Objective(whole, network.shape, settings.penalties)
+    pruned = replace(
+        fitted,
+        targets=prepared.targets,
+        transform=transform,
+        network=network,
+        penalties=settings.penalties,
+        loss=objective.loss_and_gradient(network)[0],
+        pruning_scores=scores,
+    )
+    extent = replace(prepared.statistics, low=fitted.domain.low, high=fitted.domain.high)
+    return _described(pruned, whole, extent)
+
+
+def _transforms(
+    prepared: Prepared, settings: Settings, rng: np.random.Generator
+) -> list[InputTransform]:
+    """The plain transform, and then any that the search should try as well."""
+    rows, statistics, n_numeric = prepared.rows, prepared.statistics, len(prepared.schema.numeric)
+    scaling = Scaling.of(statistics, settings.scale, n_numeric)
+    if settings.n_components:
+        projection = InputTransform.projecting(
+            rows,
+            statistics,
+            scaling,
+            n_components=settings.n_components,
+            dtype=settings.dtype,
+            rng=rng,
+        )
+        return [projection]
+    # A warp would change what a given penalty, noise or margin means, so those rule it out.
+    if len(settings.auto_penalties) < 2 or settings.perturbation or settings.scale != "columns":
+        return [InputTransform(scaling)]
+    sample = rows.gather(selection.MOST_ROWS / statistics.n_rows, rng)
+    warping = sample.sum(InputTransform.warping, statistics, n_numeric)
+    return [InputTransform(scaling), warping] if warping else [InputTransform(scaling)]
+
+
+def _holding_out(prepared: Prepared, share: float, rng: np.random.Generator, seed: int) -> Prepared:
+    """Splits off the validation rows for early stopping."""
+    rows, held = hold_out(prepared.rows, share, prepared.rows.streams(rng, seed))
+    if rows.is_local:  # Counting is far quicker than measuring, and the columns hardly change.
+        n_rows, total_weight = rows.count()
+        statistics = replace(prepared.statistics, n_rows=n_rows, total_weight=total_weight)
+    else:
+        statistics = column_statistics(rows)
+    return replace(prepared, rows=rows, statistics=statistics, held=held)
+
+
+def _search(
+    prepared: Prepared, candidates: list[InputTransform], settings: Settings, seed: int
+) -> tuple[InputTransform, Settings]:
+    """The search needs only a few thousand rows, so on a cluster one worker runs all of it."""
+    rng, stopping = np.random.default_rng(seed), settings.stopping
+    sample = prepared.rows.gather(selection.MOST_ROWS / prepared.statistics.n_rows, rng)
+    if not sample.is_local:
+        settings = replace(settings, stopping=stopping.detached())
+    loss = prepared.targets.training_loss
+    transform, chosen = sample.sum(selection.choose, loss, candidates, settings, rng)
+    return transform, replace(chosen, stopping=stopping)
+
+
+def _continued(settings: Settings, earlier: FittedNetwork) -> Settings:
+    """What was "auto" stays as the earlier fit chose it."""
+    shape, wanted = earlier.network.shape, settings.shape
+    if settings.is_size_auto:
+        wanted = replace(wanted, n_units=shape.n_units)
+    if (
+        wanted != shape
+        or (settings.n_components is None) != (earlier.transform.components is None)
+        or settings.scale != earlier.scale
+        or settings.dtype != earlier.network.parameters.dtype
+    ):
+        raise ValueError(
+            "warm_start and prune need the same n_units, n_elements, n_components, scale and "
+            "dtype as the last fit"
+        )
+    return replace(settings, shape=shape, penalties=settings.penalties_with(earlier.penalties))
+
+
+def _training_set(
+    prepared: Prepared, transform: InputTransform, settings: Settings, rng: np.random.Generator
+) -> TrainingSet:
+    rows, statistics = prepared.rows, prepared.statistics
+    if transform.makes_a_copy:
+        rows = rows.map(transform.apply_to_block)
+        statistics = column_statistics(rows)
+    loss, scaling = prepared.targets.training_loss, transform.final_scaling
+    return TrainingSet(rows, loss, statistics, scaling=scaling, dtype=settings.dtype, rng=rng)
+
+
+def _validation_set(prepared: Prepared, transform: InputTransform) -> ValidationSet:
+    assert prepared.held is not None
+    rows = prepared.held.map(transform.apply_to_block)
+    return ValidationSet(rows, prepared.targets.training_loss, transform.final_scaling)
+
+
+def _described(fitted: FittedNetwork, data: TrainingSet, extent: ColumnStatistics) -> FittedNetwork:
+    """Adds the columns' importances, and the domain. `extent` describes the expanded columns."""
+    network, transform = fitted.network, fitted.transform
+    is_softmax = fitted.targets.loss.link is Link.SOFTMAX
+    angles = data.probe_angles(network)
+    squared_slopes = gradients.sensitivities(network, angles, transform.components, is_softmax)
+    deviations = (data.statistics if transform.warp else extent).deviation
+    scaled_variances = (deviations * transform.scaling.factor) ** 2
+    sizes = np.sqrt(np.bincount(fitted.schema.sources, squared_slopes * scaled_variances))
+    speeds = gradients.speeds(network, transform.components)
+    return replace(
+        fitted, importances=sizes / (sizes.sum() or 1), domain=Domain.of(extent, transform, speeds)
+    )

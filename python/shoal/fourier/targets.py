@@ -1,0 +1,237 @@
+"""From the user's y to what the network is trained towards, and from its outputs back again."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
+
+from shoal._checks import Array, State, check_finite, refuse_entries
+from shoal.losses import (
+    CLASSIFICATION_LOSSES,
+    REGRESSION_LOSSES,
+    ClassificationLoss,
+    Link,
+    Loss,
+    RegressionLoss,
+    Stretched,
+    make_loss,
+)
+from shoal.rows.base import Block, Rows
+from shoal.rows.reading import count_classes
+from shoal.rows.statistics import target_statistics
+from shoal.tables.targets import ClassCounts, class_numbers, read_targets
+
+ClassWeight: TypeAlias = dict[Any, float] | str | None
+
+
+class TargetCoding(ABC):
+    """It is learned from the training rows, and is saved with the model."""
+
+    loss: Loss  # as the user chose it
+
+    @property
+    def training_loss(self) -> Loss:
+        """The loss between the encoded targets and the network's outputs."""
+        return self.loss
+
+    @property
+    @abstractmethod
+    def n_outputs(self) -> int: ...
+
+    @abstractmethod
+    def encode(self, rows: Rows, name: str) -> Rows:
+        """Later rows, with y as the kernels take it. `name` is what an error calls y."""
+
+    @abstractmethod
+    def slopes(self, output_slopes: Array, outputs: Array) -> Array:
+        """From the outputs' slopes, rows by outputs by columns, to those of the user's numbers."""
+
+    @abstractmethod
+    def attributes(self) -> dict[str, object]: ...
+
+    @abstractmethod
+    def to_state(self) -> State: ...
+
+    @staticmethod
+    def from_state(state: State) -> "TargetCoding":
+        name, parameters = state["loss"], state["loss_parameters"]
+        if "classes" in state:
+            return ClassCoding(make_loss(name, CLASSIFICATION_LOSSES, parameters), state["classes"])
+        loss = make_loss(name, REGRESSION_LOSSES, parameters)
+        return NumberCoding(loss, state["mean"], state["scale"])
+
+    def _loss_state(self) -> State:
+        return {"loss": self.loss.name, "loss_parameters": self.loss.parameters}
+
+
+@dataclass(frozen=True)
+class ClassCoding(TargetCoding):
+    """A class becomes its place among the `classes`, and has one output."""
+
+    loss: ClassificationLoss
+    classes: Array
+    class_weight: ClassWeight = None  # It affects training alone, and so is not saved.
+
+    @classmethod
+    def learn(
+        cls, rows: Rows, loss: ClassificationLoss, class_weight: ClassWeight
+    ) -> tuple["ClassCoding", Rows]:
+        rows = rows.map(_read_labels, "y")
+        found = count_classes(rows)
+        coding = cls(loss, found.classes, class_weight)
+        return coding, coding._numbered(rows, "y", found)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes)
+
+    def encode(self, rows: Rows, name: str) -> Rows:
+        rows = rows.map(_read_labels, name)
+        return self._numbered(rows, name, count_classes(rows))
+
+    def predictions(self, outputs: Array) -> Array:
+        return self.classes[outputs.argmax(axis=1)]
+
+    def decisions(self, outputs: Array) -> Array:
+        """Each class's score, or with two classes, the second's lead over the first."""
+        return outputs[:, 1] - outputs[:, 0] if len(self.classes) == 2 else outputs
+
+    def slopes(self, output_slopes: Array, outputs: Array) -> Array:
+        return self.decisions(output_slopes)
+
+    def attributes(self) -> dict[str, object]:
+        return {"classes_": self.classes}
+
+    def to_state(self) -> State:
+        return self._loss_state() | {"classes": self.classes}
+
+    def _numbered(self, rows: Rows, name: str, found: ClassCounts) -> Rows:
+        class_weights = None
+        if self.class_weight is not None:
+            class_weights = np.zeros(len(self.classes))
+            class_weights[class_numbers(name, found.classes, self.classes)] = self._weigh(found)
+        return rows.map(_number_labels, name, self.classes, class_weights).with_weight()
+
+    def _weigh(self, found: ClassCounts) -> Array:
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            return found.counts.sum() / (len(found.classes) * found.counts)
+        weights = compute_sample_weight(self.class_weight, found.classes)
+        weights = check_finite("class_weight", weights)
+        refuse_entries("class_weight", weights, weights < 0, "not be negative")
+        return weights
+
+
+def _read_labels(block: Block, name: str) -> Block:
+    return block.having(y=read_targets(name, block.y, len(block), allow_matrix=False))
+
+
+def _number_labels(block: Block, name: str, classes: Array, class_weights: Array | None) -> Block:
+    numbers = class_numbers(name, block.y, classes)
+    if class_weights is None:
+        return block.having(y=numbers)
+    return block.having(y=numbers, weights=class_weights[numbers] * block.counts)
+
+
+@dataclass(frozen=True)
+class NumberCoding(TargetCoding):
+    """The link of a prediction is the network's output times `scale`, plus `mean`.
+
+    They are chosen so that outputs of 0 predict the targets' mean, and outputs of about 1 span
+    their spread. The penalties then mean the same whatever the targets' unit. Both have the shape
+    of one row of y.
+    """
+
+    loss: RegressionLoss
+    mean: Array
+    scale: Array
+
+    @classmethod
+    def learn(cls, rows: Rows, loss: RegressionLoss) -> tuple["NumberCoding", Rows]:
+        rows = rows.map(_read_numbers, "y", loss).with_weight()
+        shape = rows.sum(lambda block: block.y.shape[1:], join=max)
+        statistics = target_statistics(rows)
+        mean, scale = statistics.mean, statistics.deviation
+        if loss.link is Link.LOG:
+            if not (mean > 0).all():
+                raise ValueError(f"y must have a mean above 0 for the {loss.name} loss")
+            # On the log scale the spread is the root of the mean deviance, as for the squared loss.
+            deviances = 2 * rows.sum(_loss_of_mean, loss, mean) / statistics.total_weight
+            mean, scale = np.log(mean), np.sqrt(deviances.clip(0)) * (scale > 0)
+        coding = cls(loss, mean.reshape(shape), scale.reshape(shape))
+        return coding, rows.map(coding._standardise, "y")
+
+    @property
+    def training_loss(self) -> Loss:
+        if self.loss.link is Link.LOG:
+            return Stretched(self.loss, np.where(self.scale > 0, self.scale, 1).ravel())
+        return self.loss
+
+    @property
+    def n_outputs(self) -> int:
+        return self.mean.size
+
+    def with_loss(self, loss: RegressionLoss) -> "NumberCoding":
+        if loss.link is not self.loss.link:
+            raise ValueError(
+                f"warm_start and prune cannot go from the {self.loss.name} loss to the "
+                f"{loss.name} loss, whose outputs are on another scale"
+            )
+        return replace(self, loss=loss)
+
+    def encode(self, rows: Rows, name: str) -> Rows:
+        return rows.map(_read_numbers, name, self.loss).with_weight().map(self._standardise, name)
+
+    def predictions(self, outputs: Array) -> Array:
+        on_link_scale = outputs.reshape(-1, *self.mean.shape) * self.scale + self.mean
+        return self.loss.link.predictions(on_link_scale)
+
+    def slopes(self, output_slopes: Array, outputs: Array) -> Array:
+        slopes = output_slopes.reshape(len(outputs), *self.mean.shape, output_slopes.shape[-1])
+        rates = self.scale
+        if self.loss.link is Link.LOG:
+            rates = rates * self.predictions(outputs)
+        return slopes * rates[..., None]
+
+    def attributes(self) -> dict[str, object]:
+        return {"target_mean_": self.mean, "target_scale_": self.scale}
+
+    def to_state(self) -> State:
+        return self._loss_state() | {"mean": self.mean, "scale": self.scale}
+
+    def _standardise(self, block: Block, name: str) -> Block:
+        mean, scale = self.mean.ravel(), self.scale.ravel()
+        targets = block.y.reshape(len(block), -1)
+        if targets.shape[1] != len(mean):
+            raise ValueError(
+                f"{name} has {targets.shape[1]} targets, but the model has {len(mean)}"
+            )
+        usual = self.loss.link.predictions(mean)
+        targets = _without_fill_values(targets, block.weights, usual)
+        if self.loss.link is Link.LOG:
+            return block.having(y=targets / usual)
+        return block.having(y=(targets - mean) / np.where(scale > 0, scale, np.inf))
+
+
+def _read_numbers(block: Block, name: str, loss: RegressionLoss) -> Block:
+    targets = check_finite(name, read_targets(name, block.y, len(block), allow_matrix=True))
+    is_allowed = _without_fill_values(loss.allows(targets), block.weights, True)
+    refuse_entries(
+        name, targets, ~is_allowed, f"be {loss.allowed_targets} for the {loss.name} loss"
+    )
+    return block.having(y=targets)
+
+
+def _without_fill_values(targets: Array, weights: Array | None, usual: Array | float) -> Array:
+    """A row without weight may hold anything, such as a number that would overflow."""
+    if weights is None:
+        return targets
+    has_weight = weights > 0
+    return np.where(has_weight if targets.ndim == 1 else has_weight[:, None], targets, usual)
+
+
+def _loss_of_mean(block: Block, loss: RegressionLoss, mean: Array) -> Array:
+    """The summed loss of predicting the mean, for each target, in units of that mean."""
+    ratios = _without_fill_values(block.y.reshape(len(block), -1), block.weights, mean) / mean
+    return block.counts @ loss.value(ratios, np.zeros_like(ratios))

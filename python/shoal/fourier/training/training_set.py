@@ -1,0 +1,156 @@
+"""Rows that are ready for the kernels, and the sums over them that training needs."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from shoal._checks import Array
+from shoal.fourier.kernels import gradients
+from shoal.fourier.kernels.passes import KernelRows, Targets, prefers_sparse
+from shoal.fourier.kernels.perturbed import Perturbation, PerturbedRows
+from shoal.fourier.kernels.scaling import Scaling
+from shoal.fourier.network import Network, Shape
+from shoal.fourier.training.preconditioner import Preconditioner
+from shoal.losses import Loss
+from shoal.rows.base import Block, Rows
+from shoal.rows.memory import is_mapped
+from shoal.rows.statistics import ColumnStatistics, column_statistics, target_statistics
+
+_PROBED_ROWS = 6000  # On a cluster, the probe is taken from a sample of this size.
+
+
+class TrainingSet:
+    """Each form of the rows is prepared on first use, so many objectives can share one set.
+
+    `rows` have been through the input transform, all but its final `scaling`, and their y is
+    encoded for `loss`. `statistics` describes them. `rng` is used when a form needs a sample.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        loss: Loss,
+        statistics: ColumnStatistics,
+        *,
+        scaling: Scaling,
+        dtype: DTypeLike,
+        rng: np.random.Generator,
+    ) -> None:
+        self.loss = loss
+        self.statistics = statistics
+        self.scaling = scaling
+        self.dtype = np.dtype(dtype)
+        self.n_rows = statistics.n_rows
+        self.total_weight = statistics.total_weight
+        # Weights with a mean of 1 stay within the range of float32, whatever their unit.
+        self.rows = rows.map(_with_weights_over, self.total_weight / self.n_rows)
+        self._given_rows = rows
+        self._rng = rng
+        # These two describe the scaled inputs.
+        self.variances = (statistics.deviation * scaling.factor) ** 2
+        self.centre = ((statistics.mean - scaling.shift) * scaling.factor).astype(dtype)
+
+    @classmethod
+    def of(
+        cls,
+        rows: Rows,
+        loss: Loss,
+        *,
+        scale: str | None,
+        dtype: DTypeLike,
+        rng: np.random.Generator,
+    ) -> "TrainingSet":
+        """For rows of plain numbers, with their own scaling."""
+        statistics = column_statistics(rows)
+        scaling = Scaling.of(statistics, scale)
+        return cls(rows, loss, statistics, scaling=scaling, dtype=dtype, rng=rng)
+
+    def only_inputs(self, is_used: Array) -> "TrainingSet":
+        """The same rows, with every other input ignored."""
+        return TrainingSet(
+            self._given_rows,
+            self.loss,
+            self.statistics,
+            scaling=self.scaling.only(is_used),
+            dtype=self.dtype,
+            rng=self._rng,
+        )
+
+    @cached_property
+    def preconditioner(self) -> Preconditioner:
+        return Preconditioner.of(self.rows, self.statistics, self.scaling, self.dtype, self._rng)
+
+    @cached_property
+    def probe(self) -> Block:
+        """About a thousand typical rows, in this process, for describing a network."""
+        sample = self.rows.gather(_PROBED_ROWS / self.n_rows, np.random.default_rng(0))
+        return sample.sum(_probe)
+
+    def probe_angles(self, network: Network) -> Array:
+        return gradients.angles(network, self.probe.X, self.scaling)
+
+    def targets_vary(self) -> bool:
+        statistics = target_statistics(self.rows)
+        return bool((statistics.low != statistics.high).any())
+
+    def random_network(
+        self, shape: Shape, rng: np.random.Generator, sharpness: float = 1.0
+    ) -> Network:
+        network = Network.random(shape, self.variances / sharpness**2, rng)
+        network.phases -= network.frequencies @ self.centre
+        return Network(shape, network.parameters.astype(self.dtype))
+
+    def loss_and_gradient(
+        self, network: Network, perturbation: Perturbation | None = None
+    ) -> tuple[float, Array]:
+        """Sums over the rows, in float64, with no penalty. The weights have a mean of 1."""
+        if perturbation:
+            return self.rows.sum(_perturbed_pass, network, self.loss, self.scaling, perturbation)
+        as_sparse = prefers_sparse(self.statistics.density, len(self.variances))
+        return self.rows.sum(_plain_pass, network, self.loss, self.scaling, as_sparse)
+
+    def margin_losses(self, network: Network, margin: float) -> tuple[float, float]:
+        """The probe's mean loss, before and after the margin's step."""
+        steps = Perturbation(), Perturbation(margin=margin, is_step_constant=True)
+        before, after = (
+            _perturbed_pass(self.probe, network, self.loss, self.scaling, step)[0] / len(self.probe)
+            for step in steps
+        )
+        return before, after
+
+
+def _with_weights_over(block: Block, mean_weight: float) -> Block:
+    return block.having(weights=None if block.weights is None else block.weights / mean_weight)
+
+
+def _probe(block: Block) -> Block:
+    return block.take(gradients.probe_rows(len(block), block.weights)).having(weights=None)
+
+
+def _plain_pass(
+    block: Block, network: Network, loss: Loss, scaling: Scaling, as_sparse: bool
+) -> tuple[float, Array]:
+    def prepare() -> KernelRows:
+        return KernelRows(
+            block.X,
+            scaling,
+            network.parameters.dtype,
+            block.n_threads,
+            targets=Targets(loss, block.y, block.weights),
+            as_sparse=as_sparse and not is_mapped(block.X),
+        )
+
+    return block.cached("plain", prepare).loss_and_gradient(network)
+
+
+def _perturbed_pass(
+    block: Block, network: Network, loss: Loss, scaling: Scaling, perturbation: Perturbation
+) -> tuple[float, Array]:
+    def prepare() -> PerturbedRows:
+        targets = Targets(loss, block.y, block.weights)
+        return PerturbedRows(block.X, scaling, network.parameters.dtype, block.n_threads, targets)
+
+    own_noise = replace(perturbation, seed=perturbation.seed + block.number)
+    return block.cached("perturbed", prepare).loss_and_gradient(network, own_noise)

@@ -1,0 +1,99 @@
+"""Takes Dask arrays and frames apart into blocks of rows, and puts answers together again."""
+
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from typing import Any
+
+import dask
+import dask.array
+import numpy as np
+
+from shoal._checks import Array
+from shoal.rows.base import Block
+from shoal.tables.frames import as_container, is_lazy, take_rows
+
+# Dask reads several small Parquet files as one block, and more of them the fewer columns it needs.
+_WITHOUT_JOINING_FILES = {"optimization.tune.active": False}
+
+
+def matching_blocks(X: Any, others: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+    """For each block of rows, the delayed part of X and then that of each of the named `others`.
+
+    Those may be local, or Dask collections with the same rows. None gives None for each block.
+    """
+    for config in ({}, _WITHOUT_JOINING_FILES):
+        with dask.config.set(config):
+            tables = _row_blocks(X)
+            parts = {name: _cut_like(X, len(tables), name, each) for name, each in others.items()}
+        unmatched = [name for name, blocks in parts.items() if len(blocks) != len(tables)]
+        if not unmatched:
+            return list(zip(tables, *parts.values(), strict=True))
+    raise ValueError(f"{unmatched[0]} must be local, or have the same blocks of rows as X")
+
+
+def answer_lazily(function: Callable[[Block], Array], X: Any, y: Any, empty: Array) -> Any:
+    """A Dask array of the function's answers, with X's blocks. `empty` is its answer to no rows."""
+    with dask.config.set(_WITHOUT_JOINING_FILES):
+        blocks = matching_blocks(X, {"y": y})
+    sizes = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(blocks)
+    shared = dask.delayed(_Shared(function), traverse=False)  # It is sent once to each worker.
+    parts = []
+    for (table, targets), size in zip(blocks, sizes, strict=True):
+        task = dask.delayed(_answer)(shared, table, targets, empty)
+        parts.append(dask.array.from_delayed(task, (size, *empty.shape[1:]), empty.dtype))
+    return dask.array.concatenate(parts)
+
+
+def _row_blocks(values: Any) -> list[Any]:
+    """One delayed table for each block of rows."""
+    if not isinstance(values, dask.array.Array):
+        return list(values.to_delayed())
+    whole_rows = values.rechunk({1: -1}) if values.ndim == 2 else values
+    return list(whole_rows.to_delayed().ravel())
+
+
+def _cut_like(X: Any, n_blocks: int, name: str, values: Any) -> list[Any]:
+    """`values` in X's blocks, or in their own if both are Dask's and X's sizes are unknown."""
+    if values is None or np.isscalar(values):
+        return [values] * n_blocks
+    if not is_lazy(values):
+        values = as_container(values)
+        sizes = _block_sizes(X)
+        _check_length(name, values.shape[0] if values.ndim else 0, sum(sizes))
+        slices = (slice(*ends) for ends in pairwise(np.cumsum([0, *sizes])))
+        return [dask.delayed(take_rows(values, rows), traverse=False) for rows in slices]
+    if _has_known_sizes(X) and _block_sizes(values) != X.chunks[0]:
+        if not isinstance(values, dask.array.Array):
+            values = values.to_dask_array(lengths=True)
+        elif not _has_known_sizes(values):
+            values = values.copy().compute_chunk_sizes()
+        _check_length(name, values.shape[0], X.shape[0])
+        values = values.rechunk({0: X.chunks[0]})
+    return _row_blocks(values)
+
+
+class _Shared:
+    """Keeps Dask from taking the function for a task."""
+
+    def __init__(self, function: Callable[[Block], Array]) -> None:
+        self.function = function
+
+
+def _answer(shared: _Shared, table: Any, targets: Any, empty: Array) -> Array:
+    return shared.function(Block(table, targets)) if table.shape[0] else empty
+
+
+def _has_known_sizes(values: Any) -> bool:
+    return isinstance(values, dask.array.Array) and not np.isnan(values.shape[0])
+
+
+def _block_sizes(values: Any) -> tuple[int, ...]:
+    """Sizes that Dask does not know take a pass over the rows."""
+    if _has_known_sizes(values):
+        return values.chunks[0]
+    return tuple(dask.compute(*(block.shape[0] for block in _row_blocks(values))))
+
+
+def _check_length(name: str, n_given: int, n_rows: int) -> None:
+    if n_given != n_rows:
+        raise ValueError(f"X has {n_rows:,} rows, but {name} has {n_given:,}")

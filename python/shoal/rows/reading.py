@@ -1,0 +1,75 @@
+"""Learns a `Schema` from training rows, and turns those rows into numbers with it."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.rows.base import Block, Rows
+from shoal.rows.statistics import ColumnStatistics, column_statistics
+from shoal.tables import spins
+from shoal.tables.missing import columns_with_missing, known_sums
+from shoal.tables.schema import Schema
+from shoal.tables.survey import Survey
+from shoal.tables.targets import ClassCounts
+from shoal.tables.values import Kind
+
+
+def learn_columns(rows: Rows, *, prefer_numbers: bool = False) -> Schema:
+    """The first step: each column's kind and levels, which is enough for `coded`."""
+    survey = rows.sum(lambda block: Survey.of(block.X))
+    return survey.schema(prefer_numbers=prefer_numbers)
+
+
+def coded(rows: Rows, schema: Schema) -> Rows:
+    return rows.map(lambda block: block.having(X=schema.code(block.X)))
+
+
+def learn_missing(rows: Rows, schema: Schema) -> tuple[Schema, Rows, ColumnStatistics]:
+    """The second step, on coded rows whose weights are final: the rule for missing values.
+
+    Returns the whole schema, the expanded rows, and their statistics.
+    """
+    flagged = rows.sum(lambda block: columns_with_missing(block.X), join=np.union1d)
+    fills = np.zeros(schema.n_columns)
+    if flagged.size:
+        sums, counts = rows.sum(lambda block: known_sums(block.X, block.weights, flagged))
+        fills[flagged] = sums / np.maximum(counts, 1)
+    schema = replace(schema, flagged=flagged, fills=fills)
+    expanded = rows.map(_expand, schema, flagged)
+    statistics = column_statistics(expanded)
+    return schema.with_means(statistics.mean), expanded, statistics
+
+
+def encoded(rows: Rows, schema: Schema) -> Rows:
+    """Any later rows, such as those for validation."""
+    return rows.map(lambda block: block.having(X=schema.encode(block.X)))
+
+
+def learn_spins(rows: Rows) -> Schema:
+    """The schema of a table whose columns are all two-valued."""
+    names, spellings = rows.sum(_spellings, join=_join_spellings)
+    return Schema((Kind.TRUTH,) * len(spellings), names, words=spins.learn_words(spellings))
+
+
+def count_classes(rows: Rows) -> ClassCounts:
+    """y must have been read as a vector."""
+    return rows.sum(lambda block: ClassCounts.of(block.y))
+
+
+def _expand(block: Block, schema: Schema, flagged: Array) -> Block:
+    return block.having(X=schema.expand(block.X, flagged))
+
+
+_Spelt = tuple[tuple[Hashable, ...] | None, list[spins.Spellings]]
+
+
+def _spellings(block: Block) -> _Spelt:
+    table = spins.as_spin_table(block.X)
+    names = tuple(table.columns) if hasattr(table, "columns") else None
+    return names, spins.find_spellings(table)
+
+
+def _join_spellings(first: _Spelt, second: _Spelt) -> _Spelt:
+    return first[0], spins.join_spellings(first[1], second[1])

@@ -1,0 +1,364 @@
+"""The one path from a user's table to numbers.
+
+A `Schema` is learned once, from the training table, and is saved with the model. A later table
+goes through two steps:
+
+1. `code` gives one number for each column: a category's index, 1 or 0 for yes or no, a date's days
+   since 1970, and NaN for a missing value. This is the row that an exported model takes.
+2. `expand` gives what a model is trained on. `features` lists those columns.
+
+A model of two-valued columns calls `spins` instead, and a model of one column of times `times`.
+"""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from shoal._checks import Array, State, check_finite
+from shoal._text import listed, plural
+from shoal._warnings import warn
+from shoal.tables import dates, frames, spins, values
+from shoal.tables.files.cells import Cells
+from shoal.tables.files.sheet import Sheet
+from shoal.tables.frames import Matrix, Table
+from shoal.tables.missing import columns_with_missing
+from shoal.tables.source import Source, read_cells, restore_missing_level
+from shoal.tables.values import Kind
+
+_MOST_DENSE_LEVELS = 200  # in all columns together. With more, the expanded rows are sparse.
+
+
+class Feature(NamedTuple):
+    """One expanded column, as a function of the coded value x of the table's `column`.
+
+    "number" is x, or `value` if x is missing. "missing" is 1 if x is missing. "category" is 1 if x
+    equals `value`. "cosine" and "sine" are those of 2 pi x / `value`, or 0 if x is missing.
+    """
+
+    column: int
+    kind: Literal["number", "missing", "cosine", "sine", "category"]
+    value: float
+
+
+class Model(BaseEstimator):
+    """Stands in for an estimator, so that scikit-learn can compare a table's names with its own."""
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The dictionaries are keyed by a column's position, in ascending order.
+
+    Attributes:
+        kinds: each column's kind.
+        names: the columns' labels, or None if the training table was an array.
+        categories: each category column's levels.
+        cycles: for each date column, those of "day", "week" and "year" that the training spanned.
+        words: for a yes/no column that has words of its own, {word: -1 or +1}.
+        flagged: the columns that had missing values in training.
+        fills: each column's mean, which stands in for a missing value.
+        source: for a model from a command, what is known of its training file.
+    """
+
+    kinds: tuple[Kind, ...]
+    names: tuple[Hashable, ...] | None = None
+    categories: dict[int, list[Hashable]] = field(default_factory=dict)
+    cycles: dict[int, list[str]] = field(default_factory=dict)
+    words: dict[int, spins.Words] = field(default_factory=dict)
+    flagged: Array = field(default_factory=lambda: np.zeros(0, int))
+    fills: Array = field(default_factory=lambda: np.zeros(0))
+    source: Source | None = None
+
+    @classmethod
+    def of_times(cls, X: Any) -> Self:
+        """The schema of one column of numbers or dates. Text is taken for dates."""
+        table = frames.as_container(X)
+        kind = values.kind_of_times(frames.only_column(table))
+        names = tuple(table.columns) if isinstance(table, pd.DataFrame) else None
+        return cls((kind,), names, cycles={0: []} if kind is Kind.DATE else {})
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.kinds)
+
+    @property
+    def labels(self) -> tuple[Hashable, ...]:
+        """The names, or else the positions."""
+        return tuple(range(self.n_columns)) if self.names is None else self.names
+
+    @cached_property
+    def feature_names(self) -> Array | None:
+        """The names as scikit-learn keeps them, which it does only if they are all text."""
+        if self.names is None or not all(isinstance(name, str) for name in self.names):
+            return None
+        return np.array(self.names, object)
+
+    @cached_property
+    def numeric(self) -> Array:
+        """The columns that are not categories. They are the first of the expanded columns."""
+        return np.delete(np.arange(self.n_columns), list(self.categories))
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        """The expanded columns, in order."""
+        fills = self.fills.tolist()
+        found = [Feature(column, "number", fills[column]) for column in self.numeric.tolist()]
+        return found + self._derived_features
+
+    @cached_property
+    def _derived_features(self) -> list[Feature]:
+        found = [Feature(column, "missing", 0) for column in self.flagged.tolist()]
+        for column, cycles in self.cycles.items():
+            for period in (dates.PERIODS[cycle] for cycle in cycles):
+                found += [Feature(column, "cosine", period), Feature(column, "sine", period)]
+        for column, levels in self.categories.items():
+            found += [Feature(column, "category", code) for code in range(len(levels))]
+        return found
+
+    @cached_property
+    def sources(self) -> Array:
+        """The column that each expanded one comes from."""
+        derived = np.array([feature.column for feature in self._derived_features], int)
+        return np.concatenate([self.numeric, derived])
+
+    def describe(self, columns: Iterable[int]) -> str:
+        """These columns, by name, for a message."""
+        labels = self.labels
+        names = [labels[column] for column in columns]
+        return f"{plural('column', len(names))} {listed(names)}"
+
+    def with_means(self, expanded_means: Array) -> Self:
+        """Completes `fills`, for the columns that had no missing value in training."""
+        fills = self.fills.copy()
+        fills[self.numeric] = expanded_means[: len(self.numeric)]
+        fills[self.flagged] = self.fills[self.flagged]
+        return replace(self, fills=fills)
+
+    def encode(self, X: Any) -> Matrix:
+        """Both steps: from any table to the expanded rows."""
+        return self.expand(self.code(X))
+
+    def code(self, X: Any) -> Matrix:
+        """One number for each column. A float array of plain numbers is not copied."""
+        table = self._select(frames.as_table(X))
+        if not self.categories and (
+            not isinstance(table, pd.DataFrame) or frames.is_sparse_frame(table)
+        ):
+            return frames.as_matrix(table)
+        frame = pd.DataFrame(table.toarray() if sparse.issparse(table) else table, copy=False)
+        coded = frame.copy(deep=False)
+        for place, dtype in enumerate(frame.dtypes):
+            if place in self.categories or not frames.has_numpy_numbers(dtype):
+                coded.isetitem(place, self._code_column(place, frame.iloc[:, place]))
+        return frames.as_matrix(coded)
+
+    def expand(self, coded: Matrix, missing: Array | None = None) -> Matrix:
+        """From coded rows to the `features`. Rows that need no change are not copied.
+
+        `missing` lists the columns that hold a NaN, if the caller knows them already.
+        """
+        if missing is None:
+            missing = columns_with_missing(coded)
+            self._warn_of_new_missing(missing)
+        if not (missing.size or self._derived_features):
+            return coded
+        if sparse.issparse(coded):
+            coded = coded.toarray()
+        numbers = coded[:, self.numeric]
+        parts = [
+            np.where(np.isnan(numbers), self.fills[self.numeric], numbers),
+            np.isnan(coded[:, self.flagged]),
+        ]
+        for column, cycles in self.cycles.items():
+            for cycle in cycles:
+                angles = dates.angles(coded[:, [column]].astype(float), dates.PERIODS[cycle])
+                parts += [np.nan_to_num(np.cos(angles)), np.nan_to_num(np.sin(angles))]
+        if not self.categories:
+            return np.hstack(parts)
+        indicators = self._indicators(coded)
+        if indicators.shape[1] <= _MOST_DENSE_LEVELS:
+            return np.hstack([*parts, indicators.toarray()])
+        return sparse.hstack([sparse.csr_array(np.hstack(parts)), indicators], format="csr")
+
+    def column_slopes(self, slopes: Array, coded: Matrix) -> Array:
+        """From slopes along the features to slopes along the table's own columns.
+
+        Both are rows by outputs by columns. A category or a missing value has no slope, but NaN.
+        """
+        result = np.full((*slopes.shape[:2], self.n_columns), np.nan)
+        result[..., self.numeric] = slopes[..., : len(self.numeric)]
+        for place, feature in enumerate(self._derived_features, len(self.numeric)):
+            if feature.kind in ("cosine", "sine"):
+                days = coded[:, [feature.column]]
+                days = days.toarray() if sparse.issparse(days) else days
+                angles = dates.angles(days.astype(float), feature.value)
+                turning = -np.sin(angles) if feature.kind == "cosine" else np.cos(angles)
+                rate = 2 * np.pi / feature.value
+                result[..., feature.column] += slopes[..., place] * rate * turning
+        if not sparse.issparse(coded):
+            result.swapaxes(1, 2)[np.isnan(coded)] = np.nan
+        return result
+
+    def spins(self, S: Any, *, complete: bool = False) -> Array:
+        """Two-valued columns as int8: -1, +1, and 0 for a missing value, unless `complete`.
+
+        A frame's columns are matched by name, in any order.
+        """
+        table = spins.match_columns(spins.as_spin_table(S), self.labels)
+        found = spins.read_spins(table, self.words, self.labels)
+        if complete and not found.all():
+            row, column = np.argwhere(found == 0)[0]
+            raise ValueError(
+                f"a state needs every unit, but row {row} has no value in {self.describe([column])}"
+            )
+        return found
+
+    def times(self, X: Any) -> Any:
+        """The one column, as a DatetimeIndex or as numbers, which is how it was in training.
+
+        Days since 1970 would round away the steps of a fast signal, so dates stay dates.
+        """
+        table = frames.as_container(X)
+        if self.source and self.names and isinstance(table, pd.DataFrame) and table.shape[1] > 1:
+            table = self._select(table)
+        column = frames.only_column(table)
+        if column.hasnans:
+            raise ValueError(f"X has no time in row {column.isna().argmax()}")
+        has_dates = self.kinds[0] is Kind.DATE
+        is_text = values.content_of(column) == "string"
+        if self.source and (is_text or (has_dates and column.dtype.kind in "iu")):
+            column = pd.Series(self.source.cells(column).times(), name=column.name)
+        if has_dates != (values.kind_of_times(column) is Kind.DATE):
+            raise ValueError(f"X must hold {'dates' if has_dates else 'numbers'}, as it did in fit")
+        return (
+            values.read_dates(column)
+            if has_dates
+            else check_finite("X", values.read_numbers(column))
+        )
+
+    def read_sheet(self, sheet: Sheet) -> pd.DataFrame:
+        """The model's columns of a later file, each read as its kind. Errors name its rows."""
+        source, names = self.source, self.feature_names
+        if source:
+            sheet = source.settle(sheet)
+        n_given = len(sheet.names)
+        has_other_layout = source and not source.has_header and n_given != source.n_columns
+        if names is not None and not has_other_layout:
+            places = sheet.find_all(list(names))
+        elif n_given == self.n_columns:
+            places = list(range(n_given))
+        else:
+            raise ValueError(
+                f"the model's {self.n_columns:,} columns have no names, and the file has "
+                f"{n_given:,}"
+            )
+        columns = {}
+        for own, (place, kind) in enumerate(zip(places, self.kinds, strict=True)):
+            cells = Cells(sheet, place)
+            if not source and kind is not Kind.CATEGORY:
+                kind = _kind_in_file(cells, kind)
+            label = own if names is None else names[own]
+            columns[label] = read_cells(cells, kind, self.categories.get(own))
+        return pd.DataFrame(columns)
+
+    def attributes(self) -> dict[str, object]:
+        """The fitted attributes that every estimator takes from its schema."""
+        found: dict[str, object] = {"schema_": self, "n_features_in_": self.n_columns}
+        if self.feature_names is not None:
+            found["feature_names_in_"] = self.feature_names
+        if self.source:
+            kinds = dict(zip(self.labels, map(str, self.kinds), strict=True))
+            table = {"kinds": kinds} | self.source.to_state()
+            if self.source.labels is None:
+                del table["labels"]
+            found["table_"] = table
+        return found
+
+    def to_state(self) -> State:
+        return {
+            "kinds": [str(kind) for kind in self.kinds],
+            "names": self.names,
+            "categories": self.categories,
+            "cycles": self.cycles,
+            "words": self.words,
+            "flagged": self.flagged,
+            "fills": self.fills,
+            "source": self.source.to_state() if self.source else None,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(
+            kinds=tuple(map(Kind, state["kinds"])),
+            names=state["names"],
+            categories=state["categories"],
+            cycles=state["cycles"],
+            words=state["words"],
+            flagged=state["flagged"],
+            fills=state["fills"],
+            source=Source.from_state(state["source"]) if state["source"] else None,
+        )
+
+    def _select(self, table: Table) -> Table:
+        """The model's columns. Only a model from a command picks them out of a wider table."""
+        if self.source and isinstance(table, pd.DataFrame):
+            places = self.source.find_columns(self.labels, table)
+            if places is not None:
+                return table.iloc[:, places]
+            if not self.source.has_header and table.shape[1] == self.n_columns:
+                return table
+        is_frame = isinstance(table, pd.DataFrame)
+        if table.shape[1] == self.n_columns and not is_frame and self.feature_names is None:
+            return table
+        model = Model()
+        model.n_features_in_ = self.n_columns
+        if self.feature_names is not None:
+            model.feature_names_in_ = self.feature_names
+        return validate_data(model, table, reset=False, skip_check_array=True)
+
+    def _code_column(self, place: int, column: pd.Series) -> Array:
+        kind, levels = self.kinds[place], self.categories.get(place, [])
+        column = frames.plain_column(column)
+        if self.source:
+            column = restore_missing_level(column, levels, place in self.flagged)
+            column = self.source.retype(column, kind, levels)
+        elif kind is Kind.TRUTH:
+            column = Source([]).retype(column, kind, levels)  # It may be spelt as yes and no.
+        if kind is Kind.CATEGORY:
+            return values.read_codes(column, levels)
+        return values.read_days(column) if kind is Kind.DATE else values.read_numbers(column)
+
+    def _indicators(self, coded: Array) -> sparse.csr_array:
+        """A 0/1 column for each level. A missing or an unseen value has a 0 in all of them."""
+        sizes = np.array([len(levels) for levels in self.categories.values()])
+        codes = coded[:, list(self.categories)]
+        is_known = codes >= 0
+        columns = (codes + (sizes.cumsum() - sizes))[is_known].astype(np.int64)
+        row_starts = np.concatenate([[0], is_known.sum(axis=1).cumsum()])
+        shape = (len(coded), sizes.sum())
+        return sparse.csr_array((np.ones(len(columns)), columns, row_starts), shape=shape)
+
+    def _warn_of_new_missing(self, missing: Array) -> None:
+        new = np.setdiff1d(missing, self.flagged) if missing.size else missing
+        if new.size:
+            labels = self.labels
+            warn(
+                "X has missing values in columns that had none in training: "
+                f"{listed([labels[column] for column in new])}. Each counts as the mean, or as no "
+                "category.",
+                UserWarning,
+            )
+
+
+def _kind_in_file(cells: Cells, kind: Kind) -> Kind:
+    """For a model from Python, a file may give yes and no for numbers, or numbers for dates."""
+    found = Kind(cells.kind())
+    if found is Kind.TRUTH and kind is Kind.NUMBER:
+        return found
+    return Kind.NUMBER if found is Kind.NUMBER else kind
