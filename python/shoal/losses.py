@@ -309,6 +309,9 @@ class Stretched(RegressionLoss):
     inner: RegressionLoss
     stretches: Array
 
+    def allows(self, targets: Array) -> Array:
+        return self.inner.allows(targets)
+
     def value(self, targets: Array, outputs: Array) -> Array:
         return self.inner.value(targets, outputs * self.stretches) / self.stretches**2
 

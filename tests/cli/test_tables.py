@@ -13,7 +13,7 @@ import sympy
 from sklearn.exceptions import ConvergenceWarning
 
 import shoal
-from shoal.cli.main import app, main
+from shoal.cli.main import app
 from shoal.optimize import lbfgs
 
 RNG = np.random.default_rng(0)
@@ -32,26 +32,9 @@ HOUSES["big"], HOUSES["north"] = (
 )
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Gives standard output, or with `fails`, the message."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
+@pytest.fixture(autouse=True)
+def _houses(run):
     HOUSES.to_csv("houses.csv", index=False)
-
-    def run(line, fails=False):
-        monkeypatch.setattr("sys.argv", ["shoal", *line.split()])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        out, errors = capsys.readouterr()
-        assert bool(ending.value.code) == fails, (ending.value.code, errors)
-        return (
-            (ending.value.code if isinstance(ending.value.code, str) else errors.strip())
-            if fails
-            else out
-        )
-
-    return run
 
 
 def table(text):

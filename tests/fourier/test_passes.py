@@ -7,7 +7,7 @@ from shoal._native import core
 from shoal.fourier.kernels.passes import KernelRows, Targets
 from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network, Shape
-from shoal.losses import CrossEntropy, Squared
+from shoal.losses import CrossEntropy, Squared, SquaredOnClasses
 
 pytestmark = pytest.mark.kernel
 
@@ -63,7 +63,8 @@ def test_matches_numpy(form, dtype, kind, n_rows, shape):
     rng = np.random.default_rng(1)
     weights = rng.integers(4, size=n_rows) / 2 if n_rows % 2 and n_rows > 1 else None
     values = rng.normal(size=(n_rows, shape.n_outputs)) if kind == "values" else targets.values
-    targets = Targets(CrossEntropy() if kind == "labels" else Squared(), values, weights)
+    loss = {"labels": CrossEntropy, "squared labels": SquaredOnClasses, "values": Squared}[kind]()
+    targets = Targets(loss, values, weights)
     assert_matches(make_rows(form, X, dtype, targets), network, X, targets)
 
 

@@ -1,5 +1,5 @@
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from shoal.fourier.network import Network
 
@@ -13,16 +13,11 @@ def forward(network, X):
 
 
 def loss_and_gradient(network, X, targets):
-    """Weighted sums over the rows."""
+    """Weighted sums over the rows. tests/test_losses.py checks the losses themselves."""
     z, hidden, outputs = forward(network, X)
-    y = np.eye(outputs.shape[1])[targets.values] if targets.values.ndim == 1 else targets.values
     weights = np.ones(len(X)) if targets.weights is None else targets.weights
-    if targets.loss.name == "squared":
-        losses, errors = ((outputs - y) ** 2).sum(axis=1) / 2, outputs - y
-    else:
-        logs = log_softmax(outputs, axis=1)
-        losses, errors = -(y * logs).sum(axis=1), np.exp(logs) - y
-    errors = weights[:, None] * errors
+    losses = targets.loss.value(targets.values, outputs).sum(axis=1)
+    errors = weights[:, None] * targets.loss.gradient(targets.values, outputs)
     d_hidden = (errors @ network.output_weights.T)[:, :, None]
     d_z = -d_hidden * network.amplitudes * np.sin(z)
     parts = [

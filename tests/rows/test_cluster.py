@@ -48,6 +48,34 @@ def lazy(*arrays, chunks=CHUNKS):
     return [da.from_array(each, (chunks, *each.shape[1:])) for each in arrays]
 
 
+def row_numbers(rows):
+    return rows.sum(lambda block: block.y.tolist())
+
+
+@pytest.mark.parametrize("place", [lambda *arrays: arrays, lazy], ids=["memory", "cluster"])
+def test_the_contract_of_rows(client, place):
+    rng, everyone = np.random.default_rng(0), [*range(1200)]
+    rows = open_rows(*place(X, np.arange(1200), WEIGHTS))
+    assert (rows.count(), row_numbers(rows)) == ((1200, WEIGHTS.sum()), everyone)
+    assert rows.fold(lambda block, seen: seen + block.y.tolist(), []) == everyone
+
+    doubled = rows.map(lambda block, factor: block.having(y=factor * block.y), 2)
+    difference = doubled.map_with([rows], lambda own, other: own.having(y=own.y - other.y))
+    assert row_numbers(difference) == row_numbers(rows) == everyone
+
+    kept, held = rows.split(lambda block, rng: rng.random(len(block)) < 0.25, rows.streams(rng))
+    assert sorted(row_numbers(kept) + row_numbers(held)) == everyone
+    assert 250 < held.count()[0] < 350
+
+    sample, mixed = rows.gather(0.5, rng), rows.mixed(rng)
+    assert (sample.sum(lambda block: 1), sample.count()[0] > 540) == (1, True)
+    assert sorted(row_numbers(mixed)) == everyone
+    assert all(abs(mean - 600) < 50 for mean in mixed.sum(lambda block: [block.y.mean()]))
+    for each in (held, sample, mixed, rows.with_weight()):
+        found = each.sum(lambda block: [np.c_[block.X, block.weights]])
+        np.testing.assert_array_equal(np.vstack(found), np.c_[X, WEIGHTS][row_numbers(each)])
+
+
 def test_the_loss_and_gradient_equal_the_local_ones(client):
     rng, kept = np.random.default_rng(0), WEIGHTS > 0
     local, remote = (
