@@ -56,7 +56,7 @@ def report(title: str, ours: dict[str, Callable], peers: dict[str, Callable]) ->
     fastest = np.min([times[name] for name in peers], axis=0)
     print(f"\n{title}")
     for name, seconds in times.items():
-        ratio = f"{np.median(fastest / seconds):6.1f}x" * (name in ours)
+        ratio = f"{np.median(fastest / seconds):6.1f}x" if name in ours else ""
         print(f"  {name:<24}{1e3 * np.median(seconds):9.1f} ms {ratio}", flush=True)
 
 

@@ -58,9 +58,9 @@ def endless_ising(name, *arguments, **options):
     return prepare
 
 
-def endless_gaps(n_threads):
+def endless_missing(n_threads):
     model, rows = core.Ising(np.zeros((30, 30)), np.zeros(30)), np.zeros((1000, 30), np.int8)
-    return lambda: core.sum_gaps(model, rows, [], n_threads)
+    return lambda: core.sum_missing(model, rows, [], n_threads)
 
 
 def endless_annealing(n_threads):
@@ -78,7 +78,7 @@ ENDLESS = {
     "tap": endless_call(500, "moments", "tap", clamp={0: np.ones(20)}, max_iter=10**12, tol=0),
     "listed states": endless_listing,
     "particles": endless_particles,
-    "gaps": endless_gaps,
+    "missing": endless_missing,
     "annealing": endless_annealing,
     "tempering": endless_ising("sample", tempering=True, burn_in=10**12),
     "fourier": endless_pass,

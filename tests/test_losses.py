@@ -1,4 +1,4 @@
-"""Every offered loss is checked here, so a new one needs only a line in `PARAMETERS`."""
+"""Every offered loss is checked here, so a new one needs at most a value in `PARAMETERS`."""
 
 import numpy as np
 import pytest

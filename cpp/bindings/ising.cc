@@ -5,6 +5,8 @@
 
 namespace shoal::bindings {
 
+using namespace py::literals;
+
 void bind_ising(py::module_& module) {
   using ising::Model, ising::Path, ising::Pseudolikelihood;
   using States = Eigen::Ref<Matrix<int8_t>>;
@@ -23,10 +25,10 @@ void bind_ising(py::module_& module) {
                               std::move(result.gradient.couplings));
       });
 
-  module.def("sum_gaps", [](const Model& model, MatrixView<int8_t> rows, VectorView<double> counts,
-                            int n_threads) {
+  module.def("sum_missing", [](const Model& model, MatrixView<int8_t> rows,
+                               VectorView<double> counts, int n_threads) {
     auto sums =
-        run_released(n_threads, [&](auto& run) { return sum_gaps(model, rows, counts, run); });
+        run_released(n_threads, [&](auto& run) { return sum_missing(model, rows, counts, run); });
     return py::make_tuple(std::move(sums.log_partitions), std::move(sums.means),
                           std::move(sums.features), std::move(sums.covariance));
   });
@@ -36,11 +38,15 @@ void bind_ising(py::module_& module) {
         n_threads, [&](auto& run) { return anneal(model, path, rows, states, with_means, run); });
     return py::make_tuple(std::move(result.log_weights), std::move(result.means));
   });
-  module.def("temper", [](const Model& model, const Path& path, Index n_chains, Index burn_in,
-                          Index thin, States samples, int n_threads) {
-    run_released(n_threads,
-                 [&](auto& run) { temper(model, path, n_chains, burn_in, thin, samples, run); });
-  });
+  module.def(
+      "temper",
+      [](const Model& model, const Path& path, Index n_chains, Index burn_in, Index thin,
+         States samples, int n_threads) {
+        run_released(n_threads, [&](auto& run) {
+          temper(model, path, n_chains, burn_in, thin, samples, run);
+        });
+      },
+      "model"_a, "path"_a, "n_chains"_a, "burn_in"_a, "thin"_a, "samples"_a, "n_threads"_a);
 }
 
 }  // namespace shoal::bindings

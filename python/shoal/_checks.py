@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 Array: TypeAlias = NDArray[Any]
 # A fitted model, or a part of one, as plain names, numbers, text and arrays. See docs/format.md.
 State: TypeAlias = dict[str, Any]
+# An estimator's arguments by name, as `get_params` gives them, before they are checked.
+Arguments: TypeAlias = dict[str, Any]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 
-def check_integer(name: str, value: Any, least: int, most: int = 2**62) -> int:
+def check_integer(name: str, value: object, least: int, most: int = 2**62) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise ValueError(f"{name} must be an integer, not {value!r}")
     number = int(value)
@@ -24,7 +26,9 @@ def check_integer(name: str, value: Any, least: int, most: int = 2**62) -> int:
     return number
 
 
-def check_number(name: str, value: Any, *, positive: bool = False, most: float = math.inf) -> float:
+def check_number(
+    name: str, value: object, *, positive: bool = False, most: float = math.inf
+) -> float:
     """A finite number that is not negative, or is `positive`."""
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not 0 <= number < math.inf or (positive and number == 0):
@@ -35,13 +39,13 @@ def check_number(name: str, value: Any, *, positive: bool = False, most: float =
     return number
 
 
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     value = value.item() if isinstance(value, np.generic) else value
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def is_auto(value: Any) -> bool:
+def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 

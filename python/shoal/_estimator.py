@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from shoal._checks import State
+from shoal._checks import Arguments, State
 
 
 class Fitted(Protocol):
@@ -73,7 +73,7 @@ class Estimator(BaseEstimator, Generic[Result]):
         model.__dict__.update(state["notes"])
         return model._adopt(result)
 
-    def _plain_settings(self) -> dict[str, Any]:
+    def _plain_settings(self) -> Arguments:
         settings = self.get_params() | {"callback": None}
         if isinstance(settings.get("random_state"), np.random.Generator | np.random.RandomState):
             settings["random_state"] = None

@@ -35,7 +35,7 @@ def priced():
     return FourierRegressor(random_state=0).fit(*houses(400))
 
 
-def test_text_categories_and_gaps(priced):
+def test_text_categories_and_missing_values(priced):
     X, y = houses(200, 1)
     assert priced.score(X, y) > 0.995
     assert priced.encoding_.categories == {1: ["Ayr", "Ely", "Rye"], 2: [1, 2, 3]}
@@ -134,7 +134,7 @@ def test_input_gradient(form, n_components, task):
     np.testing.assert_allclose(model.input_gradient(form(X[:9])), expected, atol=1e-6)
 
 
-def test_a_category_or_a_gap_has_no_gradient(priced):
+def test_a_category_or_a_missing_value_has_no_gradient(priced):
     X = houses(30, 1)[0]
     slopes = priced.input_gradient(X)
     np.testing.assert_allclose(slopes[:, 0], 1, atol=0.2)

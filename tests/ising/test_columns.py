@@ -38,10 +38,10 @@ def test_every_coding_gives_the_same_model(form):
     assert model.score(FORMS[form]) == model.score(SPINS) == expected.score(SPINS)
 
 
-@pytest.mark.parametrize("gap", [np.nan, None, pd.NA, "?", "", " NA"])
+@pytest.mark.parametrize("mark", [np.nan, None, pd.NA, "?", "", " NA"])
 @pytest.mark.parametrize("values", [(0, 1), ("n", "y"), (False, True)])
-def test_every_mark_of_a_missing_value(gap, values):
-    rows = [[values[on] for on in row] for row in ON.tolist()] + [[values[1], gap]]
+def test_every_mark_of_a_missing_value(mark, values):
+    rows = [[values[on] for on in row] for row in ON.tolist()] + [[values[1], mark]]
     expected = IsingModel().fit(np.vstack([SPINS, [1, np.nan]])).fields_
     assert_array_equal(IsingModel().fit(pd.DataFrame(rows)).fields_, expected)
     assert_array_equal(IsingModel().fit(rows).fields_, expected)

@@ -40,7 +40,7 @@ def test_parity_is_not_explained_and_a_pairwise_model_is():
     assert check.explained < check.explained_corrected == pytest.approx(1, abs=0.06)
 
 
-def test_a_large_model_with_gaps_is_checked_by_sampling():
+def test_a_large_model_with_missing_values_is_checked_by_sampling():
     h, J = ising.random_model(5)
     S = ising.draw(h, J, 12_000, missing=0.1).reshape(-1, 30)
     check, (states, p) = (

@@ -40,10 +40,10 @@ def test_exact_fits_match_the_reference(name):
     assert model.score(S) == pytest.approx(expected["mean_log_likelihood"], abs=1e-7)
 
 
-@pytest.mark.parametrize("gaps", [[], [[1, np.nan], [-1, np.nan]], [[np.nan, np.nan]]])
+@pytest.mark.parametrize("incomplete", [[], [[1, np.nan], [-1, np.nan]], [[np.nan, np.nan]]])
 @pytest.mark.parametrize("method", CONVEX)
-def test_two_spins(method, gaps):
-    model = IsingModel(method).fit([*B, *gaps])
+def test_two_spins(method, incomplete):
+    model = IsingModel(method).fit([*B, *incomplete])
     assert_allclose(ising.fitted(model), [0, 0, 0.549306], atol=1e-6)
     binary = model.machine_.to_coding("binary")
     assert_allclose([binary.weights[0, 1], *binary.biases], [2.197225, -1.098612, -1.098612], 1e-5)
@@ -113,7 +113,7 @@ def test_boltzmann_learning_reports_chains_that_do_not_mix():
 
 
 @pytest.mark.parametrize("method", ["pseudolikelihood", "gibbs", "tap"])
-def test_many_gaps_that_depend_on_seen_values_leave_no_bias(method):
+def test_many_missing_values_that_depend_on_seen_values_leave_no_bias(method):
     h, J = ising.random_model(4, 0.15)
     S = np.hstack([ising.draw(h, J, 4000, seed) for seed in range(8)])
     S[(S[:, :1] > 0) & (np.random.default_rng(0).random(S.shape) < 0.6) & (np.arange(32) > 0)] = (

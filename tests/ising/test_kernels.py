@@ -17,11 +17,11 @@ def random_rows(n_rows, n, missing=0.0):
 
 @pytest.mark.parametrize("spread", [0.4, 300])
 @pytest.mark.parametrize("n", [1, 2, 4, 5, 6, 7, 8, 11])
-def test_sums_over_gaps_equal_enumeration(n, spread):
+def test_sums_over_missing_values_equal_enumeration(n, spread):
     h, J = ising.random_model(n, spread)
     rows = np.vstack([random_rows(5, n, 0.5), random_rows(1, n), np.zeros((1, n), np.int8)])
     counts, x = np.linspace(0.5, 2, len(rows)), ising.pack(h, J)
-    logs, means, sums, covariance = core.sum_gaps(core.Ising(J, h), rows, counts, 1)
+    logs, means, sums, covariance = core.sum_missing(core.Ising(J, h), rows, counts, 1)
     for row, count, log_z, found in zip(rows, counts, logs, means, strict=True):
         states, p = ising.distribution(h, J, row)
         features = ising.features(states)
@@ -37,7 +37,7 @@ def test_sums_over_gaps_equal_enumeration(n, spread):
 def test_a_transform_in_several_tasks_equals_the_other_enumerator():
     h, J = ising.random_model(20)
     machine, whole = BoltzmannMachine(J, h, coding="spin"), np.zeros((1, 20), np.int8)
-    one, three = (core.sum_gaps(core.Ising(J, h), whole, [1.0], n) for n in (1, 3))
+    one, three = (core.sum_missing(core.Ising(J, h), whole, [1.0], n) for n in (1, 3))
     for a, b in zip(one, three, strict=True):
         assert_array_equal(a, b)
     moments = machine.moments()
@@ -75,7 +75,7 @@ def test_annealing_weights_are_unbiased_however_fast_it_runs():
         results.append(core.anneal(core.Ising(J, h), path, row, states, True, n_threads))
     assert_array_equal(results[0][1], results[1][1])
     logs, means = results[0]
-    log_z, expected, _, _ = core.sum_gaps(core.Ising(J, h), row, [], 1)
+    log_z, expected, _, _ = core.sum_missing(core.Ising(J, h), row, [], 1)
     weights = np.exp(logs + 4 * np.log(2 * np.cosh(0.3)) - log_z)
     assert weights.mean() == pytest.approx(1, abs=0.02)
     for values in (means, states):

@@ -23,7 +23,7 @@ def test_two_units_give_woolfs_error_of_a_log_odds_ratio(method, rtol):
     assert_allclose(errors_of(model, CELLS, counts), np.sqrt(np.sum(1 / counts)) / 4, rtol)
 
 
-def test_gaps_use_the_observed_information():
+def test_missing_values_use_the_observed_information():
     S = ising.draw(*ising.random_model(3), 400, missing=0.3)
     model = IsingModel().fit(S)
 

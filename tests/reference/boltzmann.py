@@ -66,7 +66,7 @@ def gibbs(machine, n_chains, n_sweeps, seed):
     sweeps = []
     for _ in range(n_sweeps):
         for i in range(machine.n_units):
-            gap = (1 - off) * (s @ machine.weights[i] + machine.biases[i]) / machine.temperature
-            s[:, i] = np.where((next(words) + 0.5) / 2**32 < expit(gap), 1, off)
+            drive = (1 - off) * (s @ machine.weights[i] + machine.biases[i]) / machine.temperature
+            s[:, i] = np.where((next(words) + 0.5) / 2**32 < expit(drive), 1, off)
         sweeps.append(s.copy())
     return np.array(sweeps)

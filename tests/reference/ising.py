@@ -1,4 +1,4 @@
-"""Ising models by plain enumeration. A row holds -1, +1 and 0 for a gap."""
+"""Ising models by plain enumeration. A row holds -1, +1 and 0 for a missing value."""
 
 import itertools
 
@@ -43,7 +43,7 @@ def distribution(h, J, row=None):
 
 
 def draw(h, J, n_rows, seed=0, missing=0.0):
-    """Independent rows, with NaN for a gap."""
+    """Independent rows, with NaN for a missing value."""
     rng, (states, p) = np.random.default_rng(seed), distribution(h, J)
     rows = rng.choice(states, n_rows, p=p)
     return np.where(rng.random(rows.shape) < missing, np.nan, rows)

@@ -130,7 +130,7 @@ def test_forecast_intervals_allow_for_a_wandering_trend():
         lambda days: days.to_period("D"),
     ],
 )
-def test_dates_give_days_and_gaps_are_skipped(form):
+def test_dates_give_days_and_missing_values_are_skipped(form):
     days, t = pd.date_range("2020-01-01", periods=400), np.arange(400)
     y = np.where(t % 50 < 9, np.nan, np.cos(2 * np.pi * t / 7) + (t / 100) ** 2)
     model = pickle.loads(pickle.dumps(SpectralRegressor().fit(form(days), y)))

@@ -12,8 +12,8 @@ def make_series(n):
 
 
 def covariance(series, strength, memory):
-    gaps = abs(series.times[:, None] - series.times)
-    return strength * np.exp(-gaps / memory) + np.diag(1 / series.weights)
+    distances = abs(series.times[:, None] - series.times)
+    return strength * np.exp(-distances / memory) + np.diag(1 / series.weights)
 
 
 @pytest.mark.parametrize("strength", [0, 0.5, 1000])

@@ -85,7 +85,7 @@ FORMS = {
     "margins": CLEAN.replace("\n", ",\n"),
     "spaces": CLEAN.replace(",", " , ").replace("a ,  b", "a, b"),
     "yes and no": CLEAN.replace("yes", "TRUE", 1).replace("yes", "Y").replace("no", "No", 1),
-    "gap": CLEAN.replace(",,", ",N/A,"),
+    "missing": CLEAN.replace(",,", ",N/A,"),
     "row labels": typed().to_csv(),
     "xlsx": written(lambda file: typed().to_excel(file, index=False, startrow=2, startcol=1)),
     "parquet": written(typed().set_axis([5, 3, 8, 1]).to_parquet),

@@ -67,9 +67,9 @@ class Filter {
       Values values = now_.states.col(unit).head(now_.size).cast<double>();
       // A unit's mean given all the others varies less between particles than its state does.
       if (!exact_ && !plan_.keep_heaviest && !known(pattern, i)) {
-        const Values gap = 2 * now_.fields.col(unit).head(now_.size).array() +
-                           values * (summed - summed_terms(unit, -2 * values));
-        values = 1 - 2 / (1 + gap.exp());
+        const Values drive = 2 * now_.fields.col(unit).head(now_.size).array() +
+                             values * (summed - summed_terms(unit, -2 * values));
+        values = 1 - 2 / (1 + drive.exp());
         worker.checkpoint(now_.size * (10.0 + 10 * plan_.n_summed));
       }
       result.means(pattern, i) = std::clamp((weights * values).sum(), -1.0, 1.0);

@@ -24,8 +24,8 @@ struct Model {
 };
 
 // The units that are 0 in a row, as a model of their own, given the row's other units.
-struct Gaps {
-  Gaps(const Model& whole, const int8_t* row) {
+struct MissingUnits {
+  MissingUnits(const Model& whole, const int8_t* row) {
     const Index n = whole.n_units();
     const Eigen::RowVectorXd known = Eigen::RowVectorX<int8_t>::Map(row, n).cast<double>();
     for (Index i = 0; i < n; ++i) {

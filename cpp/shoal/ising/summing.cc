@@ -10,20 +10,20 @@ namespace {
 
 constexpr Index kRowsPerTask = 128;
 
-// A feature that varies in some row: a known sign times one of the gaps' own features.
+// A feature that varies in some row: a known sign times one of the missing units' own.
 struct Varying {
   Index feature, own;
   double sign;
 };
 
 // Adds one row's part to the features, and to the lower triangle of their covariance.
-void add_features(const int8_t* row, Index n, const Gaps& gaps, const Spectrum& spectrum,
-                  double count, GapSums& sums) {
-  const Index m = std::ssize(gaps.units);
-  std::vector<Index> gap_of(n, -1);
+void add_features(const int8_t* row, Index n, const MissingUnits& missing, const Spectrum& spectrum,
+                  double count, MissingSums& sums) {
+  const Index m = std::ssize(missing.units);
+  std::vector<Index> place_of(n, -1);
   std::vector<uint32_t> sets;
   for (Index a = 0; a < m; ++a) {
-    gap_of[gaps.units[a]] = a;
+    place_of[missing.units[a]] = a;
     for (Index b = 0; b <= a; ++b) sets.push_back(1u << a | 1u << b);
   }
   Vector<double> means(std::ssize(sets));
@@ -43,9 +43,9 @@ void add_features(const int8_t* row, Index n, const Gaps& gaps, const Spectrum& 
     sums.features[feature++] += count * sign * (a < 0 ? 1 : means[varying.back().own]);
   };
   const auto sign = [&](Index i) { return row[i] < 0 ? -1.0 : 1.0; };
-  for (Index i = 0; i < n; ++i) add(gap_of[i], -1, sign(i));
+  for (Index i = 0; i < n; ++i) add(place_of[i], -1, sign(i));
   for (Index i = 0; i < n; ++i) {
-    for (Index j = i + 1; j < n; ++j) add(gap_of[i], gap_of[j], sign(i) * sign(j));
+    for (Index j = i + 1; j < n; ++j) add(place_of[i], place_of[j], sign(i) * sign(j));
   }
   for (const Varying& p : varying) {
     for (const Varying* q = varying.data(); q <= &p; ++q) {
@@ -56,27 +56,27 @@ void add_features(const int8_t* row, Index n, const Gaps& gaps, const Spectrum& 
 
 }  // namespace
 
-GapSums sum_gaps(const Model& model, MatrixView<int8_t> rows, VectorView<double> counts,
-                 const Execution& execution) {
+MissingSums sum_missing(const Model& model, MatrixView<int8_t> rows, VectorView<double> counts,
+                        const Execution& execution) {
   model.check(rows.cols());
   const bool with_features = counts.size() > 0;
   const Index n = model.n_units(), n_features = with_features ? n * (n + 1) / 2 : 0;
   require(!with_features || (counts.size() == rows.rows() && n <= kMostUnits),
           "features need one count for each row, and a model that can be enumerated");
-  const auto clear = [&](GapSums& part) {
+  const auto clear = [&](MissingSums& part) {
     part.features.setZero(n_features);
     part.covariance.setZero(n_features, n_features);
   };
-  GapSums sums{Vector<double>(rows.rows()), rows.cast<double>(), {}, {}};
+  MissingSums sums{Vector<double>(rows.rows()), rows.cast<double>(), {}, {}};
   clear(sums);
-  const auto add_row = [&](Index r, auto& runner, GapSums& part) {
-    const Gaps gaps(model, rows.row(r).data());
-    const Spectrum spectrum(gaps.model, with_features ? kHighestOrder : 1, runner);
+  const auto add_row = [&](Index r, auto& runner, MissingSums& part) {
+    const MissingUnits missing(model, rows.row(r).data());
+    const Spectrum spectrum(missing.model, with_features ? kHighestOrder : 1, runner);
     sums.log_partitions[r] = spectrum.log_partition();
-    for (size_t a = 0; a < gaps.units.size(); ++a) {
-      sums.means(r, gaps.units[a]) = spectrum.moment(1u << a);
+    for (size_t a = 0; a < missing.units.size(); ++a) {
+      sums.means(r, missing.units[a]) = spectrum.moment(1u << a);
     }
-    if (with_features) add_features(rows.row(r).data(), n, gaps, spectrum, counts[r], part);
+    if (with_features) add_features(rows.row(r).data(), n, missing, spectrum, counts[r], part);
   };
 
   if (rows.rows() == 1) {
@@ -89,7 +89,7 @@ GapSums sum_gaps(const Model& model, MatrixView<int8_t> rows, VectorView<double>
     double total = 0;
     for (Index r = 0; r < rows.rows(); ++r) total += cycles(r);
     Team team(execution, ceil_div(rows.rows(), kRowsPerTask), total);
-    std::vector<GapSums> parts(team.n_slots());
+    std::vector<MissingSums> parts(team.n_slots());
     team.reduce(
         [&](Index task, int slot, Worker& worker) {
           clear(parts[slot]);

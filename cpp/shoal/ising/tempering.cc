@@ -67,16 +67,17 @@ Annealed anneal(const Model& model, const Path& path, MatrixView<int8_t> rows,
   Annealed result{Vector<double>::Zero(states.rows()), {}};
   if (with_means) result.means = states.cast<double>();
 
-  const Index n_gaps = (rows.array() == 0).count() / rows.rows();
-  Team team(execution, rows.rows() * n_parts,
-            states.rows() * (path.betas.size() * Replica::cycles_per_sweep(n_gaps) + rows.cols()));
+  const Index n_missing = (rows.array() == 0).count() / rows.rows();
+  Team team(
+      execution, rows.rows() * n_parts,
+      states.rows() * (path.betas.size() * Replica::cycles_per_sweep(n_missing) + rows.cols()));
   team.for_each([&](Index task, Worker& worker) {
     const Index r = task / n_parts, first = r * n_chains + task % n_parts * kChainsPerTask;
-    const Gaps gaps(model, rows.row(r).data());
-    const Vector<double> base = path.base(gaps.units);
+    const MissingUnits missing(model, rows.row(r).data());
+    const Vector<double> base = path.base(missing.units);
     for (Index c = first; c < std::min(first + kChainsPerTask, (r + 1) * n_chains); ++c) {
       Random random = random_stream(path.seed, c);
-      Replica replica(gaps.model, base, states(c, gaps.units).transpose().cast<double>());
+      Replica replica(missing.model, base, states(c, missing.units).transpose().cast<double>());
       Array sums = Array::Zero(base.size());
       double previous = 0, log_weight = 0;
       for (const double beta : path.betas) {
@@ -86,8 +87,8 @@ Annealed anneal(const Model& model, const Path& path, MatrixView<int8_t> rows,
         worker.checkpoint(Replica::cycles_per_sweep(base.size()));
       }
       result.log_weights[c] = log_weight;
-      states(c, gaps.units) = replica.spins().transpose().cast<int8_t>();
-      if (with_means) result.means(c, gaps.units) = (sums / n_at_end).matrix().transpose();
+      states(c, missing.units) = replica.spins().transpose().cast<int8_t>();
+      if (with_means) result.means(c, missing.units) = (sums / n_at_end).matrix().transpose();
     }
   });
   return result;

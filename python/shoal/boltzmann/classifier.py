@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
-from shoal._checks import Array, Seed
+from shoal._checks import Arguments, Array, Seed
 from shoal._estimator import Estimator
 from shoal._threads import single_threaded_blas
 from shoal._warnings import warn
@@ -24,7 +24,7 @@ from shoal.optimize.history import Callback, Course
 from shoal.optimize.journal import CheckpointLike, checkpointing
 from shoal.rows.base import Block, Rows, all_parts
 from shoal.rows.opening import answer, open_rows, scored_rows
-from shoal.tables.frames import is_lazy
+from shoal.tables.frames import TableLike, is_lazy
 from shoal.tables.targets import as_array, spelt_as_classes
 
 
@@ -181,7 +181,7 @@ class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
         return float(accuracy_score(truth, predicted, sample_weight=weights))
 
     def _answer(
-        self, function: Callable[[Block], Array], X: ArrayLike, labels: Any, empty: Array
+        self, function: Callable[[Block], Array], X: ArrayLike, labels: TableLike, empty: Array
     ) -> Array:
         """Labels for each row go with X's blocks. A single row of them goes to every block."""
         if is_lazy(labels) or (np.ndim(labels) == 2 and np.shape(labels)[0] > 1):
@@ -190,7 +190,7 @@ class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
             lambda block: function(block.having(y=labels)), X, empty=empty, n_threads=self.n_threads
         )
 
-    def _plain_settings(self) -> dict[str, Any]:
+    def _plain_settings(self) -> Arguments:
         settings = super()._plain_settings()
         if np.ndim(self.hidden):
             settings["hidden"] = as_array(self.hidden)
@@ -208,7 +208,7 @@ def _data_forms(rows: Rows) -> Iterator[object]:
 
 def _result_of(fit: Fit, prepared: Prepared, settings: Settings) -> FittedClassifier:
     coding, weights, result = prepared.inputs, fit.learned.weights, fit.learned.result
-    if prepared.is_sparse:
+    if fit.is_sparse:
         weights = coding.for_shifted(weights)
     temperature = settings.temperature
     published = Weights(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from shoal.boltzmann.posterior import Posterior
 from shoal.boltzmann.states import state_numbers
 from shoal.optimize.history import Course
 from shoal.rows.base import Block
-from shoal.tables.frames import Matrix, as_container, as_matrix
+from shoal.tables.frames import Matrix, TableLike, as_container, as_matrix
 from shoal.tables.schema import Schema
 
 # One of the methods of `Posterior`. It takes the fields and the known outputs.
@@ -164,7 +164,7 @@ class FittedClassifier:
         schema = self.schema
         return schema.source is not None and bool(schema.categories or schema.flagged.size)
 
-    def _expand(self, X: Any) -> Matrix:
+    def _expand(self, X: TableLike) -> Matrix:
         table = as_container(X)
         is_expanded = (
             self._takes_expanded_rows

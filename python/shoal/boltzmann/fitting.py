@@ -36,6 +36,7 @@ class Fit:
     solver: str
     exact_error: float | None
     table: Block | None  # the distinct rows, if they were learned as a function
+    is_sparse: bool  # whether the inputs were, and so had not been shifted
 
 
 class Training:
@@ -128,6 +129,7 @@ class Training:
             solver="lbfgs",
             exact_error=error,
             table=table,
+            is_sparse=examples.is_sparse,
         )
 
     def _fit_noisy(self, rows: Rows) -> Fit:
@@ -151,7 +153,12 @@ class Training:
     def _finish(self, task: Task, learned: Learned, table: Block | None) -> Fit:
         layout = replace(task.layout, one_of_k=self._one_of_k)
         is_exact = task.inference.method == "exact"
-        error = self._exact_error(task.examples, layout, learned.weights, at_any_cost=is_exact)
+        is_optimum = table is None and task.inference.solver == "lbfgs"
+        error: float | None
+        if is_exact and is_optimum and task.n_free == layout.n_hidden:
+            error = max(learned.error, 0.0)  # The fit's last pass has measured just that.
+        else:
+            error = self._exact_error(task.examples, layout, learned.weights, at_any_cost=is_exact)
         if is_exact and error is not None:
             learned = replace(learned, error=error)
         return Fit(
@@ -162,6 +169,7 @@ class Training:
             solver=task.inference.solver,
             exact_error=error,
             table=table,
+            is_sparse=task.examples.is_sparse,
         )
 
     def _exact_error(

@@ -9,7 +9,6 @@ from sklearn.preprocessing import StandardScaler
 from shoal._checks import Array
 from shoal.boltzmann.learning.weights import Weights
 from shoal.rows.base import Block, Rows
-from shoal.rows.statistics import column_ends, join_ends
 from shoal.tables.frames import Matrix
 
 
@@ -21,9 +20,8 @@ class InputCoding:
     factors: Array
 
     @classmethod
-    def learn(cls, rows: Rows) -> "InputCoding":
-        """X must be float64, and every row must have weight."""
-        low, high = rows.sum(lambda block: column_ends(block.X), join=join_ends)
+    def learn(cls, rows: Rows, low: Array, high: Array) -> "InputCoding":
+        """X must be float64, with these ends in its columns, and every row must have weight."""
         halves = high / 2 - low / 2
         rounding = 2 * np.finfo(float).eps * abs(high) + np.finfo(float).tiny
         factors = np.divide(1, halves, out=np.zeros(len(low)), where=halves > rounding)

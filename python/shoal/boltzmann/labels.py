@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from shoal.boltzmann.truth_tables import as_bits
 from shoal.rows.base import Block, Rows
 from shoal.rows.reading import count_classes
 from shoal.tables import spins
-from shoal.tables.frames import as_container
+from shoal.tables.frames import TableLike, as_container
 from shoal.tables.source import Source
 from shoal.tables.targets import as_array, read_targets
 
@@ -71,7 +70,9 @@ class LabelCoding:
         """From a boolean matrix to y's own values."""
         return np.where(is_on, self.values[:, 1], self.values[:, 0])
 
-    def partial_spins(self, name: str, labels: Any, n_rows: int, source: Source | None) -> Array:
+    def partial_spins(
+        self, name: str, labels: TableLike, n_rows: int, source: Source | None
+    ) -> Array:
         """Rows by labels, with 0 where `labels` has NaN. One row serves for all.
 
         A model from a command also takes the labels by the names and the words of its file.

@@ -23,7 +23,6 @@ class Prepared:
     inputs: InputCoding
     expanded: Rows  # X after the schema, and y as the user's classes or labels
     examples: Rows
-    is_sparse: bool  # whether the examples are, and so have not been shifted
 
 
 def prepare(rows: Rows, settings: Settings) -> Prepared:
@@ -31,19 +30,18 @@ def prepare(rows: Rows, settings: Settings) -> Prepared:
     # Categories that are numbers have an order, which a machine with few hidden units needs.
     schema = reading.learn_columns(rows, prefer_numbers=True)
     labels, rows = LabelCoding.learn(reading.coded(rows, schema))
-    schema, expanded, _ = reading.learn_missing(rows.with_weight(), schema)
+    schema, expanded, statistics = reading.learn_missing(rows.with_weight(), schema)
 
     n_inputs = len(schema.sources)
     if settings.is_separated and n_inputs > MOST_COLUMNS:
         raise ValueError(f"hidden={settings.hidden!r} takes at most {MOST_COLUMNS:,} columns")
     may_be_function = settings.is_separated or n_inputs <= MOST_TABLE_INPUTS
     uncoded = expanded.map(_with_units, labels, may_be_function)
-    inputs = InputCoding.learn(uncoded)
+    inputs = InputCoding.learn(uncoded, statistics.low, statistics.high)
     examples = uncoded.map(lambda block: block.having(X=inputs.apply(block.X)))
     if settings.is_separated:
         examples.sum(_check_separable, schema, settings.hidden)
-    is_sparse = examples.sum(lambda block: sparse.issparse(block.X), join=max)
-    return Prepared(schema, labels, inputs, expanded, examples, is_sparse)
+    return Prepared(schema, labels, inputs, expanded, examples)
 
 
 def _with_units(block: Block, labels: LabelCoding, as_dense: bool) -> Block:

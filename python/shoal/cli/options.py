@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
@@ -58,6 +58,10 @@ _HINTS = {
 }
 
 
+# How to read a table, as the options that `reads_table` adds have given it.
+ReadingOptions: TypeAlias = dict[str, Any]
+
+
 def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     """Replaces the argument `hints` by the options that settle a doubt about a file."""
 
@@ -76,7 +80,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     return wrapped
 
 
-def read(path: str, hints: dict[str, Any], transpose: bool = False) -> "Sheet":
+def read(path: str, hints: ReadingOptions, transpose: bool = False) -> "Sheet":
     from shoal.tables.files.formats import read_sheet
     from shoal.tables.files.sheet import Hints
 
@@ -89,5 +93,5 @@ def read(path: str, hints: dict[str, Any], transpose: bool = False) -> "Sheet":
         raise ValueError(f"--separator must be one character or 'tab', not {separator!r}")
     if hints["decimal"] not in (None, ".", ","):
         raise ValueError(f"--decimal must be a point or a comma, not {hints['decimal']!r}")
-    given: dict[str, Any] = hints | {"separator": separator, "transpose": transpose}
+    given: ReadingOptions = hints | {"separator": separator, "transpose": transpose}
     return read_sheet(path, Hints(**given))

@@ -7,7 +7,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -96,7 +96,7 @@ def as_json(value: object) -> str:
     return json.dumps(plain(value), default=str)
 
 
-def report(facts: dict[str, Any], is_json: bool) -> None:
+def report(facts: Mapping[str, object], is_json: bool) -> None:
     """A list of dictionaries is shown as a table."""
     if is_json:
         print(as_json(facts))

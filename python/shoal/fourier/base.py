@@ -3,13 +3,13 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from shoal._checks import Array, Seed, check_number, check_random_state
+from shoal._checks import Arguments, Array, Seed, check_number, check_random_state
 from shoal._estimator import Estimator
 from shoal._threads import single_threaded_blas
 from shoal.exporting.plan import Plan
@@ -194,7 +194,7 @@ class FourierEstimator(Estimator[FittedNetwork]):
         n_rows, n_columns = prepared.statistics.n_rows, len(prepared.statistics.mean)
         return Settings.of(self.get_params(), n_rows, n_columns, prepared.targets.n_outputs)
 
-    def _plain_settings(self) -> dict[str, Any]:
+    def _plain_settings(self) -> Arguments:
         settings = super()._plain_settings()
         return settings | {"dtype": np.dtype(settings["dtype"]).name}
 

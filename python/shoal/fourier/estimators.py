@@ -1,7 +1,7 @@
 """Fourier networks as scikit-learn estimators."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from shoal._checks import Array, Seed
 from shoal._warnings import warn
 from shoal.fourier.base import FourierEstimator
-from shoal.fourier.targets import ClassCoding, NumberCoding, TargetCoding
+from shoal.fourier.targets import ClassCoding, ClassWeight, NumberCoding, TargetCoding
 from shoal.losses import (
     CLASSIFICATION_LOSSES,
     REGRESSION_LOSSES,
@@ -88,7 +88,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         frequency_penalty: float | str = "auto",
         amplitude_penalty: float | str = "auto",
         loss: str = "cross_entropy",
-        class_weight: dict[Any, float] | str | None = None,
+        class_weight: ClassWeight = None,
         scale: str | None = "columns",
         solver: str = "lbfgs",
         n_components: int | None = None,

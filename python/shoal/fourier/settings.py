@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal._checks import check_choice, check_integer, check_number, is_auto
+from shoal._checks import Arguments, check_choice, check_integer, check_number, is_auto
 from shoal.fourier.kernels.perturbed import Perturbation
 from shoal.fourier.kernels.scaling import SCALES
 from shoal.fourier.network import Shape
@@ -56,9 +56,7 @@ class Settings:
         return replace(self.penalties, **values)
 
     @classmethod
-    def of(
-        cls, arguments: dict[str, Any], n_rows: int, n_columns: int, n_outputs: int
-    ) -> "Settings":
+    def of(cls, arguments: Arguments, n_rows: int, n_columns: int, n_outputs: int) -> "Settings":
         """`arguments` are the estimator's, and the sizes are those of the expanded rows."""
         n_components = arguments["n_components"]
         if n_components is not None:
@@ -102,7 +100,7 @@ class Settings:
 
 
 def _check_shape(
-    arguments: dict[str, Any], n_columns: int, n_components: int | None, n_outputs: int
+    arguments: Arguments, n_columns: int, n_components: int | None, n_outputs: int
 ) -> Shape:
     n_units = max(16, 2 * n_outputs)
     if not is_auto(arguments["n_units"]):
@@ -118,7 +116,7 @@ def _check_shape(
     return shape
 
 
-def _check_length(arguments: dict[str, Any], n_rows: int) -> tuple[Stopping, Schedule | None]:
+def _check_length(arguments: Arguments, n_rows: int) -> tuple[Stopping, Schedule | None]:
     is_adam = arguments["solver"] == "adam"
     batch_size = check_integer("batch_size", arguments["batch_size"], 1)
     rate = check_number("learning_rate", arguments["learning_rate"], positive=True, most=1e6)

@@ -32,6 +32,7 @@ from shoal.optimize.journal import CheckpointLike, checkpointing
 from shoal.rows.base import Block, Rows, all_parts
 from shoal.rows.opening import answer, open_rows
 from shoal.rows.reading import learn_spins
+from shoal.tables.frames import TableLike
 from shoal.tables.schema import Schema
 from shoal.tables.values import Kind
 
@@ -126,7 +127,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
 
     def fit(
         self,
-        S: Any,
+        S: TableLike,
         y: None = None,
         sample_weight: ArrayLike | None = None,
         *,
@@ -165,7 +166,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
 
     def score(
         self,
-        S: Any,
+        S: TableLike,
         y: None = None,
         sample_weight: ArrayLike | None = None,
         *,
@@ -183,16 +184,16 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
             return value
         return Estimate(value, float(np.hypot(log_z.standard_error, np.sqrt(variance))))
 
-    def score_samples(self, S: Any) -> Array:
+    def score_samples(self, S: TableLike) -> Array:
         """Each row's log-likelihood."""
         schema, distribution = self._fitted.schema, self._fitted.distribution
         log_z = self.log_partition().value
 
         def log_likelihoods(block: Block) -> Array:
+            spins = schema.spins(block.X)
             with single_threaded_blas():
-                return distribution.log_likelihoods(schema.spins(block.X), log_z, block.n_threads)[
-                    0
-                ]
+                logs, _ = distribution.log_likelihoods(spins, log_z, block.n_threads)
+            return logs
 
         return answer(log_likelihoods, S, empty=np.empty(0), n_threads=self.n_threads)
 
@@ -203,7 +204,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         with single_threaded_blas():
             return distribution.log_partition(method, self._threads)
 
-    def predict_proba(self, S: Any) -> Array:
+    def predict_proba(self, S: TableLike) -> Array:
         """Each entry's probability of being +1, given its row's observed ones. Those get 0 or 1."""
         schema, distribution = self._fitted.schema, self._fitted.distribution
 
@@ -215,7 +216,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         return answer(chances, S, empty=np.empty((0, schema.n_columns)), n_threads=self.n_threads)
 
     def standard_errors(
-        self, S: Any, sample_weight: ArrayLike | None = None, *, n_resamples: int = 200
+        self, S: TableLike, sample_weight: ArrayLike | None = None, *, n_resamples: int = 200
     ) -> uncertainty.StandardErrors:
         """Needs the rows and weights of the fit, which the model does not keep.
 
@@ -237,7 +238,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
                 verbose=self.verbose,
             )
 
-    def check(self, S: Any, sample_weight: ArrayLike | None = None) -> fit_check.FitCheck:
+    def check(self, S: TableLike, sample_weight: ArrayLike | None = None) -> fit_check.FitCheck:
         """Compares the model with these rows, which may be the training rows or others."""
         fitted, data = self._fitted, self._dataset(S, sample_weight)
         was_fitted = fitted.estimation is not None and data.digest() == fitted.estimation.digest
@@ -284,7 +285,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         """Every local minimum of the energy, with basins and barriers, for at most 24 units."""
         return explore(self._fitted.distribution.model, self._fitted.schema)
 
-    def descend(self, S: Any) -> Array:
+    def descend(self, S: TableLike) -> Array:
         """The local minimum that steepest descent reaches from each row, at any size."""
         schema, model = self._fitted.schema, self._fitted.distribution.model
         return answer(
@@ -325,7 +326,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
             FittedIsing(Schema((Kind.TRUTH,) * n_units, names), distribution, offset)
         )
 
-    def _dataset(self, S: Any, sample_weight: ArrayLike | None) -> Dataset:
+    def _dataset(self, S: TableLike, sample_weight: ArrayLike | None) -> Dataset:
         schema = self._fitted.schema
         return Dataset.read(open_rows(S, None, sample_weight, n_threads=self.n_threads), schema)
 

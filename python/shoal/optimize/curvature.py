@@ -1,10 +1,9 @@
 """L-BFGS's memory: recent steps and gradient changes, as an inverse Hessian."""
 
-from typing import Any
-
 import numpy as np
 
 from shoal._checks import Array
+from shoal.optimize.journal import RunState
 
 
 class Curvature:
@@ -23,10 +22,10 @@ class Curvature:
     def __len__(self) -> int:
         return len(self._order)
 
-    def state(self) -> list[Any]:
+    def state(self) -> RunState:
         return [self._used(), self._order, self._sy, self._yy]
 
-    def restore(self, state: list[Any]) -> None:
+    def restore(self, state: RunState) -> None:
         used, self._order, self._sy, self._yy = state
         self._used()[:] = used
 

@@ -1,14 +1,14 @@
 """What an optimiser reports, while it runs and when it ends."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
-from shoal._checks import Array, State, check_integer, check_number
+from shoal._checks import Arguments, Array, State, check_integer, check_number
 from shoal.optimize.journal import Journal
 
 
@@ -46,7 +46,7 @@ class Stopping:
         return Stopping(self.max_iter, self.tol)
 
 
-def check_stopping(arguments: Mapping[str, Any]) -> Stopping:
+def check_stopping(arguments: Arguments) -> Stopping:
     """From an estimator's `max_iter`, `tol`, `callback` and `verbose`."""
     _check_callback(arguments["callback"])
     return Stopping(

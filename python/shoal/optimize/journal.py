@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shoal._checks import Array
+from shoal._checks import Arguments, Array, State
 from shoal._warnings import warn
 from shoal.storage import archive
 from shoal.storage.atomic import FileName
@@ -30,6 +30,9 @@ _HARMLESS_SETTINGS = ("callback", "verbose", "n_threads")
 # Gives the fit's data, in the form whose digest a checkpoint holds. It may go on to give other
 # forms of the same data, which earlier releases used. It is called only if a file is touched.
 DataForms: TypeAlias = Callable[[], Iterable[object]]
+# What a run needs in order to go on. Its order is part of the file format, and only the function
+# that wrote it reads it.
+RunState: TypeAlias = list[Any]
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Journal:
     def __init__(
         self,
         checkpoint: Checkpoint,
-        settings: dict[str, Any],
+        settings: Arguments,
         data: DataForms,
         rng: np.random.Generator | None,
     ) -> None:
@@ -63,7 +66,7 @@ class Journal:
             if name not in _HARMLESS_SETTINGS
         }
         self._seed = None if rng is None else rng.bit_generator.state
-        self._runs: list[dict[str, Any]] = []
+        self._runs: list[State] = []
         self._n_begun = 0
         self._last_written = time.monotonic()
         self._wait = checkpoint.seconds
@@ -101,13 +104,13 @@ class Journal:
         if self._checkpoint.seconds:
             self._wait = max(self._checkpoint.seconds, 10 * (self._last_written - start))
 
-    def begin(self, start: Array, purpose: Sequence[float] = ()) -> Any:
+    def begin(self, start: Array, purpose: Sequence[float] = ()) -> RunState | None:
         """Returns the saved state of the next run, or None if that run must start afresh.
 
         A run is known by its starting point, and by `purpose`: any other numbers that define it.
         """
         mark = start[:: len(start) // 64 + 1].astype(float)
-        run = {"size": len(start), "mark": mark, "purpose": list(purpose), "state": None}
+        run: State = {"size": len(start), "mark": mark, "purpose": list(purpose), "state": None}
         self._n_begun += 1
         if len(self._runs) < self._n_begun:
             self._runs.append(run)
@@ -126,7 +129,7 @@ class Journal:
         del self._runs[self._n_begun :]
         self._runs[-1]["state"] = None
 
-    def offer(self, state: Callable[[], Any], *, is_final: bool) -> None:
+    def offer(self, state: Callable[[], RunState], *, is_final: bool) -> None:
         """A run calls this between its iterations. `state` is called only if it is needed."""
         is_due = self._is_due()
         if is_due or is_final:
@@ -150,11 +153,11 @@ class Journal:
 CheckpointLike: TypeAlias = Checkpoint | FileName | Journal | None
 
 
-def _is_same_run(saved: dict[str, Any], run: dict[str, Any]) -> bool:
+def _is_same_run(saved: State, run: State) -> bool:
     """Another kind of processor rounds differently, so the numbers need only be close."""
     if saved["size"] != run["size"]:
         return False
-    purpose = saved.get("purpose", run["purpose"])  # Format 1 has none.
+    purpose = (run | saved)["purpose"]  # Format 1 has none.
     return (
         len(purpose) == len(run["purpose"])
         and np.allclose(purpose, run["purpose"], rtol=1e-6, atol=0)
@@ -165,7 +168,7 @@ def _is_same_run(saved: dict[str, Any], run: dict[str, Any]) -> bool:
 @contextmanager
 def checkpointing(
     checkpoint: CheckpointLike,
-    settings: dict[str, Any],
+    settings: Arguments,
     data: DataForms,
     rng: np.random.Generator | None,
 ) -> Iterator[Journal | None]:

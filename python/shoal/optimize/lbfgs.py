@@ -13,7 +13,7 @@ from shoal._checks import Array, check_finite, check_integer, check_number
 from shoal.optimize import orthant
 from shoal.optimize.curvature import Curvature
 from shoal.optimize.history import Callback, Result, Stopping, recording
-from shoal.optimize.journal import Journal
+from shoal.optimize.journal import Journal, RunState
 from shoal.optimize.line_search import Trial, search
 
 Objective: TypeAlias = Callable[[Array], tuple[float, Array]]
@@ -82,7 +82,7 @@ def minimize(
     with recording(stopping, keeps_state=True) as recorder:
         history, reason = recorder.history, None
 
-        def state() -> list[Any]:
+        def state() -> RunState:
             return [reason, run.state(bool(reason)), recorder.state(), save_companion()]
 
         if journal and (saved := _resume(journal, run, companion)):
@@ -110,7 +110,7 @@ def minimize(
     return Result(point.x, point.loss, point.gradient, reason, run.n_evaluations, history)
 
 
-def _resume(journal: Journal, run: "_Run", companion: Companion) -> list[Any] | None:
+def _resume(journal: Journal, run: "_Run", companion: Companion) -> RunState | None:
     """Restores the run and its companion, and returns the saved state, if there is one that fits.
 
     A later release may search in another order. The saved state then belongs to another objective,
@@ -146,13 +146,13 @@ class _Run:
         self._best_loss = self._best_norm = math.inf
         self._n_idle = 0
 
-    def state(self, is_over: bool) -> list[Any]:
+    def state(self, is_over: bool) -> RunState:
         if is_over:
             self._curvature.clear()
         counts = self.n_evaluations, self._n_idle, self._best_loss, self._best_norm, self._precision
         return [astuple(self.point), counts, self._curvature.state()]
 
-    def restore(self, state: list[Any]) -> bool:
+    def restore(self, state: RunState) -> bool:
         """Returns false, and changes nothing, if the saved loss is not this objective's."""
         point_fields, counts, curvature = state
         point = Trial(*point_fields)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from shoal._checks import Array
+from shoal._checks import Arguments, Array
 from shoal.optimize import Step
 from shoal.reproduce.mnist import Images, classifier
 
@@ -42,7 +42,7 @@ def run(images: Images, **settings: Any) -> list[Curves]:
 
 
 def _follow(
-    name: str, parts: list[tuple[Array, Array]], recipe: str, settings: dict[str, Any]
+    name: str, parts: list[tuple[Array, Array]], recipe: str, settings: Arguments
 ) -> Curves:
     records: list[list[float]] = []
 

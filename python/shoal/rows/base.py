@@ -108,7 +108,7 @@ class Rows(ABC):
     is_local: bool  # whether functions run in this process
 
     @abstractmethod
-    def map(self, function: Callable[..., Block], *arguments: Any) -> "Rows":
+    def map(self, function: Callable[..., Block], *arguments: object) -> "Rows":
         """New rows, made of each block's result. These rows stay as they are."""
 
     @abstractmethod
@@ -122,13 +122,13 @@ class Rows(ABC):
     def sum(
         self,
         function: Callable[..., Value],
-        *arguments: Any,
+        *arguments: object,
         join: Callable[[Any, Any], Any] = add,
     ) -> Value:
         """Joins the blocks' results, always in the same order."""
 
     @abstractmethod
-    def fold(self, function: Callable[..., Value], start: Value, *arguments: Any) -> Value:
+    def fold(self, function: Callable[..., Value], start: Value, *arguments: object) -> Value:
         """Carries a value through the blocks in turn: value = function(block, value, ...)."""
 
     @abstractmethod

@@ -16,7 +16,7 @@ from shoal._threads import single_threaded_blas
 from shoal.rows.base import Block, Rows, Streams, Value, add, stack_blocks
 from shoal.rows.collections import matching_blocks
 from shoal.storage.digest import digest
-from shoal.tables.frames import as_container
+from shoal.tables.frames import TableLike, as_container
 from shoal.tables.targets import as_array
 
 
@@ -33,10 +33,10 @@ def _size_of_group(group: Group) -> int:
 class _Call:
     """A function with its later arguments. Dask does not search it for tasks and keys."""
 
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...] = ()
+    function: Callable[..., object]
+    arguments: tuple[object, ...] = ()
 
-    def __call__(self, *first: Any) -> Any:
+    def __call__(self, *first: object) -> Any:
         return self.function(*first, *self.arguments)
 
 
@@ -54,7 +54,13 @@ class DaskRows(Rows):
         self._homes = homes  # the address of the worker that should hold each group
 
     @classmethod
-    def of(cls, X: Any, y: Any = None, sample_weight: Any = None, extra: Any = None) -> "DaskRows":
+    def of(
+        cls,
+        X: TableLike,
+        y: TableLike = None,
+        sample_weight: TableLike = None,
+        extra: TableLike = None,
+    ) -> "DaskRows":
         """X is a Dask array or frame. The others may be local, or have the same blocks."""
         try:
             client = get_client()
@@ -72,7 +78,7 @@ class DaskRows(Rows):
             groups.append(client.compute(task, workers=home, allow_other_workers=True))
         return cls(groups, homes)
 
-    def map(self, function: Callable[..., Block], *arguments: Any) -> Rows:
+    def map(self, function: Callable[..., Block], *arguments: object) -> Rows:
         return DaskRows(self._on_each(_map, _Call(function, arguments)), self._homes)
 
     def map_with(self, others: Sequence[Rows], function: Callable[..., Block]) -> Rows:
@@ -86,7 +92,7 @@ class DaskRows(Rows):
     def sum(
         self,
         function: Callable[..., Value],
-        *arguments: Any,
+        *arguments: object,
         join: Callable[[Any, Any], Any] = add,
     ) -> Value:
         futures = self._on_each(_sum, _Call(function, arguments), _Call(join))
@@ -95,7 +101,7 @@ class DaskRows(Rows):
             raise ValueError("there are no rows with weight")
         return reduce(join, totals)
 
-    def fold(self, function: Callable[..., Value], start: Value, *arguments: Any) -> Value:
+    def fold(self, function: Callable[..., Value], start: Value, *arguments: object) -> Value:
         carried: Any = _Carried(start)
         for group, home in zip(self._groups, self._homes, strict=True):
             carried = _submit(home, _fold, group, _Call(function, arguments), carried)
@@ -128,14 +134,14 @@ class DaskRows(Rows):
         counts = get_client().gather(self._on_each(_count))
         return reduce(add, counts)
 
-    def _on_each(self, task: Callable[..., Any], *arguments: Any) -> list[Future]:
+    def _on_each(self, task: Callable[..., object], *arguments: object) -> list[Future]:
         return [
             _submit(home, task, group, *arguments)
             for group, home in zip(self._groups, self._homes, strict=True)
         ]
 
 
-def _submit(home: str, task: Callable[..., Any], *arguments: Any) -> Future:
+def _submit(home: str, task: Callable[..., object], *arguments: object) -> Future:
     return get_client().submit(task, *arguments, workers=home, allow_other_workers=True, pure=False)
 
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.rows.base import Block
-from shoal.tables.frames import as_container, is_lazy, take_rows
+from shoal.tables.frames import TableLike, as_container, is_lazy, take_rows
 
 # Dask reads several small Parquet files as one block, and more of them the fewer columns it needs.
 _WITHOUT_JOINING_FILES = {"optimization.tune.active": False}
 
 
-def matching_blocks(X: Any, others: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+def matching_blocks(X: TableLike, others: Mapping[str, Any]) -> list[tuple[Any, ...]]:
     """For each block of rows, the delayed part of X and then that of each of the named `others`.
 
     Those may be local, or Dask collections with the same rows. None gives None for each block.
@@ -31,7 +31,9 @@ def matching_blocks(X: Any, others: Mapping[str, Any]) -> list[tuple[Any, ...]]:
     raise ValueError(f"{unmatched[0]} must be local, or have the same blocks of rows as X")
 
 
-def answer_lazily(function: Callable[[Block], Array], X: Any, y: Any, empty: Array) -> Any:
+def answer_lazily(
+    function: Callable[[Block], Array], X: TableLike, y: TableLike, empty: Array
+) -> Any:
     """A Dask array of the function's answers, with X's blocks. `empty` is its answer to no rows."""
     with dask.config.set(_WITHOUT_JOINING_FILES):
         blocks = matching_blocks(X, {"y": y})
@@ -44,7 +46,7 @@ def answer_lazily(function: Callable[[Block], Array], X: Any, y: Any, empty: Arr
     return dask.array.concatenate(parts)
 
 
-def _row_blocks(values: Any) -> list[Any]:
+def _row_blocks(values: TableLike) -> list[Any]:
     """One delayed table for each block of rows."""
     if not isinstance(values, dask.array.Array):
         return list(values.to_delayed())
@@ -52,7 +54,7 @@ def _row_blocks(values: Any) -> list[Any]:
     return list(whole_rows.to_delayed().ravel())
 
 
-def _cut_like(X: Any, n_blocks: int, name: str, values: Any) -> list[Any]:
+def _cut_like(X: TableLike, n_blocks: int, name: str, values: TableLike) -> list[Any]:
     """`values` in X's blocks, or in their own if both are Dask's and X's sizes are unknown."""
     if values is None or np.isscalar(values):
         return [values] * n_blocks
@@ -79,15 +81,15 @@ class _Shared:
         self.function = function
 
 
-def _answer(shared: _Shared, table: Any, targets: Any, empty: Array) -> Array:
+def _answer(shared: _Shared, table: TableLike, targets: TableLike, empty: Array) -> Array:
     return shared.function(Block(table, targets)) if table.shape[0] else empty
 
 
-def _has_known_sizes(values: Any) -> bool:
+def _has_known_sizes(values: TableLike) -> bool:
     return isinstance(values, dask.array.Array) and not np.isnan(values.shape[0])
 
 
-def _block_sizes(values: Any) -> tuple[int, ...]:
+def _block_sizes(values: TableLike) -> tuple[int, ...]:
     """Sizes that Dask does not know take a pass over the rows."""
     if _has_known_sizes(values):
         return values.chunks[0]

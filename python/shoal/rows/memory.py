@@ -17,7 +17,7 @@ class MemoryRows(Rows):
     def __init__(self, block: Block) -> None:
         self.block = block
 
-    def map(self, function: Callable[..., Block], *arguments: Any) -> Rows:
+    def map(self, function: Callable[..., Block], *arguments: object) -> Rows:
         return MemoryRows(function(self.block, *arguments))
 
     def map_with(self, others: Sequence[Rows], function: Callable[..., Block]) -> Rows:
@@ -27,12 +27,12 @@ class MemoryRows(Rows):
     def sum(
         self,
         function: Callable[..., Value],
-        *arguments: Any,
+        *arguments: object,
         join: Callable[[Any, Any], Any] = add,
     ) -> Value:
         return function(self.block, *arguments)
 
-    def fold(self, function: Callable[..., Value], start: Value, *arguments: Any) -> Value:
+    def fold(self, function: Callable[..., Value], start: Value, *arguments: object) -> Value:
         return function(self.block, start, *arguments)
 
     def gather(self, share: float, rng: np.random.Generator) -> Rows:

@@ -1,7 +1,6 @@
 """From the arguments of an estimator's method to `Rows`. Only here is Dask told from the rest."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -9,16 +8,16 @@ from shoal._checks import Array, check_sample_weight
 from shoal._threads import resolve_threads
 from shoal.rows.base import Block, Rows
 from shoal.rows.memory import MemoryRows
-from shoal.tables.frames import as_container, is_lazy
+from shoal.tables.frames import TableLike, as_container, is_lazy
 from shoal.tables.targets import as_array
 
 
 def open_rows(
-    X: Any,
-    y: Any = None,
-    sample_weight: Any = None,
+    X: TableLike,
+    y: TableLike = None,
+    sample_weight: TableLike = None,
     *,
-    extra: Any = None,
+    extra: TableLike = None,
     n_threads: int | None = None,
 ) -> Rows:
     """The rows as they were given. Only the weights have been checked.
@@ -40,8 +39,8 @@ def open_rows(
 
 def answer(
     function: Callable[[Block], Array],
-    X: Any,
-    y: Any = None,
+    X: TableLike,
+    y: TableLike = None,
     *,
     empty: Array,
     n_threads: int | None,
@@ -59,9 +58,9 @@ def answer(
 
 def scored_rows(
     function: Callable[[Block], tuple[Array, Array]],
-    X: Any,
-    y: Any,
-    sample_weight: Any,
+    X: TableLike,
+    y: TableLike,
+    sample_weight: TableLike,
     n_threads: int | None,
 ) -> tuple[Array, Array, Array | None]:
     """The targets and the predictions that the function gives, and the weights, for a metric."""

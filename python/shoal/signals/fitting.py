@@ -1,12 +1,12 @@
 """The whole of `SpectralRegressor.fit`, from the user's series to a `FittedSpectrum`."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shoal._checks import (
+    Arguments,
     Array,
     check_finite,
     check_integer,
@@ -21,6 +21,7 @@ from shoal.signals.noise import Series
 from shoal.signals.search import Search, State
 from shoal.signals.terms import trend_drift
 from shoal.signals.times import Band, Times, since
+from shoal.tables.frames import TableLike
 from shoal.tables.schema import Schema
 from shoal.tables.targets import as_array
 
@@ -38,7 +39,7 @@ class Settings:
     stopping: Stopping
 
     @classmethod
-    def of(cls, arguments: dict[str, Any]) -> "Settings":
+    def of(cls, arguments: Arguments) -> "Settings":
         n_terms, trend = arguments["n_terms"], arguments["trend"]
         max_frequency = arguments["max_frequency"]
         if max_frequency is not None:
@@ -52,7 +53,9 @@ class Settings:
         )
 
 
-def fit_spectrum(X: Any, y: Any, sample_weight: Any, settings: Settings) -> FittedSpectrum:
+def fit_spectrum(
+    X: TableLike, y: TableLike, sample_weight: TableLike, settings: Settings
+) -> FittedSpectrum:
     schema = Schema.of_times(X)
     series, units = _series(schema.times(X), y, sample_weight)
     n_points = len(series.times)
@@ -87,7 +90,7 @@ def fit_spectrum(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Fitt
     )
 
 
-def read_values(y: Any, n_times: int) -> tuple[Array, Array]:
+def read_values(y: TableLike, n_times: int) -> tuple[Array, Array]:
     """The values, with 0 for those that are missing, and which of them are known."""
     values = as_array(y)
     if values.shape not in ((n_times,), (n_times, 1)):
@@ -99,7 +102,7 @@ def read_values(y: Any, n_times: int) -> tuple[Array, Array]:
     return check_finite("y", np.where(is_known, values, np.zeros_like(values))), is_known
 
 
-def _series(times: Times, y: Any, sample_weight: Any) -> tuple[Series, Units]:
+def _series(times: Times, y: TableLike, sample_weight: TableLike) -> tuple[Series, Units]:
     """The points that have a value and a weight, in order of time and in the fit's own units."""
     values, is_known = read_values(y, len(times))
     weights = np.ones(len(times))

@@ -14,6 +14,7 @@ from shoal.exporting.plan import Plan
 from shoal.optimize.history import Callback
 from shoal.signals.fitted import FittedSpectrum
 from shoal.signals.fitting import Settings, fit_spectrum, read_values
+from shoal.tables.frames import TableLike
 from shoal.tables.targets import as_array
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         self.verbose = verbose
         self.callback = callback
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """The points may come in any order."""
         settings = Settings.of(self.get_params())
         with single_threaded_blas():
@@ -83,7 +84,7 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         """
         return self._fitted.spectrum()
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(self, X: TableLike, return_std: bool = False) -> Any:
         """The trend and the terms. `return_std` adds the standard deviation of a new point."""
         fitted = self._fitted
         times = fitted.schema.times(X)
@@ -91,13 +92,13 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
             return fitted.values(times), fitted.deviations(times)
         return fitted.values(times)
 
-    def predict_interval(self, X: Any, coverage: float = 0.95) -> tuple[Array, Array]:
+    def predict_interval(self, X: TableLike, coverage: float = 0.95) -> tuple[Array, Array]:
         """Lower and upper limits for new points of mean weight, if the trend and terms last."""
         if check_number("coverage", coverage, positive=True) >= 1:
             raise ValueError(f"coverage must be under 1, not {coverage}")
         return self._fitted.interval(self._fitted.schema.times(X), coverage)
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R squared, over the points whose value is not missing."""
         predictions = self.predict(X)
         values, is_known = read_values(y, len(predictions))
@@ -109,7 +110,7 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         return self._fitted.plan()
 
     def plot_fit(
-        self, X: Any, y: ArrayLike, *, ahead: float = 0.2, ax: "Axes | None" = None
+        self, X: TableLike, y: ArrayLike, *, ahead: float = 0.2, ax: "Axes | None" = None
     ) -> "Axes":
         """The points, and the fit with its interval, carried on for `ahead` of their span."""
         from shoal.signals.plots import plot_fit

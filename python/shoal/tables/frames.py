@@ -7,6 +7,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
+# Whatever a user may pass: NumPy, SciPy sparse, pandas, Polars, Arrow, Dask, or nested lists.
+TableLike: TypeAlias = Any
 # A pandas DataFrame, a NumPy matrix of any dtype, or a SciPy sparse matrix.
 Table: TypeAlias = Any
 # A float32 or float64 NumPy matrix, or a SciPy CSR array without duplicate entries.
@@ -18,7 +20,7 @@ def is_lazy(values: object) -> bool:
     return hasattr(values, "__dask_graph__") and hasattr(values, "to_delayed")
 
 
-def as_container(values: Any) -> Any:
+def as_container(values: TableLike) -> Any:
     """A pandas frame or series, a sparse matrix or a NumPy array, of any shape.
 
     Polars and Arrow become pandas, and a masked entry becomes NaN. Arrays are not copied.
@@ -41,7 +43,7 @@ def as_container(values: Any) -> Any:
     return pd.DataFrame(array) if array.dtype.names else array
 
 
-def as_table(values: Any) -> Table:
+def as_table(values: TableLike) -> Table:
     """A table with some rows and columns. An array that is not of numbers becomes a frame."""
     table = as_container(values)
     if isinstance(table, pd.DataFrame) and table.size:
@@ -101,7 +103,7 @@ def plain_column(column: pd.Series) -> pd.Series:
     return column
 
 
-def only_column(values: Any) -> pd.Series:
+def only_column(values: TableLike) -> pd.Series:
     """The column of a table that has just one, or a vector as a column."""
     table = as_container(values)
     if table.shape[1:] not in ((), (1,)) or 0 in table.shape or table.ndim == 0:

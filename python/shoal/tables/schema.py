@@ -13,7 +13,7 @@ A model of two-valued columns calls `spins` instead, and a model of one column o
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from shoal._warnings import warn
 from shoal.tables import dates, frames, spins, values
 from shoal.tables.files.cells import Cells
 from shoal.tables.files.sheet import Sheet
-from shoal.tables.frames import Matrix, Table
+from shoal.tables.frames import Matrix, Table, TableLike
 from shoal.tables.missing import columns_with_missing
 from shoal.tables.source import Source, read_cells, restore_missing_level
 from shoal.tables.values import Kind
@@ -76,7 +76,7 @@ class Schema:
     source: Source | None = None
 
     @classmethod
-    def of_times(cls, X: Any) -> Self:
+    def of_times(cls, X: TableLike) -> Self:
         """The schema of one column of numbers or dates. Text is taken for dates."""
         table = frames.as_container(X)
         kind = values.kind_of_times(frames.only_column(table))
@@ -140,11 +140,11 @@ class Schema:
         fills[self.flagged] = self.fills[self.flagged]
         return replace(self, fills=fills)
 
-    def encode(self, X: Any) -> Matrix:
+    def encode(self, X: TableLike) -> Matrix:
         """Both steps: from any table to the expanded rows."""
         return self.expand(self.code(X))
 
-    def code(self, X: Any) -> Matrix:
+    def code(self, X: TableLike) -> Matrix:
         """One number for each column. A float array of plain numbers is not copied."""
         table = self._select(frames.as_table(X))
         if not self.categories and (
@@ -205,7 +205,7 @@ class Schema:
             result.swapaxes(1, 2)[np.isnan(coded)] = np.nan
         return result
 
-    def spins(self, S: Any, *, complete: bool = False) -> Array:
+    def spins(self, S: TableLike, *, complete: bool = False) -> Array:
         """Two-valued columns as int8: -1, +1, and 0 for a missing value, unless `complete`.
 
         A frame's columns are matched by name, in any order.
@@ -219,7 +219,7 @@ class Schema:
             )
         return found
 
-    def times(self, X: Any) -> Any:
+    def times(self, X: TableLike) -> pd.DatetimeIndex | Array:
         """The one column, as a DatetimeIndex or as numbers, which is how it was in training.
 
         Days since 1970 would round away the steps of a fast signal, so dates stay dates.

@@ -17,7 +17,7 @@ from shoal._slices import row_slices
 from shoal._text import joined, listed, plural
 from shoal.tables import frames
 from shoal.tables.files.cells import MISSING
-from shoal.tables.frames import Table
+from shoal.tables.frames import Table, TableLike
 
 # A value without its spelling: a number, or a word in lower case.
 Level: TypeAlias = float | str
@@ -32,7 +32,7 @@ _NUMBERS = {0.0: -1, -1.0: -1, 1.0: 1}
 _MOST_LEVELS = 12  # A column with more than two is refused anyway.
 
 
-def as_spin_table(S: Any) -> Table:
+def as_spin_table(S: TableLike) -> Table:
     """A DataFrame or a NumPy matrix, with some rows and columns."""
     table = frames.as_container(S)
     if sparse.issparse(table):

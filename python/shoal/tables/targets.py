@@ -1,7 +1,6 @@
 """Reads y, from any container, as a NumPy array."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +11,12 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from shoal._checks import Array
 from shoal.tables import frames
+from shoal.tables.frames import TableLike
 from shoal.tables.source import Source
 from shoal.tables.values import Kind
 
 
-def as_array(values: Any) -> Array:
+def as_array(values: TableLike) -> Array:
     """The values in NumPy's nearest type. Among numbers a missing one is NaN, and else None."""
     values = frames.as_container(values)
     if sparse.issparse(values):
@@ -41,7 +41,7 @@ def _column_as_array(column: pd.Series) -> Array:
     return column.astype(object).to_numpy(float, na_value=np.nan)
 
 
-def read_targets(name: str, y: Any, n_rows: int, *, allow_matrix: bool) -> Array:
+def read_targets(name: str, y: TableLike, n_rows: int, *, allow_matrix: bool) -> Array:
     """A vector, or a matrix if that is allowed, with a row for each of X's and nothing missing."""
     if y is None:
         raise ValueError(f"this estimator requires {name} to be passed, but the target y is None")
@@ -61,7 +61,7 @@ def read_targets(name: str, y: Any, n_rows: int, *, allow_matrix: bool) -> Array
     return targets
 
 
-def spelt_as_classes(y: Any, classes: Array, source: Source | None) -> Array:
+def spelt_as_classes(y: TableLike, classes: Array, source: Source | None) -> Array:
     """A command keeps its classes as the file's text, but pandas reads "1" as a number."""
     labels = as_array(y)
     if source is None or classes.dtype != object or labels.ndim != 1:

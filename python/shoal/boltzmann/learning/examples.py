@@ -4,49 +4,71 @@ In a block of such rows, X holds the inputs and may be a SciPy CSR array. y hold
 values, if they are fixed, and then the outputs, all as -1 or +1. The weights are counts above 0.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from shoal._checks import Array
 from shoal.rows.base import Block, Rows
 from shoal.rows.memory import MemoryRows
-from shoal.rows.statistics import column_ends, join_ends
 
 
 class Examples:
+    """Nearly all is measured in one pass, because on a cluster each pass has a fixed cost."""
+
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
-        self.n_rows, self.total, n_fractions, widths = rows.sum(_measure)
-        self.n_inputs, self.n_targets = widths[0]
+        sums = rows.sum(_Sums.of)
+        self.n_rows, self.total, self.is_sparse = sums.n_rows, sums.total, sums.is_sparse
+        self.n_inputs, self.n_targets = len(sums.inputs), len(sums.targets)
+        self.input_means, self.target_means = sums.inputs / sums.total, sums.targets / sums.total
+        self.is_target_constant = (sums.n_on == 0) | (sums.n_on == sums.n_rows)
         # The count that stands for one observation.
-        self.unit = self.total / self.n_rows if n_fractions else 1.0
+        self.unit = self.total / self.n_rows if sums.has_fractions else 1.0
 
     @classmethod
     def of(cls, block: Block) -> "Examples":
         return cls(MemoryRows(block))
 
     @cached_property
-    def input_means(self) -> Array:
-        return self.rows.sum(lambda block: block.counts @ block.X) / self.total
-
-    @cached_property
     def input_mean_squares(self) -> Array:
         return self.rows.sum(lambda block: block.counts @ (block.X * block.X)) / self.total
 
-    @cached_property
-    def target_means(self) -> Array:
-        return self.rows.sum(lambda block: block.counts @ block.y) / self.total
 
-    @cached_property
-    def is_target_constant(self) -> Array:
-        low, high = self.rows.sum(lambda block: column_ends(block.y), join=join_ends)
-        return low == high
+@dataclass(frozen=True)
+class _Sums:
+    n_rows: int
+    total: float  # of the counts, which also weigh the next two
+    inputs: Array
+    targets: Array
+    n_on: Array  # for each target, the number of rows in which it is +1
+    has_fractions: bool  # among the counts
+    is_sparse: bool
 
+    @classmethod
+    def of(cls, block: Block) -> "_Sums":
+        return cls(
+            n_rows=len(block),
+            total=block.total_weight,
+            inputs=block.counts @ block.X,
+            targets=block.counts @ block.y,
+            n_on=np.count_nonzero(block.y > 0, axis=0),
+            has_fractions=bool((block.counts % 1).any()),
+            is_sparse=sparse.issparse(block.X),
+        )
 
-def _measure(block: Block) -> tuple[int, float, int, list[tuple[int, int]]]:
-    n_fractions = int(np.count_nonzero(block.counts % 1))
-    return len(block), block.total_weight, n_fractions, [(block.X.shape[1], block.y.shape[1])]
+    def __add__(self, other: "_Sums") -> "_Sums":
+        return _Sums(
+            n_rows=self.n_rows + other.n_rows,
+            total=self.total + other.total,
+            inputs=self.inputs + other.inputs,
+            targets=self.targets + other.targets,
+            n_on=self.n_on + other.n_on,
+            has_fractions=self.has_fractions or other.has_fractions,
+            is_sparse=self.is_sparse or other.is_sparse,
+        )
 
 
 def outputs_only(block: Block, n_outputs: int) -> Block:

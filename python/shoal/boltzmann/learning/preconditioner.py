@@ -7,7 +7,6 @@ turned to their principal axes. Neither changes the optimum.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from shoal._checks import Array
 from shoal.boltzmann.learning.examples import Examples
@@ -32,8 +31,7 @@ class Axes:
     @classmethod
     def of(cls, examples: Examples) -> "Axes":
         means = examples.input_means
-        is_sparse = examples.rows.sum(lambda block: sparse.issparse(block.X), join=max)
-        if is_sparse or examples.n_inputs > min(_MOST_TURNED_INPUTS, examples.n_rows):
+        if examples.is_sparse or examples.n_inputs > min(_MOST_TURNED_INPUTS, examples.n_rows):
             return cls(means, np.maximum(examples.input_mean_squares - means**2, 0), None)
         mean_products = examples.rows.sum(_share_of_products, examples.total)
         variances, basis = np.linalg.eigh(mean_products - np.outer(means, means))

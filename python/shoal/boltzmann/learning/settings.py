@@ -1,11 +1,17 @@
 """The arguments of `BoltzmannClassifier`, checked."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from shoal._checks import check_choice, check_integer, check_number, check_random_state, is_auto
+from shoal._checks import (
+    Arguments,
+    check_choice,
+    check_integer,
+    check_number,
+    check_random_state,
+    is_auto,
+)
 from shoal.boltzmann.learning.losses import METHODS
 from shoal.optimize.history import Stopping, check_stopping
 
@@ -31,7 +37,7 @@ class Settings:
         return self.hidden in ("cascade", "xor")
 
     @classmethod
-    def of(cls, arguments: dict[str, Any]) -> "Settings":
+    def of(cls, arguments: Arguments) -> "Settings":
         hidden = arguments["hidden"]
         if isinstance(hidden, str):
             check_choice("hidden", hidden, ["auto", "cascade", "xor"])

@@ -27,7 +27,7 @@ MOST_COLUMNS = 1024
 MOST_MACHINE_UNITS = 4096
 # However short the limit, deciding separability may take this long.
 _SECONDS_TO_DECIDE = 1.0
-# Turns a gap of 2 in energy into odds of e^16 to 1.
+# Turns a difference of 2 in energy into odds of e^16 to 1.
 _COLDNESS = 8
 
 

@@ -47,7 +47,9 @@ def propose(
     """Threshold functions of `sources`, best first at helping `features` to give `target`."""
     n_starts = int(np.clip(2**15 // len(target), 16, 64))
     sums = features @ readout
-    units, losses = _train(_whiten(sources), _whiten(features), target, sums, n_starts, rng, budget)
+    units, losses = _train(
+        _whiten(sources), _whiten(features), target, sums, n_starts=n_starts, rng=rng, budget=budget
+    )
     # A unit for the worst row alone always helps a little.
     likeness = sources @ sources[np.argmin(sums * target)]
     chosen = [np.where(likeness == likeness.max(), 1.0, -1.0)]
@@ -73,6 +75,7 @@ def _train(
     features: Array,
     target: Array,
     sums: Array,
+    *,
     n_starts: int,
     rng: np.random.Generator,
     budget: Budget,

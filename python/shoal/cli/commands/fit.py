@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,7 @@ from shoal.cli.options import (
     DataArgument,
     DropOption,
     JsonOption,
+    ReadingOptions,
     SchedulerOption,
     SeedOption,
     ThreadsOption,
@@ -73,7 +74,7 @@ def fit(
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
     *,
-    hints: dict[str, Any],
+    hints: ReadingOptions,
 ) -> None:
     """Learn to predict columns of a table, and save the model.
 

@@ -37,12 +37,12 @@ def _of_model(model: Any) -> dict[str, Any]:
         "classes": table.get("labels")
         or (model.classes_.tolist() if hasattr(model, "classes_") else None),
     }
-    if getattr(model, "loss", None) not in (None, "squared", "cross_entropy"):
-        loss = model.to_state()["fitted"]["targets"]
-        facts |= {"loss": loss["loss"], **loss["loss_parameters"]}
     facts |= {name.rstrip("_"): getattr(model, name) for name in _SHOWN if hasattr(model, name)}
     if hasattr(model, "network_"):
+        loss = model._fitted.targets.loss
         facts |= {
+            "loss": loss.name,
+            **loss.parameters,
             "n_units": model.network_.shape.n_units,
             "n_elements": model.network_.shape.n_elements,
         }
@@ -57,7 +57,7 @@ def _of_model(model: Any) -> dict[str, Any]:
     return facts
 
 
-def _of_installation() -> dict[str, Any]:
+def _of_installation() -> dict[str, object]:
     from shoal import _native, _threads
 
     forced = ", set by SHOAL_ISA" if _native.FORCED else ""

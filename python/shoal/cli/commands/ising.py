@@ -14,6 +14,7 @@ from shoal.cli.options import (
     JsonOption,
     OutputOption,
     PlotOption,
+    ReadingOptions,
     SchedulerOption,
     SeedOption,
     ThreadsOption,
@@ -59,7 +60,7 @@ def ising(
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
     *,
-    hints: dict[str, Any],
+    hints: ReadingOptions,
 ) -> None:
     """Fit an Ising model to two-valued columns. Fields and couplings are for -1/+1 units.
 

@@ -10,6 +10,7 @@ from shoal.cli.options import (
     JsonOption,
     ModelArgument,
     OutputOption,
+    ReadingOptions,
     ThreadsOption,
     read,
     reads_table,
@@ -34,7 +35,7 @@ def predict(
     is_json: JsonOption = False,
     threads: ThreadsOption = None,
     *,
-    hints: dict[str, Any],
+    hints: ReadingOptions,
 ) -> None:
     """Predict each row of a table, as CSV. Columns are matched by name.
 

@@ -1,11 +1,19 @@
 """shoal separate"""
 
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from shoal.cli.options import DataArgument, DropOption, JsonOption, OutputOption, read, reads_table
+from shoal.cli.options import (
+    DataArgument,
+    DropOption,
+    JsonOption,
+    OutputOption,
+    ReadingOptions,
+    read,
+    reads_table,
+)
 from shoal.cli.output import check_csv, check_outputs, destination, is_verbose, report, write_csv
 
 Method = StrEnum("Method", ["cascade", "xor"])
@@ -25,7 +33,7 @@ def separate(
     output: OutputOption = None,
     as_json: JsonOption = False,
     *,
-    hints: dict[str, Any],
+    hints: ReadingOptions,
 ) -> None:
     """Find the hidden units that a truth table needs. -o writes their values as CSV.
 

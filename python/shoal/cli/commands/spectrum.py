@@ -1,10 +1,18 @@
 """shoal spectrum"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from shoal.cli.options import DataArgument, JsonOption, OutputOption, PlotOption, read, reads_table
+from shoal.cli.options import (
+    DataArgument,
+    JsonOption,
+    OutputOption,
+    PlotOption,
+    ReadingOptions,
+    read,
+    reads_table,
+)
 from shoal.cli.output import check_outputs, check_plot, is_verbose, report, write_plot
 
 
@@ -26,7 +34,7 @@ def spectrum(
     output: OutputOption = None,
     as_json: JsonOption = False,
     *,
-    hints: dict[str, Any],
+    hints: ReadingOptions,
 ) -> None:
     """Find the periods in a series, which may be unevenly sampled.
 

@@ -64,7 +64,13 @@ class KernelRows:
         if sparse.issparse(X):
             values = np.ascontiguousarray(X.data)
             self._rows = kind.csr(
-                X.shape[1], X.indptr, X.indices, values, native, for_gradient, n_threads
+                n_columns=X.shape[1],
+                row_starts=X.indptr,
+                columns=X.indices,
+                values=values,
+                scaling=native,
+                for_gradient=for_gradient,
+                n_threads=n_threads,
             )
         elif as_sparse:
             self._rows = kind.sparse(

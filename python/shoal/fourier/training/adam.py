@@ -1,7 +1,6 @@
 """Adam with a one-cycle schedule. An epoch is one call to the kernel for each block of rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from shoal.fourier.training.monitor import Monitor
 from shoal.fourier.training.objective import Objective
 from shoal.losses import Loss
 from shoal.optimize.history import Result, Stopping, recording
+from shoal.optimize.journal import RunState
 from shoal.rows.base import Block
 
 _MOMENTUM, _DECAY = 0.9, 0.99
@@ -77,7 +77,7 @@ def train(
     reason, loss = "epochs", np.nan
     with recording(replace(stopping, callback=monitor.callback), keeps_state=True) as recorder:
 
-        def saved_state() -> list[Any]:
+        def saved_state() -> RunState:
             random_state = rng.bit_generator.state
             return [reason, loss, state[_CHANGING], recorder.state(), random_state, monitor.state()]
 

@@ -1,7 +1,6 @@
 """L-BFGS on the objective. Any noise is redrawn as it goes, and the iterates are then averaged."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from shoal.fourier.network import Network
 from shoal.fourier.training.monitor import Monitor
 from shoal.fourier.training.objective import Objective
 from shoal.optimize.history import Result, Step, Stopping
+from shoal.optimize.journal import RunState
 from shoal.optimize.lbfgs import minimize
 
 _REDRAW_EVERY, _AVERAGE_DECAY = 5, 0.95
@@ -49,7 +49,7 @@ def train(
         losses.append(step.loss)
         return monitor.callback(step) or is_level()
 
-    def state() -> list[Any]:
+    def state() -> RunState:
         return [
             average,
             np.array(losses),
@@ -58,7 +58,7 @@ def train(
             monitor.state(),
         ]
 
-    def restore(state: list[Any]) -> None:
+    def restore(state: RunState) -> None:
         nonlocal average, objective
         average, losses[:], seed, rng.bit_generator.state, watched = state
         objective = replace(objective, perturbation=replace(objective.perturbation, seed=seed))

@@ -1,13 +1,13 @@
 """Follows a fit: scores validation rows, stops it early, and serves the user's callback."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from shoal.fourier.network import Network, Shape
 from shoal.fourier.training.validation import ValidationSet
 from shoal.optimize.history import Callback, Step
+from shoal.optimize.journal import RunState
 
 
 class Monitor:
@@ -38,11 +38,11 @@ class Monitor:
     def is_out_of_patience(self) -> bool:
         return bool(self._patience and len(self.errors) > self.best_iteration + self._patience)
 
-    def state(self) -> list[Any]:
+    def state(self) -> RunState:
         best = None if self.best is None else self.best.parameters
         return [np.array(self.errors), best, self.best_iteration, self._best_errors]
 
-    def restore(self, state: list[Any], shape: Shape) -> None:
+    def restore(self, state: RunState, shape: Shape) -> None:
         errors, best, self.best_iteration, self._best_errors = state
         self.errors = errors.tolist()
         self.best = None if best is None else Network(shape, best)

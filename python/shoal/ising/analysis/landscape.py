@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from shoal._checks import Array
 from shoal._slices import row_slices
 from shoal.boltzmann.states import state_numbers
 from shoal.ising.parameters import Parameters
+from shoal.tables.frames import TableLike
 from shoal.tables.schema import Schema
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Landscape:
     def barriers(self) -> Array:
         return self.saddles - self.energies[:, None]
 
-    def basin_of(self, S: Any) -> Array:
+    def basin_of(self, S: TableLike) -> Array:
         """The number of each row's minimum. The rows may have no missing values."""
         return self._basins[state_numbers(self._schema.spins(S, complete=True))].astype(int)
 

@@ -70,7 +70,7 @@ class Likelihood:
 
     def expand(self, x: Array) -> Expansion:
         model = Parameters.unpack(x)
-        log_z, _, moments, hessian = core.sum_gaps(
+        log_z, _, moments, hessian = core.sum_missing(
             model.native(), self._blank_row, [1.0], self._n_threads
         )
         loss, gradient = log_z[0] - self._seen @ x, moments - self._seen
@@ -91,7 +91,9 @@ def _share_of_moments(block: Block, total: float) -> Array:
 def _sum_out_missing(block: Block, model: Parameters, total: float) -> tuple[float, Array, Array]:
     """The block's share of the log Z over its missing values, and of its first two derivatives."""
     shares = block.counts / total
-    logs, _, moments, covariance = core.sum_gaps(model.native(), block.X, shares, block.n_threads)
+    logs, _, moments, covariance = core.sum_missing(
+        model.native(), block.X, shares, block.n_threads
+    )
     return shares @ logs, moments, covariance
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from shoal._checks import Array, check_choice, check_number, check_random_state, is_auto
+from shoal._checks import Arguments, Array, check_choice, check_number, check_random_state, is_auto
 from shoal._progress import status
 from shoal._threads import resolve_threads
 from shoal._warnings import warn
@@ -38,7 +37,7 @@ class Settings:
     solver: Solver
 
     @classmethod
-    def of(cls, arguments: dict[str, Any]) -> "Settings":
+    def of(cls, arguments: Arguments) -> "Settings":
         method = arguments["method"]
         check_choice("method", method, ["auto", *METHODS])
         check_choice("init", arguments["init"], [each for each in METHODS if each != "gibbs"])

@@ -81,7 +81,7 @@ class Distribution:
         is_summed = (n_missing <= MOST_SUMMED_MISSING) | is_quick
         summed, left = np.flatnonzero(is_summed), np.flatnonzero(~is_summed)
         for part in (summed[block] for block in row_slices(len(summed), len(self.base))):
-            logs[part], found, _, _ = core.sum_gaps(native, rows[part], [], n_threads)
+            logs[part], found, _, _ = core.sum_missing(native, rows[part], [], n_threads)
             means[part] = found[:, : means.shape[1]]
         for n_steps in _ROW_STEPS:
             for part in (left[first : first + 128] for first in range(0, len(left), 128)):

@@ -62,7 +62,15 @@ def draw(
                 break
             ladder = core.Path(base, betas, rng.integers(2**62))
             rows = np.empty((n_rows, len(base)), np.int8)
-            core.temper(model.native(), ladder, plan.n_chains, burn_in, thin, rows, n_threads)
+            core.temper(
+                model.native(),
+                ladder,
+                n_chains=plan.n_chains,
+                burn_in=burn_in,
+                thin=thin,
+                samples=rows,
+                n_threads=n_threads,
+            )
         sums = np.column_stack([model.log_weights(rows), rows.sum(axis=1)])
         sums = (sums - sums.mean(axis=0)) / np.maximum(
             sums.std(axis=0), 1e-6 * abs(sums).max() + 1e-9

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from shoal._checks import Array
 from shoal._text import listed
 from shoal._warnings import warn
 from shoal.tables.files.sheet import TEXT, Sheet
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "nan", "null"))
 TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1"), 1.0) | dict.fromkeys(
@@ -191,7 +194,7 @@ class Cells:
         bits[is_known] = codes
         return bits, labels
 
-    def dates(self) -> Any:
+    def dates(self) -> "pd.DatetimeIndex":
         """A DatetimeIndex in UTC, where NaT is a missing value."""
         import pandas as pd
 
@@ -213,7 +216,7 @@ class Cells:
         self._refuse((dates.isna() & texts.notna())[codes], "which is not a date")
         return dates[codes].tz_localize(None)
 
-    def times(self) -> Any:
+    def times(self) -> "pd.DatetimeIndex | Array":
         """The times of a series: dates, which may also be written as 20240131, or numbers."""
         import pandas as pd
 
@@ -228,7 +231,7 @@ class Cells:
             return times if dates.hasnans else dates
         return times
 
-    def _year_first(self, cells: list[str]) -> Any:
+    def _year_first(self, cells: list[str]) -> Callable[[str], str | None]:
         """A function that rewrites this column's dates such as 31/1/2024."""
         found = [match for cell in cells if (match := _YEAR_LAST.match(cell))]
         if short := [match for match in found if len(match[4]) == 2]:

@@ -200,7 +200,7 @@ def _workbook(data: bytes, hints: Hints) -> Sheet:
         return layout.arrange(rows(name), hints, None)
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, datetime.date):
         return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, float):
