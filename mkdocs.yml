@@ -24,6 +24,6 @@ nav:
   - index.md
   - Tutorials: [tables.md, signals.md, supreme-court.md]
   - Methods: [fourier.md, boltzmann.md, ising.md, classifier.md, separation.md, optimizer.md]
-  - Reference: [commands.md, files.md, saving.md, cluster.md, format.md, api.md]
+  - Reference: [input.md, commands.md, files.md, saving.md, cluster.md, format.md, api.md]
   - Results: [benchmarks.md, mnist.md, torii.md]
   - Development: [architecture.md, contributing.md]
