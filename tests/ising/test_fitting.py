@@ -16,7 +16,7 @@ from shoal import BoltzmannMachine, IsingModel
 B = np.array([[1, 1]] * 3 + [[1, -1], [-1, 1]] + [[-1, -1]] * 3)
 CONVEX = ["exact", "pseudolikelihood"]
 METHODS = [*CONVEX, "linear_response", "tap", "gibbs"]
-DATA = Path(__file__).parents[4] / "shared/data/binary"
+DATA = Path(__file__).parents[3] / "shared/data/binary"
 needs_data = pytest.mark.skipif(not DATA.exists(), reason="the binary data sets are not here")
 
 
