@@ -80,7 +80,8 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     return wrapped
 
 
-def read(path: str, hints: ReadingOptions, transpose: bool = False) -> "Sheet":
+def read(path: str, hints: ReadingOptions, **more: object) -> "Sheet":
+    """`more` are further fields of `Hints`, which the command itself decides."""
     from shoal.tables.files.formats import read_sheet
     from shoal.tables.files.sheet import Hints
 
@@ -93,5 +94,5 @@ def read(path: str, hints: ReadingOptions, transpose: bool = False) -> "Sheet":
         raise ValueError(f"--separator must be one character or 'tab', not {separator!r}")
     if hints["decimal"] not in (None, ".", ","):
         raise ValueError(f"--decimal must be a point or a comma, not {hints['decimal']!r}")
-    given: ReadingOptions = hints | {"separator": separator, "transpose": transpose}
+    given: ReadingOptions = hints | {"separator": separator, **more}
     return read_sheet(path, Hints(**given))

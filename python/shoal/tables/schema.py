@@ -233,7 +233,7 @@ class Schema:
         has_dates = self.kinds[0] is Kind.DATE
         is_text = values.content_of(column) == "string"
         if self.source and (is_text or (has_dates and column.dtype.kind in "iu")):
-            column = pd.Series(self.source.cells(column).times(), name=column.name)
+            column = pd.Series(self.source.cells(column).times(has_dates), name=column.name)
         if has_dates != (values.kind_of_times(column) is Kind.DATE):
             raise ValueError(f"X must hold {'dates' if has_dates else 'numbers'}, as it did in fit")
         return (

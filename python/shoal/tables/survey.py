@@ -14,6 +14,7 @@ import pandas as pd
 from shoal._warnings import warn
 from shoal.tables import values
 from shoal.tables.dates import DateSpan
+from shoal.tables.files import date_spellings, numerals
 from shoal.tables.frames import Table, as_table, plain_column
 from shoal.tables.schema import Schema
 from shoal.tables.values import Kind
@@ -169,8 +170,24 @@ def _question_text(seen: _Seen, levels: list[Hashable]) -> None:
         )
     if len(levels) > 10 and is_number.all():
         warn(f"Column {seen.name!r} holds numbers as text. Convert them, {advice}", UserWarning)
+    elif len(levels) > 10 and (content := _spelt_content(levels)):
+        warn(
+            f"Column {seen.name!r} holds {content} as text, such as {levels[0]!r}, so each counts "
+            f"as a category. Convert them, {advice}",
+            UserWarning,
+        )
     elif len(levels) == seen.n_values > 20:
         warn(
             f"Column {seen.name!r} has a different text in each row, so it tells nothing.",
             UserWarning,
         )
+
+
+def _spelt_content(levels: list[Hashable]) -> str | None:
+    """ "dates" or "numbers", if the commands would have read most of these texts as such."""
+    texts = [str(level).strip() for level in levels[:: len(levels) // 100 + 1]]
+    if sum(map(date_spellings.is_date, texts)) * 2 > len(texts):
+        return "dates"
+    if sum(map(numerals.is_number, texts)) * 2 > len(texts) or numerals.are_measurements(texts):
+        return "numbers"
+    return None

@@ -82,7 +82,8 @@ def ising(
             frame, sheet = stack.enter_context(opened(data, scheduler, workers, threads))
             table, data_forms = _from_folder(frame, sheet, drop or [])
         else:
-            table, data_forms = _from_file(read(data, hints, transpose), drop or [], transpose)
+            sheet = read(data, hints, transpose=transpose, wants_one_column=lambda: False)
+            table, data_forms = _from_file(sheet, drop or [], transpose)
 
         from shoal import IsingModel, save
         from shoal.cli.progress import keeping_progress

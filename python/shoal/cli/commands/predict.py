@@ -1,9 +1,11 @@
 """shoal predict"""
 
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import shoal
 from shoal._warnings import warn
 from shoal.cli.options import (
     DataArgument,
@@ -45,11 +47,10 @@ def predict(
     """
     check_csv(output)
     check_outputs([output], [model, data])
-    sheet = read(data, hints)
-
-    import shoal
-
-    fitted = shoal.load(model)
+    # Loading takes slow imports, so a fault in the table is reported first, where that is possible.
+    load = cache(lambda: shoal.load(model))
+    sheet = read(data, hints, wants_one_column=lambda: getattr(load(), "n_features_in_", 0) == 1)
+    fitted = load()
     if sheet.blank_row:
         warn(f"Empty rows, from row {sheet.blank_row:,}, get no prediction.", UserWarning)
     if isinstance(fitted, shoal.BoltzmannMachine):
@@ -96,12 +97,14 @@ def _supervised(model: Any, sheet: "Sheet", proba: bool) -> Columns:
 
 def _series(model: "SpectralRegressor", sheet: "Sheet", proba: bool) -> Columns:
     from shoal.tables.files.cells import Cells
+    from shoal.tables.values import Kind
 
     names, source = model.schema_.feature_names, model.schema_.source
     if names is None and len(sheet.names) > 1:
         raise ValueError("the model's times have no name, so the file must have that one column")
     place = sheet.find(names[0]) if len(sheet.names) > 1 else 0
-    times = Cells(source.settle(sheet) if source else sheet, place).times()
+    cells = Cells(source.settle(sheet) if source else sheet, place)
+    times = cells.times(are_dates=model.schema_.kinds[0] is Kind.DATE)
     name = source.targets[0] if source else "prediction"
     columns = [(name, model.predict(times))]
     if proba:

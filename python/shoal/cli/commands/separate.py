@@ -41,7 +41,7 @@ def separate(
     """
     check_csv(output)
     check_outputs([output], [data])
-    sheet = read(data, hints)
+    sheet = read(data, hints, wants_one_column=lambda: False)
     inputs, outputs = sheet.others([*target, *(drop or [])]), [*map(sheet.find, target)]
     if not inputs:
         raise ValueError("no column is left as an input")

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from shoal._checks import Array
 from shoal._text import listed
 from shoal._warnings import warn
+from shoal.tables.files import date_spellings, numerals
 from shoal.tables.files.sheet import TEXT, Sheet
 
 if TYPE_CHECKING:
@@ -21,49 +22,13 @@ MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "nan", "null"))
 TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1"), 1.0) | dict.fromkeys(
     ("no", "n", "false", "f", "0"), 0.0
 )
-_NUMERAL = re.compile(r"[-+\u2212]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
-_DECORATED = re.compile(r"[^\w\s]{0,2}\s?\d[\d.,:]*\s?[^\d\s]{0,4}")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
-_DATE = re.compile(
-    rf"\d{{4}}([-/.])\d\d?\1\d\d?|\d{{4}}-\d\d$|{_YEAR_LAST.pattern.replace('2(', '3(')}"
-    r"|(\d\d?\.?[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-    r"\.?[ -](\d\d?,? )?\d{4}",
-    re.IGNORECASE,
-)
+_MOST_LISTED = 20  # With more distinct values, a column is no list of choices.
 
 
-def is_numeral(cell: str) -> bool:
-    """Whether it is a number or a date, in any spelling."""
-    return bool(_NUMERAL.fullmatch(cell) or _DATE.match(cell))
-
-
-def decimal_mark(body: Array, separator: str) -> tuple[str | None, bool]:
-    """The mark, and whether some cell proves it. None if 1,234 or 1.234 could well be either."""
-    commas, points = (
-        [c for c in _some(body, mark) if _NUMERAL.fullmatch(c) and not _DATE.match(c)]
-        for mark in ",."
-    )
-    if any(not _fits(cell, ".") for cell in commas) and all(_fits(cell, ",") for cell in commas):
-        return ",", True
-    if any(_fits(cell, ".") and not _fits(cell, ",") for cell in commas + points):
-        return ".", True
-    if separator == ";":
-        return "," if commas else None if points else ".", False
-    return None if commas else ".", False
-
-
-def _some(body: Array, mark: str) -> list[str]:
-    cells = body[np.strings.find(body, mark) >= 0] if mark == "," else body[:2000].ravel()
-    return [cell for cell in cells[:: len(cells) // 5000 + 1].tolist() if mark in cell]
-
-
-def _fits(cell: str, decimal: str) -> bool:
-    group, point = (r"[,\s]", r"\.") if decimal == "." else (r"[.\s]", ",")
-    return bool(
-        re.fullmatch(
-            rf"[-+\u2212]?([1-9]\d{{0,2}}({group}\d{{3}})+|\d*)({point}\d*)?([eE][-+]?\d+)?", cell
-        )
-    )
+def are_truths(cells: Iterable[str]) -> bool:
+    """Whether each is a yes, a no or missing. Letters such as f, n and t are three categories."""
+    words = {cell.lower() for cell in cells} - MISSING
+    return words <= TRUTHS.keys() and not (words >= {"f", "n"} or words >= {"t", "y"})
 
 
 class Cells:
@@ -71,6 +36,10 @@ class Cells:
 
     def __init__(self, sheet: Sheet, place: int) -> None:
         self.name = sheet.names[place]
+        if self.name in sheet.nested:
+            raise ValueError(
+                f"column {self.name!r} holds several values in each row. Leave it out with --drop."
+            )
         self._sheet = sheet
         self._cells = sheet.columns[place]
         self.day_first: bool | None = None  # how `dates` read them, if that was in question
@@ -106,22 +75,21 @@ class Cells:
             return "number"
         distinct = {cell.lower() for cell in sample}
         if distinct <= TRUTHS.keys() and distinct - {"0", "1"}:
-            return (
-                "truth"
-                if {c.lower() for c in self._levels[1]} <= TRUTHS.keys() | MISSING
-                else "text"
-            )
-        if sum(bool(_DATE.match(cell)) for cell in sample) * 2 > len(sample):
+            return "truth" if are_truths(self._levels[1]) else "text"
+        if sum(map(date_spellings.is_date, sample)) * 2 > len(sample):
             return "date"
-        n_numbers = sum(bool(_NUMERAL.fullmatch(cell)) for cell in sample)
+        numbers = list(filter(numerals.is_number, sample))
+        if len(distinct) <= _MOST_LISTED and (decimal := self._sheet.decimal):
+            # In a file with decimal points, a few cells such as 1,2 are lists.
+            numbers = [cell for cell in numbers if numerals.read_number(cell, decimal) is not None]
         # In a short list of values such as 2, 4 and more, a common word is no stray.
-        is_listed = len(distinct) <= 20 and len(sample) - n_numbers >= max(3, len(sample) / 6)
-        if n_numbers * 2 > len(sample) and not is_listed:
+        n_words = len(sample) - len(numbers)
+        is_listed = len(distinct) <= _MOST_LISTED and n_words >= max(3, len(sample) / 6)
+        if len(numbers) > n_words and not is_listed:
             is_code = all(map(str.isdecimal, sample)) and any(c[0] == "0" and c[1:] for c in sample)
             return "text" if is_code else "number"
-        # Such as $5 or 12 kg. They are refused as numbers, which beats a category for each.
-        n_decorated = sum(bool(_DECORATED.fullmatch(cell)) for cell in sample)
-        return "number" if n_decorated * 2 > len(sample) and len(distinct) > 10 else "text"
+        # Such as 12 kg. They are refused as numbers, which beats a category for each.
+        return "number" if numerals.are_measurements(sample) else "text"
 
     def numbers(self, advice: str = "") -> Array:
         """NaN is a missing value."""
@@ -129,8 +97,25 @@ class Cells:
         if values is None:
             codes, cells = self._levels
             values = np.array([self._number(cell) for cell in cells])[codes]
-        self._refuse(np.isinf(values), f"which is not a finite number.{advice}")
+            self._check_currencies(cells)
+        is_wrong = np.isinf(values)
+        if is_wrong.any():
+            unit = numerals.unit_of(str(self._cells[is_wrong.argmax()]))
+            fault = f"with the unit {unit!r}" if unit else "which is not a finite number"
+            self._refuse(is_wrong, f"{fault}.{advice}")
         return values
+
+    def numbers_if_any(self) -> Array | None:
+        """None, if it is not a column of numbers or has a fault."""
+        try:
+            return self.numbers() if self.kind() == "number" else None
+        except ValueError:
+            return None
+
+    def _check_currencies(self, cells: list[str]) -> None:
+        signs = sorted(set(filter(None, map(numerals.currency_of, cells))))
+        if len(signs) > 1:
+            raise ValueError(f"column {self.name!r} mixes the currencies {listed(signs)}")
 
     def _plain_numbers(self) -> Array | None:
         cells = self._cells
@@ -153,15 +138,13 @@ class Cells:
         if cell.lower() in MISSING:
             return np.nan
         decimal = self._sheet.decimal
-        if decimal is None and set(cell) & set(",.") and _NUMERAL.fullmatch(cell):
+        if decimal is None and set(cell) & set(",.") and numerals.is_number(cell):
             raise ValueError(
                 f"in column {self.name!r}, the mark in {cell!r} could be for decimals or "
                 "thousands. Pass --decimal , or --decimal ."
             )
-        if not (_NUMERAL.fullmatch(cell) and _fits(cell, decimal or ".")):
-            return np.inf
-        plain = re.sub(r"[.\s]" if decimal == "," else r"[,\s]", "", cell)
-        return float(plain.replace(",", ".").replace("\u2212", "-"))
+        value = numerals.read_number(cell, decimal or ".")
+        return np.inf if value is None else value
 
     def truths(self) -> Array:
         """0, 1 or NaN."""
@@ -195,29 +178,28 @@ class Cells:
         return bits, labels
 
     def dates(self) -> "pd.DatetimeIndex":
-        """A DatetimeIndex in UTC, where NaT is a missing value."""
-        import pandas as pd
-
+        """In UTC. NaT is a missing value."""
         codes, cells = self._levels
-        texts = pd.Index(
-            [None if cell.lower() in MISSING else cell for cell in cells], dtype=object
+        is_known = np.array([cell.lower() not in MISSING for cell in cells])
+        spelt = [cell if date_spellings.is_date(cell) else None for cell in cells]
+        dates = _parse_dates(spelt, "ISO8601")
+        if (dates.isna() & is_known).any():
+            self._check_spellings(codes, cells)
+            self.day_first = self._find_order(cells)
+            spelt = [date_spellings.as_iso(cell, self.day_first) for cell in cells]
+            dates = _parse_dates(spelt, "ISO8601")
+        if (dates.isna() & is_known).any():
+            dates = _parse_dates(spelt, "mixed")  # It is slow, but knows times such as 3:15 PM.
+        self._refuse(
+            (dates.isna() & is_known)[codes], "which is not a date in numbers or in English"
         )
-        is_date = np.array([bool(_DATE.match(cell)) for cell in cells])
-        dates = pd.to_datetime(
-            texts.where(is_date, None), format="ISO8601", utc=True, errors="coerce"
-        )
-        if (dates.isna() & is_date).any():
-            spelt = texts.where(is_date, None).map(self._year_first(cells), na_action="ignore")
-            dates = pd.to_datetime(spelt, format="ISO8601", utc=True, errors="coerce")
-            if (dates.isna() & is_date).any():
-                dates = pd.to_datetime(
-                    spelt, format="mixed", yearfirst=True, utc=True, errors="coerce"
-                )
-        self._refuse((dates.isna() & texts.notna())[codes], "which is not a date")
         return dates[codes].tz_localize(None)
 
-    def times(self) -> "pd.DatetimeIndex | Array":
-        """The times of a series: dates, which may also be written as 20240131, or numbers."""
+    def times(self, are_dates: bool | None = None) -> "pd.DatetimeIndex | Array":
+        """The times of a series: numbers, or dates, which may also be written as 20240131.
+
+        `are_dates` says how to take such numbers. If it is None, they tell for themselves.
+        """
         import pandas as pd
 
         kind = self.kind()
@@ -226,42 +208,50 @@ class Cells:
         if is_missing.any():
             row = self._sheet.rows[is_missing.argmax()]
             raise ValueError(f"column {self.name!r} has no time in row {row:,}")
-        if kind == "number" and ((times > 1.8e7) & (times < 2.2e7) & (times % 1 == 0)).all():
-            dates = pd.to_datetime(times.astype(int).astype(str), format="%Y%m%d", errors="coerce")
-            return times if dates.hasnans else dates
-        return times
+        if kind == "date" or are_dates is False:
+            return times
+        dates = date_spellings.read_compact(times)
+        if dates is None and (part := date_spellings.part_of_a_year(times)):
+            warn(
+                f"Column {self.name!r} is read as plain numbers. If {times[0]:.0f} is a year and a "
+                f"{part}, the periods will be wrong: write dates instead.",
+                UserWarning,
+            )
+        return times if dates is None else dates
 
-    def _year_first(self, cells: list[str]) -> Callable[[str], str | None]:
-        """A function that rewrites this column's dates such as 31/1/2024."""
-        found = [match for cell in cells if (match := _YEAR_LAST.match(cell))]
-        if short := [match for match in found if len(match[4]) == 2]:
+    def _check_spellings(self, codes: Array, cells: list[str]) -> None:
+        has_zone_name = np.array(list(map(date_spellings.has_zone_name, cells)))
+        self._refuse(has_zone_name[codes], "whose zone must be an offset, such as +02:00")
+        if short := next(filter(date_spellings.has_short_year, cells), None):
+            warn(
+                f"In column {self.name!r}, two-digit years such as that of {short!r} are read as "
+                "1969 to 2068.",
+                UserWarning,
+            )
+
+    def _find_order(self, cells: list[str]) -> bool | None:
+        """Whether the day comes first in dates such as 31/1/2024. None if there are no such."""
+        found = list(filter(None, map(date_spellings.YEAR_LAST.match, cells)))
+        if short := [match for match in found if len(match["year"]) == 2]:
             raise ValueError(
                 f"column {self.name!r} holds {short[0].string!r}. Write years with four digits."
             )
-        day_first = self._sheet.day_first
-        if day_first is None and found:
-            day, month = (any(int(match[k]) > 12 for match in found) for k in (1, 3))
-            usual = self._sheet.usual_day_first
-            usual = True if usual is None and found[0][2] == "." else usual
-            if day == month and (day or usual is None):
-                raise ValueError(
-                    f"in column {self.name!r}, dates such as {found[0].string!r} could be read two "
-                    "ways. Pass --day-first or --month-first."
-                )
-            day_first = day if day != month else usual
-        self.day_first = day_first
-
-        def rewrite(cell: str) -> str | None:
-            if not (match := _YEAR_LAST.match(cell)):
-                return cell
-            day, month = (match[1], match[3]) if day_first else (match[3], match[1])
-            return (
-                f"{match[4]}-{month:0>2}-{day:0>2}{cell[match.end() :]}"
-                if int(month) <= 12
-                else None
+        if self._sheet.day_first is not None or not found:
+            return self._sheet.day_first
+        is_first_a_day, is_second_a_day = (
+            any(int(match[part]) > 12 for match in found) for part in ("first", "second")
+        )
+        if is_first_a_day != is_second_a_day:
+            return is_first_a_day
+        usual = self._sheet.usual_day_first
+        if usual is None and found[0]["mark"] == ".":
+            usual = True
+        if is_first_a_day or usual is None:
+            raise ValueError(
+                f"in column {self.name!r}, dates such as {found[0].string!r} could be read two "
+                "ways. Pass --day-first or --month-first."
             )
-
-        return rewrite
+        return usual
 
     def texts(self, known: Sequence[Hashable] | None = None) -> Array:
         """The cells as typed, with None for an empty one or a lone question mark.
@@ -269,10 +259,8 @@ class Cells:
         Spellings of one value become its commonest one, or its spelling among those `known`.
         """
         codes, cells = self._levels
-        is_truth = {
-            cell.lower() for cell in [*cells, *map(str, known or [])]
-        } <= TRUTHS.keys() | MISSING
-        is_truth = is_truth and any(cell.lower() in TRUTHS for cell in cells)
+        words = {cell.lower() for cell in cells} - MISSING
+        is_truth = bool(words) and words <= TRUTHS.keys() and are_truths(map(str, known or cells))
         spellings: dict[Any, Counter[str]] = defaultdict(Counter)
         for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
             spellings[self._meaning(cell, is_truth)][cell] += count
@@ -299,3 +287,10 @@ class Cells:
             if len(cell) > 2
             else cell
         )
+
+
+def _parse_dates(texts: list[str | None], form: str) -> "pd.DatetimeIndex":
+    import pandas as pd
+
+    index = pd.Index(texts, dtype=object)
+    return pd.to_datetime(index, format=form, yearfirst=True, utc=True, errors="coerce")

@@ -1,9 +1,9 @@
-"""Opens a table of any supported kind. Libraries do the decoding and find the separator."""
+"""Opens a table of any supported kind. The kind is told by the content."""
 
-import csv
 import datetime
 import gzip
 import io
+import re
 import sys
 import warnings
 import zipfile
@@ -21,28 +21,46 @@ from shoal._checks import Array
 from shoal._text import listed
 from shoal._warnings import warn
 from shoal.tables.files import layout
-from shoal.tables.files.cells import is_numeral
-from shoal.tables.files.idx import parse_idx
+from shoal.tables.files.delimited import decoded, read_delimited
+from shoal.tables.files.idx import is_idx, parse_idx
 from shoal.tables.files.sheet import MOST_BYTES, TEXT, Hints, Sheet, check_size, numbered
 
-_SEPARATORS = ",;\t| "
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+# The library rounds an integer attribute, and refuses a date. The cells are typed later anyway.
+_ARFF_ATTRIBUTE = re.compile(
+    r"""^[ \t]*@attribute\s+('.*?'|".*?"|\S+)\s+(?:(integer)|(date)\b.*)?""", re.I | re.M
+)
+_ARFF_COMMENT = re.compile(r"""('(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")|(?<!\S)%.*""")
 
 
 def read_sheet(path: str, hints: Hints) -> Sheet:
-    """`path` may be "-", for standard input. The kind of file is told by its content."""
+    """`path` may be "-", for standard input."""
     try:
         sheet = _parse(_unpacked(path), hints)
         if not (sheet.columns and len(sheet.rows)):
             raise ValueError("it has no rows of data")
-        twice, count = Counter(sheet.names).most_common(1)[0]
-        if count > 1:
-            raise ValueError(
-                f"two columns are named {twice!r}. If that row is data, pass --no-header."
-            )
     except ValueError as error:
         raise ValueError(f"{'standard input' if path == '-' else path}: {error}") from None
-    return replace(sheet, day_first=hints.day_first)
+    return replace(sheet, names=_distinct_names(sheet.names), day_first=hints.day_first)
+
+
+def _distinct_names(names: list[str]) -> list[str]:
+    """A repeated name gets a number, as in pandas."""
+    taken, counts, distinct = set(names), Counter[str](), []
+    for name in names:
+        own = name
+        while counts[name] and own in taken:
+            own = f"{name}.{counts[name]}"
+            counts[name] += own in taken
+        counts[name] += 1
+        taken.add(own)
+        distinct.append(own)
+    if renamed := [own for name, own in zip(names, distinct, strict=True) if own != name]:
+        warn(
+            f"Columns whose names are repeated are called {listed(renamed)}. If that row is data, "
+            "pass --no-header.",
+            UserWarning,
+        )
+    return distinct
 
 
 @contextmanager
@@ -91,27 +109,23 @@ def _parse(data: bytes, hints: Hints) -> Sheet:
     if data.startswith(b"\x93NUMPY"):
         with _as("NumPy"):
             return _array(np.load(io.BytesIO(data), allow_pickle=False), hints)
-    if data.startswith(b"\0\0\x08"):  # MNIST's images become rows of pixels.
+    if is_idx(data):  # MNIST's images become rows of pixels.
         images = parse_idx(io.BytesIO(data))
         return _array(images.reshape(len(images), -1), hints)
     if data.startswith(b"PAR1"):
         with _as("Parquet"):
-            return _typed(*_parquet(data), hints)
+            return _parquet(data, hints)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise ValueError("it is an old or encrypted Excel file. Save it as xlsx or CSV.")
     check_size(n_rows=max(data.count(b"\n"), data.count(b"\r")) - 1)
-    text = _decoded(data, hints.encoding)
+    text = decoded(data, hints.encoding)
     lines = [line for line in text[: 2**22].splitlines()[:2000] if line.strip()]
-    if (
-        next((line for line in lines if line[0] != "%"), "")
-        .lstrip()
-        .lower()
-        .startswith("@relation")
-    ):
+    opening = next((line for line in map(str.lstrip, lines) if line[0] != "%"), "")
+    if opening.lower().startswith("@relation"):
         with _as("ARFF"):
             return _typed(*_arff(text), hints)
     with _as("CSV"):
-        return _delimited(text, lines, hints)
+        return read_delimited(text, lines, hints)
 
 
 def _chosen(names: list[str], hints: Hints, kind: str) -> str:
@@ -120,65 +134,6 @@ def _chosen(names: list[str], hints: Hints, kind: str) -> str:
     if hints.sheet not in names:
         raise ValueError(f"it has the {kind} {listed(names)}. Choose one with --sheet.")
     return str(hints.sheet)
-
-
-def _decoded(data: bytes, encoding: str | None) -> str:
-    """Left to choose among all code pages, the library misreads short Western text."""
-    from charset_normalizer import from_bytes
-
-    if encoding:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff")
-        except LookupError:
-            raise ValueError(f"{encoding!r} is not an encoding") from None
-    if (
-        match := from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    ) is None:
-        raise ValueError(
-            "it is not UTF-8, UTF-16 or Western text. If it is text, name its --encoding."
-        )
-    if match.encoding == "cp1252":
-        warn(
-            "The file is read as Windows-1252. If its letters are wrong, pass --encoding.",
-            UserWarning,
-        )
-    return str(match)
-
-
-def _delimited(text: str, lines: list[str], hints: Hints) -> Sheet:
-    from clevercsv import Detector
-
-    if "\0" in text:
-        raise ValueError(
-            "it holds NUL bytes. If it is text, name its --encoding, such as utf-16-le."
-        )
-    check_size(
-        n_columns=max((line.count(c) for line in lines[:3] for c in _SEPARATORS[:-1]), default=0)
-    )
-    if (separator := hints.separator) is None:
-        # Titles would mislead the library, so it sees the later of the first lines.
-        sample = "\n".join(line[:2000] for line in lines[:40][-max(3, len(lines[:40]) // 2) :])
-        marks = [c for c in _SEPARATORS[:-1] if c in sample]
-        # Spaces separate a matrix, but not the words or the time of day in a single column.
-        words = sample.split()
-        is_matrix = (
-            sum(map(is_numeral, words)) * 2 > len(words)
-            or len({len(line.split()) for line in lines[:40]}) == 1
-        )
-        candidates = [marks, [" "]] if is_matrix else [marks]
-        found = [Detector().detect(sample, delimiters=each) for each in candidates if each]
-        separator = next(
-            (each.delimiter for each in found if each and each.delimiter),
-            marks[0] if marks else "\t",
-        )
-    stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
-    source = (
-        (line.replace("\t", " ").strip().lstrip("# ") for line in stream)
-        if separator == " "
-        else stream
-    )
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
-    return layout.arrange(((reader.line_num, row) for row in reader), hints, separator)
 
 
 def _workbook(data: bytes, hints: Hints) -> Sheet:
@@ -228,7 +183,7 @@ def _array(array: Array, hints: Hints) -> Sheet:
     )
 
 
-def _parquet(data: bytes) -> tuple[list[str], list[Array], set[str]]:
+def _parquet(data: bytes, hints: Hints) -> Sheet:
     from pyarrow import BufferReader, parquet, types
 
     file = parquet.ParquetFile(BufferReader(data))
@@ -236,28 +191,30 @@ def _parquet(data: bytes) -> tuple[list[str], list[Array], set[str]]:
     n_bytes = sum(facts.row_group(k).total_byte_size for k in range(facts.num_row_groups))
     check_size(n_bytes, facts.num_rows, facts.num_columns)
     table = file.read(use_threads=False)
-    fields = [field for field in table.schema if not field.name.startswith("__index_level_")]
-    columns = []
-    for field in fields:
-        is_number, values = (
-            types.is_floating(field.type) or types.is_integer(field.type),
-            table[field.name],
-        )
+    columns, categorical, nested = {}, set(), set()
+    for place, (field, values) in enumerate(zip(table.schema, table.columns, strict=True)):
+        if field.name.startswith("__index_level_"):
+            continue
+        if types.is_dictionary(field.type):
+            categorical.add(field.name)
         if types.is_nested(field.type):
-            raise ValueError(
-                f"column {field.name!r} holds {field.type}, which is not one value a row"
-            )
-        columns.append(values.to_numpy() if is_number else _texts(values.to_pylist()))
-    return (
-        [f.name for f in fields],
-        columns,
-        {f.name for f in fields if types.is_dictionary(f.type)},
-    )
+            nested.add(field.name)
+            columns[place] = np.full(len(values), np.nan)
+        elif types.is_floating(field.type) or types.is_integer(field.type):
+            columns[place] = values.to_numpy()
+        else:
+            columns[place] = _texts(values.to_pylist())
+    if nested and hints.transpose:
+        raise ValueError(f"column {min(nested)!r} holds several values in each row")
+    names = [table.column_names[place] for place in columns]
+    sheet = _typed(names, list(columns.values()), categorical, hints)
+    return replace(sheet, nested=frozenset(nested))
 
 
 def _arff(text: str) -> tuple[list[str], list[Array], set[str]]:
     import arff
 
+    text = _ARFF_ATTRIBUTE.sub(_plain_attribute, _ARFF_COMMENT.sub(r"\1", text))
     content = arff.load(io.StringIO(text, newline=None), return_type=arff.DENSE_GEN)
     attributes = content["attributes"]
     check_size(0, text.count("\n"), len(attributes))
@@ -267,6 +224,11 @@ def _arff(text: str) -> tuple[list[str], list[Array], set[str]]:
     columns = list(np.concatenate(blocks).T) if blocks else []
     nominal = {name for name, kind in attributes if isinstance(kind, list) and len(kind) > 2}
     return [name for name, _ in attributes], columns, nominal
+
+
+def _plain_attribute(match: re.Match[str]) -> str:
+    kind = "real" if match[2] else "string" if match[3] else ""
+    return f"@attribute {match[1]} {kind}"
 
 
 def _typed(names: list[str], columns: list[Array], categorical: set[str], hints: Hints) -> Sheet:

@@ -11,6 +11,10 @@ from shoal._checks import Array
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
+def is_idx(data: bytes) -> bool:
+    return len(data) > 2 and data[:2] == b"\0\0" and data[2] in _DTYPES
+
+
 def parse_idx(stream: BufferedIOBase) -> Array:
     zeros, code, n_axes = struct.unpack(">HBB", _read(stream, 4, "header"))
     if zeros or code not in _DTYPES:

@@ -3,7 +3,7 @@
 import difflib
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,6 +38,8 @@ class Hints:
     sheet: str | None = None
     day_first: bool | None = None
     transpose: bool = False
+    # It is asked if rows such as 110000 could be one column or six. None leaves that to the file.
+    wants_one_column: Callable[[], bool] | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Sheet:
     usual_day_first: bool | None = None  # for dates that leave it open
     blank_row: int | None = None  # the first row of bare separators that was skipped
     categorical: frozenset[str] = frozenset()  # the columns that the file declares so
+    nested: frozenset[str] = frozenset()  # the columns of lists or records, which are not read
 
     @classmethod
     def of_names(cls, names: Sequence[str]) -> "Sheet":
