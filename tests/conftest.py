@@ -4,10 +4,13 @@ import signal
 import struct
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
+
+from shoal.cli.main import main
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -45,3 +48,24 @@ def small_mnist(tmp_path):
             header = struct.pack(f">HBB{data.ndim}I", 0, 8, data.ndim, *data.shape)
             (folder / f"{part}-{name}-ubyte.gz").write_bytes(gzip.compress(header + data.tobytes()))
     return folder
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in an empty folder. It gives standard output, or with `fails`, the message."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
+
+    def run(line, fails=False):
+        monkeypatch.setattr("sys.argv", ["shoal", *line.split()])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, errors = capsys.readouterr()
+        assert bool(ending.value.code) == fails, (ending.value.code, errors)
+        return (
+            (ending.value.code if isinstance(ending.value.code, str) else errors.strip())
+            if fails
+            else out
+        )
+
+    return run

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 
 from shoal import (
@@ -13,6 +14,8 @@ from shoal import (
     FourierRegressor,
     IsingModel,
     SpectralRegressor,
+    load,
+    save,
 )
 
 RNG = np.random.default_rng(0)
@@ -38,6 +41,11 @@ def test_a_failed_refit_leaves_the_old_model(model, X, y):
     other = X.add_prefix("new_")[::2], None if y is None else y[::2]
     with pytest.raises(ValueError, match="sample_weight"):
         model.fit(*other, sample_weight=-np.ones(30))
+    settings = model.get_params()
+    for name in settings.keys() & {"n_units", "max_iter", "n_terms"}:
+        with pytest.raises(ValueError, match=name):
+            model.set_params(**{name: -1}).fit(*other)
+        model.set_params(**settings)
     if "callback" in model.get_params():
         with pytest.raises(ZeroDivisionError):
             model.set_params(callback=lambda step: 1 / 0).fit(*other)
@@ -58,3 +66,14 @@ def test_the_state_and_a_pickle_hold_the_whole_model(model, X, y):
     for copy in (type(model).from_state(model.to_state()), pickle.loads(pickle.dumps(model))):
         assert (copy.score(X, y), copy.trained_on) == (model.score(X, y), "Monday")
         assert vars(copy).keys() == vars(model).keys()
+
+
+@each_fit
+def test_scikit_learns_settings_stop_neither_fitting_nor_saving(model, X, y, tmp_path):
+    if X.shape[1] > 1:
+        X = X.assign(side=np.resize(["left", "right", "right"], len(X)))
+    expected = clone(model).fit(X, y).score(X, y)
+    with config_context(transform_output="pandas", enable_metadata_routing=True):
+        model = clone(model).set_fit_request(sample_weight=True).fit(X, y)
+        save(model, tmp_path / "m")
+        assert load(tmp_path / "m").score(X, y) == model.score(X, y) == expected

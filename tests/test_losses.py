@@ -19,6 +19,7 @@ from shoal.losses import (
     Gamma,
     Poisson,
     Quantile,
+    RegressionLoss,
     Squared,
     Stretched,
     Tweedie,
@@ -67,6 +68,13 @@ def test_no_constant_beats_the_best_one(loss):
 
     best = loss.best_constant(targets, weights)
     assert total(best) <= minimize(total, best + 0.1, method="Nelder-Mead", tol=1e-9).fun + 1e-9
+
+
+@pytest.mark.parametrize("loss", [Squared(), Quantile(0.3), Gamma(), Tweedie()], ids=repr)
+def test_a_loss_without_a_closed_form_finds_the_same_constant(loss):
+    targets, _, weights = problem(loss)
+    found = RegressionLoss.best_constant(loss, targets, weights)
+    np.testing.assert_allclose(found, loss.best_constant(targets, weights), atol=1e-12)
 
 
 @pytest.mark.kernel

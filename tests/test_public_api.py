@@ -56,7 +56,8 @@ def test_everything_that_was_released_is_still_there():
 
 
 def test_everything_public_is_pinned():
-    assert not set(facts()) - pinned()
+    is_complete = set(facts()) <= pinned()
+    assert is_complete, f"Pin the new names: .venv/bin/python tests/{Path(__file__).name}"
 
 
 if __name__ == "__main__":

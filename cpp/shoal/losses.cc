@@ -53,7 +53,8 @@ Loss::Loss(std::string_view name, double own_parameter, Vector<double> own_stret
     if (name == known) term = function;
   }
   if (kind == Kind::kPointwise && !term) {
-    throw std::invalid_argument("the kernels have no loss named " + std::string(name));
+    throw std::invalid_argument("the kernels have no loss named " + std::string(name) +
+                                ". Add it to cpp/shoal/losses.cc, and run make install.");
   }
 }
 

@@ -10,4 +10,10 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float]) -> Axes:
 
 def literal(name: object) -> str:
     """Keeps Matplotlib from reading a name as mathematics."""
-    return str(name).replace("$", r"\$")
+    return printable(name).replace("$", r"\$")
+
+
+def printable(name: object) -> str:
+    """The name on one line, without the control characters that no font or SVG file can hold."""
+    kept = "".join(letter if letter.isprintable() else " " for letter in str(name))
+    return " ".join(kept.split())

@@ -8,7 +8,7 @@ docs/architecture.md shows how to add a loss.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from enum import StrEnum
 from typing import ClassVar, TypeVar
 
@@ -17,6 +17,8 @@ from scipy.special import log_softmax, softmax, xlogy
 
 from shoal._checks import Array, check_choice, check_number
 from shoal._native import core
+
+_LARGEST_LOG = 300.0
 
 
 class Link(StrEnum):
@@ -52,7 +54,7 @@ class Loss(ABC):
 
     @abstractmethod
     def curvature(self, targets: Array, outputs: Array) -> Array:
-        """The second derivative of each row's loss with respect to each of its outputs."""
+        """The second derivatives, in the shape of `gradient`, for fits by Newton's method."""
 
     @abstractmethod
     def best_constant(self, targets: Array, weights: Array | None) -> Array:
@@ -87,6 +89,19 @@ class RegressionLoss(Loss):
     def allows(self, targets: Array) -> Array:
         """Whether each of these finite targets is one that the loss can take."""
         return np.ones(targets.shape, bool)
+
+    def best_constant(self, targets: Array, weights: Array | None) -> Array:
+        """Bisects on the gradient. A subclass that knows a closed form gives that instead."""
+        if self.link is Link.LOG:
+            low, high = np.full((2, targets.shape[1]), [[-_LARGEST_LOG], [_LARGEST_LOG]])
+        else:
+            low, high = targets.min(axis=0), targets.max(axis=0)
+        for _ in range(64):
+            middle = (low + high) / 2
+            slopes = self.gradient(targets, np.broadcast_to(middle, targets.shape))
+            is_past = np.average(slopes, axis=0, weights=weights) > 0
+            low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
+        return (low + high) / 2
 
     def validation_errors(self, targets: Array, outputs: Array) -> Array:
         """Both are twice the mean over the outputs, which for `Squared` is the squared error."""
@@ -124,7 +139,11 @@ def make_loss(
     """The loss of this name. It takes its parameter from `arguments`, and ignores the others."""
     check_choice("loss", name, choices)
     kind = choices[name]
-    return kind(**{field.name: arguments[field.name] for field in fields(kind)})
+    own = {field.name: arguments.get(field.name, field.default) for field in fields(kind)}
+    for parameter, value in own.items():
+        if value is None or value is MISSING:
+            raise ValueError(f"the {name} loss needs a {parameter}")
+    return kind(**own)
 
 
 @offered
@@ -157,8 +176,6 @@ class Quantile(RegressionLoss):
     quantile: float
 
     def __post_init__(self) -> None:
-        if self.quantile is None:
-            raise ValueError("the quantile loss needs a quantile, such as 0.5 for the median")
         if check_number("quantile", self.quantile, positive=True) >= 1:
             raise ValueError(f"quantile must be under 1, not {self.quantile!r}")
 
@@ -246,7 +263,7 @@ class Tweedie(Deviance):
     """For amounts that are often exactly 0. A power of 1 is `Poisson`, and 2 is `Gamma`."""
 
     name = "tweedie"
-    power: float
+    power: float = 1.5
 
     def __post_init__(self) -> None:
         if not 1 <= check_number("power", self.power) <= 2:

@@ -1,5 +1,6 @@
 import json
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,9 @@ def table(tmp_path):
     (tmp_path / "rows").mkdir()
     (tmp_path / "bits").mkdir()
     bits = frame[["a", "d", "y"]] > frame[["a", "d", "y"]].median()
+    stored = frame.assign(a=frame["a"].map(lambda value: Decimal(f"{value:.6f}")))
     for k in range(3):
-        frame[k::3].to_parquet(tmp_path / f"rows/{k}.parquet")
+        stored[k::3].to_parquet(tmp_path / f"rows/{k}.parquet")
         bits[k::3].to_parquet(tmp_path / f"bits/{k}.parquet")
     return frame, bits
 
@@ -30,6 +32,7 @@ def test_fit_on_a_new_local_cluster(run_python, table, tmp_path):
     assert result.returncode == 0, result.stderr
     facts, frame = json.loads(result.stdout), table[0]
     assert (facts["task"], facts["rows"], facts["columns"]["site"]) == ("regression", 900, "text")
+    assert facts["columns"]["a"] == "number"  # It is stored as DECIMAL.
     assert facts["held_out_score"] > 0.95 > 0.01 > facts["baseline_score"] > -0.1
     assert shoal.load(tmp_path / "m").score(frame.drop(columns="y"), frame["y"]) > 0.97
 

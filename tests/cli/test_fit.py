@@ -124,3 +124,37 @@ def test_a_loss_that_cannot_be_used(run, options, message):
     SALES.assign(price=SALES["price"].mask(SALES.index == 2, 0)).to_csv("sales.csv", index=False)
     assert message in run(fit_line(["price"], options), fails=True)
     assert not Path("m").exists()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_copies_of_rows_do_not_raise_the_score(run, seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(100, 5))).add_prefix("x")
+    table["y"] = table["x0"] + rng.normal(size=100)
+    pd.concat([table] * 5).to_csv("copies.csv", index=False)
+    assert 0.1 < json.loads(run("fit copies.csv --target y -o m --json"))["held_out_score"] < 0.75
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_model_below_its_baseline_is_saved_with_a_warning(run, monkeypatch):
+    SALES.to_csv("sales.csv", index=False)
+    monkeypatch.setattr(shoal.FourierRegressor, "predict", lambda self, X: np.zeros(len(X)))
+    with pytest.warns(UserWarning, match="worse than a constant: its held-out R2 is -"):
+        run(fit_line(["price"]))
+    assert Path("m").exists()
+
+
+def test_a_list_column_must_be_dropped(run):
+    SALES.assign(tags=[["a", "b"]] * N).to_parquet("sales.csv")
+    assert "--drop" in run(fit_line(["price"]), fails=True)
+    assert json.loads(run(fit_line(["price"], "--drop tags")))["rows"] == N
+
+
+def test_a_file_of_one_column_gets_an_answer_for_each_line(run):
+    sizes = np.arange(100_000, 160_000, 1000)
+    pd.DataFrame({"size": sizes, "price": sizes / 999}).to_csv("sales.csv", index=False)
+    run("fit sales.csv --target price -o m")
+    Path("new.csv").write_text("size\n100000\n110000\n\n101000\n")
+    with pytest.warns(UserWarning, match="missing values"):
+        found = answers(run("predict m new.csv")).iloc[:, -1]
+    np.testing.assert_allclose(found, np.r_[100_000, 110_000, sizes.mean(), 101_000] / 999, atol=1)

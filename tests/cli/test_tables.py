@@ -188,3 +188,12 @@ def test_a_mistake_gets_one_line(run, line, message):
 @pytest.mark.parametrize("name", [each.callback.__name__ for each in app.registered_commands])
 def test_help_has_an_example(run, name):
     assert "Example:" in run(f"{name} --help")
+
+
+def test_months_without_a_separator_have_a_period_of_one_year(run):
+    months = pd.date_range("2015-01-01", periods=96, freq="MS")
+    level = np.cos(months.month * np.pi / 6) + np.random.default_rng(0).normal(0, 0.1, 96)
+    pd.DataFrame({"month": months.strftime("%Y%m"), "level": level}).to_csv("a.csv", index=False)
+    run("spectrum a.csv --time month --value level -o m")
+    period = shoal.load("m").spectrum()["period"][0]
+    assert period == pytest.approx(365.25, abs=3)

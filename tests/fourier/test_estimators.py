@@ -43,7 +43,10 @@ def test_digits(settings):
     X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=0)
     model = FourierClassifier(random_state=0, **settings).fit(X, y)
     assert model.score(X_test, y_test) > 0.96
-    assert model.n_parameters_ == 20 * 8 * (64 + 2) + 21 * 10 == model.network_.parameters.size
+    n_units = model.network_.shape.n_units
+    assert n_units in (20, 40, 80)
+    assert model.n_parameters_ == n_units * 8 * (64 + 2) + (n_units + 1) * 10
+    assert model.n_parameters_ == model.network_.parameters.size
     assert hasattr(model, "predict_proba") == ("loss" not in settings)
 
 

@@ -1,3 +1,4 @@
+import dimod
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -6,7 +7,7 @@ from scipy.special import gammaln, logsumexp
 from sklearn.exceptions import ConvergenceWarning
 
 from reference import ising
-from shoal import BoltzmannMachine, IsingModel
+from shoal import BoltzmannMachine, IsingModel, load, save
 from shoal.ising.parameters import Parameters
 from shoal.ising.sampling.distribution import Distribution
 from shoal.ising.sampling.mixing import autocorrelation_times, r_hat
@@ -134,3 +135,33 @@ def test_a_machines_coding_and_temperature_carry_over():
     )
     energies = IsingModel.from_machine(machine).to_dimod().energies((states, range(3)))
     assert_allclose(energies, machine.energy(states > 0) / 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("method", ["exact", "ais"])
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+def test_log_z_includes_the_energys_constant(method, vartype):
+    bqm = dimod.BinaryQuadraticModel({0: 0.3, 1: -1}, {(0, 1): 0.7}, 5, vartype)
+    energies = dimod.ExactSolver().sample(bqm).record.energy
+    model = IsingModel.from_dimod(bqm, random_state=0)
+    assert model.log_partition(method).value == pytest.approx(logsumexp(-energies), abs=0.05)
+    assert np.exp(model.score_samples(ising.completions([0, 0]))).sum() == pytest.approx(1)
+
+
+def test_log_z_is_that_of_the_machine():
+    machine = BoltzmannMachine([[0, 2], [2, 0]], [1, -3], coding="binary", temperature=2)
+    expected = logsumexp(-machine.energy([[0, 0], [0, 1], [1, 0], [1, 1]]) / 2)
+    assert IsingModel.from_machine(machine).log_partition().value == pytest.approx(expected)
+
+
+def test_a_large_model_saves_after_it_has_been_scored(tmp_path):
+    model = ising.estimator(*ising.random_model(40, 0.05))
+    S = model.sample(50)
+    score = model.score(S)
+    save(model, tmp_path / "m")
+    assert load(tmp_path / "m").score(S) == score
+
+
+def test_a_large_cold_model_warns_before_it_turns_to_tempering():
+    ring = 3 * np.roll(np.eye(500), 1, axis=1)
+    with pytest.raises(UserWarning, match="500 units that may take many minutes"):
+        ising.estimator(np.zeros(500), ring + ring.T).sample(32)

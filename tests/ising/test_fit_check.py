@@ -1,4 +1,5 @@
 import io
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import entropy
 
 from reference import ising
-from shoal import IsingModel
+from shoal import IsingModel, SpectralRegressor
 
 
 def test_the_check_equals_enumeration():
@@ -35,9 +36,27 @@ def test_parity_is_not_explained_and_a_pairwise_model_is():
     states = ising.completions([0] * 3)
     parity = states[states.prod(axis=1) > 0].repeat(50, axis=0)
     assert IsingModel().fit(parity).check(parity).explained == pytest.approx(0, abs=1e-9)
-    S = ising.draw(*ising.random_model(6, 0.12), 2000)
+    S = ising.draw(*ising.random_model(6, 0.12), 60_000)
     check = IsingModel().fit(S).check(S)
     assert check.explained < check.explained_corrected == pytest.approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize("is_fitted", [False, True])
+@pytest.mark.parametrize(
+    ("n_units", "spread", "n_rows"),
+    [(12, 0.1, 4000), (12, 0.1, 20_000), (12, 0.3, 4000), (6, 0.05, 300), (9, 0.5, 100_000)],
+)
+def test_a_model_explains_its_own_samples_or_says_that_it_cannot_tell(
+    n_units, spread, n_rows, is_fitted
+):
+    couplings = np.triu(np.random.default_rng(0).normal(0, spread, (n_units, n_units)), 1)
+    model = ising.estimator(np.zeros(n_units), couplings + couplings.T)
+    S = model.sample(n_rows, thin=10, random_state=0)
+    check = (IsingModel().fit(S) if is_fitted else model).check(S)
+    shares = np.array([check.explained, check.explained_corrected])
+    assert (np.isnan(shares) | (shares > 0.92)).all()
+    assert ("unknown" in str(check)) == np.isnan(shares).any()
+    assert n_rows < 100_000 or (shares > 0.99).all()
 
 
 def test_a_large_model_with_missing_values_is_checked_by_sampling():
@@ -67,3 +86,17 @@ def test_plots_show_the_names_as_plain_text(n):
     assert_allclose(axes[0].images[0].get_array(), model.couplings_)
     for axis in (axes[0].xaxis, axes[0].yaxis, axes[1].xaxis, axes[4].child_axes[0].yaxis):
         assert [label.get_text() for label in axis.get_ticklabels()] == names
+
+
+@pytest.mark.parametrize("name", ["a\x01b", "a\x0bb", "a\x1bb", "a\ufffeb", "a\nb"])
+def test_a_control_character_in_a_name_leaves_the_svg_valid(name):
+    S = pd.DataFrame(ising.draw(*ising.random_model(2), 500), columns=[name, "c"])
+    times = pd.DataFrame({name: np.arange(60.0)})
+    signal = pd.Series(np.sin(times[name] + np.cos(7 * times[name]) / 9), name=name)
+    figure, file = Figure(), io.BytesIO()
+    network, series = figure.subplots(2)
+    IsingModel().fit(S).plot_couplings(network)
+    SpectralRegressor(n_terms=1).fit(times, signal).plot_fit(times, signal, ax=series)
+    figure.savefig(file, format="svg")
+    assert ElementTree.fromstring(file.getvalue()).tag.endswith("svg")
+    assert network.get_xticklabels()[0].get_text() == series.get_xlabel() == "a b"

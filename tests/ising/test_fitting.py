@@ -1,5 +1,6 @@
 import json
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -234,3 +235,22 @@ def test_scikit_learn_conventions():
 def test_bad_settings_and_tables_are_refused(settings, S, message):
     with pytest.raises(ValueError, match=message):
         IsingModel(**settings).fit(S)
+
+
+@pytest.mark.parametrize("missing", [0, 0.005])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_exact_network_is_as_good_as_pseudolikelihoods_where_all_units_go_together(
+    seed, missing
+):
+    rng, n_rows, n_units = np.random.default_rng(seed), 350, 12
+    traits = 1.5 * rng.normal(size=(n_rows, 1)) + rng.normal(size=(n_rows, 3)).repeat(4, axis=1)
+    S = traits + rng.normal(size=(n_rows, n_units)) > rng.normal(size=n_units)
+    S = np.where(rng.random(S.shape) < missing, np.nan, S)
+
+    def extended_bic(method):
+        with warnings.catch_warnings(action="ignore"):  # A rare pair may lack one of its states.
+            model = IsingModel(method, l1="auto", random_state=0).fit(S)
+        price = np.log(n_rows) + 0.5 * np.log(n_units - 1)
+        return -2 * n_rows * model.score(S) + np.count_nonzero(model.couplings_) / 2 * price
+
+    assert extended_bic("exact") <= extended_bic("pseudolikelihood")

@@ -1,5 +1,6 @@
 import os
 import signal
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -53,6 +54,41 @@ def test_ctrl_c_then_resuming_changes_nothing(case, tmp_path):
             whole.stop_reason_,
         )
         assert case in ("rule", "ising") or all(step.iteration > 7 for step in seen)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_fit_that_its_callback_stopped_goes_on(case, tmp_path):
+    model, rows = CASES[case]
+    if case == "ising":
+        rows = rows > 0
+    whole = clone(model).set_params(random_state=0).fit(rows, y)
+    stopped = clone(whole).set_params(callback=lambda step: step.iteration == 3)
+    assert stopped.fit(rows, y, checkpoint=tmp_path / "c").n_iter_ == 3
+    resumed = clone(whole).fit(rows, y, checkpoint=tmp_path / "c")
+    np.testing.assert_array_equal(weights(resumed), weights(whole))
+    assert (resumed.n_iter_, resumed.stop_reason_) == (whole.n_iter_, whole.stop_reason_)
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "adam"])
+def test_a_fit_that_stopped_early_by_its_own_rule_stays_stopped(solver, tmp_path):
+    model = FourierClassifier(3, 3, **FIXED, solver=solver, early_stopping=True, random_state=0)
+    model.set_params(n_iter_no_change=1, max_iter=200)
+    first, again = (clone(model).fit(X, y, checkpoint=tmp_path / "c") for _ in range(2))
+    assert (first.stop_reason_, first.n_iter_) == ("validation", again.n_iter_)
+
+
+def test_a_checkpoint_keeps_no_curvature_of_finished_runs(tmp_path):
+    wide = np.random.default_rng(0).normal(size=(60, 200))
+
+    def peak(checkpoint):
+        tracemalloc.start()
+        FourierClassifier(max_iter=30, random_state=0).fit(wide, y[::3], checkpoint=checkpoint)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    # Each run leaves one vector, where its curvature would take forty.
+    assert peak(Checkpoint(tmp_path / "c", np.inf)) < 2 * peak(None)
 
 
 def test_finished_trials_are_not_repeated_and_the_seed_is_kept(tmp_path, monkeypatch):

@@ -24,6 +24,7 @@ from shoal.data import parity
 from shoal.fourier.network import Shape
 from shoal.fourier.training.training_set import TrainingSet
 from shoal.losses import REGRESSION_LOSSES, CrossEntropy
+from shoal.rows.holding_out import split_off
 from shoal.rows.opening import open_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -336,3 +337,30 @@ with distributed.Client({client.scheduler.address!r}):
     assert seen == [*range(6, 16)]
     np.testing.assert_array_equal(model.network_.parameters, expected)
     client.wait_for_workers(2)
+
+
+def test_copies_in_different_blocks_stay_on_one_side(client):
+    numbers = np.tile(np.arange(240), 5)
+    rows = open_rows(*lazy(X[numbers], numbers))
+    kept, held = split_off(rows, lambda _: None, 0.2, rows.streams(np.random.default_rng(0)))
+    assert not set(row_numbers(kept)) & set(row_numbers(held))
+    assert 150 < held.count()[0] < 330
+
+
+def test_answers_equal_those_in_memory(client):
+    frame, words = pd.DataFrame(X).add_prefix("x"), pd.DataFrame(X[:, :3] > 0.5).add_prefix("y")
+    words = words.map({True: "yes", False: "no"}.get)
+    frames = [dd.from_pandas(each, npartitions=3) for each in (frame, words)]
+    ridges = {"input_penalty": 1, "coupling_penalty": 1}
+    labeller, local = (BoltzmannClassifier(0, **ridges).fit(*t) for t in (frames, (frame, words)))
+    assert labeller.score(*frames) == pytest.approx(local.score(frame, words), abs=0.005)
+    network = IsingModel().fit(frames[1])
+    np.testing.assert_allclose(
+        network.score(frames[1], return_error=True), network.score(words, return_error=True)
+    )
+    weights, few = 1.0 * (LABELS != 0), {"max_iter": 5, "dtype": "float64"}
+    for model in (FourierClassifier(2, 2, **FIXED, **few), BoltzmannClassifier(0, **ridges)):
+        expected = clone(model).fit(X, LABELS, sample_weight=weights).predict_proba(X)
+        lazy_X, lazy_labels, lazy_weights = lazy(X, LABELS, weights)
+        model.fit(lazy_X, lazy_labels, sample_weight=lazy_weights)
+        np.testing.assert_allclose(model.predict_proba(X), expected, atol=0.02)

@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 
 import shoal
 from shoal.storage import archive
+from shoal.storage.atomic import replacing
 from storage import examples
 
 FOLDERS = sorted(Path(examples.__file__).parent.glob("v*"))
@@ -33,7 +34,10 @@ def test_a_model_comes_back_identical_and_in_the_committed_format(name, tmp_path
     assert (repr(loaded), vars(loaded).keys()) == (repr(model), vars(model).keys())
     pinned = archive.read(FOLDERS[-1] / f"{name}.shoal", "shoal model")
     assert pinned.version == archive.VERSION
-    assert outline(model.to_state()) == outline(pinned.content["state"])
+    ours, theirs = outline(model.to_state()), outline(pinned.content["state"])
+    # A new argument needs no new format, because a file that lacks it gets its default.
+    assert ours.pop("settings", {}).keys() >= theirs.pop("settings", {}).keys()
+    assert ours == theirs
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
@@ -123,3 +127,22 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"No space.*regressor.shoal"):
         shoal.save(examples.fit("machine"), path)
     assert (path.read_bytes(), [*tmp_path.iterdir()]) == (SAMPLE.read_bytes(), [path])
+
+
+KILLED_WRITER = """
+import os
+from shoal.storage.atomic import replacing
+with replacing("m[1]") as file:
+    file.write(bytes(100_000))
+    os.kill(os.getpid(), 9)
+"""
+
+
+def test_the_next_save_removes_what_a_killed_one_left(run_python, tmp_path):
+    assert run_python("-c", KILLED_WRITER).returncode == -9
+    assert [path.suffix for path in tmp_path.iterdir()] == [".tmp"]
+    with replacing(tmp_path / "m[1]") as living:
+        living.write(bytes(100_000))
+        shoal.save(examples.fit("machine"), tmp_path / "m[1]")
+        assert len([*tmp_path.glob(".*.tmp")]) == 1  # A writer that is still at work keeps its own.
+    assert [path.name for path in tmp_path.iterdir()] == ["m[1]"]

@@ -56,6 +56,8 @@ from storage.tables import (
 
 SMALL = {"n_units": 2, "n_elements": 2, "dtype": "float64", "random_state": 0}
 FIXED = SMALL | {"frequency_penalty": 0.1, "amplitude_penalty": 0.1, "max_iter": 12}
+# A checkpoint knows a warm start by its exact weights, which another processor would not repeat.
+BEFORE_WARM = Path(__file__).resolve().with_name("before_warm.shoal")
 RIDGES = {"input_penalty": 1, "coupling_penalty": 1, "random_state": 0}
 MANY_LEVELS = pd.DataFrame({f"c{k}": pd.Categorical((STEPS + k) % 60) for k in range(4)})
 MANY_LABELS = (STEPS[:, None] * np.arange(1, 13)) % 7 < 3
@@ -92,7 +94,7 @@ FITS = {
     "many_levels": lambda: (classifier(n_elements=1), MANY_LEVELS, A > 0),
     "noise": lambda: (classifier(noise=0.1, margin=0.1, early_stopping=True), NUMBERS, CLASSES),
     "adam": lambda: (regressor(solver="adam", batch_size=16, early_stopping=True), MIXED, AMOUNT),
-    "warm": lambda: (regressor(warm_start=True).fit(MIXED, B), MIXED, AMOUNT),
+    "warm": lambda: (shoal.load(BEFORE_WARM), MIXED, AMOUNT),
     "searched": lambda: (FourierClassifier(**SMALL), MIXED, CLASSES),
     "boltzmann_classes": lambda: (BoltzmannClassifier(2, **RIDGES), NUMBERS, CLASSES, WEIGHTS),
     "boltzmann_composite": lambda: (BoltzmannClassifier(0, **RIDGES), NUMBERS, MANY_LABELS),

@@ -59,11 +59,18 @@ def with_categories(values):
     return values.astype("category") if values.name in ("town", "band", "side") else values
 
 
+def with_sparse_numbers(values):
+    if values.ndim == 2:
+        return values.apply(with_sparse_numbers)
+    return values.astype(pd.SparseDtype(values.dtype)) if values.dtype.kind in "bif" else values
+
+
 CONTAINERS = {
     "nullable": lambda values: values.convert_dtypes(),
     "arrow dtypes": lambda values: values.convert_dtypes(dtype_backend="pyarrow"),
     "objects": lambda values: values.astype(object),
     "categories": with_categories,
+    "sparse": with_sparse_numbers,
     "odd index": lambda values: values.set_axis(np.arange(len(values))[::-1] // 2),
     "polars": pl.from_pandas,
     "lazy polars": as_lazy_polars,

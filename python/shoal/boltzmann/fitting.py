@@ -16,6 +16,7 @@ from shoal.boltzmann.learning.task import Penalties, Task, row_losses
 from shoal.boltzmann.learning.weights import Layout, Weights
 from shoal.boltzmann.separation import MOST_ROWS, Separation, separate
 from shoal.optimize.history import Result, Step
+from shoal.rows import column_order
 from shoal.rows.base import Block, Rows, stack_blocks
 from shoal.rows.memory import MemoryRows
 
@@ -133,6 +134,16 @@ class Training:
         )
 
     def _fit_noisy(self, rows: Rows) -> Fit:
+        # With nothing to validate, a seed keeps the result that it has always had.
+        order = column_order.order_by_values(rows) if self._settings.is_searched else None
+        if order is None:
+            return self._fit_optimum(rows)
+        fit = self._fit_optimum(rows.map(column_order.reordered, order))
+        weights = fit.learned.weights
+        own = Weights(weights.input_weights[np.argsort(order)], weights.biases, weights.couplings)
+        return replace(fit, learned=replace(fit.learned, weights=own))
+
+    def _fit_optimum(self, rows: Rows) -> Fit:
         settings, stopping = self._settings, self._settings.stopping
         examples = Examples(rows.map(collapsed))
         axes = Axes.of(examples)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -30,14 +31,14 @@ class LabelCoding:
     def learn(cls, rows: Rows) -> tuple["LabelCoding", Rows]:
         """The coding, and the rows with y as a vector of classes or a matrix of labels."""
         names = rows.sum(_label_names, join=lambda first, _: first)
-        rows = rows.map(_read_labels)
-        n_axes, is_numeric = rows.sum(_kind_of_labels, join=min)
+        given, rows = rows, rows.map(_read_labels)
+        n_axes, are_bits = rows.sum(_kind_of_labels, join=min)
         if n_axes == 1:
             coding = cls(count_classes(rows).classes)
-        elif is_numeric:
+        elif are_bits:
             coding = cls(_two_numbers(rows, names), names)
         else:
-            coding = cls(_two_texts(rows), names)
+            coding = cls(_two_values(given), names)
         if coding.n_outputs > MOST_OUTPUTS:
             raise ValueError(
                 f"y may hold at most {MOST_OUTPUTS:,} classes or labels, not {coding.n_outputs:,}"
@@ -60,7 +61,7 @@ class LabelCoding:
         """The output units' values for training rows, as -1.0 and 1.0."""
         if not self.is_matrix:
             return np.where(y[:, None] == self.values[-self.n_outputs :], 1.0, -1.0)
-        if y.dtype.kind in "biuf":
+        if _may_be_bits(y) and (self.values[:, 1] == 1).all():
             return np.where(y == 1, 1.0, -1.0)
         found = self._read_texts(y, self.values)
         refuse_entries("y", found, found == 0, "give every label")
@@ -127,7 +128,11 @@ def _read_labels(block: Block) -> Block:
 
 
 def _kind_of_labels(block: Block) -> tuple[int, bool]:
-    return block.y.ndim, block.y.dtype.kind in "biuf"
+    return block.y.ndim, _may_be_bits(block.y)
+
+
+def _may_be_bits(y: Array) -> bool:
+    return y.dtype.kind in "biuf" and bool(y.min() >= -1 and y.max() <= 1)
 
 
 def _two_numbers(rows: Rows, names: list[Hashable] | None) -> Array:
@@ -143,18 +148,23 @@ def _two_numbers(rows: Rows, names: list[Hashable] | None) -> Array:
     return np.column_stack([off, np.ones(len(off))]).astype(all_ends.dtype)
 
 
-def _two_texts(rows: Rows) -> Array:
+def _two_values(given: Rows) -> Array:
     """Each label's first spellings of off and on. It is read as `IsingModel` reads a column."""
-    spellings = rows.sum(lambda block: spins.find_spellings(block.y), join=spins.join_spellings)
+    spellings = given.sum(_spellings_of_labels, join=spins.join_spellings)
     words = spins.learn_words(spellings)
     values = np.empty((len(spellings), 2), object)
-    for place, own in enumerate(spellings):
+    for place, own in enumerate(column.first for column in spellings):
         signs = spins.signs_of(words.get(place))
         # A value that a label never takes is spelt as in the other labels, or else as 0 or 1.
         by_sign: dict[int | None, object] = {-1: 0, 1: 1}
         if not own.keys() <= signs.keys() or len(own) < 2:
             for other in spellings:
-                by_sign |= {signs.get(level): text for level, text in other.items()}
+                by_sign |= {signs.get(level): text for level, text in other.first.items()}
         by_sign |= {signs.get(level): text for level, text in own.items()}
         values[place] = by_sign[-1], by_sign[1]
-    return values
+    are_numbers = all(isinstance(value, Real) for value in values.flat)
+    return np.array(values.tolist()) if are_numbers else values
+
+
+def _spellings_of_labels(block: Block) -> list[spins.Spellings]:
+    return spins.find_spellings(spins.as_spin_table(block.y))

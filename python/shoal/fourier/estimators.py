@@ -35,7 +35,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
     Penalties weigh against the summed loss, as in `Ridge`, and are measured after scaling.
 
     Args:
-        n_units: hidden units. "auto" is twice the number of outputs, and at least 16. The penalty
+        n_units: hidden units. "auto" is twice the number of outputs, from 16 to 64. The penalty
             search may double that, twice.
         n_elements: cosines in each unit.
         frequency_penalty: on half the frequencies' squared norm. "auto" searches on held-out rows.

@@ -1,6 +1,6 @@
 """A fitted Fourier network, from the user's table to its outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -59,6 +59,16 @@ class FittedNetwork:
         along_features = self.transform.pull_back(along_inputs, expanded)
         along_columns = self.schema.column_slopes(along_features, coded)
         return self.targets.slopes(along_columns, self._outputs(inputs, block.n_threads))
+
+    def with_columns(self, order: Array) -> Self:
+        """For expanded rows whose columns are those at these places. The schema is unchanged."""
+        is_projected, domain = self.transform.components is not None, self.domain
+        return replace(
+            self,
+            transform=self.transform.with_columns(order),
+            network=self.network if is_projected else self.network.with_inputs(order),
+            domain=Domain(domain.low[order], domain.high[order], domain.limits[:, order]),
+        )
 
     def attributes(self) -> dict[str, object]:
         found = self.schema.attributes() | self.targets.attributes()

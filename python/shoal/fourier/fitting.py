@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from scipy import sparse
 
+from shoal._checks import Array
 from shoal.fourier.fitted import FittedNetwork
 from shoal.fourier.inputs.domain import Domain
 from shoal.fourier.inputs.transform import InputTransform
+from shoal.fourier.inputs.warp import MOST_WARPED_COLUMNS
 from shoal.fourier.kernels import gradients
 from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.settings import Settings
@@ -15,12 +19,15 @@ from shoal.fourier.targets import TargetCoding
 from shoal.fourier.training import pruning, selection
 from shoal.fourier.training.monitor import Monitor
 from shoal.fourier.training.objective import Objective
+from shoal.fourier.training.selection import Chosen
 from shoal.fourier.training.solving import solve, warn_of_doubts
 from shoal.fourier.training.training_set import TrainingSet
 from shoal.fourier.training.validation import ValidationSet, hold_out
 from shoal.losses import Link
 from shoal.optimize.history import Course
-from shoal.rows.base import Rows
+from shoal.rows import column_order
+from shoal.rows.base import Block, Rows
+from shoal.rows.holding_out import best_constant
 from shoal.rows.statistics import ColumnStatistics, column_statistics
 from shoal.tables.schema import Schema
 
@@ -36,6 +43,24 @@ class Prepared:
     rows: Rows
     statistics: ColumnStatistics  # of `rows`
     held: Rows | None  # the user's own validation rows
+    order: Array | None = None  # the places of X's columns among the schema's, if they have moved
+
+    @property
+    def sources(self) -> Array:
+        """The table's column that each of X's comes from."""
+        return self.schema.sources if self.order is None else self.schema.sources[self.order]
+
+    def reordered(self, order: Array) -> "Prepared":
+        rows = self.rows.map(column_order.reordered, order)
+        is_narrow = len(order) <= MOST_WARPED_COLUMNS
+        if is_narrow and self.statistics.n_rows * len(order) <= column_order.MOST_ENTRIES:
+            rows = rows.map(_dense)  # Sparse rows may then be warped, as the same dense ones are.
+        held = self.held and self.held.map(column_order.reordered, order)
+        return replace(self, rows=rows, statistics=column_statistics(rows), held=held, order=order)
+
+
+def _dense(block: Block) -> Block:
+    return block.having(X=block.X.toarray()) if sparse.issparse(block.X) else block
 
 
 def fit_network(
@@ -50,6 +75,24 @@ def fit_network(
 
     `publish` gets the unfinished model before each call of the user's callback, and at Ctrl-C.
     """
+    order = None
+    # With given penalties, a seed keeps the result that it has always had.
+    if settings.auto_penalties and not earlier:
+        order = column_order.order_by_values(prepared.rows, len(prepared.schema.numeric))
+    if order is None:
+        return _fit(prepared, settings, rng, earlier, publish)
+    restore = partial(FittedNetwork.with_columns, order=np.argsort(order))
+    reordered = prepared.reordered(order)
+    return restore(_fit(reordered, settings, rng, None, lambda fitted: publish(restore(fitted))))
+
+
+def _fit(
+    prepared: Prepared,
+    settings: Settings,
+    rng: np.random.Generator,
+    earlier: FittedNetwork | None,
+    publish: Callable[[FittedNetwork], object],
+) -> FittedNetwork:
     # Separate streams, so that the start does not depend on how many rows were sampled.
     start_seed, sample_seed, solver_seed, search_seed = rng.integers(2**63, size=4).tolist()
     sample_rng = np.random.default_rng(sample_seed)
@@ -57,13 +100,12 @@ def fit_network(
 
     kept = prepared
     if settings.patience and prepared.held is None:
-        kept = _holding_out(prepared, settings.validation_fraction, sample_rng, sample_seed)
+        kept = _holding_out(prepared, settings, sample_rng, sample_seed)
 
-    transform = candidates[0]
-    if earlier:
-        settings = _continued(settings, earlier)
-    elif settings.auto_penalties:
-        transform, settings = _search(kept, candidates, settings, search_seed)
+    chosen = Chosen(candidates[0], _continued(settings, earlier) if earlier else settings)
+    if settings.auto_penalties and not earlier:
+        chosen = _choose(kept, candidates, settings, search_seed)
+    transform, settings = chosen.transform, chosen.settings
     data = _training_set(kept, transform, settings, sample_rng)
 
     extent = prepared.statistics
@@ -75,7 +117,7 @@ def fit_network(
         )
     else:
         start_rng = np.random.default_rng(start_seed)
-        start = data.random_network(settings.shape, start_rng, settings.sharpness)
+        start = chosen.start or data.random_network(settings.shape, start_rng, settings.sharpness)
     unfinished = FittedNetwork(
         schema=prepared.schema,
         targets=prepared.targets,
@@ -98,6 +140,13 @@ def fit_network(
         network = monitor.latest() if monitor.latest else start
         publish(replace(unfinished, network=network, was_interrupted=True))
         raise
+    if chosen.is_cut_short and result.stop_reason == "max_iter":
+        result = replace(result, stop_reason="validation")
+    if chosen.trust < 1:
+        constant = best_constant(data.rows, data.loss)
+        network = network.shrunk(chosen.trust, constant)
+        objective = Objective(data, network.shape, settings.penalties)
+        result = replace(result, loss=objective.loss_and_gradient(network)[0])
     warn_of_doubts(data, network, result, settings)
     finished = replace(
         unfinished,
@@ -106,7 +155,7 @@ def fit_network(
         course=Course.of(result),
         validation_errors=np.array(monitor.errors),
     )
-    return _described(finished, data, extent)
+    return _described(finished, data, extent, prepared.sources)
 
 
 def prune_network(
@@ -123,7 +172,9 @@ def prune_network(
         validation = _validation_set(prepared, transform)
         network, scores = pruning.prune(fitted.network, whole, validation, settings, tolerance, rng)
     else:
-        rows, held = hold_out(prepared.rows, _PRUNING_SHARE, prepared.rows.streams(rng))
+        rows, held = hold_out(
+            prepared.rows, _PRUNING_SHARE, prepared.rows.streams(rng), settings.stopping.journal
+        )
         kept = replace(prepared, rows=rows, statistics=column_statistics(rows), held=held)
         data = _training_set(kept, transform, settings, rng)
         # The network has trained on the held-out rows, so it must first forget them.
@@ -145,7 +196,7 @@ def prune_network(
         pruning_scores=scores,
     )
     extent = replace(prepared.statistics, low=fitted.domain.low, high=fitted.domain.high)
-    return _described(pruned, whole, extent)
+    return _described(pruned, whole, extent, prepared.sources)
 
 
 def _transforms(
@@ -172,9 +223,12 @@ def _transforms(
     return [InputTransform(scaling), warping] if warping else [InputTransform(scaling)]
 
 
-def _holding_out(prepared: Prepared, share: float, rng: np.random.Generator, seed: int) -> Prepared:
+def _holding_out(
+    prepared: Prepared, settings: Settings, rng: np.random.Generator, seed: int
+) -> Prepared:
     """Splits off the validation rows for early stopping."""
-    rows, held = hold_out(prepared.rows, share, prepared.rows.streams(rng, seed))
+    share, streams = settings.validation_fraction, prepared.rows.streams(rng, seed)
+    rows, held = hold_out(prepared.rows, share, streams, settings.stopping.journal)
     if rows.is_local:  # Counting is far quicker than measuring, and the columns hardly change.
         n_rows, total_weight = rows.count()
         statistics = replace(prepared.statistics, n_rows=n_rows, total_weight=total_weight)
@@ -183,17 +237,19 @@ def _holding_out(prepared: Prepared, share: float, rng: np.random.Generator, see
     return replace(prepared, rows=rows, statistics=statistics, held=held)
 
 
-def _search(
+def _choose(
     prepared: Prepared, candidates: list[InputTransform], settings: Settings, seed: int
-) -> tuple[InputTransform, Settings]:
+) -> Chosen:
     """The search needs only a few thousand rows, so on a cluster one worker runs all of it."""
     rng, stopping = np.random.default_rng(seed), settings.stopping
-    sample = prepared.rows.gather(selection.MOST_ROWS / prepared.statistics.n_rows, rng)
+    n_rows = prepared.statistics.n_rows
+    sample = prepared.rows.gather(selection.MOST_ROWS / n_rows, rng)
     if not sample.is_local:
         settings = replace(settings, stopping=stopping.detached())
     loss = prepared.targets.training_loss
-    transform, chosen = sample.sum(selection.choose, loss, candidates, settings, rng)
-    return transform, replace(chosen, stopping=stopping)
+    chosen = sample.sum(selection.choose, loss, candidates, settings, n_rows, rng)
+    stopping = replace(stopping, max_iter=chosen.settings.stopping.max_iter)
+    return replace(chosen, settings=replace(chosen.settings, stopping=stopping))
 
 
 def _continued(settings: Settings, earlier: FittedNetwork) -> Settings:
@@ -231,7 +287,9 @@ def _validation_set(prepared: Prepared, transform: InputTransform) -> Validation
     return ValidationSet(rows, prepared.targets.training_loss, transform.final_scaling)
 
 
-def _described(fitted: FittedNetwork, data: TrainingSet, extent: ColumnStatistics) -> FittedNetwork:
+def _described(
+    fitted: FittedNetwork, data: TrainingSet, extent: ColumnStatistics, sources: Array
+) -> FittedNetwork:
     """Adds the columns' importances, and the domain. `extent` describes the expanded columns."""
     network, transform = fitted.network, fitted.transform
     is_softmax = fitted.targets.loss.link is Link.SOFTMAX
@@ -239,7 +297,7 @@ def _described(fitted: FittedNetwork, data: TrainingSet, extent: ColumnStatistic
     squared_slopes = gradients.sensitivities(network, angles, transform.components, is_softmax)
     deviations = (data.statistics if transform.warp else extent).deviation
     scaled_variances = (deviations * transform.scaling.factor) ** 2
-    sizes = np.sqrt(np.bincount(fitted.schema.sources, squared_slopes * scaled_variances))
+    sizes = np.sqrt(np.bincount(sources, squared_slopes * scaled_variances))
     speeds = gradients.speeds(network, transform.components)
     return replace(
         fitted, importances=sizes / (sizes.sum() or 1), domain=Domain.of(extent, transform, speeds)

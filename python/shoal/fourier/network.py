@@ -1,6 +1,6 @@
 """A cosine network's sizes and parameters."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
@@ -23,7 +23,7 @@ class Shape:
         return n_cosines * (self.n_inputs + 2) + (self.n_units + 1) * self.n_outputs
 
     def native(self) -> object:
-        return core.Shape(*astuple(self))
+        return core.Shape(self.n_inputs, self.n_units, self.n_elements, self.n_outputs)
 
 
 class Network:
@@ -66,6 +66,19 @@ class Network:
 
     def copy(self) -> "Network":
         return Network(self.shape, self.parameters.copy())
+
+    def with_inputs(self, order: Array) -> "Network":
+        """The same function of its inputs in another order."""
+        network = self.copy()
+        network.frequencies[:] = self.frequencies[..., order]
+        return network
+
+    def shrunk(self, share: float, constant: Array) -> "Network":
+        """A network whose outputs lie this share of the way from `constant` to this one's."""
+        network = self.copy()
+        network.output_weights *= share
+        network.output_biases[:] = constant + share * (self.output_biases - constant)
+        return network
 
     def used_inputs(self) -> Array:
         """Whether each input has a frequency that is not zero."""

@@ -12,6 +12,8 @@ from shoal.fourier.network import Shape
 from shoal.optimize.history import Stopping, check_stopping
 
 MOST_PARAMETERS = 10**8
+# Units that grew with the outputs for ever would make the work grow with their square.
+_LEAST_AUTO_UNITS, _MOST_AUTO_UNITS = 16, 64
 _AUTO_ITERATIONS = 1000
 # By default, Adam takes about this many steps, within these bounds on the epochs.
 _AUTO_STEPS = 4000
@@ -49,6 +51,11 @@ class Settings:
     is_size_auto: bool
     is_length_auto: bool
     sharpness: float = 1.0  # multiplies the starting frequencies
+
+    @property
+    def is_course_auto(self) -> bool:
+        """Whether the search may also decide where L-BFGS starts, and when it ends."""
+        return self.is_length_auto and self.schedule is None
 
     def penalties_with(self, chosen: Penalties) -> Penalties:
         """The penalties that the user gave, and the chosen ones in place of each "auto"."""
@@ -102,7 +109,7 @@ class Settings:
 def _check_shape(
     arguments: Arguments, n_columns: int, n_components: int | None, n_outputs: int
 ) -> Shape:
-    n_units = max(16, 2 * n_outputs)
+    n_units = int(np.clip(2 * n_outputs, _LEAST_AUTO_UNITS, _MOST_AUTO_UNITS))
     if not is_auto(arguments["n_units"]):
         n_units = check_integer("n_units", arguments["n_units"], 1)
     n_elements = check_integer("n_elements", arguments["n_elements"], 1)

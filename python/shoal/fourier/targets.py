@@ -21,6 +21,7 @@ from shoal.losses import (
 from shoal.rows.base import Block, Rows
 from shoal.rows.reading import count_classes
 from shoal.rows.statistics import target_statistics
+from shoal.rows.wild import warn_of_wild_values
 from shoal.tables.targets import ClassCounts, class_numbers, read_targets
 
 ClassWeight: TypeAlias = dict[Any, float] | str | None
@@ -153,6 +154,8 @@ class NumberCoding(TargetCoding):
         shape = rows.sum(lambda block: block.y.shape[1:], join=max)
         statistics = target_statistics(rows)
         mean, scale = statistics.mean, statistics.deviation
+        as_inputs = rows.map(lambda block: block.having(X=block.y.reshape(len(block), -1)))
+        warn_of_wild_values(as_inputs, statistics, len(mean), _describe_target)
         if loss.link is Link.LOG:
             if not (mean > 0).all():
                 raise ValueError(f"y must have a mean above 0 for the {loss.name} loss")
@@ -212,6 +215,10 @@ class NumberCoding(TargetCoding):
         if self.loss.link is Link.LOG:
             return block.having(y=targets / usual)
         return block.having(y=(targets - mean) / np.where(scale > 0, scale, np.inf))
+
+
+def _describe_target(_: int, value: float) -> tuple[str, str]:
+    return "the target", f"{value:.6g}"
 
 
 def _read_numbers(block: Block, name: str, loss: RegressionLoss) -> Block:

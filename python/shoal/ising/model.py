@@ -12,8 +12,10 @@ from sklearn.utils import Tags
 
 from shoal._checks import Array, Seed, check_choice, check_integer, check_random_state, is_auto
 from shoal._estimator import Estimator
+from shoal._progress import status
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal._warnings import warn
+from shoal.boltzmann.inference import MOST_ENUMERATED_UNITS
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.ising import dimod_models
 from shoal.ising.analysis import fit_check, uncertainty
@@ -45,8 +47,8 @@ MOST_UNITS = 10_000
 class IsingModel(DensityMixin, Estimator[FittedIsing]):
     """Fits P(s) proportional to exp(fields.s + the sum over i < j of couplings_ij s_i s_j).
 
-    S is a table of rows by units. A column holds 0/1, -1/+1, booleans or two-valued text, and NaN,
-    None or "?" for a missing value. Whatever the coding, the model is for -1/+1 units.
+    S is a table of rows by units. A column holds two numbers, booleans or two words, and NaN, None
+    or "?" for a missing value. Whatever the coding, the model is for -1/+1 units.
 
     Args:
         method: "exact", "pseudolikelihood", "linear_response", "tap" or "gibbs". "auto" is exact up
@@ -70,7 +72,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         fields_, couplings_: the latter is symmetric, with a zero diagonal. Both are read-only.
         machine_: the same model as a `BoltzmannMachine`.
         method_, l2_, l1_: what was used.
-        levels_: for each column of other text than yes and no, {word: -1 or +1}.
+        levels_: for each column that is not 0/1, -1/+1 or yes/no, {value: -1 or +1}.
         n_iter_, n_evaluations_, history_, stop_reason_: the course of the fit.
     """
 
@@ -177,7 +179,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         It is exact up to 30 units. `return_error` gives (value, the computation's standard error).
         """
         data, distribution = self._dataset(S, sample_weight), self._fitted.distribution
-        log_z = self.log_partition()  # Workers get it with the distribution.
+        log_z = self._log_partition("auto")  # Workers get it with the distribution.
         with single_threaded_blas():
             value, variance = data.rows.sum(_share_of_score, distribution, log_z.value, data.total)
         if not return_error:
@@ -187,7 +189,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
     def score_samples(self, S: TableLike) -> Array:
         """Each row's log-likelihood."""
         schema, distribution = self._fitted.schema, self._fitted.distribution
-        log_z = self.log_partition().value
+        log_z = self._log_partition("auto").value
 
         def log_likelihoods(block: Block) -> Array:
             spins = schema.spins(block.X)
@@ -198,11 +200,15 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         return answer(log_likelihoods, S, empty=np.empty(0), n_threads=self.n_threads)
 
     def log_partition(self, method: str = "auto") -> Estimate:
-        """(log Z, its standard error), by "exact" or by "ais", annealed importance sampling."""
-        distribution = self._fitted.distribution
+        """(log Z, its standard error), by "exact" or by "ais", annealed importance sampling.
+
+        Z is the sum of exp(-energy). In a model from dimod or from a machine, that is its source's
+        energy, with any constant, and over its temperature.
+        """
+        offset = self._fitted.offset
         check_choice("method", method, ["auto", "exact", "ais"])
-        with single_threaded_blas():
-            return distribution.log_partition(method, self._threads)
+        value, standard_error = self._log_partition(method)
+        return Estimate(value - offset, standard_error)
 
     def predict_proba(self, S: TableLike) -> Array:
         """Each entry's probability of being +1, given its row's observed ones. Those get 0 or 1."""
@@ -274,8 +280,8 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         )
         rng = check_random_state(self.random_state if random_state is None else random_state)
         model, base = distribution.model, distribution.base
-        with single_threaded_blas():
-            rows, diagnostics = draws.draw(model, base, plan, rng, self._threads)
+        with single_threaded_blas(), status("sampling", self.verbose) as report:
+            rows, diagnostics = draws.draw(model, base, plan, rng, self._threads, report)
         if not diagnostics.mixed:
             advice = "a larger thin" if diagnostics.n_temperatures > 1 else "tempering=True"
             warn(f"The samples are unreliable, as the chains are {diagnostics}. Try {advice}.")
@@ -314,6 +320,14 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
     @property
     def _threads(self) -> int:
         return resolve_threads(self.n_threads)
+
+    def _log_partition(self, method: str) -> Estimate:
+        """Without the energy's constant, which no probability depends on."""
+        distribution = self._fitted.distribution
+        is_slow = len(distribution.base) > MOST_ENUMERATED_UNITS
+        with single_threaded_blas(), status("log Z", self.verbose and is_slow) as report:
+            report("annealing")
+            return distribution.log_partition(method, self._threads)
 
     def _take_over(
         self, model: Parameters, names: tuple[Hashable, ...] | None, offset: float

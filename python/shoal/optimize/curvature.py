@@ -23,7 +23,9 @@ class Curvature:
         return len(self._order)
 
     def state(self) -> RunState:
-        return [self._used(), self._order, self._sy, self._yy]
+        # Even an empty view would keep the whole ring in memory, long after its run has ended.
+        pairs = self._used() if self._order else self._used().copy()
+        return [pairs, self._order, self._sy, self._yy]
 
     def restore(self, state: RunState) -> None:
         used, self._order, self._sy, self._yy = state

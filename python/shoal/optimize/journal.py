@@ -58,6 +58,7 @@ class Journal:
         rng: np.random.Generator | None,
     ) -> None:
         self.is_interrupted = False
+        self.first_version = archive.VERSION  # the format in which the checkpoint was begun
         self._checkpoint = checkpoint
         self._data = data
         self._identity = {
@@ -78,7 +79,8 @@ class Journal:
             self.write()  # A bad path should fail now, and not after the work.
 
     def _read(self) -> None:
-        content = archive.read(self._checkpoint.path, KIND).content
+        file = archive.read(self._checkpoint.path, KIND)
+        content = file.content
         saved = content["identity"]
         # A setting that the file lacks has been added to shoal since, and is not compared.
         changed = [
@@ -93,11 +95,17 @@ class Journal:
             )
         self._identity["data"] = saved["data"]
         self._seed, self._runs = content["seed"], content["runs"]
+        self.first_version = content.get("first_version", file.version)
 
     def write(self) -> None:
         if "data" not in self._identity:
             self._identity["data"] = digest(next(iter(self._data())))
-        content = {"identity": self._identity, "runs": self._runs, "seed": self._seed}
+        content = {
+            "identity": self._identity,
+            "runs": self._runs,
+            "seed": self._seed,
+            "first_version": self.first_version,
+        }
         start = time.monotonic()
         archive.write(self._checkpoint.path, KIND, content)
         self._last_written = time.monotonic()

@@ -38,6 +38,7 @@ def minimize(
     observe: Callable[[int, Array], object] | None = None,
     companion: Companion | None = None,
     callback: Callback | None = None,
+    is_done: Callback | None = None,
     verbose: bool = False,
     journal: Journal | None = None,
 ) -> Result:
@@ -54,13 +55,16 @@ def minimize(
     `journal` is the open checkpoint of the fit that this run belongs to. `companion` is two
     functions, which save and restore for it whatever `objective`, `observe` and `callback` change.
 
+    A run that `callback` has stopped goes on when it is resumed. `is_done(step)` is a rule for
+    stopping that holds then too. It must change nothing.
+
     The vectors are float32 if `x0` is, and float64 otherwise. Evaluations are not capped. The
     loss's rounding noise is judged from the gradient's dtype. `stop_reason` is one of:
 
     - "gradient": no entry of the gradient exceeds `tol`.
     - "loss": the last ten iterations lowered the loss by less than `loss_tol` of its size.
     - "max_iter".
-    - "callback": `callback(step)` returned a true value.
+    - "callback": `callback(step)` or `is_done(step)` returned a true value.
     - "no_progress": no step helps, even straight downhill. Either rounding hides what is left to
       gain, or the gradient is not that of the loss.
     - "non_finite": the same, and the last search met an infinite or NaN value.
@@ -83,27 +87,36 @@ def minimize(
         history, reason = recorder.history, None
 
         def state() -> RunState:
-            return [reason, run.state(bool(reason)), recorder.state(), save_companion()]
+            is_over = reason is not None and (reason != "callback" or has_finished())
+            return [reason, run.state(is_over), recorder.state(), save_companion()]
+
+        def has_finished() -> bool:
+            return bool(is_done and history[-1].iteration and is_done(history[-1]))
+
+        def stop_or_advance() -> str | None:
+            loss = run.point.loss
+            fall = history[-1 - WINDOW].loss - loss if len(history) > WINDOW else math.inf
+            if has_finished():
+                return "callback"
+            if history[-1].gradient_norm <= tol:
+                return "gradient"
+            if loss_tol and fall < loss_tol * abs(loss):
+                return "loss"
+            if history[-1].iteration == max_iter:
+                return "max_iter"
+            return run.advance(history[-1].gradient_norm)
 
         if journal and (saved := _resume(journal, run, companion)):
             reason, _, steps, _ = saved
             recorder.restore(steps)
+            if reason == "callback":
+                reason = stop_or_advance()
+                journal.offer(state, is_final=reason is not None)
         while reason is None:
             if observe and observe(len(history), run.point.x):
                 run.measure_again()
-            point = run.point
-            asked_to_stop = recorder.add(point.loss, point.gradient, run.n_evaluations)
-            fall = history[-1 - WINDOW].loss - point.loss if len(history) > WINDOW else math.inf
-            if asked_to_stop:
-                reason = "callback"
-            elif history[-1].gradient_norm <= tol:
-                reason = "gradient"
-            elif loss_tol and fall < loss_tol * abs(point.loss):
-                reason = "loss"
-            elif history[-1].iteration == max_iter:
-                reason = "max_iter"
-            else:
-                reason = run.advance(history[-1].gradient_norm)
+            asked_to_stop = recorder.add(run.point.loss, run.point.gradient, run.n_evaluations)
+            reason = "callback" if asked_to_stop else stop_or_advance()
             if journal:
                 journal.offer(state, is_final=reason is not None)
     point = run.point
@@ -147,21 +160,24 @@ class _Run:
         self._n_idle = 0
 
     def state(self, is_over: bool) -> RunState:
+        """A run that is over keeps only its point, as a search may leave dozens of them."""
+        point = self.point
         if is_over:
             self._curvature.clear()
+            point = replace(point, gradient=np.zeros(0))
         counts = self.n_evaluations, self._n_idle, self._best_loss, self._best_norm, self._precision
-        return [astuple(self.point), counts, self._curvature.state()]
+        return [astuple(point), counts, self._curvature.state()]
 
     def restore(self, state: RunState) -> bool:
         """Returns false, and changes nothing, if the saved loss is not this objective's."""
         point_fields, counts, curvature = state
         point = Trial(*point_fields)
-        loss_now = self._evaluate(point.x, np.zeros_like(point.x), 0.0).loss
+        now = self._evaluate(point.x, np.zeros_like(point.x), 0.0)
         self.n_evaluations -= 1
         # Another kind of processor rounds differently.
-        if not abs(loss_now - point.loss) <= 1e-4 * abs(point.loss) + 1e-6 * abs(self.point.loss):
+        if not abs(now.loss - point.loss) <= 1e-4 * abs(point.loss) + 1e-6 * abs(self.point.loss):
             return False
-        self.point = point
+        self.point = point if point.gradient.size else replace(point, gradient=now.gradient)
         self.n_evaluations, self._n_idle, self._best_loss, self._best_norm, self._precision = counts
         self._curvature.restore(curvature)
         return True

@@ -8,6 +8,7 @@ import numpy as np
 from shoal._checks import Array
 from shoal.rows.base import Block, Rows
 from shoal.rows.statistics import ColumnStatistics, column_statistics
+from shoal.rows.wild import warn_of_wild_values
 from shoal.tables import spins
 from shoal.tables.missing import columns_with_missing, known_sums
 from shoal.tables.schema import Schema
@@ -39,6 +40,12 @@ def learn_missing(rows: Rows, schema: Schema) -> tuple[Schema, Rows, ColumnStati
     schema = replace(schema, flagged=flagged, fills=fills)
     expanded = rows.map(_expand, schema, flagged)
     statistics = column_statistics(expanded)
+
+    def describe(place: int, value: float) -> tuple[str, str]:
+        column = int(schema.numeric[place])
+        return schema.describe([column]), schema.spell(column, value)
+
+    warn_of_wild_values(expanded, statistics, len(schema.numeric), describe)
     return schema.with_means(statistics.mean), expanded, statistics
 
 

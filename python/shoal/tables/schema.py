@@ -60,7 +60,7 @@ class Schema:
         names: the columns' labels, or None if the training table was an array.
         categories: each category column's levels.
         cycles: for each date column, those of "day", "week" and "year" that the training spanned.
-        words: for a yes/no column that has words of its own, {word: -1 or +1}.
+        words: for a yes/no column that has words or numbers of its own, {value: -1 or +1}.
         flagged: the columns that had missing values in training.
         fills: each column's mean, which stands in for a missing value.
         source: for a model from a command, what is known of its training file.
@@ -132,6 +132,10 @@ class Schema:
         labels = self.labels
         names = [labels[column] for column in columns]
         return f"{plural('column', len(names))} {listed(names)}"
+
+    def spell(self, column: int, coded: float) -> str:
+        """A number or a date of this column, for a message."""
+        return dates.format_days(coded) if column in self.cycles else f"{coded:.6g}"
 
     def with_means(self, expanded_means: Array) -> Self:
         """Completes `fills`, for the columns that had no missing value in training."""

@@ -1,12 +1,13 @@
 """Two-valued columns as int8 spins: -1, +1, and 0 for a missing value.
 
-Numbers and the usual words for yes and no say their own sign. For a column of two other words, the
-training table decides.
+0/1, -1/+1 and the usual words for yes and no say their own sign. For a column of two other numbers
+or words, the training table decides.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -21,15 +22,22 @@ from shoal.tables.frames import Table, TableLike
 
 # A value without its spelling: a number, or a word in lower case.
 Level: TypeAlias = float | str
-# Each level of one column, with its first spelling.
-Spellings: TypeAlias = dict[Level, object]
-Words: TypeAlias = dict[str, int]
+# The sign of each level of a column whose levels do not say their own.
+Words: TypeAlias = dict[Level, int]
 
 _OFF = ("n", "no", "nay", "f", "false", "off", "-", "disagree", "against", "absent", "incorrect")
 _ON = ("y", "yes", "yea", "aye", "t", "true", "on", "+", "agree", "for", "present", "correct")
 _USUAL_WORDS = dict.fromkeys(_OFF, -1) | dict.fromkeys(_ON, 1)
 _NUMBERS = {0.0: -1, -1.0: -1, 1.0: 1}
 _MOST_LEVELS = 12  # A column with more than two is refused anyway.
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """What one column holds."""
+
+    first: dict[Level, object]  # each level, with its first spelling
+    order: tuple[Level | None, ...] = ()  # all the levels of an ordered category, lowest first
 
 
 def as_spin_table(S: TableLike) -> Table:
@@ -59,40 +67,81 @@ def match_columns(table: Table, names: tuple[Hashable, ...]) -> Table:
 
 
 def find_spellings(table: Table) -> list[Spellings]:
-    """The first few levels of each column. A table of plain numbers needs none."""
+    """The first few levels of each column, or in a table of plain numbers, the two extremes."""
     if _is_numeric(table):
-        return [{} for _ in range(table.shape[1])]
+        numbers = np.asarray(table)
+        ends = np.column_stack([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
+        return [
+            Spellings({float(end): end for end in pair if end == end}) for pair in ends.tolist()
+        ]
     found = []
     for column in _each_column(table):
-        spellings: Spellings = {}
+        first: dict[Level, object] = {}
         for value in pd.factorize(column)[1]:
             level = level_of(value)
-            if level is not None and len(spellings) < _MOST_LEVELS:
-                spellings.setdefault(level, value)
-        found.append(spellings)
+            if level is not None and len(first) < _MOST_LEVELS:
+                first.setdefault(level, value)
+        is_ordered = getattr(column.dtype, "ordered", False)
+        order = tuple(map(level_of, column.dtype.categories)) if is_ordered else ()
+        found.append(Spellings(first, order))
     return found
 
 
 def join_spellings(first: list[Spellings], second: list[Spellings]) -> list[Spellings]:
     """Those of two blocks of rows."""
-    return [later | earlier for earlier, later in zip(first, second, strict=True)]
+    return [
+        Spellings(later.first | earlier.first, max(earlier.order, later.order, key=len))
+        for earlier, later in zip(first, second, strict=True)
+    ]
 
 
 def learn_words(spellings: list[Spellings]) -> dict[int, Words]:
-    """The signs of the columns that need their own. The later word in the alphabet is +1."""
-    pairs = {frozenset(levels) for levels in spellings if len(levels) == 2}
+    """The signs of the columns that need their own."""
+    pairs = {frozenset(column.first) for column in spellings if len(column.first) == 2}
+    usual_pairs = [pair for pair in pairs if _say_their_signs(pair)]
     learned = {}
-    for place, levels in enumerate(map(set, spellings)):
-        if len(levels) == 1:  # A column with a single word takes another column's pair.
-            matching = [pair for pair in pairs if levels < pair]
-            levels = set(matching[0]) if len(matching) == 1 else levels
-        words = sorted(level for level in levels if isinstance(level, str))
-        # Beside a yes or a no, a strange word may well mean "missing". F and M are an exception.
-        has_usual_word = bool(levels & _USUAL_WORDS.keys()) and levels != {"f", "m"}
-        if 1 <= len(words) == len(levels) <= 2 and not has_usual_word:
-            signs = (-1, 1) if len(words) == 2 else (1,)
-            learned[place] = dict(zip(words, signs, strict=True))
+    for place, column in enumerate(spellings):
+        levels = frozenset(column.first)
+        if len(levels) == 1:  # Its other level is the one that it declares, or another column's.
+            declared = [frozenset(filter(_is_level, column.order))] * (len(column.order) == 2)
+            matching = declared or [pair for pair in pairs if levels < pair]
+            levels = matching[0] if len(matching) == 1 else levels
+        if len(levels) <= 2 and not _say_their_signs(levels):
+            ascending = _ascending(levels, column.order, usual_pairs)
+            if ascending:
+                learned[place] = dict(zip(ascending, (-1, 1)[-len(levels) :], strict=True))
     return learned
+
+
+def _is_level(level: Level | None) -> TypeGuard[Level]:
+    return level is not None
+
+
+def _say_their_signs(levels: frozenset[Level]) -> bool:
+    usual = signs_of(None)
+    return levels <= usual.keys() and len({usual[level] for level in levels}) == len(levels)
+
+
+def _ascending(
+    levels: frozenset[Level], order: tuple[Level | None, ...], usual_pairs: list[frozenset[Level]]
+) -> list[Level]:
+    """One or two levels, of which the last is +1. There are none if the column must be refused."""
+    if levels <= set(order):
+        return sorted(levels, key=order.index)
+    if levels == {1.0, 2.0} or levels == {"f", "m"}:
+        return sorted(levels, key=str)
+    words = [level for level in levels if isinstance(level, str)]
+    usual = levels & signs_of(None).keys()
+    # Beside a yes or a no, a strange value may well mean "missing", as in y/u or 1/9. That is
+    # assumed if other columns give the same yes or no its usual partner.
+    if usual == levels or any(usual & pair for pair in usual_pairs):
+        return []
+    if not words:
+        return sorted(levels, key=float) if len(levels) == 2 else []
+    if len(words) < len(levels) or (usual and max(map(len, words)) > 1):
+        return []
+    # A single letter may be a mere code, as in C/T or N/S. A usual one keeps its usual sign.
+    return sorted(levels, key=lambda word: (signs_of(None).get(word, 0), word))
 
 
 def words_for(off: object, on: object) -> Words:
@@ -100,19 +149,19 @@ def words_for(off: object, on: object) -> Words:
     levels = level_of(off), level_of(on)
     if [signs_of(None).get(level) for level in levels] == [-1, 1]:
         return {}
-    return {
-        level: sign for level, sign in zip(levels, (-1, 1), strict=True) if isinstance(level, str)
-    }
+    return {level: sign for level, sign in zip(levels, (-1, 1), strict=True) if level is not None}
 
 
 def signs_of(words: Words | None) -> dict[Any, int]:
     """The sign of each level that a column with these words, or with none, may hold."""
-    return {**(words or _USUAL_WORDS), **_NUMBERS}
+    if words and not any(isinstance(level, str) for level in words):
+        return dict(words)
+    return {**_NUMBERS, **(words or _USUAL_WORDS)}
 
 
 def read_spins(table: Table, words: dict[int, Words], names: Sequence[Hashable]) -> Array:
     """`table` comes from `as_spin_table`. A column that is not two-valued is an error."""
-    if _is_numeric(table):
+    if _is_numeric(table) and not _is_in_own_numbers(table, words):
         return _read_numbers(np.asarray(table), names)
     spins = np.empty(table.shape, np.int8)
     for place, column in enumerate(_each_column(table)):
@@ -125,6 +174,15 @@ def read_spins(table: Table, words: dict[int, Words], names: Sequence[Hashable])
         # The code of a missing value is -1, which picks the final 0.
         spins[:, place] = np.array([*(signs.get(level, 0) for level in levels), 0])[codes]
     return spins
+
+
+def _is_in_own_numbers(table: Table, words: dict[int, Words]) -> bool:
+    """A model of columns such as 1/2 also takes a table of -1/+1, as its own samples are."""
+    numbered = [place for place, own in words.items() if own and _NUMBERS.keys() - signs_of(own)]
+    if not numbered:
+        return False
+    numbers = np.asarray(table)[:, numbered]
+    return not ((numbers == -1).any() and ((abs(numbers) == 1) | (numbers != numbers)).all())
 
 
 def level_of(value: object, words: Words | None = None) -> Level | None:
@@ -186,9 +244,10 @@ def _refusal(name: Hashable, levels: set[Level], words: Words | None) -> ValueEr
     numbers = sorted(level for level in levels if not isinstance(level, str))
     texts = sorted(level for level in levels if isinstance(level, str))
     shown = [f"{number:.15g}" for number in numbers[:8]] + [repr(text) for text in texts[:8]]
-    rule = "0/1, -1/+1, booleans, yes/no, or two other words"
+    rule = "0/1, -1/+1, booleans, yes/no, or two other words or numbers"
     if words:
-        rule = " or ".join(map(repr, words)) + ", as in the fit"
+        own = [repr(level) if isinstance(level, str) else f"{level:.15g}" for level in words]
+        rule = " or ".join(own) + ", as in the fit"
     return ValueError(
         f"column {name!r} holds {joined(shown[:8], len(levels))}, but must hold {rule}. "
         "Mark a missing value as NaN."

@@ -57,7 +57,7 @@ class Planner:
         """Validates whatever the user has not given, on these rows."""
         settings, block = self.settings, collapsed(sample)
         penalties, fits = Penalties(**settings.penalties), []
-        if settings.hidden == "auto" or len(settings.penalties) < 2:
+        if settings.is_searched:
             sizes = validation.HIDDEN_LADDER if settings.hidden == "auto" else (n_hidden,)
             choice = self._validate(block, sizes, axes)
             n_hidden, penalties, fits = choice.n_hidden, choice.penalties, choice.fits

@@ -32,6 +32,11 @@ class Settings:
     rng: np.random.Generator
 
     @property
+    def is_searched(self) -> bool:
+        """Whether the hidden units or a penalty are left to validation."""
+        return self.hidden == "auto" or len(self.penalties) < 2
+
+    @property
     def is_separated(self) -> bool:
         """Whether the user asked for hidden values from the separation search."""
         return self.hidden in ("cascade", "xor")

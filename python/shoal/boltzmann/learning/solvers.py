@@ -8,7 +8,7 @@ from shoal._checks import Array
 from shoal.boltzmann.learning.preconditioner import Axes, Preconditioner
 from shoal.boltzmann.learning.task import Task
 from shoal.boltzmann.learning.weights import Weights
-from shoal.optimize.history import Result, Step, Stopping, recording
+from shoal.optimize.history import Result, Stopping, recording
 from shoal.optimize.lbfgs import minimize
 
 # Keeps a constant label's bias finite, at odds of a few thousand times the rows to 1.
@@ -57,16 +57,14 @@ def learn_function(task: Task, start: Weights, stopping: Stopping) -> Learned:
     def done(loss: float) -> bool:
         return loss <= stopping.tol and loss in right
 
-    def callback(step: Step) -> object:
-        return (stopping.callback and stopping.callback(step)) or done(step.loss)
-
     result = minimize(
         objective,
         layout.pack(start),
         max_iter=stopping.max_iter,
         tol=1e-9,
         companion=(lambda: np.array(list(right)), right.update),
-        callback=callback,
+        callback=stopping.callback,
+        is_done=lambda step: done(step.loss),
         verbose=stopping.verbose,
         journal=stopping.journal,
     )

@@ -1,7 +1,7 @@
 """shoal fit"""
 
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -108,7 +108,7 @@ def fit(
             as_text=set(map(sheet.find, text or [])),
             task=task.value if task else None,
             family=model.value if model else None,
-            loss=_chosen_loss(loss, quantile, power),
+            loss=_chosen_loss(loss, {"quantile": quantile, "power": power}),
             n_threads=threads,
         )
         if frame is None:
@@ -143,16 +143,14 @@ def fit(
     report(facts, as_json)
 
 
-def _chosen_loss(
-    name: str | None, quantile: float | None, power: float | None
-) -> "RegressionLoss | None":
+def _chosen_loss(name: str | None, options: dict[str, float | None]) -> "RegressionLoss | None":
+    """`options` has the parameter of each loss, or None if the user did not give it."""
     from shoal.losses import REGRESSION_LOSSES, make_loss
 
-    loss = None
-    if name is not None:
-        arguments = {"quantile": quantile, "power": 1.5 if power is None else power}
-        loss = make_loss(name.lower(), REGRESSION_LOSSES, arguments)
-    for option, value, owner in (("quantile", quantile, "quantile"), ("power", power, "tweedie")):
-        if value is not None and (loss is None or option not in loss.parameters):
-            raise ValueError(f"--{option} needs --loss {owner}")
+    given = {option: value for option, value in options.items() if value is not None}
+    loss = None if name is None else make_loss(name.lower(), REGRESSION_LOSSES, given)
+    for owner, kind in REGRESSION_LOSSES.items():
+        for field in fields(kind):
+            if field.name in given and (loss is None or field.name not in loss.parameters):
+                raise ValueError(f"--{field.name} needs --loss {owner}")
     return loss

@@ -80,8 +80,8 @@ class Problem:
     def held_out_scores(self, effort: Effort) -> Scores:
         """The baseline predicts the best constant, or the commonest class or set of labels."""
         streams = self.rows.streams(np.random.default_rng(effort.seed))
-        choose = _held_by_class if self.task == "classification" else _held_at_random
-        kept, held = self.rows.split(choose, streams)
+        classes = _class_numbers if self.task == "classification" else lambda _: None
+        kept, held = holding_out.split_off(self.rows, classes, _HELD_SHARE, streams)
         n_held, _ = held.count()
         if n_held < 2 or self.rows.count()[0] < _LEAST_ROWS:
             warn("There are too few rows for a held-out score.", UserWarning)
@@ -90,6 +90,18 @@ class Problem:
             # The final fit repeats every warning that matters, but for this one.
             warnings.filterwarnings("ignore", message=f"(?!{re.escape(LEFT_THE_PATH)})")
             model = self.fit(kept, effort)
+        scores = self._scores(model, kept, held)
+        score, baseline = np.round([scores.held_out_score or 0, scores.baseline_score or 0], 3)
+        if score < baseline:
+            warn(
+                f"The model is worse than a constant: its held-out {scores.metric} is {score:g}, "
+                f"and the baseline's {baseline:g}. These columns may say little about the target.",
+                UserWarning,
+            )
+        return scores
+
+    def _scores(self, model: Any, kept: Rows, held: Rows) -> Scores:
+        n_held, _ = held.count()
         if self.task == "regression":
             loss = self.loss or Squared()
             metric = "R2" if isinstance(loss, Squared) else f"share of {loss.name} loss explained"
@@ -103,12 +115,8 @@ class Problem:
         )
 
 
-def _held_by_class(block: Block, rng: np.random.Generator) -> Array:
-    return holding_out.choose_held(pd.factorize(block.y)[0], None, _HELD_SHARE, rng)
-
-
-def _held_at_random(block: Block, rng: np.random.Generator) -> Array:
-    return holding_out.choose_held(np.zeros(len(block), int), None, _HELD_SHARE, rng)
+def _class_numbers(block: Block) -> Array:
+    return pd.factorize(block.y)[0]
 
 
 def _as_matrix(block: Block) -> Array:

@@ -1,6 +1,7 @@
 """Where a network can be trusted. Away from the training rows it goes on oscillating."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,6 @@ from shoal._checks import Array, State
 from shoal._warnings import warn
 from shoal.fourier.inputs.transform import InputTransform
 from shoal.rows.statistics import ColumnStatistics, column_ends
-from shoal.tables.dates import format_days
 from shoal.tables.frames import Matrix
 from shoal.tables.schema import Schema
 
@@ -64,7 +64,7 @@ class Domain:
             return
         first, column = far[0], int(schema.numeric[far[0]])
         value = most[first] if most[first] > self.limits[1, first] else least[first]
-        shown = format_days if column in schema.cycles else "{:.6g}".format
+        shown = partial(schema.spell, column)
         message = (
             "Some rows lie far outside the training range, where predictions cannot be trusted: "
             f"{schema.describe([column])} reaches {shown(value)}, and was trained from "

@@ -70,6 +70,19 @@ class InputTransform:
     def apply_to_block(self, block: Block) -> Block:
         return block.having(X=self.apply(block.X, block.n_threads))
 
+    def with_columns(self, order: Array) -> "InputTransform":
+        """For rows whose columns are those at these places."""
+        scaling = Scaling(self.scaling.shift[order], self.scaling.factor[order])
+        components = self.components
+        if components is not None:
+            components = np.ascontiguousarray(components[:, order])
+        warp = self.warp
+        if warp:
+            places = np.argsort(order)[warp.places]
+            rising = np.argsort(places)
+            warp = Warp(places[rising], warp.origins[rising], warp.knees[rising])
+        return InputTransform(scaling, components, warp)
+
     def pull_back(self, slopes: Array, X: Matrix) -> Array:
         """From slopes along the network's inputs to slopes along the columns of X."""
         if self.components is not None:

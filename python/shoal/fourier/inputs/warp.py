@@ -13,7 +13,7 @@ from shoal.tables.frames import Matrix
 
 _LEAST_SKEW = 1.0
 _LEAST_DISTINCT_VALUES = 6
-_MOST_COLUMNS = 256
+MOST_WARPED_COLUMNS = 256
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Warp:
         cls, X: Matrix, weights: Array | None, statistics: ColumnStatistics, n_numeric: int
     ) -> "Warp | None":
         """None if no column is skewed, or if a dense copy of X might not fit in memory."""
-        if sparse.issparse(X) or is_mapped(X) or X.shape[1] > _MOST_COLUMNS:
+        if sparse.issparse(X) or is_mapped(X) or X.shape[1] > MOST_WARPED_COLUMNS:
             return None
         sample = np.sort(X[probe_rows(len(X), weights)], axis=0)
         deviation = statistics.deviation

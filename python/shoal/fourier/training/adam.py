@@ -79,14 +79,20 @@ def train(
 
         def saved_state() -> RunState:
             random_state = rng.bit_generator.state
-            return [reason, loss, state[_CHANGING], recorder.state(), random_state, monitor.state()]
+            # A run that is over keeps only its weights, as a search may leave dozens of them.
+            is_over = len(recorder.history) > schedule.n_epochs
+            kept = state[: _WEIGHTS + 1].copy() if is_over else state[_CHANGING]
+            return [reason, loss, kept, recorder.state(), random_state, monitor.state()]
 
         penalties = objective.penalties
         purpose = penalties.frequency, penalties.amplitude, schedule.n_epochs
         if journal and (saved := journal.begin(start.parameters, purpose)):
-            reason, loss, state[_CHANGING], steps, rng.bit_generator.state, watched = saved
+            reason, loss, saved_rows, steps, rng.bit_generator.state, watched = saved
+            state[: len(saved_rows)] = saved_rows
             recorder.restore(steps)
             monitor.restore(watched, shape)
+            if not monitor.is_out_of_patience:  # A run that the user's callback stopped goes on.
+                reason = "epochs"
         else:
             monitor.see(current_network)
             recorder.add(loss, state[_MEAN_GRADIENT], 0)
@@ -104,7 +110,8 @@ def train(
             loss = float(progress.summed_loss + ridge * n_used) / data.n_rows
             n_epochs_done += 1
             monitor.see(current_network)
-            if recorder.add(loss, state[_MEAN_GRADIENT], n_epochs_done):
+            asked_to_stop = recorder.add(loss, state[_MEAN_GRADIENT], n_epochs_done)
+            if asked_to_stop or monitor.is_out_of_patience:
                 reason = "callback"
             if journal:
                 is_final = reason != "epochs" or n_epochs_done == schedule.n_epochs

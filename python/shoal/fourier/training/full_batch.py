@@ -47,7 +47,7 @@ def train(
 
     def callback(step: Step) -> object:
         losses.append(step.loss)
-        return monitor.callback(step) or is_level()
+        return monitor.callback and monitor.callback(step)
 
     def state() -> RunState:
         return [
@@ -73,6 +73,7 @@ def train(
         observe=observe,
         companion=(state, restore),
         callback=callback,
+        is_done=lambda _: monitor.is_out_of_patience or is_level(),
         verbose=stopping.verbose,
         journal=stopping.journal,
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from shoal.fourier.network import Network, Shape
 from shoal.fourier.training.validation import ValidationSet
-from shoal.optimize.history import Callback, Step
+from shoal.optimize.history import Callback
 from shoal.optimize.journal import RunState
 
 
@@ -30,7 +30,7 @@ class Monitor:
         self.latest: Callable[[], Network] | None = None
         self._validation = validation
         self._patience = patience
-        self._callback = callback
+        self.callback = callback
         self._publish = publish
         self._best_errors = (np.inf, np.inf)
 
@@ -53,10 +53,10 @@ class Monitor:
         `current` builds the network, which is done only if someone needs it.
         """
         self.latest = current
-        if not (self._validation or self._callback):
+        if not (self._validation or self.callback):
             return
         network = current()
-        if self._callback:
+        if self.callback:
             self._publish(network)
         if self._validation:
             error, smooth_error = self._validation.errors(network).tolist()
@@ -65,7 +65,3 @@ class Monitor:
                 self.best, self.best_iteration = network, len(self.errors)
                 self._best_errors = error, smooth_error
             self.errors.append(error)
-
-    def callback(self, step: Step) -> object:
-        """A true result stops the fit."""
-        return (self._callback and self._callback(step)) or self.is_out_of_patience

@@ -1,8 +1,4 @@
-"""Chooses the penalties, the size and the input transform on held-out rows.
-
-Every trial has a fresh start. A unit that a large penalty has emptied never comes back, so a path
-from one penalty to the next would end with too few.
-"""
+"""Chooses the penalties, the size, the input transform and the length on held-out rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,29 +6,58 @@ from functools import partial
 
 import numpy as np
 
-from shoal._checks import Array
 from shoal._progress import status
 from shoal.fourier.inputs.transform import InputTransform
 from shoal.fourier.network import Network
 from shoal.fourier.settings import MOST_PARAMETERS, Penalties, Settings
-from shoal.fourier.training.solving import solve
-from shoal.fourier.training.training_set import TrainingSet
-from shoal.fourier.training.validation import held_in_block, outputs_for
+from shoal.fourier.training.trials import Fold, Outcome, Trials, held_rows, is_warmed_up
 from shoal.losses import ClassificationLoss, Loss
 from shoal.rows.base import Block
-from shoal.rows.memory import MemoryRows
-from shoal.rows.statistics import ColumnStatistics
+from shoal.rows.copies import copy_groups
 
-LADDER = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0)
+# Pairs of penalties on the frequencies and the amplitudes, from noisy tables to exact functions.
+# Most tables want the second far above the first: a few cosines, which are free to bend.
+_LADDER = (
+    (300, 30),
+    (100, 30),
+    (30, 30),
+    (10, 30),
+    (3, 15),
+    (0.3, 10),
+    (0.03, 10),
+    (0.03, 3),
+    (0.01, 1),
+    (0.003, 0.3),
+    (0.001, 0.03),
+    (0.001, 0.003),
+)
+_FIRST_RUNG = 4
+# Fewer training rows than this could not pay for any cosine, so their amplitudes cost less.
+_ROWS_FOR_FULL_PRICE = 1000
+# From the best rung, the two penalties are multiplied by each of these pairs, while that helps.
+_SIDE_STEPS = ((3, 0.2), (1, 0.3))
+_LEAST_PENALTY = 0.001
+
 # The best penalty on a summed loss hardly depends on the number of rows, so a sample will do.
 MOST_ROWS = 6000
+_MOST_WARM_UP_ROWS = 20_000
 _LEAST_ROWS = 16  # Fewer cannot be split. They are usually a truth table, to be fitted closely.
-_HELD_SHARE = 0.25
-_ENOUGH_HELD_ROWS = 400  # in all folds together
-_MOST_FOLDS = 4
 # With this few inputs, starting frequencies that are so many times higher are tried too.
 _FEW_INPUTS = 4
 _SHARPNESSES = (4.0, 16.0)
+_LEAST_GAIN = 2.5e-5  # in the mean loss
+_LEAST_FULL_TRUST = 0.7  # A network that scores best at less has overfitted, or found nothing.
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """How the final fit is to be made."""
+
+    transform: InputTransform
+    settings: Settings  # with each "auto" settled
+    start: Network | None = None  # None stands for a random one
+    is_cut_short: bool = False  # whether `max_iter` is where the held-out loss began to rise
+    trust: float = 1.0  # The outputs keep this share of their distance from a constant.
 
 
 @dataclass(frozen=True)
@@ -44,51 +69,51 @@ class _Choice:
     transform: int = 0  # its place among the candidates
 
 
-@dataclass(frozen=True)
-class _Fold:
-    training: TrainingSet
-    held: Block
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    losses: Array  # of each held-out row
-    share_in_use: float  # of the cosines
-
-
 def choose(
     block: Block,
     loss: Loss,
     candidates: list[InputTransform],
     settings: Settings,
+    n_rows: int,
     rng: np.random.Generator,
-) -> tuple[InputTransform, Settings]:
-    """The best of the candidates, and the settings with each "auto" settled.
+) -> Chosen:
+    """`block` holds expanded rows with encoded targets: all `n_rows`, or a sample of them."""
+    usable = block if block.counts.all() else block.take(np.flatnonzero(block.counts))
+    settle = partial(_settled, settings, usable.total_weight / len(usable))
+    sample, seed = _sample(usable, MOST_ROWS, rng), int(rng.integers(2**62))
+    held = held_rows(sample, seed)
+    if len(sample) < _LEAST_ROWS or not held or (usable.y == usable.y[0]).all():
+        return Chosen(candidates[0], settle(_Choice(0.03, 0.03)))
 
-    `block` holds expanded rows with encoded targets.
-    """
-    usable = np.arange(len(block)) if block.weights is None else np.flatnonzero(block.weights)
-    settle = partial(_settled, settings, block.total_weight / len(usable))
-    if len(usable) > MOST_ROWS:
-        usable = np.sort(rng.choice(usable, MOST_ROWS, replace=False))
-    sample = block.take(usable)
-    weighted_targets = block.y if block.weights is None else block.y[block.weights > 0]
-    if len(sample) < _LEAST_ROWS or (weighted_targets == weighted_targets[0]).all():
-        return candidates[0], settle(_Choice(0.03, 0.03))
+    all_trials = [Trials(transform, loss, seed) for transform in candidates]
+    all_folds = [trials.folds(sample, held, settings) for trials in all_trials]
     with status("choosing the penalties", settings.stopping.verbose) as report:
-        seed = int(rng.integers(2**62))
-        mean_weight = block.total_weight / len(block)
-        make_fold = partial(
-            _make_fold, loss=loss, mean_weight=mean_weight, settings=settings, rng=rng
-        )
-        folds = [
-            [make_fold(sample, is_held, transform) for transform in candidates]
-            for is_held in _held_rows(sample, seed)
-        ]
-        if not folds:
-            return candidates[0], settle(_Choice(0.03, 0.03))
-        best = _search(_Trials(folds, settle, seed, report), settings, len(candidates))
-    return candidates[best.transform], settle(best)
+        search = _Search(all_trials, all_folds, settle, report)
+        best = search.run(settings)
+        trials, folds = all_trials[best.transform], all_folds[best.transform]
+        settings = settle(best)
+        if not settings.is_course_auto:
+            return Chosen(trials.transform, settings)
+
+        report("the number of iterations")
+        outcome, is_cut_short = trials.lengthen(folds, settings, search.outcome(best))
+        if is_cut_short:  # More rows take longer to overfit.
+            growth = n_rows * len(usable) / len(block) / folds[0].training.n_rows
+            max_iter = min(int(outcome.n_iter * growth), settings.stopping.max_iter)
+            settings = replace(settings, stopping=replace(settings.stopping, max_iter=max_iter))
+        start = None
+        if is_warmed_up(settings):
+            start = trials.final_start(_sample(usable, _MOST_WARM_UP_ROWS, rng), settings)
+    return Chosen(trials.transform, settings, start, is_cut_short, outcome.final_trust)
+
+
+def _sample(block: Block, n_rows: int, rng: np.random.Generator) -> Block:
+    """About this many rows at random. Copies come along, as they weigh against the penalties."""
+    if len(block) <= n_rows:
+        return block
+    groups = copy_groups(block)
+    ranks = rng.permutation(groups.max() + 1)[groups]
+    return block.take(np.flatnonzero(ranks <= np.partition(ranks, n_rows - 1)[n_rows - 1]))
 
 
 def _settled(settings: Settings, mean_weight: float, choice: _Choice) -> Settings:
@@ -104,131 +129,101 @@ def _settled(settings: Settings, mean_weight: float, choice: _Choice) -> Setting
     )
 
 
-def _held_rows(sample: Block, seed: int) -> list[Array]:
-    """Which rows each fold holds out. A small table gets several folds."""
-    n_folds = min(int(np.ceil(_ENOUGH_HELD_ROWS / _HELD_SHARE / len(sample))), _MOST_FOLDS)
-    folds = [
-        held_in_block(sample, np.random.default_rng(seed), _HELD_SHARE, phase=fold * _HELD_SHARE)
-        for fold in range(n_folds)
-    ]
-    return [is_held for is_held in folds if is_held.any()]
-
-
-def _make_fold(
-    sample: Block,
-    is_held: Array,
-    transform: InputTransform,
-    *,
-    loss: Loss,
-    mean_weight: float,
-    settings: Settings,
-    rng: np.random.Generator,
-) -> _Fold:
-    transformed = transform.apply_to_block(sample)
-    kept = transformed.take(np.flatnonzero(~is_held))
-    held = transformed.take(np.flatnonzero(is_held))
-    training = TrainingSet(
-        MemoryRows(kept),
-        loss,
-        ColumnStatistics.of(kept.X, kept.weights),
-        scaling=transform.final_scaling,
-        dtype=settings.dtype,
-        rng=rng,
-    )
-    return _Fold(training, held.having(weights=held.counts / mean_weight))
-
-
-class _Trials:
-    """Short fits on the same folds, from the same seeds. `folds` is folds by input transforms."""
+class _Search:
+    """`trials` and `folds` have an entry for each input transform."""
 
     def __init__(
         self,
-        folds: list[list[_Fold]],
+        trials: list[Trials],
+        folds: list[list[Fold]],
         settle: Callable[[_Choice], Settings],
-        seed: int,
         report: Callable[[str], object],
     ) -> None:
-        self.settle = settle
-        self.has_classes = isinstance(folds[0][0].training.loss, ClassificationLoss)
+        self._trials = trials
         self._folds = folds
-        self._seed = seed
+        self._settle = settle
         self._report = report
-        self._outcomes: dict[_Choice, _Outcome] = {}
+        self._outcomes: dict[object, Outcome] = {}
+        # Classes tell less than numbers do, so they must give evidence for a weaker penalty.
+        self._n_errors = 0.5 if isinstance(trials[0].loss, ClassificationLoss) else 0.0
 
-    def beats(self, new: _Choice, old: _Choice, n_errors: float) -> bool:
+    def run(self, settings: Settings) -> _Choice:
+        """Changes one thing at a time, for as long as the held-out loss falls."""
+        price = min(1, self._folds[0][0].training.n_rows / _ROWS_FOR_FULL_PRICE) ** (2 / 3)
+        pairs = [(frequency, price * amplitude) for frequency, amplitude in _LADDER]
+        best = _Choice(*pairs[_FIRST_RUNG])
+        for number in range(1, len(self._trials)):
+            if self._beats(option := replace(best, transform=number), best, self._n_errors / 2):
+                best = option
+        if "frequency" in settings.auto_penalties and settings.shape.n_inputs <= _FEW_INPUTS:
+            for sharpness in _SHARPNESSES:
+                if self._beats(option := replace(best, sharpness=sharpness), best, 2):
+                    best = option
+        ladder = [replace(best, frequency=first, amplitude=second) for first, second in pairs]
+        best = rung = self._along_ladder(ladder)
+        for factors in _SIDE_STEPS:
+            best = self._sideways(best, *factors)
+        if best != rung:  # Off the ladder, a weaker penalty on the frequencies is still untried.
+            best = self._sideways(best, 0.2, 1)
+        return self._widened(best) if settings.is_size_auto else best
+
+    def outcome(self, choice: _Choice) -> Outcome:
+        settings, place = self._settle(choice), choice.transform
+        # Choices that differ only in a penalty that the user has given are one trial.
+        key = settings.penalties, choice.sharpness, choice.growth, place
+        if key not in self._outcomes:
+            self._report(f"{settings.penalties.frequency:g} and {settings.penalties.amplitude:g}")
+            self._outcomes[key] = self._trials[place].run(self._folds[place], settings)
+        return self._outcomes[key]
+
+    def _beats(self, new: _Choice, old: _Choice, n_errors: float) -> bool:
         """Whether the new one is better by this many standard errors, and by enough to matter."""
         gains = self.outcome(old).losses - self.outcome(new).losses
-        spread = gains.std()
-        if self.has_classes:  # With few mistakes, a sharper fit would win without being better.
-            spread = max(spread, 0.25)
-        return bool(gains.mean() > max(n_errors * spread / len(gains) ** 0.5, 5e-5))
+        return bool(gains.mean() > max(n_errors * gains.std() / len(gains) ** 0.5, _LEAST_GAIN))
 
-    def outcome(self, choice: _Choice) -> _Outcome:
-        if choice not in self._outcomes:
-            self._outcomes[choice] = self._run(choice)
-        return self._outcomes[choice]
+    def _along_ladder(self, ladder: list[_Choice]) -> _Choice:
+        """Tries stronger penalties. Unless one of those wins, it tries weaker ones."""
+        first = ladder[_FIRST_RUNG]
+        best = self._walk(first, ladder[:_FIRST_RUNG][::-1], n_errors=0)
+        if best == first or self.outcome(best).trust < _LEAST_FULL_TRUST:
+            best = self._walk(best, ladder[_FIRST_RUNG + 1 :], self._n_errors)
+        return best
 
-    def _run(self, choice: _Choice) -> _Outcome:
-        settings = self.settle(choice)
-        self._report(f"{settings.penalties.frequency:g} and {settings.penalties.amplitude:g}")
-        usual = settings.stopping
-        short = usual.inner(min(usual.max_iter, 150), max(usual.tol, 1e-2))
-        losses = []
-        for number, by_transform in enumerate(self._folds):
-            fold = by_transform[choice.transform]
-            training, held = fold.training, fold.held
-            rng = np.random.default_rng([self._seed, number])
-            start = training.random_network(settings.shape, rng, settings.sharpness)
-            network, _ = solve(training, start, replace(settings, stopping=short), rng)
-            outputs = outputs_for(held, network, training.scaling)
-            _, smooth_errors = training.loss.validation_errors(held.y, outputs)
-            losses.append(held.counts * smooth_errors)
-        return _Outcome(np.concatenate(losses), _share_in_use(network))
+    def _walk(self, best: _Choice, rungs: list[_Choice], n_errors: float) -> _Choice:
+        """Stops at a rung that is clearly worse, or at the second in a row that is no better."""
+        n_misses = 0
+        for option in rungs:
+            if self._beats(option, best, n_errors):
+                best, n_misses = option, 0
+            elif self.outcome(option) is not self.outcome(best):
+                n_misses += 1
+                if n_misses == 2 or self._beats(best, option, 2):
+                    break
+        return best
+
+    def _sideways(self, best: _Choice, on_frequency: float, on_amplitude: float) -> _Choice:
+        while min(on_frequency * best.frequency, on_amplitude * best.amplitude) >= _LEAST_PENALTY:
+            option = replace(
+                best,
+                frequency=on_frequency * best.frequency,
+                amplitude=on_amplitude * best.amplitude,
+            )
+            if not self._beats(option, best, self._n_errors):
+                break
+            best = option
+        return best
+
+    def _widened(self, best: _Choice) -> _Choice:
+        for growth in (2, 4):
+            wider = replace(best, growth=growth)
+            is_allowed = self._settle(wider).shape.n_parameters <= MOST_PARAMETERS
+            is_full = _share_in_use(self.outcome(best).networks[-1]) > 0.75
+            if not (is_allowed and is_full and self._beats(wider, best, 2)):
+                break
+            best = wider
+        return best
 
 
 def _share_in_use(network: Network) -> float:
     sizes = abs(network.amplitudes) * np.linalg.norm(network.output_weights, axis=1)[:, None]
     return float(np.mean(sizes > 0.02 * sizes.max()))
-
-
-def _search(trials: _Trials, settings: Settings, n_transforms: int) -> _Choice:
-    """Changes one setting at a time, for as long as the held-out loss falls."""
-    # Classes tell less than numbers do, so they must give more evidence for leaving the start.
-    best = _Choice(10, 3) if trials.has_classes else _Choice(3, 3)
-    n_errors = 1.0 if trials.has_classes else 0.0
-
-    for number in range(1, n_transforms):
-        if trials.beats(option := replace(best, transform=number), best, n_errors / 2):
-            best = option
-    if "frequency" in settings.auto_penalties:
-        if settings.shape.n_inputs <= _FEW_INPUTS:
-            for sharpness in _SHARPNESSES:
-                if trials.beats(option := replace(best, sharpness=sharpness), best, 2):
-                    best = option
-        ladder = [replace(best, frequency=rung) for rung in LADDER]
-        best = _walk(trials, ladder, best, n_errors)
-    if "amplitude" in settings.auto_penalties:
-        ladder = [replace(best, amplitude=rung) for rung in LADDER]
-        best = _walk(trials, ladder, best, 1.5)
-    if settings.is_size_auto:
-        for growth in (2, 4):
-            wider = replace(best, growth=growth)
-            is_allowed = trials.settle(wider).shape.n_parameters <= MOST_PARAMETERS
-            is_full = is_allowed and trials.outcome(best).share_in_use > 0.75
-            if not (is_full and trials.beats(wider, best, 2)):
-                break
-            best = wider
-    return best
-
-
-def _walk(trials: _Trials, ladder: list[_Choice], start: _Choice, n_errors: float) -> _Choice:
-    """Goes down the ladder while that helps. If the first step down does not, it goes up."""
-    place, best = ladder.index(start), start
-    for rungs in (ladder[:place][::-1], ladder[place + 1 :]):
-        for option in rungs:
-            if not trials.beats(option, best, n_errors):
-                break
-            best = option
-        if best != start:
-            break
-    return best

@@ -1,21 +1,24 @@
 """Rows that are held out of training: choosing them, and scoring a network on them."""
 
-from functools import cached_property, partial
-
-import numpy as np
+from functools import cached_property
 
 from shoal._checks import Array
 from shoal.fourier.kernels.passes import KernelRows
 from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network
 from shoal.losses import ClassificationLoss, Loss
+from shoal.optimize.journal import Journal
 from shoal.rows.base import Block, Rows, Streams
-from shoal.rows.holding_out import choose_held, constant_losses, share_of_loss_explained
+from shoal.rows.holding_out import constant_losses, share_of_loss_explained, split_off
 
 
-def hold_out(rows: Rows, share: float, streams: Streams) -> tuple[Rows, Rows]:
+def hold_out(
+    rows: Rows, share: float, streams: Streams, journal: Journal | None
+) -> tuple[Rows, Rows]:
     """Training rows, and at least two validation rows. y must be encoded."""
-    kept, held = rows.split(partial(held_in_block, share=share), streams)
+    # A fit that began in format 1 split copies like any other rows, and must go on as it began.
+    parts_copies = journal is not None and journal.first_version == 1
+    kept, held = split_off(rows, classes_in, share, streams, parts_copies=parts_copies)
     if held.count()[0] < 2:
         raise ValueError(
             f"holding out {share:g} of {rows.count()[0]} samples leaves too few for validation. "
@@ -24,10 +27,9 @@ def hold_out(rows: Rows, share: float, streams: Streams) -> tuple[Rows, Rows]:
     return kept, held
 
 
-def held_in_block(block: Block, rng: np.random.Generator, share: float, phase: float = 0) -> Array:
-    """Encoded classes are a vector, and each of them gives up its share. Numbers are a matrix."""
-    classes = block.y if block.y.ndim == 1 else np.zeros(len(block), int)
-    return choose_held(classes, block.weights, share, rng, phase)
+def classes_in(block: Block) -> Array | None:
+    """Encoded classes are a vector, and numbers are a matrix."""
+    return block.y if block.y.ndim == 1 else None
 
 
 class ValidationSet:

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import entr, softmax
+from scipy.special import softmax
 
 from shoal._checks import Array
 from shoal._warnings import warn
-from shoal.ising.analysis import landscape
+from shoal.ising.analysis import information, landscape
 from shoal.ising.dataset import Dataset
 from shoal.ising.fitting.completion import Completer
 from shoal.ising.observations import Observations
-from shoal.ising.parameters import upper
 from shoal.ising.sampling import draws
 from shoal.ising.sampling.distribution import Distribution
 
@@ -46,8 +45,9 @@ class FitCheck:
     Attributes:
         data, model, independent: `Statistics`. The last has the data's means and no couplings.
         multi_information: the independent units' entropy less the data's, from counts.
-        explained: the share of that which the model gains. NaN if over half of the rows are unique.
+        explained: the share of that which the model gains. NaN if the rows are too few to tell.
         explained_corrected: the same, less each entropy's first-order bias from having few rows.
+            It needs fewer rows than `explained`, and is NaN likewise.
         singletons: the share of the rows that occur once.
         missing: the share of the entries that were missing. The model filled them in.
         n_rows: the total weight.
@@ -74,6 +74,11 @@ class FitCheck:
         ]
         if self.singletons > MOST_SINGLETONS:
             lines.append(f"multi-information: unknown, as {self.singletons:.0%} of rows are unique")
+        elif np.isnan([self.explained, self.explained_corrected]).all():
+            lines.append(
+                f"multi-information: unknown, as chance could make up much of it in "
+                f"{self.n_rows:,.6g} rows"
+            )
         else:
             shares = (self.explained, self.explained_corrected)
             plain, corrected = ("unknown" if np.isnan(s) else f"{s:.1%}" for s in shares)
@@ -117,34 +122,23 @@ def compare(
         seen.means, np.outer(seen.means, seen.means) + np.diag(4 * on * (1 - on)), active
     )
 
-    information = plain = corrected = np.nan
+    predicted, own_rows = _predicted(distribution, rng, n_threads)
+    shares = information.Shares()
     if singletons <= MOST_SINGLETONS:
-        apart = (entr(on) + entr(1 - on)).sum()
-        information = apart - entr(data.counts / data.total).sum()
         log_z = distribution.log_partition("auto", n_threads).value
-        logs, _ = distribution.log_likelihoods(data.spins, log_z, n_threads)
-        gain = apart + logs @ data.counts / data.total
-        # Miller and Madow: each free parameter lowers an entropy by 1 / (2 rows).
-        n_pairs = np.count_nonzero(distribution.model.couplings[upper(n)]) if was_fitted else -n
-        n_beyond = np.minimum(data.counts, 1).sum() - 1 - n
-        plain = _share(gain, information)
-        corrected = _share(gain - n_pairs / 2 / data.total, information - n_beyond / 2 / data.total)
+        shares = information.shares(data, own_rows, distribution.model, log_z, was_fitted)
     return FitCheck(
         names=names,
         data=seen,
-        model=_predicted(distribution, rng, n_threads),
+        model=predicted,
         independent=alone,
-        multi_information=information,
-        explained=plain,
-        explained_corrected=corrected,
+        multi_information=shares.information,
+        explained=shares.plain,
+        explained_corrected=shares.corrected,
         singletons=singletons,
         missing=missing,
         n_rows=data.total,
     )
-
-
-def _share(part: float, whole: float) -> float:
-    return min(float(part / whole), 1.0) if whole > 1e-12 else np.nan
 
 
 def _counted(rows: Observations) -> Statistics:
@@ -154,17 +148,23 @@ def _counted(rows: Observations) -> Statistics:
     )
 
 
-def _predicted(distribution: Distribution, rng: np.random.Generator, n_threads: int) -> Statistics:
+def _predicted(
+    distribution: Distribution, rng: np.random.Generator, n_threads: int
+) -> tuple[Statistics, Array]:
+    """The model's statistics, and some rows drawn from it, in a random order."""
     model = distribution.model
-    if len(model.fields) > landscape.MOST_UNITS:
+    n_units = len(model.fields)
+    if n_units > landscape.MOST_UNITS:
         plan = draws.Plan(_N_SAMPLES)
         rows, diagnostics = draws.draw(model, distribution.base, plan, rng, n_threads)
         if not diagnostics.mixed:
             warn(f"The model's statistics are unreliable, as its chains are {diagnostics}.")
-        return _counted(Observations(rows, np.ones(len(rows))))
+        return _counted(Observations(rows, np.ones(len(rows)))), rng.permutation(rows)
     n_active = np.zeros(1, np.int8)
     for _ in model.fields:
         n_active = np.concatenate([n_active, n_active + 1])
     moments = model.machine().moments(n_threads=n_threads)
-    active = np.bincount(n_active, softmax(-landscape.all_energies(model)))
-    return Statistics(moments.means, moments.pairs, active)
+    chances = softmax(-landscape.all_energies(model))
+    statistics = Statistics(moments.means, moments.pairs, np.bincount(n_active, chances))
+    drawn = rng.choice(len(chances), _N_SAMPLES, p=chances)
+    return statistics, landscape.spins_of(drawn, n_units)

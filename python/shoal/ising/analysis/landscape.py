@@ -80,6 +80,11 @@ def all_energies(model: Parameters) -> Array:
     return energies
 
 
+def spins_of(states: Array, n_units: int) -> Array:
+    """The rows at these places in `all_spins`."""
+    return (2 * (states[:, None] >> np.arange(n_units)[::-1] & 1) - 1).astype(np.int8)
+
+
 def explore(model: Parameters, schema: Schema) -> Landscape:
     if (n := len(model.fields)) > MOST_UNITS:
         raise ValueError(
@@ -104,7 +109,7 @@ def explore(model: Parameters, schema: Schema) -> Landscape:
         owners = owners[owners]
     kept, renumbered = np.unique(owners, return_inverse=True)
     basins, states = renumbered.astype(np.int16)[basins], states[kept]
-    minima = (2 * (states[:, None] >> np.arange(n)[::-1] & 1) - 1).astype(np.int8)
+    minima = spins_of(states, n)
     probabilities, sizes = np.bincount(basins, softmax(-energies)), np.bincount(basins)
     saddles = saddles[np.ix_(kept, kept)]
     return Landscape(

@@ -12,7 +12,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from shoal._checks import Array, check_integer
-from shoal._plots import axes_or_new
+from shoal._plots import axes_or_new, printable
 
 if TYPE_CHECKING:
     from shoal.ising.analysis.fit_check import FitCheck
@@ -119,6 +119,6 @@ def _name_ticks(axis: Axis, names: Sequence[object], **style: Any) -> None:
 
 
 def _shorten(name: object) -> str:
-    text = " ".join(str(name).split())
+    text = printable(name)
     half = _LONGEST_NAME // 2
     return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"

@@ -163,24 +163,35 @@ def _choose_l1(method: str, data: Dataset, settings: Settings) -> tuple[float, P
     solver, l2 = settings.solver, settings.l2 or 0.0
     rough = settings.stopping.inner(100, 0.05 / np.sqrt(max(data.total, 100)))
 
-    def along_path(complete: Dataset) -> tuple[float, Parameters]:
-        with status("extended BIC", settings.stopping.verbose) as report:
-            return selection.choose_l1(
-                lambda penalty, start: solver.solve(method, complete, penalty, start, rough),
-                complete,
-                l2=l2,
-                gamma=settings.gamma,
-                n_uses=1 if method == "exact" else 2,
-                report=report,
-            )
+    def criterion_for(rows: Dataset) -> selection.Criterion:
+        return selection.Criterion(
+            lambda penalty, start: solver.solve(method, rows, penalty, start, rough),
+            rows,
+            l2=l2,
+            gamma=settings.gamma,
+            n_uses=1 if method == "exact" else 2,
+        )
 
-    if method == "exact" or not data.has_missing:
-        return along_path(data)
+    def along_path(criterion: selection.Criterion) -> tuple[float, Parameters]:
+        with status("extended BIC", settings.stopping.verbose) as report:
+            return selection.choose_l1(criterion, report)
+
+    if method == "exact":
+        # Where all units go together, the likelihood's own path takes in indirect edges long before
+        # some direct ones. Pseudo-likelihood's path does not, so its network competes.
+        criterion = criterion_for(data)
+        own, rival = along_path(criterion), _choose_l1("pseudolikelihood", data, settings)
+        has_same_edges = np.array_equal(own[1].couplings != 0, rival[1].couplings != 0)
+        if has_same_edges or criterion.score(own[1]) <= criterion.score(rival[1]):
+            return own
+        return rival
+    if not data.has_missing:
+        return along_path(criterion_for(data))
     # A sparse model fills in the missing values. A dense one would write its noise into them.
     l1, model = 6 * np.sqrt(data.total), Parameters.uncoupled(data.independent_fields())
     for _ in range(2):
         _, completed = solver.fill(data, Penalty(l2, l1), model, rough)
-        l1, model = along_path(completed)
+        l1, model = along_path(criterion_for(completed))
     return l1, model
 
 

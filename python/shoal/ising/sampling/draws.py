@@ -1,11 +1,13 @@
 """Samples that come with a check of their chains, and parallel tempering when it fails."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
+from shoal._warnings import warn
 from shoal.ising.parameters import Parameters
 from shoal.ising.sampling.annealing import Path
 from shoal.ising.sampling.mixing import MOST_R_HAT, Diagnostics, autocorrelation_times, r_hat
@@ -15,6 +17,7 @@ _LEAST_DRAWS = 256
 _SLOWER = 8
 # A second, slower run of tempering is tried if it takes at most this many updates.
 _MOST_UPDATES = 2**29
+_SLOW_TO_TEMPER = 500  # units
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,14 @@ def scattered_starts(base: Array, n_chains: int, rng: np.random.Generator) -> Ar
 
 
 def draw(
-    model: Parameters, base: Array, plan: Plan, rng: np.random.Generator, n_threads: int
+    model: Parameters,
+    base: Array,
+    plan: Plan,
+    rng: np.random.Generator,
+    n_threads: int,
+    report: Callable[[str], object] = lambda text: None,
 ) -> tuple[Array, Diagnostics]:
+    """`report` is told of each new attempt."""
     n_kept = -(-plan.n_samples // plan.n_chains)
     stride = -(-_LEAST_DRAWS // n_kept)
     n_rows, betas = n_kept * stride * plan.n_chains, np.ones(1)
@@ -45,6 +54,7 @@ def draw(
     modes = (False, True) if plan.tempering is None else (plan.tempering,)
     for is_tempered, thin in ((mode, thin) for mode in modes for thin in thins):
         burn_in = plan.burn_in * thin // thins[0]
+        report(f"{'parallel tempering' if is_tempered else 'plain chains'}, thin={thin * stride}")
         if not is_tempered:
             rows = model.machine().sample(
                 n_rows,
@@ -79,6 +89,14 @@ def draw(
         ratios, n_sweeps = np.concatenate([r_hat(part) for part in parts]), thin * stride
         if ratios.max() <= MOST_R_HAT:
             break
+        is_first_attempt = not is_tempered and thin == thins[0]
+        if is_first_attempt and plan.tempering is None and len(base) >= _SLOW_TO_TEMPER:
+            warn(
+                "The chains have not mixed, so sampling goes on with longer runs, and then with "
+                f"parallel tempering. For {len(base):,} units that may take many minutes. "
+                "sample(tempering=False) rules it out, and the model's verbose shows the progress.",
+                UserWarning,
+            )
     times = np.concatenate([autocorrelation_times(part, stride) for part in parts])
     diagnostics = Diagnostics(ratios, plan.n_samples / times, plan.n_chains, n_sweeps, len(betas))
     return parts[0][stride - 1 :: stride].reshape(-1, len(base))[: plan.n_samples], diagnostics
