@@ -44,7 +44,7 @@ def test_digits(settings):
     model = FourierClassifier(random_state=0, **settings).fit(X, y)
     assert model.score(X_test, y_test) > 0.96
     n_units = model.network_.shape.n_units
-    assert n_units in (20, 40, 80)
+    assert n_units in (20, 60)
     assert model.n_parameters_ == n_units * 8 * (64 + 2) + (n_units + 1) * 10
     assert model.n_parameters_ == model.network_.parameters.size
     assert hasattr(model, "predict_proba") == ("loss" not in settings)

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import log_loss
 
+from reference.fourier import forward
 from shoal import FourierClassifier, FourierRegressor
+from shoal.fourier.network import Network, Shape
 from shoal.fourier.settings import Settings
 
 pytestmark = [
@@ -55,3 +57,12 @@ def test_the_size_is_linear_in_the_classes():
     arguments = FourierClassifier().get_params()
     sizes = [Settings.of(arguments, 10**5, 10, n).shape.n_parameters for n in (100, 5000)]
     assert sizes[1] < 50 * sizes[0]
+
+
+def test_the_mean_of_networks_gives_the_mean_of_their_outputs():
+    rng = np.random.default_rng(0)
+    parts = [Network.random(Shape(4, 2, 3, 2), np.ones(4), rng) for _ in range(3)]
+    parts[0].output_biases[:] = 1
+    X = rng.normal(size=(9, 4))
+    expected = np.mean([forward(part, X)[2] for part in parts], axis=0)
+    np.testing.assert_allclose(forward(Network.mean_of(parts), X)[2], expected)

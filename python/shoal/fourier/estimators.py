@@ -36,7 +36,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
 
     Args:
         n_units: hidden units. "auto" is twice the number of outputs, from 16 to 64. The penalty
-            search may double that, twice.
+            search may treble that.
         n_elements: cosines in each unit.
         frequency_penalty: on half the frequencies' squared norm. "auto" searches on held-out rows.
         amplitude_penalty: the same for the amplitudes and output weights.

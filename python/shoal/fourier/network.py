@@ -1,6 +1,7 @@
 """A cosine network's sizes and parameters."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
@@ -91,6 +92,20 @@ class Network:
         """A bound on any output's standard deviation, for inputs with these variances."""
         swings = np.minimum(abs(self.frequencies) @ np.sqrt(variances), 1)
         return float(((abs(self.amplitudes) * swings).sum(axis=1) @ abs(self.output_weights)).max())
+
+    @classmethod
+    def mean_of(cls, networks: Sequence["Network"]) -> "Network":
+        """One network with all their units, whose outputs are the mean of theirs."""
+        first, count = networks[0], len(networks)
+        shape = replace(first.shape, n_units=count * first.shape.n_units)
+        mean = cls.zeros(shape, first.parameters.dtype)
+        for name in ("frequencies", "phases", "amplitudes", "output_weights"):
+            getattr(mean, name)[:] = np.concatenate([getattr(each, name) for each in networks])
+        # Sharing the division between the two layers keeps their penalty least.
+        mean.amplitudes /= count**0.5
+        mean.output_weights /= count**0.5
+        mean.output_biases[:] = np.mean([each.output_biases for each in networks], axis=0)
+        return mean
 
     @classmethod
     def zeros(cls, shape: Shape, dtype: DTypeLike) -> "Network":

@@ -51,6 +51,8 @@ class Settings:
     is_size_auto: bool
     is_length_auto: bool
     sharpness: float = 1.0  # multiplies the starting frequencies
+    warm_up_noise: float = 0.0  # on the inputs, while Adam prepares a start for L-BFGS
+    n_parts: int = 1  # The units are warmed up in so many separate networks.
 
     @property
     def is_course_auto(self) -> bool:

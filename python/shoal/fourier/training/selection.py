@@ -31,12 +31,15 @@ _LADDER = (
     (0.001, 0.03),
     (0.001, 0.003),
 )
-_FIRST_RUNG = 4
+_FIRST_RUNG, _NOISY_RUNG = 4, 5
 # Fewer training rows than this could not pay for any cosine, so their amplitudes cost less.
 _ROWS_FOR_FULL_PRICE = 1000
 # From the best rung, the two penalties are multiplied by each of these pairs, while that helps.
 _SIDE_STEPS = ((3, 0.2), (1, 0.3))
-_LEAST_PENALTY = 0.001
+_LEAST_PENALTY, _STRONG_PENALTY = 0.001, 10
+# The standard deviations of the noise that the warm-up may add to the inputs.
+_WEAK_NOISE, _STRONG_NOISE = 0.12, 0.3
+_GROWTH, _LEAST_GAIN_FROM_GROWTH = 3, 0.01  # The second is a share of the held-out loss.
 
 # The best penalty on a summed loss hardly depends on the number of rows, so a sample will do.
 MOST_ROWS = 6000
@@ -65,6 +68,7 @@ class _Choice:
     frequency: float  # The two penalties are for rows of weight 1.
     amplitude: float
     sharpness: float = 1.0
+    noise: float = 0.0  # in the warm-up alone
     growth: int = 1  # multiplies the number of units
     transform: int = 0  # its place among the candidates
 
@@ -125,6 +129,8 @@ def _settled(settings: Settings, mean_weight: float, choice: _Choice) -> Setting
         settings,
         penalties=settings.penalties_with(chosen),
         sharpness=choice.sharpness,
+        warm_up_noise=choice.noise,
+        n_parts=choice.growth,
         shape=replace(settings.shape, n_units=choice.growth * settings.shape.n_units),
     )
 
@@ -165,12 +171,18 @@ class _Search:
             best = self._sideways(best, *factors)
         if best != rung:  # Off the ladder, a weaker penalty on the frequencies is still untried.
             best = self._sideways(best, 0.2, 1)
+        if is_warmed_up(settings):
+            # Noise smooths as a penalty does, so strong noise is tried with weak penalties.
+            if self._beats(option := replace(ladder[_NOISY_RUNG], noise=_STRONG_NOISE), best, 0.5):
+                best = option
+            if self._beats(option := replace(best, noise=_WEAK_NOISE), best, 0.5):
+                best = option
         return self._widened(best) if settings.is_size_auto else best
 
     def outcome(self, choice: _Choice) -> Outcome:
         settings, place = self._settle(choice), choice.transform
         # Choices that differ only in a penalty that the user has given are one trial.
-        key = settings.penalties, choice.sharpness, choice.growth, place
+        key = settings.penalties, choice.sharpness, choice.noise, choice.growth, place
         if key not in self._outcomes:
             self._report(f"{settings.penalties.frequency:g} and {settings.penalties.amplitude:g}")
             self._outcomes[key] = self._trials[place].run(self._folds[place], settings)
@@ -214,16 +226,11 @@ class _Search:
         return best
 
     def _widened(self, best: _Choice) -> _Choice:
-        for growth in (2, 4):
-            wider = replace(best, growth=growth)
-            is_allowed = self._settle(wider).shape.n_parameters <= MOST_PARAMETERS
-            is_full = _share_in_use(self.outcome(best).networks[-1]) > 0.75
-            if not (is_allowed and is_full and self._beats(wider, best, 2)):
-                break
-            best = wider
-        return best
-
-
-def _share_in_use(network: Network) -> float:
-    sizes = abs(network.amplitudes) * np.linalg.norm(network.output_weights, axis=1)[:, None]
-    return float(np.mean(sizes > 0.02 * sizes.max()))
+        """A network that a strong penalty has kept smooth has no use for more units."""
+        wider = replace(best, growth=_GROWTH)
+        is_allowed = self._settle(wider).shape.n_parameters <= MOST_PARAMETERS
+        if not is_allowed or best.frequency >= _STRONG_PENALTY:
+            return best
+        needed = (1 - _LEAST_GAIN_FROM_GROWTH) * self.outcome(best).losses.mean()
+        is_worthwhile = self.outcome(wider).losses.mean() < needed
+        return wider if is_worthwhile and self._beats(wider, best, 0) else best

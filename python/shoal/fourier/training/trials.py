@@ -30,9 +30,12 @@ _MOST_FOLDS = 4
 _WARM_UP = Schedule(n_epochs=120, batch_size=128, rate=0.03)  # The epochs are an upper limit.
 # Adam reads each row as a dense one and writes every weight at each step, so wide networks skip it.
 _MOST_WARMED_PARAMETERS = 200_000
-_TRIAL_STEPS = 1000
-_WARM_ITERATIONS, _COLD_ITERATIONS = 30, 150
-_LONGER_ITERATIONS = (100, 300, 1000)
+_TRIAL_STEPS, _FINAL_STEPS = 1000, 3000
+
+# A trial's L-BFGS iterations. After a whole warm-up there is little left to gain, and many would
+# undo what its noise has done. A small table's warm-up is cut short by the limit on the epochs.
+_AFTER_WHOLE_WARM_UP, _AFTER_SHORT_WARM_UP, _FROM_COLD = 3, 20, 150
+_LONGER_ITERATIONS = (20, 100, 300, 1000)
 _LEAST_RISE = 0.003  # of the held-out loss, for longer training to count as harmful
 
 _TRUSTS = np.arange(10, -1, -1) / 10
@@ -103,9 +106,11 @@ class Trials:
             _start(fold.training, settings, _TRIAL_STEPS, self._generator(number))
             for number, fold in enumerate(folds)
         ]
-        n_iter = min(settings.stopping.max_iter, _COLD_ITERATIONS)
+        n_iter = min(settings.stopping.max_iter, _FROM_COLD)
         if is_warmed_up(settings):
-            n_iter = _WARM_ITERATIONS
+            _, n_steps = _epochs_and_steps(folds[0].training, _TRIAL_STEPS)
+            is_short = n_steps < 0.9 * _TRIAL_STEPS and not settings.warm_up_noise
+            n_iter = _AFTER_SHORT_WARM_UP if is_short else _AFTER_WHOLE_WARM_UP
         return self._train(folds, starts, settings, n_done=0, n_iter=n_iter)
 
     def lengthen(
@@ -126,7 +131,7 @@ class Trials:
     def final_start(self, sample: Block, settings: Settings) -> Network:
         """A start like a trial's, from rows of which none is held out."""
         data = self._training_set(self.transform.apply_to_block(sample), settings)
-        return _start(data, settings, 3 * _TRIAL_STEPS, self._generator(_MOST_FOLDS))
+        return _start(data, settings, _FINAL_STEPS, self._generator(_MOST_FOLDS))
 
     def _generator(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *purpose])
@@ -166,23 +171,36 @@ class Trials:
 
 def is_warmed_up(settings: Settings) -> bool:
     """Whether L-BFGS starts from a little training by Adam."""
-    return settings.is_course_auto and settings.shape.n_parameters <= _MOST_WARMED_PARAMETERS
+    n_in_a_part = settings.shape.n_parameters / settings.n_parts
+    return settings.is_course_auto and n_in_a_part <= _MOST_WARMED_PARAMETERS
+
+
+def _epochs_and_steps(data: TrainingSet, most_steps: int) -> tuple[int, int]:
+    n_batches = -(-data.n_rows // _WARM_UP.batch_size)
+    n_epochs = int(np.clip(most_steps // n_batches, 1, _WARM_UP.n_epochs))
+    return n_epochs, n_epochs * n_batches
 
 
 def _start(
     data: TrainingSet, settings: Settings, n_steps: int, rng: np.random.Generator
 ) -> Network:
-    network = data.random_network(settings.shape, rng, settings.sharpness)
+    """Parts that are trained apart make different errors, so their mean is better than each."""
     if not is_warmed_up(settings):
-        return network
-    n_batches = -(-data.n_rows // _WARM_UP.batch_size)
-    n_epochs = int(np.clip(n_steps // n_batches, 1, _WARM_UP.n_epochs))
+        return data.random_network(settings.shape, rng, settings.sharpness)
+    n_epochs, _ = _epochs_and_steps(data, n_steps)
+    noise = max(settings.perturbation.noise, settings.warm_up_noise)
     adam = replace(
         settings,
+        perturbation=replace(settings.perturbation, noise=noise),
         schedule=replace(_WARM_UP, n_epochs=n_epochs),
         stopping=settings.stopping.inner(n_epochs, 0),
     )
-    return solve(data, network, adam, rng)[0]
+    shape = replace(settings.shape, n_units=settings.shape.n_units // settings.n_parts)
+    parts = [
+        solve(data, data.random_network(shape, rng, settings.sharpness), adam, rng)[0]
+        for _ in range(settings.n_parts)
+    ]
+    return Network.mean_of(parts)
 
 
 def _held_losses(fold: Fold, network: Network) -> Array:
