@@ -197,3 +197,13 @@ def test_months_without_a_separator_have_a_period_of_one_year(run):
     run("spectrum a.csv --time month --value level -o m")
     period = shoal.load("m").spectrum()["period"][0]
     assert period == pytest.approx(365.25, abs=3)
+
+
+@pytest.mark.parametrize(
+    "values", [pd.Categorical(["low", "high"], ["low", "high"], ordered=True), [1, 2], ["C", "T"]]
+)
+def test_ising_takes_any_two_values(run, values):
+    first, second = [1, 1, 1, 1, 0, 0, 0, 0], [1, 1, 1, 0, 1, 0, 0, 0]
+    pd.DataFrame({"a": pd.Series(values)[first].array, "b": second}).to_parquet("b.parquet")
+    couplings = json.loads(run("ising b.parquet --json"))["couplings"]
+    assert couplings[0][1] == pytest.approx(0.549306, abs=1e-6)

@@ -139,7 +139,10 @@ def read_spin_cells(sheet: Sheet, places: Sequence[int]) -> pd.DataFrame:
     for place in places:
         cells = Cells(sheet, place)
         kind = cells.kind()
-        if kind == "truth":
+        if cells.name in sheet.orders:
+            levels = dict.fromkeys([*sheet.orders[cells.name], *filter(None, cells.texts())])
+            columns[cells.name] = pd.Categorical(cells.texts(), list(levels), ordered=True)
+        elif kind == "truth":
             columns[cells.name] = cells.truths()
         elif kind == "number":
             columns[cells.name] = cells.numbers()

@@ -36,7 +36,8 @@ _FIRST_RUNG, _NOISY_RUNG = 4, 5
 _ROWS_FOR_FULL_PRICE = 1000
 # From the best rung, the two penalties are multiplied by each of these pairs, while that helps.
 _SIDE_STEPS = ((3, 0.2), (1, 0.3))
-_LEAST_PENALTY, _STRONG_PENALTY = 0.001, 10
+_LEAST_PENALTY, _WEAK_PENALTY, _STRONG_PENALTY = 0.001, 1, 10
+_LEAST_AMPLITUDE_FOR_A_LOSS = 20  # times the mean held-out loss
 # The standard deviations of the noise that the warm-up may add to the inputs.
 _WEAK_NOISE, _STRONG_NOISE = 0.12, 0.3
 _GROWTH, _LEAST_GAIN_FROM_GROWTH = 3, 0.01  # The second is a share of the held-out loss.
@@ -150,13 +151,14 @@ class _Search:
         self._settle = settle
         self._report = report
         self._outcomes: dict[object, Outcome] = {}
+        self._price = min(1, folds[0][0].training.n_rows / _ROWS_FOR_FULL_PRICE) ** (2 / 3)
+        self._has_classes = isinstance(trials[0].loss, ClassificationLoss)
         # Classes tell less than numbers do, so they must give evidence for a weaker penalty.
-        self._n_errors = 0.5 if isinstance(trials[0].loss, ClassificationLoss) else 0.0
+        self._n_errors = 0.5 if self._has_classes else 0.0
 
     def run(self, settings: Settings) -> _Choice:
         """Changes one thing at a time, for as long as the held-out loss falls."""
-        price = min(1, self._folds[0][0].training.n_rows / _ROWS_FOR_FULL_PRICE) ** (2 / 3)
-        pairs = [(frequency, price * amplitude) for frequency, amplitude in _LADDER]
+        pairs = [(frequency, self._price * amplitude) for frequency, amplitude in _LADDER]
         best = _Choice(*pairs[_FIRST_RUNG])
         for number in range(1, len(self._trials)):
             if self._beats(option := replace(best, transform=number), best, self._n_errors / 2):
@@ -193,6 +195,15 @@ class _Search:
         gains = self.outcome(old).losses - self.outcome(new).losses
         return bool(gains.mean() > max(n_errors * gains.std() / len(gains) ** 0.5, _LEAST_GAIN))
 
+    def _is_strong_enough(self, option: _Choice, best: _Choice) -> bool:
+        """Whether the amplitudes' penalty is in keeping with the noise that is left.
+
+        A short trial has no time to overfit, so it would favour weaker ones than the final fit can
+        bear.
+        """
+        least = _LEAST_AMPLITUDE_FOR_A_LOSS * self._price * self.outcome(best).losses.mean()
+        return bool(option.amplitude >= min(least, best.amplitude))
+
     def _along_ladder(self, ladder: list[_Choice]) -> _Choice:
         """Tries stronger penalties. Unless one of those wins, it tries weaker ones."""
         first = ladder[_FIRST_RUNG]
@@ -205,6 +216,8 @@ class _Search:
         """Stops at a rung that is clearly worse, or at the second in a row that is no better."""
         n_misses = 0
         for option in rungs:
+            if not self._is_strong_enough(option, best):
+                break
             if self._beats(option, best, n_errors):
                 best, n_misses = option, 0
             elif self.outcome(option) is not self.outcome(best):
@@ -220,7 +233,9 @@ class _Search:
                 frequency=on_frequency * best.frequency,
                 amplitude=on_amplitude * best.amplitude,
             )
-            if not self._beats(option, best, self._n_errors):
+            if not (
+                self._is_strong_enough(option, best) and self._beats(option, best, self._n_errors)
+            ):
                 break
             best = option
         return best
@@ -231,6 +246,13 @@ class _Search:
         is_allowed = self._settle(wider).shape.n_parameters <= MOST_PARAMETERS
         if not is_allowed or best.frequency >= _STRONG_PENALTY:
             return best
+        # The loss of classes hangs on a few rows, which hide a gain that is nearly always there.
+        if (
+            self._has_classes
+            and best.frequency < _WEAK_PENALTY
+            and is_warmed_up(self._settle(wider))
+        ):
+            return wider
         needed = (1 - _LEAST_GAIN_FROM_GROWTH) * self.outcome(best).losses.mean()
         is_worthwhile = self.outcome(wider).losses.mean() < needed
         return wider if is_worthwhile and self._beats(wider, best, 0) else best

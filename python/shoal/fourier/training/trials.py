@@ -27,13 +27,14 @@ _ENOUGH_HELD_ROWS = 400  # in all folds together
 _MOST_FOLDS = 4
 
 # From a random start, Adam gets as far as L-BFGS does in a fraction of the passes over the rows.
-_WARM_UP = Schedule(n_epochs=120, batch_size=128, rate=0.03)  # The epochs are an upper limit.
+_BATCH_SIZE, _RATE = 128, 0.03
+_LEAST_STEPS_AN_EPOCH = 8  # An epoch has a fixed cost, so a shorter one still counts as this many.
 # Adam reads each row as a dense one and writes every weight at each step, so wide networks skip it.
 _MOST_WARMED_PARAMETERS = 200_000
 _TRIAL_STEPS, _FINAL_STEPS = 1000, 3000
 
 # A trial's L-BFGS iterations. After a whole warm-up there is little left to gain, and many would
-# undo what its noise has done. A small table's warm-up is cut short by the limit on the epochs.
+# undo what its noise has done. A small table's warm-up is cut short by its short epochs.
 _AFTER_WHOLE_WARM_UP, _AFTER_SHORT_WARM_UP, _FROM_COLD = 3, 20, 150
 _LONGER_ITERATIONS = (20, 100, 300, 1000)
 _LEAST_RISE = 0.003  # of the held-out loss, for longer training to count as harmful
@@ -176,8 +177,8 @@ def is_warmed_up(settings: Settings) -> bool:
 
 
 def _epochs_and_steps(data: TrainingSet, most_steps: int) -> tuple[int, int]:
-    n_batches = -(-data.n_rows // _WARM_UP.batch_size)
-    n_epochs = int(np.clip(most_steps // n_batches, 1, _WARM_UP.n_epochs))
+    n_batches = -(-data.n_rows // _BATCH_SIZE)
+    n_epochs = int(np.clip(most_steps // n_batches, 1, most_steps // _LEAST_STEPS_AN_EPOCH))
     return n_epochs, n_epochs * n_batches
 
 
@@ -192,7 +193,7 @@ def _start(
     adam = replace(
         settings,
         perturbation=replace(settings.perturbation, noise=noise),
-        schedule=replace(_WARM_UP, n_epochs=n_epochs),
+        schedule=Schedule(n_epochs, _BATCH_SIZE, _RATE),
         stopping=settings.stopping.inner(n_epochs, 0),
     )
     shape = replace(settings.shape, n_units=settings.shape.n_units // settings.n_parts)

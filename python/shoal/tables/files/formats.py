@@ -191,12 +191,15 @@ def _parquet(data: bytes, hints: Hints) -> Sheet:
     n_bytes = sum(facts.row_group(k).total_byte_size for k in range(facts.num_row_groups))
     check_size(n_bytes, facts.num_rows, facts.num_columns)
     table = file.read(use_threads=False)
-    columns, categorical, nested = {}, set(), set()
+    columns, categorical, orders, nested = {}, set(), {}, set()
     for place, (field, values) in enumerate(zip(table.schema, table.columns, strict=True)):
         if field.name.startswith("__index_level_"):
             continue
         if types.is_dictionary(field.type):
             categorical.add(field.name)
+            if field.type.ordered:
+                levels = values.combine_chunks().dictionary
+                orders[field.name] = _texts(levels.to_pylist()).tolist()
         if types.is_nested(field.type):
             nested.add(field.name)
             columns[place] = np.full(len(values), np.nan)
@@ -208,7 +211,7 @@ def _parquet(data: bytes, hints: Hints) -> Sheet:
         raise ValueError(f"column {min(nested)!r} holds several values in each row")
     names = [table.column_names[place] for place in columns]
     sheet = _typed(names, list(columns.values()), categorical, hints)
-    return replace(sheet, nested=frozenset(nested))
+    return replace(sheet, orders=orders, nested=frozenset(nested))
 
 
 def _arff(text: str) -> tuple[list[str], list[Array], set[str]]:

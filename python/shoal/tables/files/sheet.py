@@ -4,7 +4,7 @@ import difflib
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -54,6 +54,7 @@ class Sheet:
     usual_day_first: bool | None = None  # for dates that leave it open
     blank_row: int | None = None  # the first row of bare separators that was skipped
     categorical: frozenset[str] = frozenset()  # the columns that the file declares so
+    orders: dict[str, list[str]] = field(default_factory=dict)  # of its ordered categories
     nested: frozenset[str] = frozenset()  # the columns of lists or records, which are not read
 
     @classmethod
