@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
 from sklearn.utils import Tags
 
 from shoal._checks import Arguments, Array, Seed, check_number, check_random_state
@@ -158,7 +159,13 @@ class FourierEstimator(Estimator[FittedNetwork]):
         course, errors = self._fitted.course, self._fitted.validation_errors
         if course is None or errors is None:
             raise ValueError("the fit has not ended, so it has no learning curve")
-        return plot_learning_curve(course.history, errors, self.solver == "adam", ax)
+        return plot_learning_curve(
+            course.history,
+            errors,
+            is_adam=self.solver == "adam",
+            has_classes=is_classifier(self),
+            ax=ax,
+        )
 
     def _from_outputs(self, X: ArrayLike, convert: Callable[[Array], Array]) -> Array:
         """Converts the network's outputs for X. For a Dask collection, that is done lazily."""

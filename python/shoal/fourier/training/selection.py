@@ -60,7 +60,7 @@ class Chosen:
     transform: InputTransform
     settings: Settings  # with each "auto" settled
     start: Network | None = None  # None stands for a random one
-    is_cut_short: bool = False  # whether `max_iter` is where the held-out loss began to rise
+    is_cut_short: bool = False  # whether `max_iter` is where the held-out loss stopped falling
     trust: float = 1.0  # The outputs keep this share of their distance from a constant.
 
 

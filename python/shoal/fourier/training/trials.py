@@ -37,7 +37,7 @@ _TRIAL_STEPS, _FINAL_STEPS = 1000, 3000
 # undo what its noise has done. A small table's warm-up is cut short by its short epochs.
 _AFTER_WHOLE_WARM_UP, _AFTER_SHORT_WARM_UP, _FROM_COLD = 3, 20, 150
 _LONGER_ITERATIONS = (20, 100, 300, 1000)
-_LEAST_RISE = 0.003  # of the held-out loss, for longer training to count as harmful
+_LEAST_CHANGE = 0.005  # of the held-out loss, for longer training to count as a gain or a harm
 
 _TRUSTS = np.arange(10, -1, -1) / 10
 _CHANCE_GAIN = 3  # in all the held-out rows together, counted in mean losses
@@ -117,15 +117,18 @@ class Trials:
     def lengthen(
         self, folds: list[Fold], settings: Settings, outcome: Outcome
     ) -> tuple[Outcome, bool]:
-        """Trains on until the held-out loss rises, and also returns whether it did."""
+        """Trains on until the held-out loss stops falling, and also returns whether it did."""
         for n_iter in _LONGER_ITERATIONS:
             if outcome.has_converged or n_iter <= outcome.n_iter:
                 continue
             longer = self._train(
                 folds, outcome.networks, settings, n_done=outcome.n_iter, n_iter=n_iter
             )
-            if longer.losses.mean() > (1 + _LEAST_RISE) * outcome.losses.mean():
+            before, after = outcome.losses.mean(), longer.losses.mean()
+            if after > (1 + _LEAST_CHANGE) * before:
                 return outcome, True
+            if after > (1 - _LEAST_CHANGE) * before:
+                return longer, not longer.has_converged
             outcome = longer
         return outcome, False
 

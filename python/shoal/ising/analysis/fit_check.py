@@ -77,7 +77,7 @@ class FitCheck:
         elif np.isnan([self.explained, self.explained_corrected]).all():
             lines.append(
                 f"multi-information: unknown, as chance could make up much of it in "
-                f"{self.n_rows:,.6g} rows"
+                f"{self.n_rows:,.6g} rows. It takes more rows, or fewer units"
             )
         else:
             shares = (self.explained, self.explained_corrected)
