@@ -105,6 +105,7 @@ def test_a_month_or_a_quarter_is_its_first_day(read, cell):
     assert read(column([cell] * 2))["a"] == days("2024-04-01") * 2
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 parses dates only up to 2262")
 def test_the_last_day_of_the_calendar(read):
     expected = np.array(["2024-01-31", "9999-12-31"], "datetime64[D]").astype(float).tolist()
     assert read(column(["2024-01-31", "9999-12-31"]))["a"] == expected

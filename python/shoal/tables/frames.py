@@ -1,5 +1,6 @@
 """Brings the containers of other libraries into three forms: NumPy, SciPy sparse and pandas."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,13 +35,21 @@ def as_container(values: TableLike) -> Any:
     if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(values)
     if hasattr(values, "to_pandas"):
-        return values.to_pandas()
+        return _with_orders(values.to_pandas(), getattr(values, "dtypes", ()))
     if np.ma.is_masked(values):
         return values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan)
     if hasattr(values, "columns"):  # a frame of some other library
         return pd.DataFrame(np.asarray(values), columns=list(values.columns))
     array = np.asarray(values)
     return pd.DataFrame(array) if array.dtype.names else array
+
+
+def _with_orders(table: Any, dtypes: Iterable[object]) -> Any:
+    """Older versions of Polars drop the order of an Enum on its way to pandas."""
+    for place, dtype in enumerate(dtypes if table.ndim == 2 else ()):
+        if type(dtype).__name__ == "Enum":
+            table.isetitem(place, table.iloc[:, place].cat.as_ordered())
+    return table
 
 
 def as_table(values: TableLike) -> Table:

@@ -83,7 +83,7 @@ def read_dates(column: pd.Series) -> pd.DatetimeIndex:
     """From dates of any type, or from ISO 8601 text. A missing one is NaT."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
-    index = pd.Index(column).infer_objects()
+    index = pd.Index(column, dtype=column.dtype).infer_objects()
     if isinstance(index, pd.PeriodIndex):
         return index.to_timestamp()
     if isinstance(index, pd.DatetimeIndex):
@@ -113,7 +113,7 @@ def read_days(column: pd.Series) -> Array:
 
 def read_codes(column: pd.Series, levels: Sequence[Hashable]) -> Array:
     """Each value's place among the levels. A missing one is NaN, and one not among them is -1."""
-    codes = pd.Index(levels, dtype=object).get_indexer(column.astype(object))
+    codes = pd.Index(levels, dtype=object).get_indexer(pd.Index(column, dtype=object))
     is_missing = column.isna().to_numpy()
     is_new = (codes < 0) & ~is_missing
     if is_new.any():
