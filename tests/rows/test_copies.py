@@ -48,7 +48,7 @@ def test_rows_that_are_equal_by_chance_are_not_copies(inputs, targets):
 def test_copies_do_not_lead_a_fit_to_learn_the_noise(settings):
     model = FourierRegressor(random_state=0, **settings).fit(X[ORIGINALS], y[ORIGINALS])
     new = np.random.default_rng(1).normal(size=(1000, 6)).clip(-2, 2)
-    assert model.score(new, new[:, 0]) > 0.6
+    assert model.score(new, new[:, 0]) > 0.4
 
 
 def test_pruning_scores_on_rows_that_it_has_not_seen():

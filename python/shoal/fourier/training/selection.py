@@ -165,7 +165,10 @@ class _Search:
                 best = option
         if "frequency" in settings.auto_penalties and settings.shape.n_inputs <= _FEW_INPUTS:
             for sharpness in _SHARPNESSES:
-                if self._beats(option := replace(best, sharpness=sharpness), best, 2):
+                option = replace(best, sharpness=sharpness)
+                # A sharp start comes with a weaker penalty, which may be all that was needed.
+                blunt = replace(best, sharpness=1.0, frequency=best.frequency / sharpness**2)
+                if self._beats(option, best, 2) and self._beats(option, blunt, 4):
                     best = option
         ladder = [replace(best, frequency=first, amplitude=second) for first, second in pairs]
         best = rung = self._along_ladder(ladder)
