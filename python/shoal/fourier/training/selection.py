@@ -165,13 +165,16 @@ class _Search:
                 best = option
         if "frequency" in settings.auto_penalties and settings.shape.n_inputs <= _FEW_INPUTS:
             for sharpness in _SHARPNESSES:
-                option = replace(best, sharpness=sharpness)
-                # A sharp start comes with a weaker penalty, which may be all that was needed.
-                blunt = replace(best, sharpness=1.0, frequency=best.frequency / sharpness**2)
-                if self._beats(option, best, 2) and self._beats(option, blunt, 4):
+                if self._beats(option := replace(best, sharpness=sharpness), best, 2):
                     best = option
         ladder = [replace(best, frequency=first, amplitude=second) for first, second in pairs]
         best = rung = self._along_ladder(ladder)
+        if best.sharpness > 1:
+            # A sharp start comes with a weaker penalty, which may be all that was needed.
+            blunt_ladder = [replace(each, sharpness=1.0) for each in ladder]
+            blunt = self._along_ladder(blunt_ladder)
+            if not self._beats(best, blunt, 2):
+                best, rung, ladder = blunt, blunt, blunt_ladder
         for factors in _SIDE_STEPS:
             best = self._sideways(best, *factors)
         if best != rung:  # Off the ladder, a weaker penalty on the frequencies is still untried.
