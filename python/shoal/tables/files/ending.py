@@ -17,6 +17,8 @@ _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 # Rows are taken for summaries if the chance that data would match so well is under this.
 _MOST_CHANCE = 1e-4
 _CHANCE_OF_A_LABEL = 1e-3
+# Any bit passes for a rounded mean, so a table of bits would otherwise be read to its last column.
+_MOST_SILENT_COLUMNS = 10
 
 
 def count_rows_above_notes(grid: Array, numbers: Array, lengths: Array | None) -> int:
@@ -66,11 +68,13 @@ def without_summaries(sheet: Sheet) -> Sheet:
     # For each count of last rows, the chance that rows of data would have matched so far.
     chances = {count: np.ones(count) for count in range(most, 0, -1)}
     has_numbers = dict.fromkeys(chances, False)
-    surely_data = _first_rows(sheet, -most)
+    surely_data, n_of_numbers = _first_rows(sheet, -most), 0
     for place, column in enumerate(sheet.columns):
-        if not chances:
+        tells_nothing = all(each.max() == 1 for each in chances.values())
+        if not chances or (tells_nothing and n_of_numbers >= _MOST_SILENT_COLUMNS):
             return sheet
         values = Cells(surely_data, place).numbers_if_any()
+        n_of_numbers += values is not None
         for count in list(chances):
             last = column[-count:].tolist()
             if values is None:
