@@ -14,7 +14,12 @@ OFF = {"binary": 0, "spin": -1}
 
 def all_spins(n_units: int) -> Array:
     """Every state of these -1/+1 units, in counting order."""
-    return 2.0 * (np.arange(2**n_units)[:, None] >> np.arange(n_units)[::-1] & 1) - 1
+    return spins_of(np.arange(2**n_units), n_units).astype(float)
+
+
+def spins_of(numbers: Array, n_units: int) -> Array:
+    """The rows at these places in `all_spins`, as int8."""
+    return (2 * (numbers[:, None] >> np.arange(n_units)[::-1] & 1) - 1).astype(np.int8)
 
 
 def state_numbers(spins: Array) -> Array:

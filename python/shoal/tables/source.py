@@ -140,8 +140,9 @@ def read_spin_cells(sheet: Sheet, places: Sequence[int]) -> pd.DataFrame:
         cells = Cells(sheet, place)
         kind = cells.kind()
         if cells.name in sheet.orders:
-            levels = dict.fromkeys([*sheet.orders[cells.name], *filter(None, cells.texts())])
-            columns[cells.name] = pd.Categorical(cells.texts(), list(levels), ordered=True)
+            texts = cells.texts()
+            levels = dict.fromkeys([*sheet.orders[cells.name], *filter(None, texts)])
+            columns[cells.name] = pd.Categorical(texts, list(levels), ordered=True)
         elif kind == "truth":
             columns[cells.name] = cells.truths()
         elif kind == "number":

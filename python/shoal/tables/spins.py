@@ -7,7 +7,7 @@ or words, the training table decides.
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -103,18 +103,16 @@ def learn_words(spellings: list[Spellings]) -> dict[int, Words]:
     for place, column in enumerate(spellings):
         levels = frozenset(column.first)
         if len(levels) == 1:  # Its other level is the one that it declares, or another column's.
-            declared = [frozenset(filter(_is_level, column.order))] * (len(column.order) == 2)
-            matching = declared or [pair for pair in pairs if levels < pair]
+            if len(column.order) == 2:
+                matching = [frozenset(level for level in column.order if level is not None)]
+            else:
+                matching = [pair for pair in pairs if levels < pair]
             levels = matching[0] if len(matching) == 1 else levels
         if len(levels) <= 2 and not _say_their_signs(levels):
             ascending = _ascending(levels, column.order, usual_pairs)
             if ascending:
                 learned[place] = dict(zip(ascending, (-1, 1)[-len(levels) :], strict=True))
     return learned
-
-
-def _is_level(level: Level | None) -> TypeGuard[Level]:
-    return level is not None
 
 
 def _say_their_signs(levels: frozenset[Level]) -> bool:

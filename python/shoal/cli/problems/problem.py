@@ -90,7 +90,7 @@ class Problem:
             # The final fit repeats every warning that matters, but for this one.
             warnings.filterwarnings("ignore", message=f"(?!{re.escape(LEFT_THE_PATH)})")
             model = self.fit(kept, effort)
-        scores = self._scores(model, kept, held)
+        scores = self._scores(model, kept, held, n_held)
         score, baseline = np.round([scores.held_out_score or 0, scores.baseline_score or 0], 3)
         if score < baseline:
             warn(
@@ -100,8 +100,7 @@ class Problem:
             )
         return scores
 
-    def _scores(self, model: Any, kept: Rows, held: Rows) -> Scores:
-        n_held, _ = held.count()
+    def _scores(self, model: Any, kept: Rows, held: Rows, n_held: int) -> Scores:
         if self.task == "regression":
             loss = self.loss or Squared()
             metric = "R2" if isinstance(loss, Squared) else f"share of {loss.name} loss explained"

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from shoal._checks import Array
 from shoal._warnings import warn
+from shoal.boltzmann.states import spins_of
 from shoal.ising.analysis import information, landscape
 from shoal.ising.dataset import Dataset
 from shoal.ising.fitting.completion import Completer
@@ -167,4 +168,4 @@ def _predicted(
     chances = softmax(-landscape.all_energies(model))
     statistics = Statistics(moments.means, moments.pairs, np.bincount(n_active, chances))
     drawn = rng.choice(len(chances), _N_SAMPLES, p=chances)
-    return statistics, landscape.spins_of(drawn, n_units)
+    return statistics, spins_of(drawn, n_units)

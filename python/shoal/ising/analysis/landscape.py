@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from shoal._checks import Array
 from shoal._slices import row_slices
-from shoal.boltzmann.states import state_numbers
+from shoal.boltzmann.states import spins_of, state_numbers
 from shoal.ising.parameters import Parameters
 from shoal.tables.frames import TableLike
 from shoal.tables.schema import Schema
@@ -78,11 +78,6 @@ def all_energies(model: Parameters) -> Array:
             pull = np.concatenate([pull - coupling, pull + coupling])
         energies = np.concatenate([energies + pull, energies - pull])
     return energies
-
-
-def spins_of(states: Array, n_units: int) -> Array:
-    """The rows at these places in `all_spins`."""
-    return (2 * (states[:, None] >> np.arange(n_units)[::-1] & 1) - 1).astype(np.int8)
 
 
 def explore(model: Parameters, schema: Schema) -> Landscape:
