@@ -49,6 +49,7 @@ auto run_released(int n_threads, Function function) {
   return function(execution);
 }
 
+void bind_additive(py::module_& module);
 void bind_boltzmann(py::module_& module);
 void bind_fourier(py::module_& module);
 void bind_ising(py::module_& module);

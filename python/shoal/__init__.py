@@ -1,4 +1,4 @@
-"""Small, readable models that train fast: Fourier networks and Boltzmann machines."""
+"""Small, readable models that train fast: additive models, Fourier networks and Boltzmann machines."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from shoal import recipes as recipes
 
 if TYPE_CHECKING:
+    from shoal.additive.estimators import AdditiveClassifier as AdditiveClassifier
+    from shoal.additive.estimators import AdditiveRegressor as AdditiveRegressor
     from shoal.boltzmann.classifier import BoltzmannClassifier as BoltzmannClassifier
     from shoal.boltzmann.machine import BoltzmannMachine as BoltzmannMachine
     from shoal.boltzmann.separation import separate as separate
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, because scikit-learn takes a second to load.
 _HOMES = {
+    "AdditiveClassifier": "shoal.additive.estimators",
+    "AdditiveRegressor": "shoal.additive.estimators",
     "BoltzmannClassifier": "shoal.boltzmann.classifier",
     "BoltzmannMachine": "shoal.boltzmann.machine",
     "Checkpoint": "shoal.optimize.journal",

@@ -74,7 +74,9 @@ class Estimator(BaseEstimator, Generic[Result]):
         return model._adopt(result)
 
     def _plain_settings(self) -> Arguments:
-        settings = self.get_params() | {"callback": None}
+        settings = self.get_params()
+        if "callback" in settings:
+            settings["callback"] = None
         if isinstance(settings.get("random_state"), np.random.Generator | np.random.RandomState):
             settings["random_state"] = None
         return settings

@@ -10,13 +10,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
 from enum import StrEnum
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from scipy.special import log_softmax, softmax, xlogy
 
 from shoal._checks import Array, check_choice, check_number
 from shoal._native import core
+from shoal._warnings import warn
 
 _LARGEST_LOG = 300.0
 
@@ -144,6 +145,14 @@ def make_loss(
         if value is None or value is MISSING:
             raise ValueError(f"the {name} loss needs a {parameter}")
     return kind(**own)
+
+
+def regression_loss(arguments: Mapping[str, Any]) -> RegressionLoss:
+    """The loss that a regressor's arguments ask for."""
+    loss = make_loss(arguments["loss"], REGRESSION_LOSSES, arguments)
+    if arguments["quantile"] is not None and "quantile" not in loss.parameters:
+        warn(f"The {loss.name} loss ignores quantile={arguments['quantile']}.", UserWarning)
+    return loss
 
 
 @offered

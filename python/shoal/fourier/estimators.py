@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from shoal._checks import Array, Seed
 from shoal._warnings import warn
 from shoal.fourier.base import FourierEstimator
-from shoal.fourier.targets import ClassCoding, ClassWeight, NumberCoding, TargetCoding
+from shoal.rows.targets import ClassCoding, ClassWeight, NumberCoding, TargetCoding
 from shoal.losses import (
     CLASSIFICATION_LOSSES,
     REGRESSION_LOSSES,
@@ -20,6 +20,7 @@ from shoal.losses import (
     Link,
     RegressionLoss,
     make_loss,
+    regression_loss,
 )
 from shoal.optimize.history import Callback
 from shoal.rows.base import Block, Rows
@@ -272,10 +273,7 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         return cast(NumberCoding, self._fitted.targets)
 
     def _chosen_loss(self) -> RegressionLoss:
-        loss = make_loss(self.loss, REGRESSION_LOSSES, vars(self))
-        if self.quantile is not None and "quantile" not in loss.parameters:
-            warn(f"The {loss.name} loss ignores quantile={self.quantile}.", UserWarning)
-        return loss
+        return regression_loss(vars(self))
 
     def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:
         return NumberCoding.learn(rows, self._chosen_loss())

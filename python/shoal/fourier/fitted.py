@@ -12,7 +12,7 @@ from shoal.fourier.kernels import gradients
 from shoal.fourier.kernels.passes import KernelRows
 from shoal.fourier.network import Network
 from shoal.fourier.settings import Penalties
-from shoal.fourier.targets import TargetCoding
+from shoal.rows.targets import TargetCoding
 from shoal.optimize.history import Course
 from shoal.rows.base import Block
 from shoal.tables.frames import Matrix

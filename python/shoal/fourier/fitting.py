@@ -15,7 +15,7 @@ from shoal.fourier.inputs.warp import MOST_WARPED_COLUMNS
 from shoal.fourier.kernels import gradients
 from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.settings import Settings
-from shoal.fourier.targets import TargetCoding
+from shoal.rows.targets import TargetCoding
 from shoal.fourier.training import pruning, selection
 from shoal.fourier.training.monitor import Monitor
 from shoal.fourier.training.objective import Objective

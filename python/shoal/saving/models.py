@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from shoal.additive.estimators import AdditiveClassifier, AdditiveRegressor
 from shoal.boltzmann.classifier import BoltzmannClassifier
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.fourier.estimators import FourierClassifier, FourierRegressor
@@ -14,6 +15,8 @@ from shoal.storage.atomic import FileName
 KIND = "shoal model"
 # The only classes that a file can name. Each has `to_state` and `from_state`.
 MODELS: dict[str, Any] = {
+    "AdditiveClassifier": AdditiveClassifier,
+    "AdditiveRegressor": AdditiveRegressor,
     "BoltzmannClassifier": BoltzmannClassifier,
     "BoltzmannMachine": BoltzmannMachine,
     "FourierClassifier": FourierClassifier,

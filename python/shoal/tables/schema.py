@@ -169,7 +169,7 @@ class Schema:
         """
         if missing is None:
             missing = columns_with_missing(coded)
-            self._warn_of_new_missing(missing)
+            self.warn_of_new_missing(missing, "counts as the mean, or as no category")
         if not (missing.size or self._derived_features):
             return coded
         if sparse.issparse(coded):
@@ -348,14 +348,14 @@ class Schema:
         shape = (len(coded), sizes.sum())
         return sparse.csr_array((np.ones(len(columns)), columns, row_starts), shape=shape)
 
-    def _warn_of_new_missing(self, missing: Array) -> None:
+    def warn_of_new_missing(self, missing: Array, treatment: str) -> None:
+        """`missing` lists the columns that hold a NaN, and `treatment` says what becomes of one."""
         new = np.setdiff1d(missing, self.flagged) if missing.size else missing
         if new.size:
             labels = self.labels
             warn(
                 "X has missing values in columns that had none in training: "
-                f"{listed([labels[column] for column in new])}. Each counts as the mean, or as no "
-                "category.",
+                f"{listed([labels[column] for column in new])}. Each {treatment}.",
                 UserWarning,
             )
 

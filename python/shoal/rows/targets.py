@@ -1,4 +1,4 @@
-"""From the user's y to what the network is trained towards, and from its outputs back again."""
+"""From the user's y to what a model is trained towards, and from its outputs back again."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ class TargetCoding(ABC):
 
     @property
     def training_loss(self) -> Loss:
-        """The loss between the encoded targets and the network's outputs."""
+        """The loss between the encoded targets and the model's outputs."""
         return self.loss
 
     @property
@@ -137,7 +137,7 @@ def _number_labels(block: Block, name: str, classes: Array, class_weights: Array
 
 @dataclass(frozen=True)
 class NumberCoding(TargetCoding):
-    """The link of a prediction is the network's output times `scale`, plus `mean`.
+    """The link of a prediction is the model's output times `scale`, plus `mean`.
 
     They are chosen so that outputs of 0 predict the targets' mean, and outputs of about 1 span
     their spread. The penalties then mean the same whatever the targets' unit. Both have the shape

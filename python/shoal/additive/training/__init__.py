@@ -1,0 +1,1 @@
+"""How an additive model is fitted. `fitting.py` puts the steps together."""

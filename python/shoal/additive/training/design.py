@@ -1,0 +1,146 @@
+"""The terms while they are fitted, one by one and side by side."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from shoal._checks import Array
+from shoal._native import core
+from shoal.additive.layout import Layout, cut
+from shoal.additive.training.priors import Prior, Role
+from shoal.tables.axes import Axis, Term
+
+# The outputs have a spread of about 1.
+_FIRST_SIZES = {
+    Role.PINNED: 1e-12,
+    Role.SLOPE: 1.0,
+    Role.BEND: 3.0,
+    Role.STEP: 0.03,
+    Role.SPIKE: 0.0003,
+    Role.MISSING: 0.1,
+    Role.LEVEL: 0.1,
+    Role.PAIR: 0.03,
+    Role.ORDER: 1.0,
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """What every step of one fit shares."""
+
+    rng: np.random.Generator
+    n_threads: int
+    report: Callable[[str], object]  # shows a line of progress
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A term in training."""
+
+    axes: tuple[Axis, ...]
+    prior: Prior
+    variables: Array  # outputs by variables
+    sizes: Array  # for each `Role`, the variance of a contrast with a span of 1
+    jumps: Array  # for each contrast, a further variance that lets it alone be large
+    freedom: float = 0.0  # the effective number of parameters
+    toll: float = 0.0  # what a pair must pay, in parameters, for being the best of many
+
+    @classmethod
+    def start(cls, axes: tuple[Axis, ...], prior: Prior, n_outputs: int) -> Self:
+        n_variables = len(prior.roles)
+        sizes = np.array([_FIRST_SIZES[role] for role in Role])
+        return cls(axes, prior, np.zeros((n_outputs, n_variables)), sizes, np.zeros(n_variables))
+
+    @property
+    def is_pair(self) -> bool:
+        return len(self.axes) == 2
+
+    def term(self) -> Term:
+        shape = (len(self.variables), *(axis.n_nodes for axis in self.axes), self.prior.n_parts)
+        return Term(self.axes, self.variables.reshape(shape).sum(axis=-1))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The whole model at some stage of the fit."""
+
+    drafts: list[Draft]
+    intercept: Array
+    noise: float = 1.0  # the variance of a row's gradient, for each unit of its curvature
+
+    @property
+    def freedom(self) -> float:
+        return len(self.intercept) + sum(draft.freedom for draft in self.drafts)
+
+    @property
+    def axes(self) -> list[tuple[Axis, ...]]:
+        return [draft.axes for draft in self.drafts]
+
+    def terms(self) -> list[Term]:
+        return [draft.term() for draft in self.drafts]
+
+
+class Design:
+    """Some drafts' variables and contrasts, end to end, as the kernels take them."""
+
+    def __init__(self, drafts: Sequence[Draft], axes: Sequence[Axis]) -> None:
+        priors = [draft.prior for draft in drafts]
+        self.drafts = drafts
+        self.layout = Layout.of([draft.axes for draft in drafts], axes)
+        self.n_variables = np.array([draft.variables.shape[1] for draft in drafts])
+        self.n_contrasts = np.array([len(prior.roles) for prior in priors])
+        self.term_of = np.repeat(np.arange(len(drafts)), self.n_contrasts)  # for each contrast
+        self.roles = np.concatenate([prior.roles for prior in priors])
+        self.spans = np.concatenate([prior.spans for prior in priors])
+        n_parts = np.array([prior.n_parts for prior in priors])
+        self.kernel: Any = core.TermPrior(
+            self.layout.kernel(), n_parts, self.n_contrasts, self._contrasts(priors)
+        )
+
+    def variables(self) -> Array:
+        return np.hstack([draft.variables for draft in self.drafts])
+
+    def sizes(self) -> Array:
+        """Terms by roles."""
+        return np.array([draft.sizes for draft in self.drafts])
+
+    def jumps(self) -> Array:
+        return np.concatenate([draft.jumps for draft in self.drafts])
+
+    def by_role(self, of_contrasts: Array) -> Array:
+        """The sums, as terms by roles."""
+        groups = self.term_of * len(Role) + self.roles
+        return np.bincount(groups, of_contrasts, len(self.drafts) * len(Role)).reshape(-1, len(Role))
+
+    def variances(self, sizes: Array, jumps: Array) -> Array:
+        """Of the contrasts."""
+        return self.spans * sizes[self.term_of, self.roles] + jumps
+
+    def updated(self, variables: Array, sizes: Array, jumps: Array, freedom: Array) -> list[Draft]:
+        parts = zip(
+            self.drafts,
+            cut(variables, self.n_variables),
+            sizes,
+            cut(jumps, self.n_contrasts),
+            freedom.tolist(),
+            strict=True,
+        )
+        return [
+            replace(draft, variables=own, sizes=own_sizes, jumps=own_jumps, freedom=own_freedom)
+            for draft, own, own_sizes, own_jumps, own_freedom in parts
+        ]
+
+    def _contrasts(self, priors: list[Prior]) -> sparse.csr_matrix:
+        firsts = self.n_variables.cumsum() - self.n_variables
+        columns = np.concatenate(
+            [prior.columns.ravel() + first for prior, first in zip(priors, firsts, strict=True)]
+        )
+        coefficients = np.concatenate([prior.coefficients.ravel() for prior in priors])
+        widths = np.repeat([prior.columns.shape[1] for prior in priors], self.n_contrasts)
+        is_used = coefficients != 0
+        starts = np.append(0, is_used.cumsum()[widths.cumsum() - 1])
+        shape = (len(widths), self.n_variables.sum())
+        return sparse.csr_matrix((coefficients[is_used], columns[is_used], starts), shape=shape)

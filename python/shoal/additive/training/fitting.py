@@ -1,0 +1,192 @@
+"""The whole fit: curves, then pairs, then the constraints, the bands and the intervals.
+
+A large table's knots, pairs and smoothness are found on a sample. Only the last few rounds see all
+the rows, which may be on a cluster.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.additive.examples import Examples, sample_of
+from shoal.additive.fitted import FittedTerms
+from shoal.additive.layout import Layout, as_terms, sum_of_terms
+from shoal.additive.purity import centred, filled, masses_of_axes, purified
+from shoal.additive.settings import Structure
+from shoal.additive.training import monotone
+from shoal.additive.training.bands import standard_errors
+from shoal.additive.training.design import Draft, Estimate, Run
+from shoal.additive.training.evidence import settle
+from shoal.additive.training.objective import Objective
+from shoal.additive.training.pairs import best_pairs, named_pairs
+from shoal.additive.training.priors import curve_prior
+from shoal.additive.training.quantiles import BlurredQuantile
+from shoal.additive.training.scales import Scale, choose_scales
+from shoal.additive.training.scatter import learn_scatter
+from shoal.losses import Link, Loss, Quantile
+from shoal.rows.base import Block, Rows
+from shoal.rows.memory import MemoryRows
+from shoal.rows.targets import NumberCoding
+from shoal.tables.axes import Term
+from shoal.additive.training.sizes import X
+
+_MOST_SAMPLED_ROWS, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = X.get("sample", 100_000), 10_000, 10**7
+_ROUGH, _FINE = 0.1, X.get("fine", 0.02)  # tolerances, in nats for each effective parameter
+_WEAK_PAIR = X.get("weak", 1.0)  # effective parameters
+
+
+def fit_terms(examples: Examples, structure: Structure, run: Run) -> FittedTerms:
+    schema, targets = examples.schema, examples.targets
+    n_outputs = 1 if targets.n_outputs == 2 else targets.n_outputs
+    if structure.signs and n_outputs > 1:
+        raise ValueError(f"monotonic_cst needs two classes, but y has {n_outputs}")
+    n_rows, total_weight = examples.rows.count()
+    n_sampled = np.clip(
+        _MOST_SAMPLED_CELLS // schema.n_columns, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS
+    )
+    sample = sample_of(examples.rows, int(n_sampled), run.rng)
+    is_whole = len(sample.block) == n_rows
+    coded, counts = sample.block.X, sample.block.counts
+    if not is_whole:
+        coded, counts = _with_extremes(sample.block, examples.rows)
+    scales = choose_scales(coded, counts, schema, total_weight, steady=set(structure.signs))
+
+    search = _Search(sample, targets.training_loss, scales, n_outputs, run)
+    search.find_terms(structure, total_weight)
+    on_sample, estimate = search.objective, search.estimate
+    objective = on_sample
+    if not is_whole:
+        objective = Objective.of(examples.rows, on_sample.loss, n_outputs).placed_on(estimate.axes)
+        estimate = settle(
+            objective, estimate, run, tolerance=X.get("ltol", 0.1), least_rounds=1, most_rounds=X.get("lr", 5), counts_overlap=False
+        )
+
+    masses = as_terms(objective.masses(Layout.of(estimate.axes, objective.axes)), estimate.axes)
+    errors = standard_errors(objective, on_sample, estimate, masses_of_axes(masses), run)
+    if structure.signs:
+        estimate = monotone.constrain(objective, estimate, structure.signs, run)
+    fitted = _in_users_units(examples, estimate, masses, errors, structure.signs)
+    if isinstance(targets, NumberCoding):
+        run.report("finding the prediction intervals")
+        overfit = min(estimate.freedom / total_weight, 0.75)
+        scatter = learn_scatter(fitted, _in_users_terms(sample.block, examples), overfit, run)
+        fitted = replace(fitted, scatter=scatter)
+    return fitted
+
+
+class _Search:
+    """Finds the terms, on rows that are in this process."""
+
+    def __init__(
+        self, sample: MemoryRows, loss: Loss, scales: list[Scale], n_outputs: int, run: Run
+    ) -> None:
+        self._block, self._loss, self._scales, self._run = sample.block, loss, scales, run
+        self.objective = Objective.of(sample, loss, n_outputs)
+        curves = [Draft.start((scale.axis,), curve_prior(scale), n_outputs) for scale in scales]
+        self.estimate = Estimate(curves, _first_intercept(sample.block, loss, n_outputs))
+
+    def find_terms(self, structure: Structure, total_weight: float) -> None:
+        self._settle(self.estimate.drafts, _ROUGH)
+        curves, run = self.estimate, self._run
+        by_column = {scale.axis.column: scale for scale in self._scales if not scale.axis.cycle}
+        named = [(by_column[first], by_column[second]) for first, second in structure.named_pairs]
+        pairs = named_pairs(self.objective, curves, named, run, total_weight)
+        pairs += best_pairs(
+            self.objective, curves, self._scales, structure.n_found_pairs, run, total_weight
+        )
+        drafts = curves.drafts + pairs
+        if pairs and structure.drops_weak_pairs:
+            self._settle(drafts, _FINE, most_rounds=X.get("r1", 5))
+            drafts = [
+                draft
+                for draft in self.estimate.drafts
+                if not draft.is_pair or draft.freedom > _WEAK_PAIR
+            ]
+            self._settle(drafts, _FINE, least_rounds=X.get("r2", 2))
+        else:
+            self._settle(drafts, _FINE)
+
+    def _settle(self, drafts: list[Draft], tolerance: float, **rounds: int) -> None:
+        self.estimate = replace(self.estimate, drafts=drafts)
+        self.objective = self.objective.placed_on(self.estimate.axes)
+        # The blur of a quantile's loss depends on the residuals, which the first pass changes.
+        for _ in range(2 if isinstance(self._loss, Quantile) else 1):
+            self._blur()
+            self.estimate = settle(
+                self.objective, self.estimate, self._run, tolerance=tolerance, **rounds
+            )
+
+    def _blur(self) -> None:
+        if isinstance(self._loss, Quantile):
+            block, estimate = self._block, self.estimate
+            outputs = sum_of_terms(estimate.terms(), block.X, block.n_threads) + estimate.intercept
+            loss = BlurredQuantile.suited_to(
+                self._loss.quantile, (block.y - outputs)[:, 0], block.counts, estimate.freedom
+            )
+            self.objective = replace(self.objective, loss=loss)
+
+
+def _first_intercept(block: Block, loss: Loss, n_outputs: int) -> Array:
+    if block.y.ndim == 2:  # Numbers have been encoded so that 0 predicts their mean.
+        is_quantile = isinstance(loss, Quantile)
+        return loss.best_constant(block.y, block.weights) if is_quantile else np.zeros(1)
+    logs = np.log(np.bincount(block.y, block.counts, max(n_outputs, 2)) + 0.5)
+    return np.diff(logs) if n_outputs == 1 else logs - logs.mean()
+
+
+def _with_extremes(sample: Block, rows: Rows) -> tuple[Array, Array]:
+    """The sample's coded rows and their weights, and two more with each column's true ends."""
+    ends = rows.sum(lambda block: _ends(block.X), join=lambda *both: _ends(np.vstack(both)))
+    return np.vstack([sample.X, ends]), np.append(sample.counts, [sample.counts.min()] * 2)
+
+
+def _ends(coded: Array) -> Array:
+    return np.array([np.fmin.reduce(coded), np.fmax.reduce(coded)])
+
+
+def _link_scale(examples: Examples) -> tuple[float, float]:
+    """The link of a prediction is the training output times the first, plus the second."""
+    targets = examples.targets
+    if not isinstance(targets, NumberCoding):
+        return 1.0, 0.0
+    stretch = float(targets.scale)
+    if targets.loss.link is Link.LOG:
+        return stretch or 1.0, float(targets.mean) - np.log(examples.mean_exposure or 1.0)
+    return stretch, float(targets.mean)
+
+
+def _in_users_terms(block: Block, examples: Examples) -> Block:
+    """With y as a vector in its own unit, and the exposures in theirs."""
+    assert isinstance(examples.targets, NumberCoding)
+    mean, scale, encoded = examples.targets.mean, examples.targets.scale, block.y[:, 0]
+    if examples.targets.loss.link is not Link.LOG:
+        return block.having(y=encoded * scale + mean)
+    if examples.mean_exposure is None:
+        return block.having(y=encoded * np.exp(mean))
+    totals = encoded * np.exp(mean) * block.extra
+    return block.having(y=totals, extra=block.extra * examples.mean_exposure)
+
+
+def _in_users_units(
+    examples: Examples,
+    estimate: Estimate,
+    masses: list[Term],
+    errors: list[Term],
+    signs: monotone.Signs,
+) -> FittedTerms:
+    stretch, shift = _link_scale(examples)
+    by_axis = masses_of_axes(masses)
+    terms = [filled(Term(term.axes, term.table * stretch), by_axis) for term in estimate.terms()]
+    # A purified pair is no longer monotone on its own, so rounding could undo a constraint.
+    terms, means = centred(terms, by_axis) if signs else purified(terms, by_axis)
+    return FittedTerms(
+        schema=examples.schema,
+        targets=examples.targets,
+        intercept=estimate.intercept * stretch + shift + means,
+        terms=[monotone.exactly(term, signs) for term in terms],
+        masses=masses,
+        errors=[Term(term.axes, term.table * stretch) for term in errors],
+        freedoms=np.array([draft.freedom for draft in estimate.drafts]),
+        has_exposure=examples.mean_exposure is not None,
+    )

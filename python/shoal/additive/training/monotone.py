@@ -1,0 +1,98 @@
+"""Makes terms rise, or fall, along the columns that the user names.
+
+Each term is monotone on its own, so their sum is too. The smoothness stays as the free fit chose it.
+A penalty on every step in the wrong direction grows until almost none is left, and `exactly` removes
+the remainder.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.additive.layout import cut
+from shoal.additive.training.design import Design, Draft, Estimate, Run
+from shoal.additive.training.newton import Newton
+from shoal.additive.training.objective import Objective
+from shoal.additive.training.priors import Prior, Role
+from shoal.tables.axes import Term
+
+Signs = Mapping[int, int]  # for each constrained column, 1 to rise or -1 to fall
+
+_STIFFNESSES = 10.0 ** np.arange(-3, 3)  # as multiples of the rows' summed curvature
+_MOST_STEPS = 8  # at each stiffness
+
+
+def constrain(objective: Objective, estimate: Estimate, signs: Signs, run: Run) -> Estimate:
+    """The best terms that keep to the signs, but for a very small remainder."""
+    run.report("making the terms monotone")
+    design = Design([_with_order(draft, signs) for draft in estimate.drafts], objective.axes)
+    newton = Newton(objective, design, estimate.intercept, run.n_threads)
+    penalties = estimate.noise / design.variances(design.sizes(), design.jumps())
+    is_order = design.roles == Role.ORDER
+    curvature = newton.expansion.intercept_curvature.sum()
+    for stiffness in _STIFFNESSES:
+        penalties[is_order] = stiffness * curvature
+        _descend(newton, penalties, is_order, tolerance=1e-3 * estimate.noise * estimate.freedom)
+    solved = cut(newton.variables, design.n_variables)
+    drafts = [
+        replace(draft, variables=variables)
+        for draft, variables in zip(estimate.drafts, solved, strict=True)
+    ]
+    return replace(estimate, drafts=drafts, intercept=newton.intercept)
+
+
+def exactly(term: Term, signs: Signs) -> Term:
+    """The term, with no step at all in a wrong direction."""
+    table = term.table.copy()
+    for place, axis in enumerate(term.axes, start=1):
+        if sign := signs.get(axis.column):
+            known = np.moveaxis(table, place, 0)[: axis.n_values]
+            known[:] = sign * np.maximum.accumulate(sign * known, axis=0)
+    return Term(term.axes, table)
+
+
+def _descend(newton: Newton, penalties: Array, is_order: Array, tolerance: float) -> None:
+    contrasts_of = newton.design.kernel.contrasts
+
+    def charged(variables: Array) -> Array:
+        return np.where(is_order & (contrasts_of(variables) >= 0), 0, penalties)
+
+    def penalty(variables: Array) -> float:
+        return float(np.vdot(contrasts_of(variables) ** 2, charged(variables)) / 2)
+
+    for _ in range(_MOST_STEPS):
+        newton.set_penalties(charged(newton.variables))
+        step, fall = newton.direction(tolerance)
+        newton.advance(step, penalty)
+        if fall < tolerance:
+            return
+
+
+def _with_order(draft: Draft, signs: Signs) -> Draft:
+    """Adds a contrast for each step along a constrained axis, signed so that it must be positive."""
+    prior = draft.prior
+    shape = [axis.n_nodes for axis in draft.axes]
+    variables = np.arange(draft.variables.shape[1]).reshape(*shape, prior.n_parts)
+    columns, coefficients = [prior.columns], [prior.coefficients]
+    for place, axis in enumerate(draft.axes):
+        if sign := signs.get(axis.column):
+            known = np.moveaxis(variables, place, 0)[: axis.n_values]
+            steps = np.concatenate([known[:-1], known[1:]], axis=-1).reshape(-1, 2 * prior.n_parts)
+            columns.append(steps)
+            coefficients.append(np.tile(np.repeat([-sign, sign], prior.n_parts), (len(steps), 1)))
+    n_added = sum(map(len, columns[1:]))
+    ordered = Prior(
+        n_parts=prior.n_parts,
+        columns=_stacked(columns),
+        coefficients=_stacked(coefficients),
+        roles=np.append(prior.roles, np.full(n_added, Role.ORDER)),
+        spans=np.append(prior.spans, np.ones(n_added)),
+    )
+    return replace(draft, prior=ordered, jumps=np.append(draft.jumps, np.zeros(n_added)))
+
+
+def _stacked(matrices: list[Array]) -> Array:
+    width = max(matrix.shape[1] for matrix in matrices)
+    return np.vstack([np.pad(each, [(0, 0), (0, width - each.shape[1])]) for each in matrices])

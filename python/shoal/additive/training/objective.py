@@ -1,0 +1,210 @@
+"""The loss as a function of the terms' tables, with its gradient and its Hessian, over `Rows`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from shoal._checks import Array
+from shoal._slices import row_slices
+from shoal.additive.layout import Layout, Positions
+from shoal.losses import Link, Loss, Squared
+from shoal.rows.base import Block, Rows, Streams
+from shoal.tables.axes import Axis
+
+
+@dataclass(frozen=True)
+class _Working:
+    """What a block holds as its `extra` during the fit."""
+
+    exposures: Array | None
+    positions: Positions = ()
+    gradient: Array = field(default_factory=lambda: np.zeros(0))  # outputs by rows, with the weights
+    curvature: Array = field(default_factory=lambda: np.zeros(0))
+    probabilities: Array | None = None  # with more than two classes
+    totals: tuple[float, float] = (0, 0)  # of the loss, and of the squared gradient
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The rows' X is coded, and their y is a matrix of one column, or a vector of class numbers.
+
+    A row's loss is multiplied by its weight and by its exposure. Two classes have one output, which
+    is the second's lead.
+    """
+
+    rows: Rows
+    loss: Loss
+    n_outputs: int
+    n_rows: float  # the total weight
+    axes: tuple[Axis, ...] = ()  # on which the rows have been placed
+
+    @classmethod
+    def of(cls, rows: Rows, loss: Loss, n_outputs: int) -> Self:
+        """The blocks' `extra` is the exposures, or None."""
+        working = rows.map(lambda block: block.having(extra=_Working(block.extra)))
+        return cls(working, loss, n_outputs, rows.count()[1])
+
+    @property
+    def has_known_noise(self) -> bool:
+        return self.loss.link is Link.SOFTMAX
+
+    def placed_on(self, terms: Sequence[Sequence[Axis]]) -> Self:
+        """With positions on just these terms' axes. Those that it has already are kept."""
+        axes = tuple(dict.fromkeys(axis for term in terms for axis in term))
+        places = {axis: place for place, axis in enumerate(self.axes)}
+        wanted = [places.get(axis, axis) for axis in axes]
+        return replace(self, rows=self.rows.map(_place, wanted), axes=axes)
+
+    def expand(self, layout: Layout, tables: Array, intercept: Array) -> "Expansion":
+        rows = self.rows.map(_differentiate, self.loss, layout, tables, intercept)
+        return Expansion(rows, *rows.sum(_totals))
+
+    def masses(self, layout: Layout) -> Array:
+        """Each node's share of the rows, weighted as their losses are."""
+        at_nodes, total = self.rows.sum(_masses, layout)
+        return at_nodes / total
+
+    @property
+    def has_constant_curvature(self) -> bool:
+        return isinstance(self.loss, Squared)
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """The loss to second order, round one model. A layout may name any terms on the placed axes."""
+
+    rows: Rows
+    value: float
+    squared_gradient: float  # summed over the rows, as is each of the rest
+    intercept_gradient: Array
+    intercept_curvature: Array
+
+    def gradient(self, layout: Layout) -> Array:
+        return self.rows.sum(_gradient, layout)
+
+    def grams(self, layout: Layout) -> Array:
+        """Each term's own block of the Hessian, for each output."""
+        return self.rows.sum(_grams, layout)
+
+    def times(self, layout: Layout, tables: Array, intercept: Array) -> tuple[Array, Array]:
+        """The whole Hessian times a change of the tables and of the intercept."""
+        return self.rows.sum(_hessian_product, layout, tables, intercept)
+
+    def random_gradient(self, layout: Layout, rng: np.random.Generator) -> tuple[Array, Array]:
+        """For the tables and the intercept. Its mean is 0, and its covariance is the Hessian."""
+        return self.rows.sum(_random_gradient, layout, self.rows.streams(rng))
+
+    def uneven_noise(self, layout: Layout) -> Array:
+        """At each node, how far the squared gradients exceed their usual multiple of the curvature.
+
+        They are counted in units of that multiple.
+        """
+        usual = max(self.squared_gradient, 1e-100) / max(self.intercept_curvature.sum(), 1e-100)
+        return self.rows.sum(_uneven_noise, layout, usual)
+
+
+def _place(block: Block, wanted: list[int | Axis]) -> Block:
+    known = block.extra.positions
+    positions = tuple(
+        known[each] if isinstance(each, int) else each.locate(block.X).astype(np.float32)
+        for each in wanted
+    )
+    return block.having(extra=_Working(block.extra.exposures, positions))
+
+
+def _weights(block: Block) -> Array:
+    exposures = block.extra.exposures
+    return block.counts if exposures is None else block.counts * exposures
+
+
+def _masses(block: Block, layout: Layout) -> tuple[Array, float]:
+    weights = _weights(block)
+    return layout.spread(weights[None], block.extra.positions, block.n_threads), weights.sum()
+
+
+def _outputs(block: Block, layout: Layout, tables: Array, intercept: Array) -> Array:
+    outputs = layout.evaluate(tables, block.extra.positions, len(block), block.n_threads)
+    outputs += intercept[:, None]
+    return outputs
+
+
+def _differentiate(
+    block: Block, loss: Loss, layout: Layout, tables: Array, intercept: Array
+) -> Block:
+    outputs = _outputs(block, layout, tables, intercept)
+    counts, weights = block.counts, _weights(block)
+    gradient, curvature = np.empty_like(outputs), np.empty_like(outputs)
+    value = 0.0
+    with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is shortened.
+        for part in row_slices(len(block), 8 * len(outputs)):
+            losses, slopes, bends = _derivatives(loss, block.y[part], outputs[:, part].T)
+            value += float(weights[part] @ losses.sum(axis=1))
+            gradient[:, part], curvature[:, part] = slopes.T * weights[part], bends.T * weights[part]
+        squared_gradient = float(np.einsum("kr,kr,r->", gradient, gradient, 1 / counts))
+        probabilities = softmax(outputs, axis=0) if len(outputs) > 1 else None
+    working = replace(
+        block.extra,
+        gradient=gradient,
+        curvature=curvature,
+        probabilities=probabilities,
+        totals=(value, squared_gradient),
+    )
+    return block.having(extra=working)
+
+
+def _derivatives(loss: Loss, targets: Array, outputs: Array) -> tuple[Array, Array, Array]:
+    if loss.link is Link.SOFTMAX and outputs.shape[1] == 1:
+        chances = expit(outputs)
+        losses = np.logaddexp(0, np.where(targets[:, None], -outputs, outputs))
+        return losses, chances - targets[:, None], chances * (1 - chances)
+    return (
+        loss.value(targets, outputs),
+        loss.gradient(targets, outputs),
+        loss.curvature(targets, outputs),
+    )
+
+
+def _totals(block: Block) -> tuple[float, float, Array, Array]:
+    working = block.extra
+    return *working.totals, working.gradient.sum(axis=1), working.curvature.sum(axis=1)
+
+
+def _gradient(block: Block, layout: Layout) -> Array:
+    return layout.spread(block.extra.gradient, block.extra.positions, block.n_threads)
+
+
+def _grams(block: Block, layout: Layout) -> Array:
+    return layout.gram(block.extra.curvature, block.extra.positions, block.n_threads)
+
+
+def _hessian_product(
+    block: Block, layout: Layout, tables: Array, intercept: Array
+) -> tuple[Array, Array]:
+    changes, working = _outputs(block, layout, tables, intercept), block.extra
+    if working.probabilities is None:
+        changes *= working.curvature
+    else:
+        changes -= np.einsum("kr,kr->r", working.probabilities, changes)
+        changes *= working.probabilities
+        changes *= block.counts
+    return layout.spread(changes, working.positions, block.n_threads), changes.sum(axis=1)
+
+
+def _random_gradient(block: Block, layout: Layout, streams: Streams) -> tuple[Array, Array]:
+    working = block.extra
+    draws = streams(block).choice([-1.0, 1.0], working.curvature.shape)
+    if working.probabilities is None:
+        draws *= np.sqrt(working.curvature)
+    else:
+        draws *= np.sqrt(working.probabilities * block.counts)
+        draws -= working.probabilities * draws.sum(axis=0)
+    return layout.spread(draws, working.positions, block.n_threads), draws.sum(axis=1)
+
+
+def _uneven_noise(block: Block, layout: Layout, usual: float) -> Array:
+    working = block.extra
+    excess = working.gradient**2 / (usual * block.counts) - working.curvature
+    return layout.spread(excess, working.positions, block.n_threads)

@@ -1,0 +1,100 @@
+"""Finds the pairs of columns that act together, and starts their terms."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from math import isqrt
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal._native import core
+from shoal.additive.layout import Layout, side_by_side
+from shoal.additive.training.design import Design, Draft, Estimate, Run
+from shoal.additive.training.objective import Objective
+from shoal.additive.training.priors import Role, pair_prior
+from shoal.additive.training.scales import Scale
+
+Pair = tuple[Scale, Scale]
+
+_COLUMNS_SCREENED = 24  # those whose curves have the most effective parameters
+_SCREENING_NODES, _SCREENING_REACH = 6, 0.5
+_REACH = 0.3
+_FEWEST_KNOTS, _MOST_KNOTS = 4, 32
+_MOST_LEVELS = 12  # In a pair, a category's rarer levels form one group.
+# Each pair is tried with these variances, as multiples of the variance of the intercept's estimate.
+_TRIAL_SIZES = np.array([10.0, 100.0, 1000.0])
+
+
+def best_pairs(
+    objective: Objective, curves: Estimate, scales: Sequence[Scale], count: int, run: Run, n_rows: float
+) -> list[Draft]:
+    """Up to this many. `curves` has a term for each scale. `n_rows` counts those beyond the sample too."""
+    usable = [place for place, scale in enumerate(scales) if scale.axis.n_values > 1]
+    usable.sort(key=lambda place: -curves.drafts[place].freedom)
+    screened = sorted(usable[: max(_COLUMNS_SCREENED, isqrt(2 * count) + 2)])
+    candidates = list(combinations([scales[place] for place in screened], 2))
+    if not candidates or not count:
+        return []
+    run.report(f"screening {len(candidates):,} pairs")
+    gains, sizes = _screen(objective, curves, candidates, run)
+    chosen = np.argsort(-gains, kind="stable")[:count]
+    drafts = _started([candidates[place] for place in chosen], sizes[chosen], n_rows, objective.n_outputs)
+    toll = float(np.log(len(candidates) / len(chosen)))
+    return [replace(draft, toll=toll) for draft in drafts]
+
+
+def named_pairs(
+    objective: Objective, curves: Estimate, pairs: Sequence[Pair], run: Run, n_rows: float
+) -> list[Draft]:
+    if not pairs:
+        return []
+    _, sizes = _screen(objective, curves, pairs, run)
+    return _started(pairs, sizes, n_rows, objective.n_outputs)
+
+
+def _screen(
+    objective: Objective, curves: Estimate, pairs: Sequence[Pair], run: Run
+) -> tuple[Array, Array]:
+    """How much a coarse table for each pair would add to the curves, and its best size."""
+    involved = dict.fromkeys(scale for pair in pairs for scale in pair)
+    coarse = {scale: scale.coarse(_SCREENING_NODES) for scale in involved}
+    axes = [(coarse[first], coarse[second]) for first, second in pairs]
+    drafts = [
+        Draft.start(own, pair_prior(*own, _SCREENING_REACH), objective.n_outputs) for own in axes
+    ]
+    objective = objective.placed_on([*curves.axes, *axes])
+    layout = Layout.of(curves.axes, objective.axes)
+    expansion = objective.expand(layout, side_by_side(curves.terms()), curves.intercept)
+    design = Design(drafts, objective.axes)
+    gradient, grams = expansion.gradient(design.layout), expansion.grams(design.layout)
+    firsts = design.n_variables.cumsum() - design.n_variables
+    sizes = _TRIAL_SIZES * curves.noise / max(expansion.intercept_curvature.mean(), 1e-6)
+
+    def gains_at(size: float) -> Array:
+        penalties = np.full(gradient.shape, curves.noise / size)
+        posterior = core.TermPosterior(design.kernel, grams, penalties, run.n_threads)
+        prior = core.TermPosterior(design.kernel, 0 * grams, penalties, run.n_threads)
+        step = posterior.solve(gradient, run.n_threads)
+        fall = np.add.reduceat((gradient * step).sum(axis=0), firsts) / 2
+        price = (posterior.log_determinants() - prior.log_determinants()).sum(axis=0) / 2
+        # The curves have taken their part of the fall already, so only half of the price is due.
+        return fall / curves.noise - price / 2
+
+    gains = np.array([gains_at(size) for size in sizes])
+    return gains.max(axis=0), sizes[gains.argmax(axis=0)]
+
+
+def _started(pairs: Sequence[Pair], sizes: Array, n_rows: float, n_outputs: int) -> list[Draft]:
+    n_knots = int(np.clip(1.4 * n_rows ** (1 / 3), _FEWEST_KNOTS, _MOST_KNOTS))
+    axes = {
+        scale: scale.coarse(_MOST_LEVELS if scale.places is None else n_knots)
+        for scale in dict.fromkeys(scale for pair in pairs for scale in pair)
+    }
+    drafts = []
+    for (first, second), size in zip(pairs, sizes, strict=True):
+        own = axes[first], axes[second]
+        draft = Draft.start(own, pair_prior(*own, _REACH), n_outputs)
+        draft.sizes[Role.PAIR] = size
+        drafts.append(draft)
+    return drafts

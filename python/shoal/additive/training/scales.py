@@ -1,0 +1,95 @@
+"""Chooses each column's nodes, from a sample of the rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.tables.axes import Axis, CategoryAxis, NumberAxis, numbers_of
+from shoal.tables.schema import Schema
+
+_FEWEST_KNOTS, _MOST_KNOTS = 16, 256
+_TAIL = 0.002  # The values beyond this quantile, at each end, do not stretch the scale.
+_KNOTS_PER_ROOT_ROW = 1.5
+_VALUE_SHARE = 0.4  # A place on the scale is this much the value itself, and the rest its rank.
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """A column's finest axis, and what the priors need to know about its known values' nodes."""
+
+    axis: Axis
+    masses: Array  # each node's share of the rows
+    places: Array | None  # from 0 to 1, along which a curve is smooth; None for a category
+
+    def coarse(self, n_values: int) -> Axis:
+        """An axis with at most this many of the same knots, or groups of the same levels."""
+        axis = self.axis
+        if axis.n_values <= n_values:
+            return axis
+        if isinstance(axis, CategoryAxis):
+            commonest = np.sort(np.argsort(-self.masses, kind="stable")[: n_values - 1])
+            groups = np.full(axis.n_values, n_values - 1)
+            groups[commonest] = np.arange(n_values - 1)
+            return CategoryAxis(axis.column, groups)
+        assert self.places is not None
+        return NumberAxis(axis.column, axis.knots[_evenly(self.places, n_values)], axis.cycle)
+
+
+def choose_scales(
+    coded: Array, counts: Array, schema: Schema, n_rows: float, steady: set[int]
+) -> list[Scale]:
+    """One for each column, and one for each cycle of a date that is not among the `steady` ones."""
+    n_knots = int(np.clip(_KNOTS_PER_ROOT_ROW * n_rows**0.5, _FEWEST_KNOTS, _MOST_KNOTS))
+    scales = []
+    for column in range(schema.n_columns):
+        if column in schema.categories:
+            scales.append(_of_category(coded, counts, column, len(schema.categories[column])))
+            continue
+        cycles = [] if column in steady else schema.cycles.get(column, [])
+        for cycle in [None, *cycles]:
+            knots, masses, places = _knots(numbers_of(coded, column, cycle), counts, n_knots)
+            scales.append(Scale(NumberAxis(column, knots, cycle), masses, places))
+    return scales
+
+
+def _of_category(coded: Array, counts: Array, column: int, n_levels: int) -> Scale:
+    axis = CategoryAxis(column, np.arange(n_levels))
+    masses = np.bincount(axis.locate(coded).astype(np.intp), counts, axis.n_nodes)
+    return Scale(axis, masses[:n_levels] / counts.sum(), None)
+
+
+def _knots(numbers: Array, counts: Array, n_knots: int) -> tuple[Array, Array, Array]:
+    """Training values that are evenly spaced on the scale, with their masses and their places."""
+    is_known = ~np.isnan(numbers)
+    values, which = np.unique(numbers[is_known], return_inverse=True)
+    if len(values) < 2:
+        return values if len(values) else np.zeros(1), np.ones(1), np.zeros(1)
+    shares = np.bincount(which, counts[is_known])
+    shares /= shares.sum()
+    below = shares.cumsum()
+    ranks = _from_0_to_1(below - shares / 2)
+    low, high = values[np.searchsorted(below, [_TAIL, 1 - _TAIL])]
+    lengths = _from_0_to_1(values.clip(low, high) if high > low else values)
+    places = (1 - _VALUE_SHARE) * ranks + _VALUE_SHARE * lengths
+    if len(values) <= n_knots:
+        return values, shares, places
+
+    # A common value gets its neighbours as knots too, so that it can have an effect of its own.
+    common = np.flatnonzero(shares > max(1 / n_knots, 3 * np.median(shares)))
+    orders = np.linspace(0, 1, len(values))
+    spaced = _evenly((places + orders) / 2, n_knots)
+    chosen = np.unique(np.concatenate([spaced, common - 1, common, common + 1]))
+    chosen = chosen[(chosen >= 0) & (chosen < len(values))]
+    return values[chosen], np.diff(below[chosen], prepend=0), places[chosen]
+
+
+def _from_0_to_1(ascending: Array) -> Array:
+    halves = ascending / 2  # Their differences cannot overflow.
+    return (halves - halves[0]) / (halves[-1] - halves[0])
+
+
+def _evenly(places: Array, count: int) -> Array:
+    """The positions of the entries nearest to `count` even steps from 0 to 1, without repeats."""
+    nearest = np.interp(np.linspace(0, 1, count), places, np.arange(len(places)))
+    return np.unique(np.floor(nearest + 0.501).astype(int))

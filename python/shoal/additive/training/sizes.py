@@ -1,0 +1,78 @@
+"""The rules that move the priors' variances towards those with the most evidence.
+
+`squares` is each contrast's square, and `determined` is how far the data determines it, from 0 to
+1. Both are summed over the outputs.
+"""
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.additive.training.design import Design
+from shoal.additive.training.priors import Role
+import os, json
+X = json.loads(os.environ.get("X", "{}"))
+
+_LARGEST_SIZES = np.where(np.arange(len(Role)) == Role.BEND, 1e8, 1e3)
+_LARGEST_CHANGE = 30  # of a size, as a factor, in one round
+_NEGLIGIBLE = 0.01  # A part with fewer effective parameters than this shrinks no further.
+_PAIR_POOLING = X.get("share", 10)  # A pair with this many parameters takes half of its size from the others'.
+_JUMP_EVIDENCE = 8  # in nats
+
+
+def new_sizes(
+    design: Design, sizes: Array, jumps: Array, squares: Array, determined: Array
+) -> Array:
+    """MacKay's rule: the contrasts' summed squares, over the number that the data determines."""
+    is_plain = jumps == 0
+    totals = design.by_role(is_plain * squares / design.spans)
+    counts = design.by_role(is_plain * determined)
+    counts[:, Role.PAIR] += [draft.toll for draft in design.drafts]
+    counts = np.maximum(counts, 1e-9)
+    wanted = totals / counts
+
+    pairs = np.flatnonzero([draft.is_pair for draft in design.drafts])
+    if pairs.size:
+        total, count = totals[pairs, Role.PAIR], counts[pairs, Role.PAIR]
+        usual = total.sum() / count.sum()
+        if X.get("geo") == 1: usual = np.exp(np.average(np.log(total / count + 1e-30), weights=count))
+        if X.get("geo") == 2: usual = np.exp(np.average(np.log(total / count + 1e-30)))
+        if X.get("geo") == 3: usual = np.median(total / count)
+        wanted[pairs, Role.PAIR] = (total + _PAIR_POOLING * usual) / (count + _PAIR_POOLING)
+
+    least = np.clip(_NEGLIGIBLE / counts, 1 / _LARGEST_CHANGE, 1)
+    changes = np.clip(wanted / sizes, least, _LARGEST_CHANGE)
+    changes[:, [Role.PINNED, Role.ORDER]] = 1
+    return np.minimum(sizes * changes, _LARGEST_SIZES)
+
+
+def new_jumps(
+    design: Design,
+    variances: Array,
+    jumps: Array,
+    squares: Array,
+    determined: Array,
+    *,
+    has_classes: bool,
+) -> Array:
+    """Frees the one further step or spike of each curve that the data most clearly asks for."""
+    n_outputs = len(design.drafts[0].variables)
+    share = np.clip(determined / n_outputs, 1e-9, 1 - 1e-9)
+    plain = variances - jumps
+    # A value at which all the rows have one class would otherwise get an endless spike.
+    largest = np.maximum(1 if has_classes else 100, plain * 1.001)
+
+    # What the data alone says of each contrast: a precision, and the square of its pull.
+    precision = share / (1 - share) / variances
+    pull = squares / (variances * (1 - share)) ** 2 / n_outputs
+    best = np.clip((pull - precision) / precision**2, plain, largest)
+
+    def evidence(variance: Array) -> Array:
+        stretch = variance * precision
+        return n_outputs * (pull * variance / (1 + stretch) - np.log1p(stretch)) / 2
+
+    can_start = np.isin(design.roles, (Role.STEP, Role.SPIKE)) & (determined > 1e-9) & (jumps == 0)
+    gains = np.where(can_start, evidence(best) - evidence(plain), 0)
+    firsts = design.n_contrasts.cumsum() - design.n_contrasts
+    is_best = gains == np.maximum.reduceat(gains, firsts)[design.term_of]
+    kept = np.clip(squares / n_outputs / share, plain * 1.001, largest)
+    return np.where(is_best & (gains > _JUMP_EVIDENCE), best - plain, (jumps > 0) * (kept - plain))
