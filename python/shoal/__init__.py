@@ -1,4 +1,4 @@
-"""Small, readable models that train fast: additive models, Fourier networks and Boltzmann machines."""
+"""Small, readable, fast models: additive models, Fourier networks and Boltzmann machines."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

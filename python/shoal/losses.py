@@ -332,6 +332,7 @@ class Stretched(RegressionLoss):
     about 1, however widely its targets spread.
     """
 
+    link = Link.LOG
     inner: RegressionLoss
     stretches: Array
 

@@ -1,8 +1,11 @@
 import ctypes
 import json
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 
+import duckdb
 import numpy as np
 import onnx
 import onnxruntime
@@ -12,10 +15,20 @@ import sympy
 from sklearn.datasets import load_iris, make_friedman1
 from sklearn.exceptions import NotFittedError
 
-from shoal import FourierClassifier, FourierRegressor, IsingModel, SpectralRegressor, export
+from shoal import (
+    AdditiveClassifier,
+    AdditiveRegressor,
+    FourierClassifier,
+    FourierRegressor,
+    IsingModel,
+    SpectralRegressor,
+    export,
+)
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::shoal.ExtrapolationWarning"
+    "ignore::sklearn.exceptions.ConvergenceWarning",
+    "ignore::shoal.ExtrapolationWarning",
+    "ignore:.*training never saw",
 )
 
 AWKWARD = ['a"b', "*/ int main(){} /*", "two\nlines\\", "??/ é'); exit() #", "gamma"]
@@ -35,7 +48,42 @@ def mixed_table():
     return frame, rows, y
 
 
+def additive(case):
+    """Every kind of column and of pair. The rows lie between the knots and beyond them."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(400, 7)) * [1, 1e-12, 1, 0, 0, 300, 0] + [1e9, 0, 0, 0, 7, -50, 0]
+    rows[:, 3], rows[:, 6] = np.arange(400) % 15, rng.random(400) < 0.5
+    rows[:, 5] = np.round(rows[:, 5] * 24) / 24
+    rows[300:, :3] += [0.5, 1e-12, -1]
+    size = rows[:, 0] - 1e9
+    y = np.sin(size) * (1 + rows[:, 2]) + (rows[:, 3] % 3) * rows[:, 6] + 1e12 * rows[:, 1]
+    y += (rows[:, 5] % 7 < 2) * (1 + size) + rows[:, 5] % 1
+    rows[::7, 2] = rows[::9, 3] = rows[::11, 5] = np.nan
+    levels = sorted(AWKWARD + list("abcdefghij"))
+    frame = pd.DataFrame(rows, columns=[*AWKWARD, "when", "v0"])
+    frame[AWKWARD[3]] = frame[AWKWARD[3]].map(dict(enumerate(levels)))
+    frame["when"] = pd.to_datetime(np.round(rows[:, 5] * 24), unit="h")
+    frame["v0"] = frame["v0"].astype(bool)
+    pairs = [(0, 2), (3, 6), (5, 3), (4, 1)]
+    match case:
+        case "additive":
+            model = AdditiveRegressor(interactions=pairs)
+        case "additive, found pairs":
+            model = AdditiveRegressor(interactions=3, loss="gamma", monotonic_cst={0: 1})
+            y = np.exp(y / 4)
+        case "additive, two classes":
+            model, y = AdditiveClassifier(interactions=pairs), y > 1
+        case "additive, three classes":
+            model = AdditiveClassifier(interactions=pairs[:2])
+            y = np.array(AWKWARD)[np.digitize(y, [1, 2])]
+    model.fit(frame[:300], y[:300])
+    frame.iloc[-1, 3], rows[-1, 3] = "unseen", -1
+    return model, frame, rows
+
+
 def fitted(case):
+    if case.startswith("additive"):
+        return additive(case)
     frame, rows, y = mixed_table()
     X, labels = load_iris(return_X_y=True)
     t = np.sort(np.random.default_rng(0).uniform(0, 50, 100))
@@ -114,6 +162,10 @@ def fitted(case):
         "poisson",
         "tweedie, two targets",
         "quantile",
+        "additive",
+        "additive, found pairs",
+        "additive, two classes",
+        "additive, three classes",
     ],
 )
 def case(request):
@@ -172,6 +224,79 @@ def test_onnx(case):
         assert labels[0].tolist() == model.predict(X).tolist()
     if hasattr(model, "feature_names_in_"):
         assert json.loads(session.get_modelmeta().custom_metadata_map["columns"]) == list(X)
+
+
+def in_sqlite(sql, frame):
+    with closing(sqlite3.connect(":memory:")) as database:
+        frame.to_sql("t", database, index=False)
+        return pd.read_sql(f"SELECT {sql} FROM t", database)
+
+
+def in_duckdb(sql, frame):
+    with duckdb.connect(config={"threads": 1}) as database:
+        database.register("t", frame.assign(place=range(len(frame))))
+        return database.sql(f"SELECT {sql} FROM t ORDER BY place").df()
+
+
+DATABASES = pytest.mark.parametrize("query", [in_sqlite, in_duckdb])
+
+
+@DATABASES
+@pytest.mark.parametrize("most_repeated", [0, 10**6], ids=["subqueries", "plain"])
+def test_sql(case, query, most_repeated, monkeypatch):
+    model, X, _, error = case
+    monkeypatch.setattr("shoal.exporting.sql.text._MOST_REPEATED", most_repeated)
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
+    expected = outputs(model, X)
+    if len(getattr(model, "classes_", [])) == 2:
+        expected = expected[:, 1:] - (0 if hasattr(model, "predict_proba") else expected[:, :1])
+    found = query(export(model, "sql"), frame)
+    np.testing.assert_allclose(found, expected, atol=max(error, 1e-6))
+    if hasattr(model, "classes_") and found.shape[1] > 1:
+        assert list(found) == [f"P({label})" for label in model.classes_]
+
+
+@DATABASES
+def test_sql_reads_each_spelling_of_a_date(query):
+    days = np.linspace(-40_000, 50_000, 50)
+    model = SpectralRegressor().fit(pd.DataFrame({"t": pd.to_datetime(days, unit="D")}), days)
+    texts = ["1900-02-28", "1900-03-01", "2000-02-29 23:59", "2024-01-31T01:02:03.5Z"]
+    texts += ["1969-12-31 12:00:00+05:30", "2100-03-01 00:00:00-08", "2024-12-31 06:30 +0100"]
+    expected = [pd.to_datetime(text, utc=True).timestamp() / 86400 for text in texts]
+    unreadable = ["01/02/2024", "01-02-2024", "2024-01-02 3:00", "2024-01-02 03:00 PM", "", None]
+    found = query(export(model, "sql"), pd.DataFrame({"t": [*texts, "-12.5", *unreadable]}))
+    np.testing.assert_allclose(found.iloc[:, 0], [*expected, -12.5] + [np.nan] * 6, atol=1e-7)
+
+
+def test_sqlite_gives_no_number_for_a_row_that_it_cannot_read():
+    X = pd.DataFrame({"size": [*range(29), np.nan], "kind": ["a", "b"] * 15})
+    model = AdditiveRegressor().fit(X, np.arange(30.0))
+    sql = export(model, "sql")
+    as_imported = pd.DataFrame({"size": ["9", "10.5", "", "NA", "1,5"], "kind": "a"})
+    expected = model.predict(pd.DataFrame({"size": [9, 10.5, np.nan, np.nan], "kind": "a"}))
+    np.testing.assert_allclose(in_sqlite(sql, as_imported).iloc[:, 0], [*expected, np.nan])
+    for absent in X:
+        assert in_sqlite(sql, X.drop(columns=absent)).isna().all(axis=None)
+
+
+@DATABASES
+def test_sql_of_a_wide_table_with_many_levels(query):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(3, size=(2400, 1100))).add_prefix("x")
+    X["x0"] = pd.Categorical(np.arange(2400) % 1200)
+    y = X["x0"].astype(int) % 5 + X["x1"] + rng.normal(size=2400)
+    model = AdditiveRegressor(interactions=0).fit(X, y)
+    rows = X[:5].astype(float)
+    np.testing.assert_allclose(query(export(model, "sql"), rows).iloc[:, 0], model.predict(X[:5]))
+
+
+@pytest.mark.parametrize(
+    ("names", "message"), [(["a", "A"], "cannot tell"), (["a", ""], "empty"), (["a", "\0"], "hold")]
+)
+def test_names_that_sql_cannot_have(names, message):
+    model = AdditiveRegressor().fit(pd.DataFrame(np.eye(2), columns=names), [0, 1])
+    with pytest.raises(ValueError, match=message):
+        export(model, "sql")
 
 
 def test_mistakes():

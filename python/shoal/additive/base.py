@@ -18,6 +18,7 @@ from shoal.additive.fitted import FittedTerms
 from shoal.additive.settings import Interactions, Monotony, Structure
 from shoal.additive.training.design import Run
 from shoal.additive.training.fitting import fit_terms
+from shoal.exporting.plan import TablePlan
 from shoal.rows.base import Block, Rows
 from shoal.rows.opening import answer, open_rows
 from shoal.rows.targets import TargetCoding
@@ -84,6 +85,12 @@ class AdditiveEstimator(Estimator[FittedTerms]):
         from shoal.additive.plots import plot_explanation
 
         return plot_explanation(self._fitted, row, exposure, ax)
+
+    def to_plan(self) -> TablePlan:
+        """The description from which `shoal.export` writes each format."""
+        fitted = self._fitted
+        link = fitted.targets.loss.link
+        return TablePlan(fitted.schema, fitted.intercept, fitted.terms, link, fitted.classes)
 
     def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:
         """The coding of these training rows' targets, and the rows with y encoded."""

@@ -209,9 +209,9 @@ class AdditiveRegressor(RegressorMixin, AdditiveEstimator):
             links = fitted.links(*fitted.read(block.having(y=block.extra)), block.n_threads)
             return as_array(block.y), fitted.targets.loss.link.predictions(links[:, 0])
 
-        if y is not None:
-            X = open_rows(X, y, sample_weight, extra=exposure, n_threads=self.n_threads)
-        truth, predicted, weights = scored_rows(compare, X, y, sample_weight, self.n_threads)
+        rows = open_rows(X, y, sample_weight, extra=exposure, n_threads=self.n_threads)
+        given = X if y is None else rows
+        truth, predicted, weights = scored_rows(compare, given, y, sample_weight, self.n_threads)
         return float(r2_score(truth, predicted, sample_weight=weights))
 
     def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:

@@ -25,7 +25,7 @@ _LARGEST_MEAN_COUNT = 5
 
 @dataclass(frozen=True)
 class Examples:
-    """X is coded, y is encoded and is per unit of exposure, and `extra` is the exposures or None."""
+    """X is coded, y is encoded for one unit of exposure, and `extra` is the exposures or None."""
 
     schema: Schema
     targets: TargetCoding
@@ -137,4 +137,8 @@ def _as_counts(rows: Rows, has_classes: bool) -> Rows:
 def _describe_weights(block: Block, mean: float) -> tuple[int, int, float]:
     counts = block.counts
     relative = counts / mean
-    return int((counts == 1).sum()), int((counts == counts.round()).sum()), relative @ relative
+    return (
+        int((counts == 1).sum()),
+        int((counts == counts.round()).sum()),
+        float(relative @ relative),
+    )

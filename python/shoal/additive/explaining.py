@@ -9,7 +9,7 @@ from shoal.additive.fitted import FittedTerms
 from shoal.additive.layout import sum_of_terms
 from shoal.additive.purity import masses_of_axes
 from shoal.rows.base import Block
-from shoal.tables.axes import Axis, CategoryAxis, NumberAxis
+from shoal.tables.axes import Axis, CategoryAxis, NumberAxis, numbers_of
 from shoal.tables.schema import Schema
 from shoal.tables.values import Kind
 
@@ -69,8 +69,9 @@ def effects(fitted: FittedTerms, coverage: float) -> pd.DataFrame:
 
 def summary(fitted: FittedTerms) -> pd.DataFrame:
     by_axis = masses_of_axes(fitted.masses)
+    outputs = np.arange(len(fitted.intercept))
     tables = [
-        term.table[np.ix_(range(len(term.table)), *(shown_nodes(a, by_axis[a]) for a in term.axes))]
+        term.table[np.ix_(outputs, *(shown_nodes(a, by_axis[a]) for a in term.axes))]
         for term in fitted.shown
     ]
     columns = {
@@ -110,6 +111,34 @@ def value_of(axis: Axis, number: float, schema: Schema) -> object:
     if kind is Kind.DATE and not axis.cycle:
         return pd.Timestamp(np.datetime64(round(number * 86_400_000), "ms"))
     return bool(number) if kind is Kind.TRUTH else number
+
+
+def reason(fitted: FittedTerms, place: int, coded_row: Array) -> str:
+    """The columns of the term in this place, with their values in one row."""
+    parts = []
+    for axis in fitted.terms[place].axes:
+        (number,) = numbers_of(coded_row[None], axis.column, axis.cycle).tolist()
+        if np.isnan(number):
+            value = None
+        elif isinstance(axis, CategoryAxis):
+            value = fitted.schema.categories[axis.column][int(number)] if number >= 0 else "(new)"
+        else:
+            value = value_of(axis, number, fitted.schema)
+        parts.append(f"{fitted.name_of(axis)} = {spelt(value)}")
+    return " and ".join(parts)
+
+
+def spelt(value: object) -> str:
+    """A value from `node_values`, in few letters."""
+    if value is None:
+        return "(missing)"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, pd.Timestamp):
+        return str(value.floor("s")).removesuffix(" 00:00:00")
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+    return str(value)
 
 
 def _kind(axes: tuple[Axis, ...], schema: Schema) -> str:

@@ -95,7 +95,10 @@ class FittedTerms:
 
     def importances(self) -> Array:
         """The mean size of each term's effect on the training rows, and on the outputs."""
-        sizes = [(abs(term.table) * mass.table).sum() for term, mass in zip(self.shown, self.masses, strict=True)]
+        sizes = [
+            (abs(term.table) * mass.table).sum()
+            for term, mass in zip(self.shown, self.masses, strict=True)
+        ]
         return np.array(sizes) / len(self.intercept)
 
     def attributes(self) -> dict[str, object]:

@@ -81,5 +81,6 @@ def scatter_to_state(scatter: Scatter) -> State:
 
 def scatter_from_state(state: State) -> Scatter:
     if "terms" in state:
-        return Residuals(**state | {"terms": [Term.from_state(term) for term in state["terms"]]})
+        terms = [Term.from_state(term) for term in state["terms"]]
+        return Residuals(state["is_logarithmic"], terms, state["probabilities"], state["quantiles"])
     return Counts(**state) if "excess" in state else Amounts(**state)

@@ -6,6 +6,7 @@ import warnings
 import typer
 
 from shoal.cli.commands.demo import demo
+from shoal.cli.commands.explain import explain
 from shoal.cli.commands.export import export
 from shoal.cli.commands.fit import fit
 from shoal.cli.commands.info import info
@@ -16,13 +17,14 @@ from shoal.cli.commands.spectrum import spectrum
 from shoal.cli.papers.reproduce import reproduce
 
 app = typer.Typer(
-    help="Small, readable models that train fast: Fourier networks and Boltzmann machines.",
+    help="Small, readable models that train fast: additive models, "
+    "Fourier networks and Boltzmann machines.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, predict, ising, separate, spectrum, export, info, demo):
+for command in (fit, predict, explain, ising, separate, spectrum, export, info, demo):
     app.command()(command)
 app.add_typer(reproduce, name="reproduce")
 

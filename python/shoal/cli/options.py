@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
+from shoal._warnings import warn
+
 if TYPE_CHECKING:
     from shoal.tables.files.sheet import Sheet
 
@@ -96,3 +98,9 @@ def read(path: str, hints: ReadingOptions, **more: object) -> "Sheet":
         raise ValueError(f"--decimal must be a point or a comma, not {hints['decimal']!r}")
     given: ReadingOptions = hints | {"separator": separator, **more}
     return read_sheet(path, Hints(**given))
+
+
+def warn_of_empty_rows(sheet: "Sheet") -> None:
+    """For a command that answers each row, since its output will then be shorter than the file."""
+    if sheet.blank_row:
+        warn(f"Empty rows, from row {sheet.blank_row:,}, get no prediction.", UserWarning)

@@ -1,4 +1,4 @@
-"""Writes a fitted model as C, a formula or ONNX. Each takes raw rows."""
+"""Writes a fitted model as C, a formula, SQL or ONNX. Each takes raw rows."""
 
 from typing import Literal, overload
 
@@ -6,10 +6,11 @@ from shoal._checks import check_choice
 from shoal.exporting.c import write_c
 from shoal.exporting.formula import write_formula
 from shoal.exporting.plan import Exportable
+from shoal.exporting.sql.writing import write_sql
 
 
 @overload
-def export(model: object, format: Literal["c", "formula"], *, name: str = ...) -> str: ...
+def export(model: object, format: Literal["c", "formula", "sql"], *, name: str = ...) -> str: ...
 @overload
 def export(model: object, format: Literal["onnx"], *, name: str = ...) -> bytes: ...
 @overload
@@ -17,19 +18,23 @@ def export(model: object, format: str, *, name: str = ...) -> str | bytes: ...
 
 
 def export(model: object, format: str, *, name: str = "shoal") -> str | bytes:
-    """C99 or a SymPy expression as text, or an ONNX model as bytes.
+    """C99, a SymPy expression or an SQL expression as text, or an ONNX model as bytes.
 
     The input is one row of numbers in the training columns' order, or for ONNX a float64 matrix. A
     category is passed as its index, which the export lists, a yes or a no as 1 or 0, a missing
     value as NaN, and a date as days since 1970, from which the export derives its cycles. `name`
     starts the C identifiers, so that one program can hold several models.
+
+    The SQL goes after SELECT. It reads a table's own columns by name, with their text and dates.
+
+    A model with an exposure is exported for an exposure of 1.
     """
-    check_choice("format", format, ["c", "formula", "onnx"])
+    check_choice("format", format, ["c", "formula", "onnx", "sql"])
     if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
         raise ValueError(f"name must be a C identifier, not {name!r}")
     if not isinstance(model, Exportable):
         raise ValueError(
-            "only FourierClassifier, FourierRegressor and SpectralRegressor can be exported, not "
+            "only the additive, Fourier and spectral estimators can be exported, not "
             f"{type(model).__name__}"
         )
     plan = model.to_plan()
@@ -37,4 +42,6 @@ def export(model: object, format: str, *, name: str = "shoal") -> str | bytes:
         from shoal.exporting.onnx import write_onnx
 
         return write_onnx(plan, name)
+    if format == "sql":
+        return write_sql(plan)
     return write_c(plan, name) if format == "c" else write_formula(plan)

@@ -8,8 +8,9 @@ from string import ascii_letters, digits
 import numpy as np
 
 from shoal._checks import Array
-from shoal.exporting.plan import Input, Plan
+from shoal.exporting.plan import AnyPlan, Input, Plan, TablePlan
 from shoal.losses import Link
+from shoal.tables.axes import CYCLES, Axis, CategoryAxis
 
 # No quote, backslash, star or question mark: these are safe in a string and in a comment.
 _PLAIN = frozenset((ascii_letters + digits + " _-+.,:;()[]{}<>=!#%&'/|^~").encode())
@@ -56,6 +57,51 @@ static double {name}_exp(double t) {{
   return whole * series;
 }}
 """
+_LOCATE = """\
+/* The number of the knot below x, plus the fraction of the way to the next. A NaN gives n. */
+static double {name}_locate(const double *knots, long n, double x) {{
+  long low = 0, high = n - 1;
+  if (x != x) return (double)n;
+  if (x <= knots[low]) return 0;
+  if (x >= knots[high]) return (double)high;
+  while (high - low > 1) {{
+    long middle = (low + high) / 2;
+    if (knots[middle] <= x) low = middle; else high = middle;
+  }}
+  return (double)low + (x - knots[low]) / (knots[high] - knots[low]);
+}}
+"""
+_LEVEL = """\
+/* The node of one of n levels. After theirs come those of a missing and an unseen level. */
+static double {name}_level(const long *nodes, long n, double x) {{
+  return (double)nodes[x >= 0 && x < (double)n ? (long)x : x != x ? n : n + 1];
+}}
+"""
+_PLACE = """\
+/* The whole steps from the start of a cycle to a date, once that is rounded to a second. */
+static double {name}_place(double days, long shift, long period, long step) {{
+  double seconds = days * 86400 + 0.5;
+  long long whole;
+  if (!(seconds > -1e18 && seconds < 1e18)) return days - days;
+  whole = (long long)seconds;
+  whole -= (double)whole > seconds;
+  return (double)(((whole + shift) % period + period) % period / step);
+}}
+"""
+_ADD = """\
+/* Adds a table's value at a position to y, interpolating between its rows and its columns. */
+static void {name}_add(double *y, const double *table, long width, double row, double column) {{
+  double down = row - (double)(long)row, across = column - (double)(long)column;
+  const double *upper = table + ((long)row * width + (long)column) * {n};
+  const double *lower = down > 0 ? upper + width * {n} : upper;
+  long next = across > 0 ? {n} : 0;
+  for (long k = 0; k < {n}; ++k) {{
+    double above = upper[k] + across * (upper[k + next] - upper[k]);
+    double below = lower[k] + across * (lower[k + next] - lower[k]);
+    y[k] += above + down * (below - above);
+  }}
+}}
+"""
 _SOFTMAX = """\
   if (out) {{
     double total = 0;
@@ -70,32 +116,35 @@ _SOFTMAX = """\
   }}"""
 
 
-def write_c(plan: Plan, name: str) -> str:
-    parts = [
-        _header(plan, name),
-        *_tables(plan, name),
-        "",
-        *_helpers(plan, name),
-        *_network(plan, name),
-        *_ending(plan, name),
-    ]
-    return "\n".join(parts)
+def write_c(plan: AnyPlan, name: str) -> str:
+    parts = [_header(plan, name)]
+    if plan.classes is not None:
+        declaration = f"const char *const {name}_labels[{len(plan.classes)}]"
+        parts.append(_array(declaration, map(_quoted, plan.classes)))
+    if plan.link is Link.LOG:
+        parts.append(_EXP.format(name=name))
+    if isinstance(plan, TablePlan):
+        parts += _sum_of_tables(plan, name)
+    else:
+        parts += [*_weights(plan, name), "", *_helpers(plan, name), *_network(plan, name)]
+    return "\n".join(parts + _ending(plan, name))
 
 
 def _real(plan: Plan) -> str:
     return "float" if plan.is_single else "double"
 
 
-def _header(plan: Plan, name: str) -> str:
-    n_outputs, schema = len(plan.offsets), plan.schema
+def _header(plan: AnyPlan, name: str) -> str:
+    n_outputs, schema = plan.n_outputs, plan.schema
     if plan.classes is None:
         lines = [
             f"{name}_predict returns the first target. `out` is null, or has room for {n_outputs}."
         ]
     else:
         results = "probabilities" if plan.link is Link.SOFTMAX else "scores"
+        failure = ", or -1 if x holds an infinity" if isinstance(plan, Plan) else ""
         lines = [
-            f"{name}_predict returns an index into {name}_labels, or -1 if x holds an infinity.",
+            f"{name}_predict returns an index into {name}_labels{failure}.",
             f"Unless `out` is null, it gets the {n_outputs} {results}.",
         ]
     lines.append(
@@ -113,17 +162,13 @@ def _header(plan: Plan, name: str) -> str:
     return "\n * ".join(["/* A model written by shoal.", *lines]) + "\n */\n"
 
 
-def _tables(plan: Plan, name: str) -> list[str]:
+def _weights(plan: Plan, name: str) -> list[str]:
     """The weights. Frequencies and phases are in turns, and `ends` closes each unit's cosines."""
 
     def table(label: str, values: Array, kind: str = _real(plan)) -> str:
-        texts = (_number(value, kind) for value in np.ravel(values))
-        return _array(f"static const {kind} {name}_{label}[{np.size(values)}]", texts)
+        return _constants(f"{name}_{label}", values, kind)
 
     tables = []
-    if plan.classes is not None:
-        declaration = f"const char *const {name}_labels[{len(plan.classes)}]"
-        tables.append(_array(declaration, map(_quoted, plan.classes)))
     if plan.projection is not None:
         tables.append(table("projection", plan.projection.T))
     whole = "short" if len(plan.phases) < 2**15 else "long"
@@ -147,8 +192,6 @@ def _helpers(plan: Plan, name: str) -> list[str]:
     helpers.append(_cosine(name, plan.is_single))
     if any(each.feature.kind in ("cosine", "sine") for each in plan.inputs):
         helpers.append(_CYCLE.format(name=name, real=_real(plan)))
-    if plan.link is Link.LOG:
-        helpers.append(_EXP.format(name=name))
     return helpers
 
 
@@ -157,12 +200,11 @@ def _network(plan: Plan, name: str) -> list[str]:
     real = _real(plan)
     n_inputs, n_units, n_outputs = len(plan.inputs), len(plan.output_weights), len(plan.offsets)
     n_cosines, width = plan.frequencies.shape
-    is_regressor = plan.classes is None
     lines = [
-        f"{'double' if is_regressor else 'int'} {name}_predict(const double *x, double *out) {{",
+        _signature(plan, name),
         f"  {real} u[{n_inputs}], z[{n_cosines}];",
         f"  double y[{n_outputs}] = {{0}};",
-        "  long i, j;" if is_regressor else "  long i, j, best = 0;",
+        "  long i, j;" if plan.classes is None else "  long i, j, best = 0;",
         *(f"  u[{k}] = ({real})({_input(each, name)});" for k, each in enumerate(plan.inputs)),
     ]
     source = "u"
@@ -191,9 +233,61 @@ def _network(plan: Plan, name: str) -> list[str]:
     return lines
 
 
-def _ending(plan: Plan, name: str) -> list[str]:
+def _sum_of_tables(plan: TablePlan, name: str) -> list[str]:
+    """The constants and the helpers, and the start of the function, up to the outputs y."""
+    places = {axis: place for place, axis in enumerate(plan.axes)}
+    constants, body = [], []
+    for axis, place in places.items():
+        label = f"{name}_axis{place}"
+        if isinstance(axis, CategoryAxis):
+            constants.append(_constants(label, axis.nodes_by_code, "long"))
+        else:
+            constants.append(_constants(label, axis.knots, "double"))
+        body.append(f"  at[{place}] = {_position(axis, label, name)};")
+
+    n_tables = len(plan.intercept)
+    outputs = "y" if n_tables == plan.n_outputs else "y + 1"
+    for number, term in enumerate(plan.terms):
+        label = f"{name}_term{number}"
+        constants.append(_constants(label, np.moveaxis(term.table, 0, -1), "double"))
+        first, *others = term.axes
+        width, column = (others[0].n_nodes, f"at[{places[others[0]]}]") if others else (1, "0")
+        body.append(f"  {name}_add({outputs}, {label}, {width}, at[{places[first]}], {column});")
+
+    helpers = [_ADD.format(name=name, n=n_tables)]
+    for helper, call in ((_LOCATE, "locate"), (_LEVEL, "level"), (_PLACE, "place")):
+        if any(f"{name}_{call}(" in line for line in body):
+            helpers.append(helper.format(name=name))
+    intercept = [0.0] * (plan.n_outputs - n_tables) + plan.intercept.tolist()
+    return [
+        *constants,
+        "",
+        *helpers,
+        _signature(plan, name),
+        f"  double at[{len(places)}], y[{plan.n_outputs}] = {{{', '.join(map(repr, intercept))}}};",
+        "  long i;" if plan.classes is None else "  long i, j, best = 0;",
+        *body,
+    ]
+
+
+def _position(axis: Axis, label: str, name: str) -> str:
+    x = f"x[{axis.column}]"
+    if isinstance(axis, CategoryAxis):
+        return f"{name}_level({label}, {len(axis.groups)}, {x})"
+    if axis.cycle:
+        cycle = CYCLES[axis.cycle]
+        x = f"{name}_place({x}, {cycle.shift}, {cycle.period}, {cycle.step}) / {cycle.divisor}"
+    return f"{name}_locate({label}, {axis.n_values}, {x})"
+
+
+def _signature(plan: AnyPlan, name: str) -> str:
+    result = "double" if plan.classes is None else "int"
+    return f"{result} {name}_predict(const double *x, double *out) {{"
+
+
+def _ending(plan: AnyPlan, name: str) -> list[str]:
     """The rest of the function: the inverse of the link, and the results."""
-    n_outputs = len(plan.offsets)
+    n_outputs = plan.n_outputs
     copy = f"  for (i = 0; out && i < {n_outputs}; ++i) out[i] = y[i];"
     if plan.classes is not None:
         return [
@@ -217,6 +311,11 @@ def _number(value: float, kind: str) -> str:
     if kind in ("short", "long"):
         return str(value)
     return str(np.float32(value)) + "f" if kind == "float" else repr(float(value))
+
+
+def _constants(label: str, values: Array, kind: str) -> str:
+    texts = (_number(value, kind) for value in np.ravel(values))
+    return _array(f"static const {kind} {label}[{np.size(values)}]", texts)
 
 
 def _array(declaration: str, items: Iterable[str]) -> str:

@@ -1,17 +1,26 @@
 """One line that `sympy.sympify` reads. A comment at its end lists the categories and classes."""
 
 from collections.abc import Iterable
-from itertools import compress
+from itertools import compress, pairwise
 
 import numpy as np
 
 from shoal._checks import Array
-from shoal.exporting.plan import Input, Plan
+from shoal.exporting.plan import AnyPlan, Input, Plan, TablePlan
 from shoal.losses import Link
+from shoal.tables.axes import CYCLES, Axis, CategoryAxis, NumberAxis
 
 
-def write_formula(plan: Plan) -> str:
+def write_formula(plan: AnyPlan) -> str:
     """An expression for one target, or for the second of two classes' lead. Else a Matrix."""
+    text = _sum_of_tables(plan) if isinstance(plan, TablePlan) else _network(plan)
+    if plan.link is Link.LOG:
+        text = f"exp({text})" if plan.n_outputs == 1 else f"({text}).applyfunc(exp)"
+    notes = _notes(plan)
+    return f"{text}  # {'; '.join(notes)}" if notes else text
+
+
+def _network(plan: Plan) -> str:
     factors = np.array([each.factor for each in plan.inputs])
     centres = np.array([each.centre for each in plan.inputs])
     # A centre goes into the phases, unless it is so far out that they would lose digits to it.
@@ -45,13 +54,114 @@ def write_formula(plan: Plan) -> str:
         ]
         text = f"Matrix({weights.T.tolist()}) * Matrix([{', '.join(hidden)}])"
         text += f" + Matrix({offsets.tolist()})"
-    if plan.link is Link.LOG:
-        text = f"exp({text})" if len(offsets) == 1 else f"({text}).applyfunc(exp)"
-    notes = _notes(plan)
-    return f"{text}  # {'; '.join(notes)}" if notes else text
+    return text
 
 
-def _notes(plan: Plan) -> list[str]:
+def _sum_of_tables(plan: TablePlan) -> str:
+    outputs = []
+    for output, constant in enumerate(plan.intercept.tolist()):
+        terms = [
+            _curve(plan, term.table[output], term.axes[0])
+            if len(term.axes) == 1
+            else _pair(plan, term.table[output], term.axes)
+            for term in plan.terms
+        ]
+        outputs.append(_grouped([repr(constant), *terms]))
+    return outputs[0] if len(outputs) == 1 else f"Matrix([{', '.join(outputs)}])"
+
+
+def _curve(plan: TablePlan, table: Array, axis: Axis) -> str:
+    x, values = _variable(plan, axis), table.tolist()
+    pieces = [(repr(values[axis.n_values]), test) for test in _missing_test(plan, axis)]
+    if isinstance(axis, CategoryAxis):
+        pieces += zip(map(repr, values), _group_tests(x, axis), strict=False)
+        return _piecewise(pieces, repr(values[-1]))
+    knots = axis.knots.tolist()
+    if len(knots) == 1:
+        return _piecewise(pieces, repr(values[0]))
+    pieces.append((repr(values[0]), f"{x} <= {knots[0]!r}"))
+    pieces.append((repr(values[len(knots) - 1]), f"{x} >= {knots[-1]!r}"))
+    for (low, high), (start, end) in zip(pairwise(knots), pairwise(values), strict=False):
+        line = _joined([repr(start), _ramp(x, low, high, end - start)])
+        pieces.append((line, f"{x} < {high!r}"))
+    return _piecewise(pieces[:-1], pieces[-1][0])
+
+
+def _pair(plan: TablePlan, table: Array, axes: tuple[Axis, ...]) -> str:
+    """A quadratic form, so that each cell of the table is written only once."""
+    (down, to_down), (across, to_across) = (_basis(plan, axis) for axis in axes)
+    weights = (to_down @ table @ to_across.T).tolist()
+    return f"Matrix([{', '.join(down)}]).dot(Matrix({weights})*Matrix([{', '.join(across)}]))"
+
+
+def _basis(plan: TablePlan, axis: Axis) -> tuple[list[str], Array]:
+    """Some functions, and the matrix that turns a curve's node values into their weights."""
+    x, nodes, missing = _variable(plan, axis), np.eye(axis.n_nodes), _missing_test(plan, axis)
+    if isinstance(axis, CategoryAxis):
+        usual = nodes[-1]
+        functions = [_piecewise([("1", test)], "0") for test in _group_tests(x, axis)]
+        weights = list(nodes[: axis.n_values] - usual)
+    else:
+        usual = nodes[0]
+        functions = [_rise(x, low, high, missing) for low, high in pairwise(axis.knots.tolist())]
+        weights = list(np.diff(nodes[: axis.n_values], axis=0))
+    for test in missing:
+        functions.append(_piecewise([("1", test)], "0"))
+        weights.append(nodes[axis.n_values] - usual)
+    return ["1", *functions], np.array([usual, *weights])
+
+
+def _rise(x: str, low: float, high: float, missing: list[str]) -> str:
+    """It goes from 0 to 1 between two knots."""
+    pieces = [("0", test) for test in [*missing, f"{x} <= {low!r}"]] + [("1", f"{x} >= {high!r}")]
+    return _piecewise(pieces, _ramp(x, low, high, 1))
+
+
+def _ramp(x: str, low: float, high: float, rise: float) -> str:
+    """SymPy would multiply out a plain difference, which loses digits far from 0."""
+    wrapper = "Abs" if abs(low) > 1000 * (high - low) else ""
+    return f"{rise / (high - low)!r}*{wrapper}({_joined([x, repr(-low)])})"
+
+
+def _variable(plan: TablePlan, axis: Axis) -> str:
+    x = _symbol(plan, axis.column)
+    if isinstance(axis, NumberAxis) and axis.cycle:
+        cycle = CYCLES[axis.cycle]
+        seconds = f"floor(86400*{x} + {cycle.shift}.5)"
+        return f"floor(Mod({seconds}, {cycle.period})/{cycle.step})/{cycle.divisor}"
+    return x
+
+
+def _missing_test(plan: TablePlan, axis: Axis) -> list[str]:
+    """The one test, or none if the column had no missing value in training."""
+    return [_is_missing(_symbol(plan, axis.column))] if axis.column in plan.schema.flagged else []
+
+
+def _group_tests(x: str, axis: CategoryAxis) -> list[str]:
+    """A group of several levels is named by the few that it lacks."""
+    tests = []
+    _, firsts, sizes = np.unique(axis.groups, return_index=True, return_counts=True)
+    for group, (first, size) in enumerate(zip(firsts, sizes, strict=True)):
+        if size == 1:
+            tests.append(f"Eq({x}, {first})")
+        else:
+            others = "".join(f", Ne({x}, {code})" for code in np.flatnonzero(axis.groups != group))
+            tests.append(f"And({x} >= 0, {x} < {len(axis.groups)}{others})")
+    return tests
+
+
+def _piecewise(pieces: list[tuple[str, str]], otherwise: str) -> str:
+    if not pieces:
+        return otherwise
+    listed = ", ".join(f"({value}, {test})" for value, test in [*pieces, (otherwise, "True")])
+    return f"Piecewise({listed})"
+
+
+def _is_missing(x: str) -> str:
+    return f"Eq(Function('isnan')({x}), 1)"
+
+
+def _notes(plan: AnyPlan) -> list[str]:
     notes = [
         f"{_symbol(plan, column)}: {dict(enumerate(map(str, levels)))}"
         for column, levels in plan.schema.categories.items()
@@ -62,7 +172,7 @@ def _notes(plan: Plan) -> list[str]:
     return notes
 
 
-def _symbol(plan: Plan, column: int) -> str:
+def _symbol(plan: AnyPlan, column: int) -> str:
     """A bare name could be one of SymPy's, such as `gamma`, or be no name at all."""
     names = plan.schema.feature_names
     return f"x{column}" if names is None else f"Symbol({names[column]!r})"
@@ -71,7 +181,7 @@ def _symbol(plan: Plan, column: int) -> str:
 def _input(plan: Plan, each: Input, centre: float) -> str:
     column, kind, value = each.feature
     x = _symbol(plan, column)
-    is_missing = f"Eq(Function('isnan')({x}), 1)"
+    is_missing = _is_missing(x)
     if kind in ("missing", "category"):
         test = is_missing if kind == "missing" else f"Eq({x}, {value:.0f})"
         text = f"Piecewise((1, {test}), (0, True))"
@@ -91,6 +201,10 @@ def _sum(sizes: Array, terms: Iterable[str], constant: float) -> str:
     parts = [f"{size!r}*{term}" for size, term in zip(sizes.tolist(), terms, strict=True) if size]
     if constant or not parts:
         parts.append(repr(float(constant)))
+    return _grouped(parts)
+
+
+def _grouped(parts: list[str]) -> str:
     while len(parts) > 100:  # Python's parser recurses once for each term of a sum.
         parts = [f"({_joined(parts[k : k + 100])})" for k in range(0, len(parts), 100)]
     return _joined(parts)

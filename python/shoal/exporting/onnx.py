@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from shoal.exporting.plan import Input, Plan
+from shoal.exporting.plan import AnyPlan, Input, Plan, TablePlan
 from shoal.losses import Link
+from shoal.tables.axes import CYCLES, SECONDS_A_DAY, Axis, CategoryAxis, Cycle
 
 try:
     from onnx import TensorProto, helper, numpy_helper
@@ -36,10 +37,10 @@ class _Graph:
         return self.constants[-1].name
 
 
-def write_onnx(plan: Plan, name: str) -> bytes:
+def write_onnx(plan: AnyPlan, name: str) -> bytes:
     """X gives "prediction", or "label" with "probabilities" or "scores"."""
     add = _Graph()
-    outputs = _network(add, plan)
+    outputs = _sum_of_tables(add, plan) if isinstance(plan, TablePlan) else _network(add, plan)
     is_regressor = plan.classes is None
     if plan.link is Link.SOFTMAX:
         result = add("Softmax", outputs, axis=1, out="probabilities")
@@ -47,7 +48,7 @@ def write_onnx(plan: Plan, name: str) -> bytes:
         result = add("Exp", outputs, out="prediction")
     else:
         result = add("Identity", outputs, out="prediction" if is_regressor else "scores")
-    shape = ["rows", len(plan.offsets)]
+    shape = ["rows", plan.n_outputs]
     results = [helper.make_tensor_value_info(result, TensorProto.DOUBLE, shape)]
     if plan.classes is not None:
         labels = np.array(plan.classes.tolist())
@@ -72,6 +73,60 @@ def write_onnx(plan: Plan, name: str) -> bytes:
         model, {key: json.dumps(value, default=str) for key, value in notes.items()}
     )
     return model.SerializeToString()
+
+
+def _sum_of_tables(add: _Graph, plan: TablePlan) -> str:
+    """The outputs, before the inverse of the link."""
+    neighbours = {axis: _neighbours(add, axis) for axis in plan.axes}
+    total = add("Identity", plan.intercept)
+    for term in plan.terms:
+        cells, weights = neighbours[term.axes[0]]
+        for second in term.axes[1:]:
+            across, shares = neighbours[second]
+            rows = add("Mul", add("Unsqueeze", cells, [2]), np.int64(second.n_nodes))
+            cells = add("Flatten", add("Add", rows, add("Unsqueeze", across, [1])))
+            weights = add("Mul", add("Unsqueeze", weights, [2]), add("Unsqueeze", shares, [1]))
+            weights = add("Flatten", weights)
+        values = add("Gather", term.table.reshape(len(term.table), -1).T, cells)
+        weighted = add("Mul", values, add("Unsqueeze", weights, [2]))
+        effect = add("ReduceSum", weighted, [1], keepdims=0)
+        total = add("Add", total, effect)
+    return total if len(plan.intercept) == plan.n_outputs else add("Mul", total, [0.0, 1.0])
+
+
+def _neighbours(add: _Graph, axis: Axis) -> tuple[str, str]:
+    """Two matrices: the nodes between which each row lies, and their weights."""
+    x = add("Gather", "X", [axis.column], axis=1)
+    is_known = add("Equal", x, x)
+    x = add("Where", is_known, x, 0.0)
+    if isinstance(axis, CategoryAxis):
+        n_levels = float(len(axis.groups))
+        is_seen = add("And", add("Greater", x, -0.5), add("Less", x, n_levels))
+        codes = add("Where", is_known, add("Where", is_seen, x, n_levels + 1), n_levels)
+        nodes = add("Gather", axis.nodes_by_code, add("Cast", codes, to=TensorProto.INT64))
+        return nodes, add("Cast", add("Equal", nodes, nodes), to=TensorProto.DOUBLE)
+
+    if axis.cycle:
+        x = _place_in_cycle(add, x, CYCLES[axis.cycle])
+    knots = axis.knots
+    x = add("Min", add("Max", x, knots[0]), knots[-1])
+    is_passed = add("Cast", add("Not", add("Less", x, knots)), to=TensorProto.INT64)
+    low = add("Sub", add("ReduceSum", is_passed, [1]), np.int64(1))
+    widths = np.append(np.diff(knots), 1.0)
+    fraction = add("Div", add("Sub", x, add("Gather", knots, low)), add("Gather", widths, low))
+    weights = add("Add", add("Mul", fraction, [-1.0, 1.0]), [1.0, 0.0])
+    return add("Where", is_known, add("Add", low, [0, 1]), np.int64(axis.n_values)), weights
+
+
+def _place_in_cycle(add: _Graph, days: str, cycle: Cycle) -> str:
+    """In whole numbers, since ONNX Runtime has long had no Floor in float64."""
+    seconds = add("Add", add("Mul", days, float(SECONDS_A_DAY)), 0.5)
+    whole = add("Cast", seconds, to=TensorProto.INT64)
+    is_above = add("Greater", add("Cast", whole, to=TensorProto.DOUBLE), seconds)
+    whole = add("Sub", whole, add("Cast", is_above, to=TensorProto.INT64))
+    within = add("Mod", add("Add", whole, np.int64(cycle.shift)), np.int64(cycle.period))
+    steps = add("Cast", add("Div", within, np.int64(cycle.step)), to=TensorProto.DOUBLE)
+    return add("Div", steps, float(cycle.divisor))
 
 
 def _network(add: _Graph, plan: Plan) -> str:

@@ -1,17 +1,15 @@
-"""One description of a fitted model, from which each format is written.
+"""The descriptions of a fitted model from which each format is written.
 
-inputs = (the schema's features of the row, perhaps warped, less the centres) * factors
-cosines = cos(frequencies @ (projection @ inputs) + phases)
-hidden[u] = the sum of amplitudes * cosines, over the cosines whose unit is u
-outputs = (hidden @ output_weights + polynomial(inputs[0])) * scales + offsets
-predictions = the inverse of the link, at the outputs
+A network has a `Plan`, and an additive model a `TablePlan`. Each gives outputs, and the predictions
+are the inverse of the link at those.
 """
 
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from shoal._checks import Array
 from shoal.losses import Link
+from shoal.tables.axes import Axis, Term
 from shoal.tables.schema import Feature, Schema
 
 
@@ -25,8 +23,25 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Plan:
+class _OfTable:
     schema: Schema
+
+    @property
+    def names(self) -> list[str] | None:
+        names = self.schema.feature_names
+        return None if names is None else names.tolist()
+
+
+@dataclass(frozen=True)
+class Plan(_OfTable):
+    """A network of cosines.
+
+    inputs = (the schema's features of the row, perhaps warped, less the centres) * factors
+    cosines = cos(frequencies @ (projection @ inputs) + phases)
+    hidden[u] = the sum of amplitudes * cosines, over the cosines whose unit is u
+    outputs = (hidden @ output_weights + polynomial(inputs[0])) * scales + offsets
+    """
+
     inputs: list[Input]  # in the order of the schema's features, without those that are unused
     projection: Array | None
     frequencies: Array
@@ -42,11 +57,34 @@ class Plan:
     is_single: bool  # whether float32 arithmetic will do, once the inputs are scaled
 
     @property
-    def names(self) -> list[str] | None:
-        names = self.schema.feature_names
-        return None if names is None else names.tolist()
+    def n_outputs(self) -> int:
+        return len(self.offsets)
+
+
+@dataclass(frozen=True)
+class TablePlan(_OfTable):
+    """The outputs are the intercept plus the terms.
+
+    Two classes have a single table in each term, which is the second's. The first's output is 0.
+    """
+
+    intercept: Array
+    terms: list[Term]
+    link: Link
+    classes: Array | None
+
+    @property
+    def n_outputs(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
+
+    @property
+    def axes(self) -> list[Axis]:
+        return list(dict.fromkeys(axis for term in self.terms for axis in term.axes))
+
+
+AnyPlan: TypeAlias = Plan | TablePlan
 
 
 @runtime_checkable
 class Exportable(Protocol):
-    def to_plan(self) -> Plan: ...
+    def to_plan(self) -> AnyPlan: ...

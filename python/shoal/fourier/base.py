@@ -18,12 +18,12 @@ from shoal.fourier.fitted import FittedNetwork
 from shoal.fourier.fitting import Prepared, fit_network, prune_network
 from shoal.fourier.plan import plan_of
 from shoal.fourier.settings import Settings
-from shoal.rows.targets import TargetCoding
 from shoal.optimize.journal import CheckpointLike, Journal, checkpointing
 from shoal.rows import reading
 from shoal.rows.base import Rows, all_parts
 from shoal.rows.opening import answer, open_rows
 from shoal.rows.statistics import column_statistics
+from shoal.rows.targets import TargetCoding
 from shoal.tables.schema import Schema
 
 if TYPE_CHECKING:

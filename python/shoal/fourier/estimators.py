@@ -10,9 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from shoal._checks import Array, Seed
-from shoal._warnings import warn
 from shoal.fourier.base import FourierEstimator
-from shoal.rows.targets import ClassCoding, ClassWeight, NumberCoding, TargetCoding
 from shoal.losses import (
     CLASSIFICATION_LOSSES,
     REGRESSION_LOSSES,
@@ -25,6 +23,7 @@ from shoal.losses import (
 from shoal.optimize.history import Callback
 from shoal.rows.base import Block, Rows
 from shoal.rows.opening import scored_rows
+from shoal.rows.targets import ClassCoding, ClassWeight, NumberCoding, TargetCoding
 from shoal.tables.targets import as_array, spelt_as_classes
 
 

@@ -12,9 +12,9 @@ from shoal.fourier.kernels import gradients
 from shoal.fourier.kernels.passes import KernelRows
 from shoal.fourier.network import Network
 from shoal.fourier.settings import Penalties
-from shoal.rows.targets import TargetCoding
 from shoal.optimize.history import Course
 from shoal.rows.base import Block
+from shoal.rows.targets import TargetCoding
 from shoal.tables.frames import Matrix
 from shoal.tables.schema import Schema
 

@@ -15,7 +15,6 @@ from shoal.fourier.inputs.warp import MOST_WARPED_COLUMNS
 from shoal.fourier.kernels import gradients
 from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.settings import Settings
-from shoal.rows.targets import TargetCoding
 from shoal.fourier.training import pruning, selection
 from shoal.fourier.training.monitor import Monitor
 from shoal.fourier.training.objective import Objective
@@ -29,6 +28,7 @@ from shoal.rows import column_order
 from shoal.rows.base import Block, Rows
 from shoal.rows.holding_out import best_constant
 from shoal.rows.statistics import ColumnStatistics, column_statistics
+from shoal.rows.targets import TargetCoding
 from shoal.tables.schema import Schema
 
 _PRUNING_SHARE = 0.2  # of the rows, held out while a network is pruned

@@ -56,8 +56,11 @@ class Source:
     decimal: str | None = None  # None if the file left it open, and likewise `day_first`
     day_first: bool | None = None
     labels: list[list[str]] | None = None  # for a label set: each target's cells for off and on
+    exposure: str | None = None  # the name of its column
+    held_out: State | None = None  # for an additive model: n_rows, metrics and calibration
 
     def to_state(self) -> State:
+        optional = {"exposure": self.exposure, "held_out": self.held_out}
         return {
             "targets": self.targets,
             "has_header": self.has_header,
@@ -65,7 +68,7 @@ class Source:
             "decimal": self.decimal,
             "day_first": self.day_first,
             "labels": self.labels,
-        }
+        } | {name: value for name, value in optional.items() if value is not None}
 
     @classmethod
     def from_state(cls, state: State) -> Self:

@@ -16,15 +16,23 @@ from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role
 from shoal.tables.axes import Term
-from shoal.additive.training.sizes import X
 
-_N_DRAWS = X.get("draws", 8)
+_N_DRAWS = 8
 # A variance from so few draws is itself uncertain, as in Student's t.
 _FEW_DRAWS = (stdtrit(_N_DRAWS, 0.975) / ndtri(0.975)) ** 2
 # The evidence switches off a part that the data does not show. That does not prove it absent, so
 # the errors allow for sizes that the data could just have missed. They are multiples of the
 # variance of the intercept's estimate.
-_LEAST_SIZES = {Role.SLOPE: 50, Role.BEND: X.get("bend", 500), Role.MISSING: 20, Role.LEVEL: 5, Role.PAIR: 2}
+_LEAST_SIZES = {
+    Role.SLOPE: 50,
+    Role.BEND: 500,
+    Role.MISSING: 20,
+    Role.LEVEL: 5,
+    Role.PAIR: 2,
+}
+# The prior expects a curve to wiggle at every scale, and few do. With its whole roughness, the 95%
+# bands of smooth curves would hold them 99% of the time.
+_ROUGHNESS = 0.6
 _ROWS_FOR_LOCAL_NOISE = 20  # With this many behind a node, its own noise counts for half.
 
 
@@ -47,7 +55,9 @@ def _posterior(objective: Objective, estimate: Estimate, run: Run) -> Newton:
     newton = Newton(objective, design, estimate.intercept, run.n_threads)
     unit = estimate.noise / max(newton.expansion.intercept_curvature.mean(), 1.0)
     least = unit * np.array([_LEAST_SIZES.get(role, 0) for role in Role])
-    variances = design.variances(np.maximum(design.sizes(), least), design.jumps())
+    sizes = np.maximum(design.sizes(), least)
+    sizes[:, [Role.BEND, Role.STEP, Role.SPIKE]] *= _ROUGHNESS
+    variances = design.variances(sizes, design.jumps())
     newton.set_penalties(estimate.noise / variances)
     return newton
 
@@ -73,7 +83,7 @@ def _inflation(newton: Newton, estimate: Estimate, masses: Masses, run: Run) -> 
         of_prior = run.rng.choice([-1.0, 1.0], newton.penalties.shape) * np.sqrt(newton.penalties)
         of_variables = design.kernel.from_nodes(at_nodes) + design.kernel.from_contrasts(of_prior)
         gradient = np.column_stack([of_variables, at_intercept])
-        solved, _ = newton.solve(gradient, X.get("btol", 0.002) * estimate.freedom, max_iter=X.get("bit", 25))
+        solved, _ = newton.solve(gradient, 0.002 * estimate.freedom, max_iter=25)
         together, _ = purified(terms_of(solved[:, :-1]), masses)
         alone, _ = centred(terms_of(newton.solve_alone(gradient)), masses)
         added += (side_by_side(together) - own_share * side_by_side(alone)) ** 2

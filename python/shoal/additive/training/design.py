@@ -113,7 +113,9 @@ class Design:
     def by_role(self, of_contrasts: Array) -> Array:
         """The sums, as terms by roles."""
         groups = self.term_of * len(Role) + self.roles
-        return np.bincount(groups, of_contrasts, len(self.drafts) * len(Role)).reshape(-1, len(Role))
+        return np.bincount(groups, of_contrasts, len(self.drafts) * len(Role)).reshape(
+            -1, len(Role)
+        )
 
     def variances(self, sizes: Array, jumps: Array) -> Array:
         """Of the contrasts."""

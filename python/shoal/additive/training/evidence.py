@@ -12,6 +12,7 @@ from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Expansion, Objective
 from shoal.additive.training.overlap import Probe
 from shoal.additive.training.priors import Role
+from shoal.additive.training.quantiles import BlurredQuantile
 from shoal.additive.training.sizes import new_jumps, new_sizes
 
 _MOST_ROUNDS = 12
@@ -85,5 +86,7 @@ def _noise(objective: Objective, expansion: Expansion, freedom: float) -> float:
     """For the squared loss, this is the residuals' variance."""
     if objective.has_known_noise:
         return 1.0
+    if isinstance(objective.loss, BlurredQuantile):
+        return objective.loss.noise
     in_sample = expansion.squared_gradient / max(expansion.intercept_curvature.sum(), 1e-100)
     return max(in_sample / max(1 - freedom / objective.n_rows, 0.25), _LEAST_NOISE)

@@ -5,6 +5,7 @@ the rows, which may be on a cluster.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +19,11 @@ from shoal.additive.training import monotone
 from shoal.additive.training.bands import standard_errors
 from shoal.additive.training.design import Draft, Estimate, Run
 from shoal.additive.training.evidence import settle
+from shoal.additive.training.folds import held_out_shifts
 from shoal.additive.training.objective import Objective
-from shoal.additive.training.pairs import best_pairs, named_pairs
-from shoal.additive.training.priors import curve_prior
-from shoal.additive.training.quantiles import BlurredQuantile
+from shoal.additive.training.pairs import best_pairs, named_pairs, without_weak_pairs
+from shoal.additive.training.priors import Role, curve_prior
+from shoal.additive.training.quantiles import BlurredQuantile, recentred
 from shoal.additive.training.scales import Scale, choose_scales
 from shoal.additive.training.scatter import learn_scatter
 from shoal.losses import Link, Loss, Quantile
@@ -29,11 +31,15 @@ from shoal.rows.base import Block, Rows
 from shoal.rows.memory import MemoryRows
 from shoal.rows.targets import NumberCoding
 from shoal.tables.axes import Term
-from shoal.additive.training.sizes import X
 
-_MOST_SAMPLED_ROWS, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = X.get("sample", 100_000), 10_000, 10**7
-_ROUGH, _FINE = 0.1, X.get("fine", 0.02)  # tolerances, in nats for each effective parameter
-_WEAK_PAIR = X.get("weak", 1.0)  # effective parameters
+_MOST_SAMPLED_ROWS, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = (
+    100_000,
+    10_000,
+    10**7,
+)
+_ROUGH, _FINE = 0.1, 0.02  # tolerances, in nats for each effective parameter
+# What a pair needs to survive each pruning. At the first, its size has not yet settled.
+_PAIR_STRENGTHS = (-np.inf, 1.5, 1.5)
 
 
 def fit_terms(examples: Examples, structure: Structure, run: Run) -> FittedTerms:
@@ -58,21 +64,27 @@ def fit_terms(examples: Examples, structure: Structure, run: Run) -> FittedTerms
     objective = on_sample
     if not is_whole:
         objective = Objective.of(examples.rows, on_sample.loss, n_outputs).placed_on(estimate.axes)
-        estimate = settle(
-            objective, estimate, run, tolerance=X.get("ltol", 0.1), least_rounds=1, most_rounds=X.get("lr", 5), counts_overlap=False
-        )
+        estimate = _smoother(estimate, len(sample.block) / n_rows)
+        estimate = settle(objective, estimate, run, tolerance=_ROUGH, counts_overlap=False)
 
     masses = as_terms(objective.masses(Layout.of(estimate.axes, objective.axes)), estimate.axes)
     errors = standard_errors(objective, on_sample, estimate, masses_of_axes(masses), run)
+    free = estimate
     if structure.signs:
         estimate = monotone.constrain(objective, estimate, structure.signs, run)
+    if not isinstance(targets, NumberCoding):
+        return _in_users_units(examples, estimate, masses, errors, structure.signs)
+
+    run.report("finding the prediction intervals")
+    shifts = np.zeros(len(sample.block))
+    if is_whole:  # A table that had to be sampled is too large to be overfitted.
+        shifts = held_out_shifts(sample.block, objective.loss, free, run)[:, 0]
+    if isinstance(targets.loss, Quantile):
+        estimate = recentred(estimate, targets.loss, sample.block, shifts)
     fitted = _in_users_units(examples, estimate, masses, errors, structure.signs)
-    if isinstance(targets, NumberCoding):
-        run.report("finding the prediction intervals")
-        overfit = min(estimate.freedom / total_weight, 0.75)
-        scatter = learn_scatter(fitted, _in_users_terms(sample.block, examples), overfit, run)
-        fitted = replace(fitted, scatter=scatter)
-    return fitted
+    stretch, _ = _link_scale(examples)
+    scatter = learn_scatter(fitted, _in_users_terms(sample.block, examples), stretch * shifts, run)
+    return replace(fitted, scatter=scatter)
 
 
 class _Search:
@@ -96,18 +108,17 @@ class _Search:
             self.objective, curves, self._scales, structure.n_found_pairs, run, total_weight
         )
         drafts = curves.drafts + pairs
-        if pairs and structure.drops_weak_pairs:
-            self._settle(drafts, _FINE, most_rounds=X.get("r1", 5))
-            drafts = [
-                draft
-                for draft in self.estimate.drafts
-                if not draft.is_pair or draft.freedom > _WEAK_PAIR
-            ]
-            self._settle(drafts, _FINE, least_rounds=X.get("r2", 2))
-        else:
+        if not (pairs and structure.drops_weak_pairs):
             self._settle(drafts, _FINE)
+            return
+        self._settle(drafts, _FINE, most_rounds=5)
+        for attempt, least_strength in enumerate(_PAIR_STRENGTHS):
+            strong = without_weak_pairs(self.objective, self.estimate, least_strength)
+            if attempt and len(strong) == len(self.estimate.drafts):
+                break
+            self._settle(strong, _FINE, least_rounds=2)
 
-    def _settle(self, drafts: list[Draft], tolerance: float, **rounds: int) -> None:
+    def _settle(self, drafts: list[Draft], tolerance: float, **rounds: Any) -> None:
         self.estimate = replace(self.estimate, drafts=drafts)
         self.objective = self.objective.placed_on(self.estimate.axes)
         # The blur of a quantile's loss depends on the residuals, which the first pass changes.
@@ -125,6 +136,14 @@ class _Search:
                 self._loss.quantile, (block.y - outputs)[:, 0], block.counts, estimate.freedom
             )
             self.objective = replace(self.objective, loss=loss)
+
+
+def _smoother(estimate: Estimate, sampled_share: float) -> Estimate:
+    """Roughness that was too slight to matter on the sample must earn its place on all the rows."""
+    factors = np.ones(len(Role))
+    factors[[Role.STEP, Role.SPIKE]] = sampled_share
+    drafts = [replace(draft, sizes=draft.sizes * factors) for draft in estimate.drafts]
+    return replace(estimate, drafts=drafts)
 
 
 def _first_intercept(block: Block, loss: Loss, n_outputs: int) -> Array:

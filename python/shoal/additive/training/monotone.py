@@ -1,8 +1,8 @@
 """Makes terms rise, or fall, along the columns that the user names.
 
-Each term is monotone on its own, so their sum is too. The smoothness stays as the free fit chose it.
-A penalty on every step in the wrong direction grows until almost none is left, and `exactly` removes
-the remainder.
+Each term is monotone on its own, so their sum is too. The smoothness stays as the free fit chose
+it. A penalty on every step in the wrong direction grows until almost none is left, and `exactly`
+removes the remainder.
 """
 
 from collections.abc import Mapping
@@ -71,7 +71,7 @@ def _descend(newton: Newton, penalties: Array, is_order: Array, tolerance: float
 
 
 def _with_order(draft: Draft, signs: Signs) -> Draft:
-    """Adds a contrast for each step along a constrained axis, signed so that it must be positive."""
+    """Adds a contrast for each step along a constrained axis, which must not be negative."""
     prior = draft.prior
     shape = [axis.n_nodes for axis in draft.axes]
     variables = np.arange(draft.variables.shape[1]).reshape(*shape, prior.n_parts)

@@ -52,7 +52,9 @@ class Newton:
             self.design.kernel, self.grams, self.penalties, self.n_threads
         )
         self._totals = self.expansion.intercept_curvature + _LEAST_CURVATURE
-        self._shares = self.design.kernel.from_nodes(self.posterior.masses()) / self._totals[:, None]
+        self._shares = (
+            self.design.kernel.from_nodes(self.posterior.masses()) / self._totals[:, None]
+        )
 
     def direction(self, tolerance: float) -> tuple[Array, float]:
         """Newton's step, and the fall that it promises, to within about `tolerance`."""
@@ -122,7 +124,7 @@ class Newton:
         return product
 
     def solve_alone(self, vector: Array) -> Array:
-        """Like `solve`, for each term and output as if the others were known. It has no intercept."""
+        """Like `solve`, for each term and output as if the others were known. No intercept."""
         centred = vector[:, :-1] - self._shares * vector[:, -1:]
         return self.posterior.solve(centred, self.n_threads)
 

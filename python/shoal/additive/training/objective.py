@@ -21,7 +21,9 @@ class _Working:
 
     exposures: Array | None
     positions: Positions = ()
-    gradient: Array = field(default_factory=lambda: np.zeros(0))  # outputs by rows, with the weights
+    gradient: Array = field(
+        default_factory=lambda: np.zeros(0)
+    )  # outputs by rows, with the weights
     curvature: Array = field(default_factory=lambda: np.zeros(0))
     probabilities: Array | None = None  # with more than two classes
     totals: tuple[float, float] = (0, 0)  # of the loss, and of the squared gradient
@@ -142,7 +144,10 @@ def _differentiate(
         for part in row_slices(len(block), 8 * len(outputs)):
             losses, slopes, bends = _derivatives(loss, block.y[part], outputs[:, part].T)
             value += float(weights[part] @ losses.sum(axis=1))
-            gradient[:, part], curvature[:, part] = slopes.T * weights[part], bends.T * weights[part]
+            gradient[:, part], curvature[:, part] = (
+                slopes.T * weights[part],
+                bends.T * weights[part],
+            )
         squared_gradient = float(np.einsum("kr,kr,r->", gradient, gradient, 1 / counts))
         probabilities = softmax(outputs, axis=0) if len(outputs) > 1 else None
     working = replace(

@@ -17,7 +17,8 @@ from shoal.additive.training.scales import Scale
 
 Pair = tuple[Scale, Scale]
 
-_COLUMNS_SCREENED = 24  # those whose curves have the most effective parameters
+_COLUMNS_SCREENED = 24  # those with the strongest curves
+_LEAST_PARAMETERS = 2  # of a pair that is kept
 _SCREENING_NODES, _SCREENING_REACH = 6, 0.5
 _REACH = 0.3
 _FEWEST_KNOTS, _MOST_KNOTS = 4, 32
@@ -27,11 +28,17 @@ _TRIAL_SIZES = np.array([10.0, 100.0, 1000.0])
 
 
 def best_pairs(
-    objective: Objective, curves: Estimate, scales: Sequence[Scale], count: int, run: Run, n_rows: float
+    objective: Objective,
+    curves: Estimate,
+    scales: Sequence[Scale],
+    count: int,
+    run: Run,
+    n_rows: float,
 ) -> list[Draft]:
-    """Up to this many. `curves` has a term for each scale. `n_rows` counts those beyond the sample too."""
+    """Up to `count`. `curves` has a term for each scale, and `n_rows` is the whole table's."""
     usable = [place for place, scale in enumerate(scales) if scale.axis.n_values > 1]
-    usable.sort(key=lambda place: -curves.drafts[place].freedom)
+    strengths = _strengths(objective, curves, curves.drafts)
+    usable.sort(key=lambda place: -strengths[place])
     screened = sorted(usable[: max(_COLUMNS_SCREENED, isqrt(2 * count) + 2)])
     candidates = list(combinations([scales[place] for place in screened], 2))
     if not candidates or not count:
@@ -39,7 +46,9 @@ def best_pairs(
     run.report(f"screening {len(candidates):,} pairs")
     gains, sizes = _screen(objective, curves, candidates, run)
     chosen = np.argsort(-gains, kind="stable")[:count]
-    drafts = _started([candidates[place] for place in chosen], sizes[chosen], n_rows, objective.n_outputs)
+    drafts = _started(
+        [candidates[place] for place in chosen], sizes[chosen], n_rows, objective.n_outputs
+    )
     toll = float(np.log(len(candidates) / len(chosen)))
     return [replace(draft, toll=toll) for draft in drafts]
 
@@ -51,6 +60,38 @@ def named_pairs(
         return []
     _, sizes = _screen(objective, curves, pairs, run)
     return _started(pairs, sizes, n_rows, objective.n_outputs)
+
+
+def without_weak_pairs(
+    objective: Objective, estimate: Estimate, least_strength: float
+) -> list[Draft]:
+    """The curves, and the pairs that have some parameters and pass this in `_strengths`."""
+    pairs = [draft for draft in estimate.drafts if draft.is_pair]
+    strong = [
+        pair
+        for pair, strength in zip(pairs, _strengths(objective, estimate, pairs), strict=True)
+        if strength > least_strength and pair.freedom > _LEAST_PARAMETERS
+    ]
+    return [draft for draft in estimate.drafts if not draft.is_pair] + strong
+
+
+def _strengths(objective: Objective, estimate: Estimate, drafts: Sequence[Draft]) -> list[float]:
+    """By about how many standard deviations each term fits the rows better than noise would.
+
+    Twice the fall in the penalised loss that a term brings has, for noise, a mean and a variance
+    that are both near the term's effective number of parameters.
+    """
+    layout = Layout.of(estimate.axes, objective.axes)
+    expansion = objective.expand(layout, side_by_side(estimate.terms()), estimate.intercept)
+    found = []
+    for draft in drafts:
+        own, table = Layout.of([draft.axes], objective.axes), side_by_side([draft.term()])
+        product, at_intercept = expansion.times(own, table, np.zeros(len(table)))
+        mean_part = (at_intercept**2 / (expansion.intercept_curvature + 1e-6)).sum()
+        # At the optimum, the penalty's gradient is the opposite of the loss's.
+        fall = np.vdot(table, product - expansion.gradient(own)) - mean_part
+        found.append(float(fall / estimate.noise - draft.freedom) / (draft.freedom + 1) ** 0.5)
+    return found
 
 
 def _screen(

@@ -73,7 +73,9 @@ def curve_prior(scale: Scale) -> Prior:
     roles[1:n_knots, rough], spans[1:n_knots, rough] = Role.STEP, (gaps + 1 / (n_knots - 1)) / 2
     columns[0, rough] = columns[middle, rough]
     roles[:n_knots, own] = Role.SPIKE
-    return Prior(3, columns.reshape(-1, 3), coefficients.reshape(-1, 3), roles.ravel(), spans.ravel())
+    return Prior(
+        3, columns.reshape(-1, 3), coefficients.reshape(-1, 3), roles.ravel(), spans.ravel()
+    )
 
 
 @lru_cache(maxsize=64)

@@ -1,13 +1,16 @@
 """The pinball loss has no curvature, so Newton's method fits a slightly blurred one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
 from shoal._checks import Array
-from shoal.losses import Link, RegressionLoss
+from shoal.additive.layout import sum_of_terms
+from shoal.additive.training.design import Estimate
+from shoal.losses import Link, Quantile, RegressionLoss
+from shoal.rows.base import Block
 
 _LEAST_WIDTH = 1e-4  # The targets have been standardised.
 _USUAL_SHARE = 0.25  # of the curvature
@@ -21,6 +24,7 @@ class BlurredQuantile(RegressionLoss):
     quantile: float
     width: float
     usual_curvature: float
+    noise: float  # A fit can hug its own rows, so this is not measured on their gradients.
 
     @classmethod
     def suited_to(cls, quantile: float, residuals: Array, counts: Array, freedom: float) -> Self:
@@ -33,7 +37,8 @@ class BlurredQuantile(RegressionLoss):
         spread = max((high - low) / 2, 0.1 * np.average(abs(residuals), weights=counts))
         width = max(0.4 * spread * min(freedom / counts.sum(), 1) ** (1 / 3), _LEAST_WIDTH)
         chances = expit((quantiles(residuals, [quantile]) - residuals) / width)
-        return cls(quantile, width, np.average(chances * (1 - chances), weights=counts) / width)
+        curvature = np.average(chances * (1 - chances), weights=counts) / width
+        return cls(quantile, width, curvature, quantile * (1 - quantile) / curvature)
 
     def value(self, targets: Array, outputs: Array) -> Array:
         excess = outputs - targets
@@ -47,3 +52,13 @@ class BlurredQuantile(RegressionLoss):
         chances = expit((outputs - targets) / self.width)
         own = chances * (1 - chances) / self.width
         return (1 - _USUAL_SHARE) * own + _USUAL_SHARE * self.usual_curvature
+
+
+def recentred(estimate: Estimate, loss: Quantile, block: Block, shifts: Array) -> Estimate:
+    """Moves the intercept, so that the right share of new rows lies below the prediction.
+
+    The blur pushes a quantile outwards, and overfitting pulls it inwards. `shifts` are the changes
+    in the rows' outputs when they are held out.
+    """
+    outputs = sum_of_terms(estimate.terms(), block.X, block.n_threads) + shifts[:, None]
+    return replace(estimate, intercept=loss.best_constant(block.y - outputs, block.weights))

@@ -65,8 +65,7 @@ def _knots(numbers: Array, counts: Array, n_knots: int) -> tuple[Array, Array, A
     values, which = np.unique(numbers[is_known], return_inverse=True)
     if len(values) < 2:
         return values if len(values) else np.zeros(1), np.ones(1), np.zeros(1)
-    shares = np.bincount(which, counts[is_known])
-    shares /= shares.sum()
+    shares = np.bincount(which, counts[is_known]) / counts[is_known].sum()
     below = shares.cumsum()
     ranks = _from_0_to_1(below - shares / 2)
     low, high = values[np.searchsorted(below, [_TAIL, 1 - _TAIL])]

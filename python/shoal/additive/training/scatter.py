@@ -28,32 +28,32 @@ _MOST_QUANTILES = 2000
 _LEAST_SIZE = 0.05  # of a residual, as a share of the mean size, so that no width falls to 0
 
 
-def learn_scatter(fitted: FittedTerms, block: Block, overfit: float, run: Run) -> Scatter:
+def learn_scatter(fitted: FittedTerms, block: Block, shifts: Array, run: Run) -> Scatter:
     """The block has coded rows, their targets, and as `extra` their exposures or None.
 
-    They are training rows, whose residuals are smaller than new rows' by the share `overfit`.
+    They are training rows, and `shifts` are the changes in their links when they are held out.
     """
     loss, targets, counts = fitted.targets.loss, block.y, block.counts
     exposures = np.ones(len(block)) if block.extra is None else block.extra
-    links = fitted.links(block.X, block.extra, block.n_threads)[:, 0]
+    links = fitted.links(block.X, block.extra, block.n_threads)[:, 0] + shifts
     is_logarithmic = isinstance(loss, Deviance)
     if isinstance(loss, Deviance):
         if loss.variance_power == 1 and np.allclose(targets, targets.round(), 1e-12, 1e-9):
-            return _counts(targets, np.exp(links), counts, overfit)
+            return _counts(targets, np.exp(links), counts)
         if not targets.all():
             return _amounts(targets, links, exposures, counts, loss.variance_power)
         targets = np.log(targets)
 
-    residuals = (targets - links) / (1 - overfit)
+    residuals = targets - links
     columns = width_columns(block.X, links, exposures)
     terms = _width_terms(block.having(X=columns, y=residuals, extra=None), fitted.schema, run)
     standardised = residuals / np.exp(sum_of_terms(terms, columns, run.n_threads)[:, 0])
     return Residuals(is_logarithmic, terms, *_distribution(standardised, counts))
 
 
-def _counts(targets: Array, means: Array, counts: Array, overfit: float) -> Counts:
+def _counts(targets: Array, means: Array, counts: Array) -> Counts:
     """By the method of moments, with each row weighted by the inverse of its variance's square."""
-    surplus, excess = (targets - means) ** 2 / (1 - overfit) ** 2 - means, 0.0
+    surplus, excess = (targets - means) ** 2 - means, 0.0
     for _ in range(5):
         weights = counts / (1 + excess * means) ** 2
         excess = max(float(weights @ surplus / (weights @ means**2)), 0.0)
@@ -70,7 +70,9 @@ def _amounts(
         return Amounts(power, np.exp(log_frequency), 1).chances(links, exposures)
 
     with np.errstate(over="ignore"):
-        log_frequency = brentq(lambda at: np.average(chances(at), weights=counts) - wanted, -700, 700)
+        log_frequency = brentq(
+            lambda at: np.average(chances(at), weights=counts) - wanted, -700, 700
+        )
     # The shape comes from the gamma deviance, which one huge amount sways less than the variance.
     ratios = (targets * chances(log_frequency) / np.exp(links))[is_positive]
     deviance = 1.0

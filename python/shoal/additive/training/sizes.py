@@ -9,13 +9,15 @@ import numpy as np
 from shoal._checks import Array
 from shoal.additive.training.design import Design
 from shoal.additive.training.priors import Role
-import os, json
-X = json.loads(os.environ.get("X", "{}"))
 
 _LARGEST_SIZES = np.where(np.arange(len(Role)) == Role.BEND, 1e8, 1e3)
 _LARGEST_CHANGE = 30  # of a size, as a factor, in one round
+# MacKay's rule creeps where most contrasts are barely determined, so there it is raised to a power.
+_HASTE = np.array([{Role.STEP: 2, Role.SPIKE: 2, Role.PAIR: 1.5}.get(role, 1) for role in Role])
 _NEGLIGIBLE = 0.01  # A part with fewer effective parameters than this shrinks no further.
-_PAIR_POOLING = X.get("share", 10)  # A pair with this many parameters takes half of its size from the others'.
+# A pair with this many parameters takes half of its size from the other pairs'. Theirs counts as at
+# most a few times its own, or one strong pair would keep all the others alive.
+_PAIR_POOLING, _MOST_BORROWED = 3, 3
 _JUMP_EVIDENCE = 8  # in nats
 
 
@@ -33,14 +35,11 @@ def new_sizes(
     pairs = np.flatnonzero([draft.is_pair for draft in design.drafts])
     if pairs.size:
         total, count = totals[pairs, Role.PAIR], counts[pairs, Role.PAIR]
-        usual = total.sum() / count.sum()
-        if X.get("geo") == 1: usual = np.exp(np.average(np.log(total / count + 1e-30), weights=count))
-        if X.get("geo") == 2: usual = np.exp(np.average(np.log(total / count + 1e-30)))
-        if X.get("geo") == 3: usual = np.median(total / count)
+        usual = np.minimum(total.sum() / count.sum(), _MOST_BORROWED * total / count)
         wanted[pairs, Role.PAIR] = (total + _PAIR_POOLING * usual) / (count + _PAIR_POOLING)
 
     least = np.clip(_NEGLIGIBLE / counts, 1 / _LARGEST_CHANGE, 1)
-    changes = np.clip(wanted / sizes, least, _LARGEST_CHANGE)
+    changes = np.clip((wanted / sizes) ** _HASTE, least, _LARGEST_CHANGE)
     changes[:, [Role.PINNED, Role.ORDER]] = 1
     return np.minimum(sizes * changes, _LARGEST_SIZES)
 

@@ -9,16 +9,16 @@ import typer
 from shoal.cli.options import ModelArgument, OutputOption
 from shoal.cli.output import check_outputs, destination
 
-Format = StrEnum("Format", ["c", "formula", "onnx"])
+Format = StrEnum("Format", ["c", "formula", "onnx", "sql"])
 
 
 def export(
     model: ModelArgument,
-    format: Annotated[Format, typer.Option(case_sensitive=False, help="C99, SymPy or ONNX.")],
+    format: Annotated[Format, typer.Option(case_sensitive=False, help="C99, SymPy, ONNX or SQL.")],
     output: OutputOption = None,
     name: Annotated[str, typer.Option(help="Starts the C identifiers.")] = "shoal",
 ) -> None:
-    """Write a Fourier or spectral model as C, a formula or ONNX.
+    """Write an additive, Fourier or spectral model as C, a formula, ONNX or SQL.
 
     Example: shoal export houses.shoal --format c -o houses.c
     """

@@ -1,7 +1,8 @@
 """shoal fit"""
 
-from contextlib import ExitStack
-from dataclasses import asdict, fields
+import re
+from contextlib import ExitStack, nullcontext
+from dataclasses import fields
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,9 +26,13 @@ from shoal.cli.output import check_outputs, is_verbose, report
 
 if TYPE_CHECKING:
     from shoal.losses import RegressionLoss
+    from shoal.tables.files.sheet import Sheet
 
-Family = StrEnum("Family", ["fourier", "boltzmann"])
+Family = StrEnum("Family", ["additive", "fourier", "boltzmann"])
 Task = StrEnum("Task", ["classification", "regression", "labels"])
+
+_SIGNS = dict.fromkeys(["up", "increasing", "+", "+1", "1"], 1)
+_SIGNS |= dict.fromkeys(["down", "decreasing", "-", "-1"], -1)
 
 
 @reads_table
@@ -42,7 +47,9 @@ def fit(
     model: Annotated[
         Family | None,
         typer.Option(
-            case_sensitive=False, help="boltzmann for several yes/no targets, else fourier."
+            case_sensitive=False,
+            help="additive can be explained. By default, boltzmann for several yes/no targets, "
+            "else fourier.",
         ),
     ] = None,
     task: Annotated[
@@ -59,6 +66,17 @@ def fit(
     ] = None,
     power: Annotated[
         float | None, typer.Option(help="For the Tweedie loss, from 1 to 2; 1.5 by default.")
+    ] = None,
+    exposure: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="For additive: what the target grows in step with."),
+    ] = None,
+    monotone: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=up|down", help="For additive; repeat it for more."),
+    ] = None,
+    interactions: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="For additive: how many pairs.")
     ] = None,
     drop: DropOption = None,
     text: Annotated[
@@ -83,6 +101,13 @@ def fit(
     Example: shoal fit houses.csv --target price -o houses.shoal
     """
     check_outputs([output, checkpoint], [data])
+    family = model.value if model else None
+    if exposure is not None or monotone or interactions is not None:
+        family = family or "additive"
+        if family != "additive":
+            raise ValueError("--exposure, --monotone and --interactions need --model additive")
+    if checkpoint and family == "additive":
+        raise ValueError("an additive model is fitted in one go, and takes no --checkpoint")
     with ExitStack() as stack:
         frame = None
         if scheduler or workers:
@@ -92,9 +117,14 @@ def fit(
         else:
             sheet = read(data, hints)
         # The names are looked up before the slow imports, so that a slip is reported at once.
-        inputs = sheet.others([*target, *(drop or [])])
+        inputs = sheet.others([*target, *(drop or []), *filter(None, [exposure])])
         if not inputs:
             raise ValueError("no column is left to learn from")
+        structure: dict[str, object] = {}
+        if monotone:
+            structure["monotonic_cst"] = _chosen_signs(monotone, sheet, inputs)
+        if interactions is not None:
+            structure["interactions"] = interactions
 
         from shoal import save
         from shoal.cli.problems import from_file, from_folder
@@ -107,9 +137,11 @@ def fit(
             targets=list(dict.fromkeys(map(sheet.find, target))),
             as_text=set(map(sheet.find, text or [])),
             task=task.value if task else None,
-            family=model.value if model else None,
+            family=family,
             loss=_chosen_loss(loss, {"quantile": quantile, "power": power}),
             n_threads=threads,
+            exposure=None if exposure is None else sheet.find(exposure),
+            structure=structure,
         )
         if frame is None:
             problem = from_file.read_problem(sheet, request)
@@ -122,12 +154,14 @@ def fit(
             "task": problem.task,
             "model": problem.family,
             "prune": prune,
-            "loss": repr(problem.loss),
+            "loss": repr(request.loss),
         }
-        with keeping_progress(checkpoint, output, choices, problem.data_forms) as journal:
+        progress = keeping_progress(checkpoint, output, choices, problem.data_forms)
+        with nullcontext() if family == "additive" else progress as journal:
             effort = Effort(seed, threads, is_verbose(), prune, journal)
             scores = problem.held_out_scores(effort)
-            fitted = problem.fit(problem.rows, effort)
+            fitted = problem.fit(problem.rows, effort, scores)
+        measured = scores.facts()
         n_rows, _ = problem.rows.count()
     save(fitted, output)
     facts = {
@@ -136,11 +170,28 @@ def fit(
         "targets": problem.source.targets,
         "rows": n_rows,
         "columns": fitted.table_["kinds"],
-        **asdict(scores),
+        **measured,
         "parameters": getattr(fitted, "n_parameters_", None),
         "saved": str(output),
     }
     report(facts, as_json)
+
+
+def _chosen_signs(options: list[str], sheet: "Sheet", inputs: list[int]) -> dict[str, int]:
+    """Each option is a column's name, then an equals sign or a colon, and then a direction."""
+    signs: dict[str, int] = {}
+    for option in options:
+        found = re.fullmatch(r"(.+)[=:]\s*([^=:]+)", option, re.DOTALL)
+        sign = _SIGNS.get(found[2].strip().lower()) if found else None
+        if not found or sign is None:
+            raise ValueError(f"--monotone takes COLUMN=up or COLUMN=down, not {option!r}")
+        place = sheet.find(found[1])
+        name = sheet.names[place]
+        if place not in inputs:
+            raise ValueError(f"--monotone names {name!r}, which the model does not learn from")
+        if signs.setdefault(name, sign) != sign:
+            raise ValueError(f"--monotone gives {name!r} both directions")
+    return signs
 
 
 def _chosen_loss(name: str | None, options: dict[str, float | None]) -> "RegressionLoss | None":

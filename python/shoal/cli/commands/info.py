@@ -38,11 +38,17 @@ def _of_model(model: Any) -> dict[str, Any]:
         or (model.classes_.tolist() if hasattr(model, "classes_") else None),
     }
     facts |= {name.rstrip("_"): getattr(model, name) for name in _SHOWN if hasattr(model, name)}
-    if hasattr(model, "network_"):
+    if hasattr(model, "network_") or hasattr(model, "term_names_"):
         loss = model._fitted.targets.loss
+        facts |= {"loss": loss.name, **loss.parameters}
+    if hasattr(model, "term_names_"):
         facts |= {
-            "loss": loss.name,
-            **loss.parameters,
+            "exposure": table.get("exposure"),
+            "monotone": model.monotonic_cst,
+            "n_terms": len(model.term_names_),
+        }
+    if hasattr(model, "network_"):
+        facts |= {
             "n_units": model.network_.shape.n_units,
             "n_elements": model.network_.shape.n_elements,
         }

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import shoal
-from shoal._warnings import warn
 from shoal.cli.options import (
     DataArgument,
     JsonOption,
@@ -16,6 +15,7 @@ from shoal.cli.options import (
     ThreadsOption,
     read,
     reads_table,
+    warn_of_empty_rows,
 )
 from shoal.cli.output import as_json, check_csv, check_outputs, destination, write_csv
 
@@ -32,7 +32,7 @@ def predict(
     data: DataArgument,
     output: OutputOption = None,
     proba: Annotated[
-        bool, typer.Option("--proba", help="Adds probabilities, or a series' 95% interval.")
+        bool, typer.Option("--proba", help="Adds probabilities, or a 95% interval.")
     ] = False,
     is_json: JsonOption = False,
     threads: ThreadsOption = None,
@@ -51,8 +51,7 @@ def predict(
     load = cache(lambda: shoal.load(model))
     sheet = read(data, hints, wants_one_column=lambda: getattr(load(), "n_features_in_", 0) == 1)
     fitted = load()
-    if sheet.blank_row:
-        warn(f"Empty rows, from row {sheet.blank_row:,}, get no prediction.", UserWarning)
+    warn_of_empty_rows(sheet)
     if isinstance(fitted, shoal.BoltzmannMachine):
         raise ValueError(f"{model} is a BoltzmannMachine, which samples but does not predict")
     if isinstance(fitted, shoal.SpectralRegressor):
@@ -71,12 +70,15 @@ def predict(
 def _supervised(model: Any, sheet: "Sheet", proba: bool) -> Columns:
     import numpy as np
 
-    if proba and not hasattr(model, "predict_proba"):
+    from shoal.cli.problems.later import read_inputs
+
+    has_intervals = hasattr(model, "predict_interval")
+    if proba and not (has_intervals or hasattr(model, "predict_proba")):
         raise ValueError(
             f"--proba needs a model with probabilities, and this {type(model).__name__} has none"
         )
-    X, source = model.schema_.read_sheet(sheet), model.schema_.source
-    predicted = model.predict(X)
+    (X, exposure), source = read_inputs(model, sheet), model.schema_.source
+    predicted = model.predict(X, **exposure)
     outputs = list(predicted.reshape(len(predicted), -1).T)
     if source:
         names = source.targets
@@ -90,7 +92,10 @@ def _supervised(model: Any, sheet: "Sheet", proba: bool) -> Columns:
         outputs = [np.array(pair, object)[bits] for pair, bits in zip(pairs, outputs, strict=True)]
         events = [f"{name}={on}" for name, (_, on) in zip(names, pairs, strict=True)]
     columns = list(zip(names, outputs, strict=True))
-    if proba:
+    if proba and has_intervals:
+        lower, upper = model.predict_interval(X, **exposure)
+        columns += [(f"{names[0]} lower", lower), (f"{names[0]} upper", upper)]
+    elif proba:
         columns += zip((f"P({event})" for event in events), model.predict_proba(X).T, strict=True)
     return columns
 

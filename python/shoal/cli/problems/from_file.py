@@ -11,6 +11,7 @@ from shoal._checks import Array
 from shoal._warnings import warn
 from shoal.cli.problems.problem import Problem
 from shoal.cli.problems.request import Request
+from shoal.losses import RegressionLoss
 from shoal.rows.opening import open_rows
 from shoal.tables.files.cells import MISSING, Cells
 from shoal.tables.files.sheet import Sheet
@@ -37,11 +38,15 @@ def read_problem(sheet: Sheet, request: Request) -> Problem:
     else:
         y = _classes(targets[0])
     if request.loss:
-        _check_targets(request, y, targets, sheet)
+        check_targets(request.loss, y, targets, sheet)
 
     lacks_target = pd.isna(y).reshape(len(y), -1).any(axis=1)
     if lacks_target.all():
         raise ValueError("no row has a value for every target")
+    exposures = None
+    if request.exposure is not None:
+        cells = Cells(sheet, request.exposure)
+        exposures = read_exposures(cells, sheet, y)[~lacks_target]
     if lacks_target.any():
         first = sheet.rows[lacks_target.argmax()]
         warn(
@@ -58,9 +63,10 @@ def read_problem(sheet: Sheet, request: Request) -> Problem:
         decimal=sheet.decimal,
         day_first=day_first,
         labels=labels,
+        exposure=None if request.exposure is None else sheet.names[request.exposure],
     )
-    rows = open_rows(X, y, n_threads=request.n_threads)
-    return Problem(task, family, request.loss, rows, source, partial(_data_forms, X, y))
+    rows = open_rows(X, y, extra=exposures, n_threads=request.n_threads)
+    return Problem(task, family, request, rows, source, partial(_data_forms, X, y))
 
 
 def _inputs(sheet: Sheet, request: Request) -> tuple[pd.DataFrame, bool | None]:
@@ -105,16 +111,31 @@ def _classes(target: Cells) -> Array:
     return labels
 
 
-def _check_targets(request: Request, y: Array, targets: list[Cells], sheet: Sheet) -> None:
+def read_exposures(cells: Cells, sheet: Sheet, y: Array | None = None) -> Array:
+    """Given the targets, a row that lacks its own needs no exposure."""
+    exposures = cells.numbers()
+    is_wrong = ~(exposures >= 0)
+    if y is not None:
+        is_wrong = (is_wrong & ~np.isnan(y)) | ((exposures == 0) & (y > 0))
+    if is_wrong.any():
+        row = is_wrong.argmax()
+        found = "nothing" if np.isnan(exposures[row]) else f"{exposures[row]:g}"
+        raise ValueError(
+            f"column {cells.name!r} holds {found} in row {sheet.rows[row]:,}. An exposure must be "
+            "above 0, or may be 0 where the target is."
+        )
+    return exposures
+
+
+def check_targets(loss: RegressionLoss, y: Array, targets: list[Cells], sheet: Sheet) -> None:
     """The estimator would refuse these too, but could not name the file's column and row."""
-    assert request.loss is not None
     for cells, values in zip(targets, y.reshape(len(y), -1).T, strict=True):
-        is_wrong = ~np.isnan(values) & ~request.loss.allows(values)
+        is_wrong = ~np.isnan(values) & ~loss.allows(values)
         if is_wrong.any():
             row = is_wrong.argmax()
             raise ValueError(
                 f"column {cells.name!r} holds {values[row]:g} in row {sheet.rows[row]:,}, but the "
-                f"{request.loss.name} loss needs targets that are {request.loss.allowed_targets}"
+                f"{loss.name} loss needs targets that are {loss.allowed_targets}"
             )
 
 

@@ -25,7 +25,8 @@ def read_problem(frame: Any, sheet: Sheet, request: Request) -> Problem:
     inputs = [sheet.names[place] for place in request.inputs]
     targets = [sheet.names[place] for place in request.targets]
     as_text = [sheet.names[place] for place in request.inputs if place in request.as_text]
-    everything = open_rows(frame[inputs + targets])
+    exposure = None if request.exposure is None else sheet.names[request.exposure]
+    everything = open_rows(frame[inputs + targets + ([exposure] if exposure else [])])
     complete = everything.map(lambda block: block.having(X=block.X.dropna(subset=targets)))
     n_rows, n_in_files = complete.count()[0], everything.count()[0]
     if not n_rows:
@@ -47,9 +48,9 @@ def read_problem(frame: Any, sheet: Sheet, request: Request) -> Problem:
     return Problem(
         task=task,
         family=family,
-        loss=request.loss,
-        rows=complete.map(_separate, targets, as_text, bits),
-        source=Source(targets, n_columns=len(sheet.names), labels=labels),
+        request=request,
+        rows=complete.map(_take_exposures, exposure).map(_separate, targets, as_text, bits),
+        source=Source(targets, n_columns=len(sheet.names), labels=labels, exposure=exposure),
         data_forms=partial(_data_forms, frame[inputs + targets], targets, as_text),
     )
 
@@ -75,6 +76,12 @@ def _as_cells(values: pd.Series) -> Cells:
 def _holds_bits(values: pd.Series) -> bool:
     """Whether the estimator can take the column as it is."""
     return kind_of(values) in (Kind.NUMBER, Kind.TRUTH) and set(values) <= {0, 1, -1}
+
+
+def _take_exposures(block: Block, name: str | None) -> Block:
+    if name is None:
+        return block
+    return block.having(X=block.X.drop(columns=name), extra=as_array(block.X[name]))
 
 
 def _separate(

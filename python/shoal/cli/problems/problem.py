@@ -3,16 +3,19 @@
 import re
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import shoal
-from shoal._checks import Array
+from shoal._checks import Array, State
 from shoal._warnings import warn
-from shoal.losses import Link, RegressionLoss, Squared
+from shoal.cli.problems.request import Request
+from shoal.cli.problems.scores import Predicted, quiet_answers, shares_explained
+from shoal.losses import RegressionLoss, Squared
 from shoal.optimize.journal import LEFT_THE_PATH, DataForms, Journal
 from shoal.rows import holding_out
 from shoal.rows.base import Block, Rows
@@ -39,43 +42,70 @@ class Scores:
     """On the held-out rows. All are None if there were too few."""
 
     metric: str | None = None
-    held_out_score: float | None = None
-    baseline_score: float | None = None
-    held_out_rows: int | None = None
+    score: float | None = None
+    baseline: float | None = None
+    n_rows: int | None = None
+    predicted: Predicted | None = None
+
+    @cached_property
+    def metrics(self) -> dict[str, float | None]:
+        return self.predicted.metrics() if self.predicted else {}
+
+    def facts(self) -> dict[str, object]:
+        """For the command's report."""
+        return {
+            "metric": self.metric,
+            "held_out_score": self.score,
+            "baseline_score": self.baseline,
+            "held_out_rows": self.n_rows,
+            **self.metrics,
+        }
+
+    def to_state(self) -> State | None:
+        """What `shoal explain` shows."""
+        if self.predicted is None:
+            return None
+        return {
+            "n_rows": self.n_rows,
+            "metrics": {self.metric: self.score, **self.metrics},
+            "calibration": self.predicted.calibration(),
+        }
 
 
 @dataclass(frozen=True)
 class Problem:
-    """In `rows`, X is a typed frame. y is a vector for one target, and else a matrix."""
+    """In `rows`, X is a typed frame. y is a vector for one target, and else a matrix.
+
+    The blocks' `extra` is the exposures, or None.
+    """
 
     task: str  # "regression", "classification" or "labels"
-    family: str  # "fourier" or "boltzmann"
-    loss: RegressionLoss | None  # None if the user chose none
+    family: str  # "additive", "fourier" or "boltzmann"
+    request: Request
     rows: Rows
     source: Source
     data_forms: DataForms
 
-    def fit(self, rows: Rows, effort: Effort) -> Any:
-        """A model of all the problem's rows, or of a part of them."""
-        settings: dict[str, Any] = {
-            "random_state": effort.seed,
-            "n_threads": effort.n_threads,
-            "verbose": effort.verbose,
-        }
-        model: Any
-        if self.family == "boltzmann":
-            model = shoal.BoltzmannClassifier(**settings)
-        elif self.task == "classification":
-            model = shoal.FourierClassifier(**settings)
+    @property
+    def loss(self) -> RegressionLoss | None:
+        return (self.request.loss or Squared()) if self.task == "regression" else None
+
+    def fit(self, rows: Rows, effort: Effort, scores: Scores | None = None) -> Any:
+        """A model of all the problem's rows, or of a part. An additive one keeps the `scores`."""
+        model = self._new_model()
+        model.set_params(
+            random_state=effort.seed, n_threads=effort.n_threads, verbose=effort.verbose
+        )
+        source = self.source
+        if self.family == "additive":
+            model.fit(rows, None)
+            source = replace(source, held_out=scores.to_state() if scores else None)
         else:
-            loss = self.loss or Squared()
-            settings |= loss.parameters
-            model = shoal.FourierRegressor(loss=loss.name, **settings)
-        model.fit(rows, None, checkpoint=effort.journal)
+            model.fit(rows, None, checkpoint=effort.journal)
         if effort.pruning_tolerance is not None:
             tolerance = effort.pruning_tolerance
             model = model.prune(rows, None, tolerance=tolerance, checkpoint=effort.journal)
-        return self.source.attach_to(model.set_params(verbose=False, n_threads=None))
+        return source.attach_to(model.set_params(verbose=False, n_threads=None))
 
     def held_out_scores(self, effort: Effort) -> Scores:
         """The baseline predicts the best constant, or the commonest class or set of labels."""
@@ -91,7 +121,7 @@ class Problem:
             warnings.filterwarnings("ignore", message=f"(?!{re.escape(LEFT_THE_PATH)})")
             model = self.fit(kept, effort)
         scores = self._scores(model, kept, held, n_held)
-        score, baseline = np.round([scores.held_out_score or 0, scores.baseline_score or 0], 3)
+        score, baseline = np.round([scores.score or 0, scores.baseline or 0], 3)
         if score < baseline:
             warn(
                 f"The model is worse than a constant: its held-out {scores.metric} is {score:g}, "
@@ -100,17 +130,32 @@ class Problem:
             )
         return scores
 
+    def _new_model(self) -> Any:
+        loss, structure = self.loss, self.request.structure
+        if self.family == "boltzmann":
+            return shoal.BoltzmannClassifier()
+        model: Any
+        if self.family == "additive":
+            model = shoal.AdditiveRegressor() if loss else shoal.AdditiveClassifier()
+        else:
+            model = shoal.FourierRegressor() if loss else shoal.FourierClassifier()
+        if loss:
+            model.set_params(loss=loss.name, **loss.parameters)
+        return model.set_params(**structure)
+
     def _scores(self, model: Any, kept: Rows, held: Rows, n_held: int) -> Scores:
-        if self.task == "regression":
-            loss = self.loss or Squared()
+        loss = self.loss
+        predicted = Predicted.of(model, held, loss)
+        if loss:
             metric = "R2" if isinstance(loss, Squared) else f"share of {loss.name} loss explained"
-            return Scores(metric, *_regression_scores(model, loss, kept, held), n_held)
+            return Scores(metric, *shares_explained(predicted, kept), n_held, predicted)
         commonest, _ = kept.sum(_count_labels).most_common(1)[0]
         return Scores(
             metric="accuracy" if self.task == "classification" else "subset accuracy",
-            held_out_score=held.sum(_count_right, model) / n_held,
-            baseline_score=held.sum(_count_labels)[commonest] / n_held,
-            held_out_rows=n_held,
+            score=held.sum(_count_right, model) / n_held,
+            baseline=held.sum(_count_labels)[commonest] / n_held,
+            n_rows=n_held,
+            predicted=predicted,
         )
 
 
@@ -122,37 +167,9 @@ def _as_matrix(block: Block) -> Array:
     return as_array(block.y).reshape(len(block), -1)
 
 
-def _predictions(block: Block, model: Any) -> Array:
-    with warnings.catch_warnings(action="ignore"):  # Held-out rows may well be a little new.
-        predictions = model.set_params(n_threads=block.n_threads).predict(block.X)
-    return predictions.reshape(len(block), -1)
-
-
 def _count_labels(block: Block) -> Counter[tuple[object, ...]]:
     return Counter(map(tuple, _as_matrix(block).tolist()))
 
 
 def _count_right(block: Block, model: Any) -> int:
-    return int((_predictions(block, model) == _as_matrix(block)).all(axis=1).sum())
-
-
-def _regression_scores(
-    model: Any, loss: RegressionLoss, kept: Rows, held: Rows
-) -> tuple[float, float]:
-    """The model's and the baseline's share of the loss that a constant would have."""
-
-    def with_matrix(block: Block) -> Block:
-        return block.having(y=_as_matrix(block).astype(float))
-
-    def summed_losses(block: Block) -> Array:
-        predictions = _predictions(block, model)
-        outputs = np.log(predictions) if loss.link is Link.LOG else predictions
-        return loss.value(block.y, outputs).sum(axis=0)
-
-    kept, held = kept.map(with_matrix), held.map(with_matrix)
-    of_best_constant = holding_out.constant_losses(held, loss)
-    of_baseline = holding_out.constant_losses(held, loss, holding_out.best_constant(kept, loss))
-    return (
-        holding_out.share_of_loss_explained(held.sum(summed_losses), of_best_constant),
-        holding_out.share_of_loss_explained(of_baseline, of_best_constant),
-    )
+    return int((quiet_answers(block, model, "predict") == _as_matrix(block)).all(axis=1).sum())

@@ -1,10 +1,10 @@
 """What the user has asked `shoal fit` to learn, and the task and the model that this implies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from shoal.losses import RegressionLoss
+from shoal.losses import Link, RegressionLoss
 from shoal.tables.files.cells import MISSING, Cells
 
 MOST_NUMBERED_CLASSES = 20
@@ -21,6 +21,15 @@ class Request:
     family: str | None
     loss: RegressionLoss | None
     n_threads: int | None
+    exposure: int | None = None
+    # The arguments of an additive model that the user has chosen.
+    structure: dict[str, object] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.exposure is not None and not (self.loss and self.loss.link is Link.LOG):
+            raise ValueError("--exposure needs --loss poisson, gamma or tweedie")
+        if self.exposure in self.targets:
+            raise ValueError("--exposure and --target name the same column")
 
     def settle(self, targets: list[Cells], n_rows: int | None = None) -> tuple[str, str]:
         """The task and the family of model.
@@ -31,6 +40,8 @@ class Request:
         if self.loss and task != "regression":
             raise ValueError(f"--loss is for regression, but the task is {task}")
         family = self.family or ("boltzmann" if task == "labels" else "fourier")
+        if family == "additive" and len(targets) > 1:
+            raise ValueError("an additive model takes one target. Fit one for each.")
         if task == "labels" and len(targets) == 1:
             task = "classification"
         if (task, family) in (("regression", "boltzmann"), ("labels", "fourier")):

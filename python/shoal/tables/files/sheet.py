@@ -88,6 +88,10 @@ class Sheet:
             advice = f"The columns are {listed(self.names)}."
         raise ValueError(f"there is no column {name!r}. {advice}")
 
+    def has(self, name: str) -> bool:
+        """Whether some column has this name, or one that is like it."""
+        return name in self._places or _bare(name) in self._alike
+
     def find_all(self, names: Sequence[object]) -> list[int]:
         places = [self.find(name) for name in names]
         if len(set(places)) < len(set(names)):

@@ -1,0 +1,168 @@
+"""The page that `shoal explain` writes. It has no script, and fetches nothing."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterable, Mapping
+from html import escape
+from typing import Any
+
+import numpy as np
+from matplotlib import pyplot, rc_context
+from matplotlib.figure import Figure
+
+from shoal._plots import axes_or_new, printable
+from shoal._warnings import warn
+from shoal.cli.problems.later import read_known_rows
+from shoal.cli.problems.scores import Predicted
+from shoal.losses import Link, Loss, Quantile, RegressionLoss
+from shoal.tables.files.sheet import Sheet
+
+_MOST_DRAWN = 60
+_LEAST_SHARE = 0.001  # A term with less of the importance than this is listed, but not drawn.
+_METRICS = {"auc": "AUC", "rmse": "RMSE", "deviance": "mean deviance"}
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff;
+  max-width: 76rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+p { max-width: 46rem }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: 0.15rem 0.8rem; text-align: right; border-bottom: 1px solid #ddd }
+th:first-child, td:first-child { text-align: left; padding-left: 0 }
+th, td + td { white-space: nowrap }
+.wide { overflow-x: auto }
+.panels { display: grid; gap: 1rem; align-items: center;
+  grid-template-columns: repeat(auto-fill, minmax(min(22rem, 100%), 1fr)) }
+img { width: 100% }
+"""
+
+
+def write_page(model: Any, title: str, sheet: Sheet | None) -> str:
+    """The scores are on the sheet's rows if they have targets, and else on the held-out ones."""
+    summary = model.summary()
+    importances = summary["importance"]
+    drawn = summary.index[importances >= _LEAST_SHARE * importances.sum()][:_MOST_DRAWN]
+    panels = "\n".join(_image(model.plot_effects(name), f"The effect of {name}") for name in drawn)
+    terms = _table(["term", *summary.columns], summary.itertuples())
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{_text(title)}</title>
+<style>{_STYLE}</style>
+<h1>{_text(title)}</h1>
+<p>{_text(_description(model))}</p>
+<h2>Scores</h2>
+{_scores(model, sheet)}
+<h2>Effects</h2>
+<p>These are the {len(drawn):,} most important of the {len(summary):,} terms. A band or a whisker
+is a 95% confidence interval. Grey bars, and a pair's dots, show where the training rows lie. An
+effect describes the model, and need not be a cause.</p>
+<div class="panels">{panels}</div>
+<h2>All terms</h2>
+<p>The importance is the mean size of the effect on the training rows. A straight line has about one
+effective parameter, and a column of no use has none.</p>
+{terms}
+</html>
+"""
+
+
+def _description(model: Any) -> str:
+    fitted, source = model._fitted, model.schema_.source
+    target = source.targets[0] if source else "the target"
+    if fitted.classes is not None and len(fitted.classes) > 2:
+        return (
+            f"Each of the {len(fitted.classes)} classes of {target} has a score, which is its "
+            "intercept plus the effects below. Its probability is proportional to e to that power."
+        )
+    total = f"{model.intercept_:.5g} plus the effects below"
+    if fitted.classes is not None:
+        return f"The log odds that {target} is {fitted.classes[1]} are {total}."
+    loss = fitted.targets.loss
+    measure = f"{loss.quantile:g} quantile" if isinstance(loss, Quantile) else "mean"
+    if loss.link is not Link.LOG:
+        return f"The predicted {measure} of {target} is {total}."
+    unit = ""
+    if fitted.has_exposure:
+        unit = f", for one unit of {source.exposure if source else 'exposure'},"
+    return (
+        f"The logarithm of the predicted mean of {target}{unit} is {total}. So an effect of 0.1 "
+        f"raises the prediction by about a tenth. It was fitted with the {loss.name} loss."
+    )
+
+
+def _scores(model: Any, sheet: Sheet | None) -> str:
+    loss, source = model._fitted.targets.loss, model.schema_.source
+    rows = read_known_rows(model, sheet) if sheet else None
+    if sheet and not rows:
+        cause = "a model from Python does not know its target's name"
+        if source:
+            cause = f"it has no value in a column {source.targets[0]!r}"
+        warn(f"The page does not use the file, since {cause}.", UserWarning)
+    if rows:
+        predicted = Predicted.of(model, rows, loss if isinstance(loss, RegressionLoss) else None)
+        metrics, calibration = predicted.metrics(), predicted.calibration()
+        basis = (
+            f"These are on the file's {rows.count()[0]:,} rows. "
+            "They flatter the model if it was fitted to the same rows."
+        )
+    elif source and source.held_out:
+        metrics, calibration = source.held_out["metrics"], source.held_out["calibration"]
+        basis = (
+            f"These are on {source.held_out['n_rows']:,} rows that were held out of a first fit. "
+            "The model itself was then fitted to all the rows."
+        )
+    else:
+        return "<p>None are known. They need rows with targets, and a model from shoal fit.</p>"
+    named = [
+        (_METRICS.get(name, name.replace("_", " ")), value)
+        for name, value in metrics.items()
+        if value is not None
+    ]
+    figure = _calibration_plot(calibration, loss, len(model._fitted.intercept) > 1)
+    return f"""<p>{basis} Each point of the calibration plot is a group of rows with like
+predictions. It should lie on the dashed line, to within its 95% whisker.</p>
+<div class="panels">{_table(["score", "value"], named)}
+{_image(figure, "Calibration plot")}</div>"""
+
+
+def _calibration_plot(bins: Mapping[str, list[float]], loss: Loss, has_many_classes: bool) -> Any:
+    ax = axes_or_new(None, (4.6, 3.6))
+    margins = 1.96 * np.array(bins["error"])
+    ax.errorbar(bins["predicted"], bins["observed"], margins, fmt="o", markersize=4)
+    labels = "mean prediction", "mean of the targets"
+    if loss.link is Link.SOFTMAX:
+        labels = "predicted probability", "observed share"
+    if has_many_classes:
+        labels = "probability of the likeliest class", "share that it got right"
+    if isinstance(loss, Quantile):
+        labels = "mean prediction", "share of the targets below it"
+        ax.axhline(loss.quantile, color="0.5", linestyle="--")
+    else:
+        ends = [min(bins["predicted"]), max(bins["predicted"])]
+        ax.plot(ends, ends, "--", color="0.5")
+    ax.set(title="Calibration", xlabel=labels[0], ylabel=labels[1])
+    return ax.figure
+
+
+def _image(figure: Figure, description: str) -> str:
+    """The browser sets the text, so a letter that Matplotlib's font lacks does no harm."""
+    svg = io.BytesIO()
+    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    pyplot.close(figure)
+    source = base64.b64encode(svg.getvalue()).decode()
+    return f'<img alt="{_text(description)}" src="data:image/svg+xml;base64,{source}">'
+
+
+def _table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    def line(tag: str, cells: Iterable[object]) -> str:
+        texts = (f"{cell:.4g}" if isinstance(cell, float) else _text(cell) for cell in cells)
+        return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>\n"
+
+    body = "".join(line("td", row) for row in rows)
+    return f'<div class="wide"><table>{line("th", header)}{body}</table></div>'
+
+
+def _text(value: object) -> str:
+    return escape(printable(value))

@@ -1,0 +1,120 @@
+"""The outputs of an additive model.
+
+A curve is a CASE. A pair has too many cells for that: SQLite takes quadratic time in the number of
+constants that it computes with. So its table is kept as text of a fixed width, and read by SUBSTR.
+A row lies between one even node and one odd node of an axis, and with a separate text for the even
+and the odd ones, no cell is written twice.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.exporting.plan import TablePlan
+from shoal.exporting.sql.columns import Column, Columns
+from shoal.exporting.sql.text import case, check_length, number, total
+from shoal.tables.axes import CYCLES, Axis, CategoryAxis, NumberAxis
+
+_CELL_WIDTH = 24
+_MOST_BRANCHES = 6  # in one CASE. More are split in halves, which are searched faster.
+
+
+@dataclass(frozen=True)
+class _Half:
+    """The even or the odd nodes of a number's axis, or all those of a category's."""
+
+    nodes: Array
+    index: str  # the place among them of the one that is next to the row
+    weight: str | None  # of that node; None stands for 1
+
+
+class TableOutputs:
+    def __init__(self, plan: TablePlan, columns: Columns) -> None:
+        n_tables = len(plan.intercept)
+        n_cells = sum(term.table.size for term in plan.terms)
+        check_length(_CELL_WIDTH * n_cells * max(n_tables - 1, 1))
+        self._plan, self._columns = plan, columns
+        self._read, self._halves = cache(self._read_axis), cache(self._split_axis)
+
+    def combined(self, weights: Array) -> str:
+        """The sum of the outputs, times these weights."""
+        plan = self._plan
+        weights = weights[-len(plan.intercept) :]
+        terms = [number(float(weights @ plan.intercept))]
+        for term in plan.terms:
+            table, axis = np.tensordot(weights, term.table, 1), term.axes[0]
+            # Many classes have many curves on each axis, which then share the search of its knots.
+            if len(term.axes) == 1 and len(weights) == 1:
+                terms.append(self._curve(axis, table))
+            else:
+                terms.append(self._looked_up(term.axes, table, []))
+        return total(terms)
+
+    def _read_axis(self, axis: Axis) -> Column:
+        column = self._columns(axis.column)
+        if not axis.cycle:
+            return column
+        cycle = CYCLES[axis.cycle]
+        seconds = f"(FLOOR({column.value} * 86400 + 0.5e0) + {cycle.shift})"
+        within = f"{seconds} - {cycle.period} * FLOOR({seconds} / {number(cycle.period)})"
+        place = f"(FLOOR(({within}) / {number(cycle.step)}) / {number(cycle.divisor)})"
+        return Column(self._columns.shared.share(place), column.is_missing)
+
+    def _curve(self, axis: Axis, values: Array) -> str:
+        column, texts = self._read(axis), list(map(number, values))
+        if isinstance(axis, CategoryAxis):
+            return column.of_level([texts[group] for group in axis.groups], *texts[-2:])
+        x, knots = column.value, axis.knots.tolist()
+        lines = [
+            f"{number(start)} + {number((end - start) / (high - low))} * ({x} - {number(low)})"
+            for (low, high), (start, end) in zip(pairwise(knots), pairwise(values), strict=False)
+        ]
+        known = _by_range(x, knots, [texts[0], *lines, texts[-2]])
+        return case([(column.is_missing, texts[-1])], known)
+
+    def _split_axis(self, axis: Axis) -> list[_Half]:
+        column, share = self._read(axis), self._columns.shared.share
+        nodes = np.arange(axis.n_nodes)
+        if isinstance(axis, NumberAxis):
+            halves = []
+            for parity in (0, 1):
+                own = nodes[parity::2]
+                borders = axis.knots[parity + 1 :: 2][: len(own) - 1].tolist()
+                known = _by_range(column.value, borders, list(map(str, range(len(borders) + 1))))
+                index = case([(column.is_missing, str(len(own) - 1))], known)
+                weight = self._curve(axis, (nodes % 2 == parity).astype(float))
+                halves.append(_Half(own, share(index), share(weight)))
+            return halves
+        index = column.of_level(list(map(str, axis.groups)), *map(str, nodes[-2:]))
+        return [_Half(nodes, share(index), None)]
+
+    def _looked_up(self, axes: Sequence[Axis], table: Array, chosen: list[_Half]) -> str:
+        """The table's value, given the halves that have been `chosen` on the first axes."""
+        if len(chosen) == len(axes):
+            cells = table[np.ix_(*(half.nodes for half in chosen))]
+            text = "".join(f"{cell:{_CELL_WIDTH}.16e}" for cell in cells.ravel().tolist())
+            strides = np.array([cells[0].size, 1][: len(axes)]) * _CELL_WIDTH
+            steps = [
+                f"{stride} * {half.index}" for stride, half in zip(strides, chosen, strict=True)
+            ]
+            return f"CAST(SUBSTR('{text}', 1 + {' + '.join(steps)}, {_CELL_WIDTH}) AS DOUBLE)"
+        parts = []
+        for half in self._halves(axes[len(chosen)]):
+            value = self._looked_up(axes, table, [*chosen, half])
+            parts.append(f"{half.weight} * {value}" if half.weight else value)
+        return total(parts)
+
+
+def _by_range(x: str, borders: Sequence[float], results: Sequence[str]) -> str:
+    """The result for the range that holds x. There is one more of them than of the borders."""
+    if len(borders) <= _MOST_BRANCHES:
+        tests = [f"{x} < {number(border)}" for border in borders]
+        return case(zip(tests, results, strict=False), results[-1])
+    middle = len(borders) // 2
+    below = _by_range(x, borders[:middle], results[: middle + 1])
+    above = _by_range(x, borders[middle + 1 :], results[middle + 1 :])
+    return case([(f"{x} < {number(borders[middle])}", below)], above)
