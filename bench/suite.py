@@ -13,7 +13,6 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -22,6 +21,7 @@ from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 from shoal import FourierClassifier, FourierRegressor
+from timing import geometric_mean
 
 
 def measure(
@@ -82,10 +82,6 @@ def main() -> None:
         f"{summary['seconds'].sum():.1f} s; {geometric_mean(summary['to LightGBM']):.3f} of "
         f"LightGBM's loss; at worst {summary['to a constant'].max():.3f} of a constant's"
     )
-
-
-def geometric_mean(ratios: pd.Series) -> float:
-    return float(np.exp(np.log(ratios).mean()))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shoal import _native
 
@@ -32,3 +33,7 @@ def time_rounds(calls: dict[str, Callable[[], object]], n_rounds: int) -> dict[s
             call()
             times[name].append(time.perf_counter() - start)
     return {name: np.array(seconds[1:]) for name, seconds in times.items()}
+
+
+def geometric_mean(ratios: ArrayLike) -> float:
+    return float(np.exp(np.log(ratios).mean()))

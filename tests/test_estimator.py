@@ -9,6 +9,8 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from shoal import (
+    AdditiveClassifier,
+    AdditiveRegressor,
     BoltzmannClassifier,
     FourierClassifier,
     FourierRegressor,
@@ -23,6 +25,8 @@ X = pd.DataFrame(RNG.normal(size=(60, 3)), columns=[*"abc"])
 y = X["a"] + RNG.normal(size=60) / 2
 FIXED = {"frequency_penalty": 1, "amplitude_penalty": 1, "random_state": 0}
 FITS = [
+    (AdditiveRegressor(monotonic_cst={0: 1}, interactions=[(0, 1)]), X, y),
+    (AdditiveClassifier(), X, y > 0),
     (FourierRegressor(2, 2, **FIXED), X, y),
     (FourierClassifier(2, 2, **FIXED), X, y > 0),
     (BoltzmannClassifier(0, input_penalty=1, coupling_penalty=1, random_state=0), X, y > 0),

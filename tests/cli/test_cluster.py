@@ -87,3 +87,13 @@ print(model.fit(X, y).score(X[:5000], y[:5000]))
 """
     result = run_python("-c", script)
     assert float(result.stdout or 0) > 0.9, result.stderr
+
+
+def test_an_additive_model_with_an_exposure(run_python, table, tmp_path):
+    line = "fit rows --target y --loss gamma --exposure e --monotone d=up --workers 2 -o m --json"
+    result = run_python("-m", "shoal", *line.split())
+    assert result.returncode == 0, result.stderr
+    facts, frame = json.loads(result.stdout), table[0]
+    assert (list(facts["columns"]), facts["deviance"] > 0) == ([*"abcd", "site"], True)
+    rates = shoal.load(tmp_path / "m").predict(frame)
+    assert rates @ frame["e"] == pytest.approx(frame["y"].sum(), rel=0.05)

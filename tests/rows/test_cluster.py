@@ -13,6 +13,8 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits, make_friedman1, make_multilabel_classification
 
 from shoal import (
+    AdditiveClassifier,
+    AdditiveRegressor,
     BoltzmannClassifier,
     BoltzmannMachine,
     Checkpoint,
@@ -364,3 +366,26 @@ def test_answers_equal_those_in_memory(client):
         lazy_X, lazy_labels, lazy_weights = lazy(X, LABELS, weights)
         model.fit(lazy_X, lazy_labels, sample_weight=lazy_weights)
         np.testing.assert_allclose(model.predict_proba(X), expected, atol=0.02)
+
+
+@pytest.mark.parametrize("most_sampled", [100_000, 400])
+def test_additive_models(client, monkeypatch, most_sampled):
+    monkeypatch.setattr("shoal.additive.training.fitting._MOST_SAMPLED_ROWS", most_sampled)
+    years = 1 + X[:, 9]
+    model = AdditiveRegressor(loss="gamma", monotonic_cst={3: 1}, interactions=[(0, 1)])
+    local = clone(model).fit(X, y * years, WEIGHTS, exposure=years)
+    lazy_X, totals, weights, exposure = lazy(X, y * years, WEIGHTS, years)
+    model.fit(lazy_X, totals, weights, exposure=exposure)
+    expected = model.predict(X, exposure=years)
+    assert np.std(np.log(expected / local.predict(X, exposure=years))) < 0.02
+    np.testing.assert_allclose(model.predict(lazy_X, exposure=exposure).compute(), expected)
+    np.testing.assert_allclose(
+        da.compute(*model.predict_interval(lazy_X)), model.predict_interval(X)
+    )
+    np.testing.assert_allclose(model.explain(lazy_X), model.explain(X))
+    assert model.score(lazy_X, totals, exposure=exposure) > 0.9
+
+    frame = pd.DataFrame(X).add_prefix("x").assign(site=np.resize(["a", "b", None], 1200))
+    lazy_frame = dd.from_pandas(frame, npartitions=3)
+    classifier = AdditiveClassifier().fit(lazy_frame, LABELS)
+    assert (classifier.predict(lazy_frame).compute() == LABELS).mean() > 0.85

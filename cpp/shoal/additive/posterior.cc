@@ -47,9 +47,9 @@ Prior::Prior(Layout layout, VectorView<int64_t> n_parts, VectorView<int64_t> n_c
     block.reach = (furthest_node + 1) * block.n_parts - 1;
     for (; contrast < block.first_contrast + block.n_contrasts; ++contrast) {
       for_each_product(contrasts_, contrast, [&](Index first, Index distance, double) {
-        require(first >= variable && distance >= 0 &&
-                    first + distance < variable + block.n_variables(),
-                "a contrast's variables must ascend, and belong to its term");
+        require(
+            first >= variable && distance >= 0 && first + distance < variable + block.n_variables(),
+            "a contrast's variables must ascend, and belong to its term");
         block.reach = std::max(block.reach, distance);
       });
     }
@@ -199,7 +199,8 @@ Variances Posterior::variances(const Execution& execution) const {
     for (Index k = block.first_contrast; k < block.first_contrast + block.n_contrasts; ++k) {
       double variance = 0, shift = 0;
       for_each_product(prior_.contrasts_, k, [&](Index first, Index distance, double product) {
-        variance += (distance ? 2 : 1) * product * inverse.at(first - block.first_variable, distance);
+        variance +=
+            (distance ? 2 : 1) * product * inverse.at(first - block.first_variable, distance);
       });
       for (Contrasts::InnerIterator entry(prior_.contrasts_, k); entry; ++entry) {
         shift += entry.value() * own.shift[entry.col() - block.first_variable];

@@ -49,7 +49,7 @@ class FittedTerms:
         taken = {"intercept", "exposure"} if self.has_log_link else {"intercept"}
         names = []
         for term in self.terms:
-            name = wanted = " × ".join(map(self.name_of, term.axes))  # noqa: RUF001
+            name = wanted = " × ".join(map(self.name_of, term.axes))
             number = 1
             while name in taken:
                 number += 1

@@ -9,7 +9,7 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator
 from scipy.special import ndtri
 
 from shoal._checks import Array
@@ -143,12 +143,12 @@ def _draw_curve(fitted: FittedTerms, place: int, ax: Axes) -> None:
             "rotation": 90,
             "ha": "center",
             "va": "bottom",
-            "fontsize": "small",
+            "fontsize": "x-small",
         }
-        ax.text(beside, 0.02, "missing", transform=ax.get_xaxis_transform(), **label)
+        ax.text(beside, 0.01, "missing", transform=ax.get_xaxis_transform(), **label)
     ax.axhline(0, color="0.6", linewidth=0.6, zorder=1)
     bottom, top = ax.get_ylim()
-    ax.set_ylim(bottom - _DENSITY_HEIGHT * (top - bottom), top)
+    ax.set_ylim(bottom - 1.3 * _DENSITY_HEIGHT * (top - bottom), top)
     ax.set_ylabel(_effect_label(fitted))
 
 
@@ -163,7 +163,11 @@ def _choose_scale(fitted: FittedTerms, axis: NumberAxis, shares: Array, ax: Axes
     low, high = np.interp([0.05, 0.9], shares.cumsum() / shares.sum(), knots)
     bulk = max(abs(low), abs(high))
     if 0 < 8 * bulk < abs(knots).max():
-        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(bulk)))
+        power = np.floor(np.log10(bulk))
+        ax.set_xscale("symlog", linthresh=10**power)
+        last = np.log10(abs(knots).max())
+        decades = 10 ** np.arange(power, last + 0.01, 1 + (last - power) // 5)
+        ax.xaxis.set_major_locator(FixedLocator([*-decades[::-1], 0, *decades]))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     else:
         is_whole = bool((knots % 1 == 0).all())

@@ -54,7 +54,7 @@ def write_page(model: Any, title: str, sheet: Sheet | None) -> str:
 <h2>Scores</h2>
 {_scores(model, sheet)}
 <h2>Effects</h2>
-<p>These are the {len(drawn):,} most important of the {len(summary):,} terms. A band or a whisker
+<p>This shows {len(drawn):,} of the {len(summary):,} terms, by importance. A band or a whisker
 is a 95% confidence interval. Grey bars, and a pair's dots, show where the training rows lie. An
 effect describes the model, and need not be a cause.</p>
 <div class="panels">{panels}</div>

@@ -32,11 +32,8 @@ from shoal.rows.memory import MemoryRows
 from shoal.rows.targets import NumberCoding
 from shoal.tables.axes import Term
 
-_MOST_SAMPLED_ROWS, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = (
-    100_000,
-    10_000,
-    10**7,
-)
+_FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 10_000, 100_000
+_MOST_SAMPLED_CELLS = 10**7
 _ROUGH, _FINE = 0.1, 0.02  # tolerances, in nats for each effective parameter
 # What a pair needs to survive each pruning. At the first, its size has not yet settled.
 _PAIR_STRENGTHS = (-np.inf, 1.5, 1.5)
@@ -196,14 +193,15 @@ def _in_users_units(
 ) -> FittedTerms:
     stretch, shift = _link_scale(examples)
     by_axis = masses_of_axes(masses)
-    terms = [filled(Term(term.axes, term.table * stretch), by_axis) for term in estimate.terms()]
+    terms = [monotone.exactly(term, signs) for term in estimate.terms()]
+    terms = [filled(Term(term.axes, term.table * stretch), by_axis) for term in terms]
     # A purified pair is no longer monotone on its own, so rounding could undo a constraint.
     terms, means = centred(terms, by_axis) if signs else purified(terms, by_axis)
     return FittedTerms(
         schema=examples.schema,
         targets=examples.targets,
         intercept=estimate.intercept * stretch + shift + means,
-        terms=[monotone.exactly(term, signs) for term in terms],
+        terms=[monotone.exactly(term, signs) for term in terms],  # again, against rounding
         masses=masses,
         errors=[Term(term.axes, term.table * stretch) for term in errors],
         freedoms=np.array([draft.freedom for draft in estimate.drafts]),

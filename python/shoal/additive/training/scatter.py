@@ -25,7 +25,7 @@ from shoal.tables.values import Kind
 
 _MOST_ROWS_FOR_WIDTHS = 20_000
 _MOST_QUANTILES = 2000
-_LEAST_SIZE = 0.05  # of a residual, as a share of the mean size, so that no width falls to 0
+_LEAST_SIZE = 0.01  # of a residual, as a share of the mean size, so that no width falls to 0
 
 
 def learn_scatter(fitted: FittedTerms, block: Block, shifts: Array, run: Run) -> Scatter:
@@ -38,7 +38,7 @@ def learn_scatter(fitted: FittedTerms, block: Block, shifts: Array, run: Run) ->
     links = fitted.links(block.X, block.extra, block.n_threads)[:, 0] + shifts
     is_logarithmic = isinstance(loss, Deviance)
     if isinstance(loss, Deviance):
-        if loss.variance_power == 1 and np.allclose(targets, targets.round(), 1e-12, 1e-9):
+        if loss.variance_power == 1 and np.allclose(targets, targets.round(), 1e-12, 0):
             return _counts(targets, np.exp(links), counts)
         if not targets.all():
             return _amounts(targets, links, exposures, counts, loss.variance_power)

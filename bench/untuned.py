@@ -1,0 +1,94 @@
+"""Default models on a folder of tables, or on a million generated rows, on one thread.
+
+Usage: python bench/untuned.py FOLDER --models additive lightgbm ebm [--tables NAME ...] [--seeds N]
+       python bench/untuned.py friedman1 --models additive lightgbm
+
+The folder is as for suite.py. A loss is the log loss or the RMSE on a quarter of the rows, and a
+time is the processor's, for fitting and predicting. The first model is compared with the others.
+"""
+
+import argparse
+import time
+import warnings
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.datasets import make_friedman1
+from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
+
+from timing import describe_machine, geometric_mean
+
+# Each one's module, the start of its classes' names, and the arguments that keep it to one thread.
+MODELS: dict[str, tuple[str, str, dict[str, object]]] = {
+    "additive": ("shoal", "Additive", {"n_threads": 1}),
+    "lightgbm": ("lightgbm", "LGBM", {"n_jobs": 1, "verbose": -1}),
+    "ebm": ("interpret.glassbox", "ExplainableBoosting", {"n_jobs": 1}),
+}
+
+
+def problems(options: argparse.Namespace) -> Iterator[tuple[str, bool, list[Any]]]:
+    """Each one's name, whether it has classes, and X, X_test, y and y_test."""
+    if str(options.folder) == "friedman1":
+        X, y = make_friedman1(1_250_000, 30, noise=1, random_state=0)
+        yield "friedman1", False, train_test_split(X, y, train_size=10**6, random_state=0)
+        return
+    tasks = pd.read_csv(options.folder / "index.csv", index_col="name")["task"]
+    for name in options.tables or tasks.index:
+        X = pd.read_csv(options.folder / f"{name}.csv.gz")
+        y, has_classes = X.pop("target"), tasks[name] == "classification"
+        X = X.astype({name: "category" for name in X if X[name].dtype.kind not in "biuf"})
+        for seed in options.seeds:
+            strata = y if has_classes else None
+            parts = train_test_split(X, y, test_size=0.25, random_state=seed, stratify=strata)
+            yield name, has_classes, parts
+
+
+def measure(name: str, has_classes: bool, parts: list[Any]) -> dict[str, float]:
+    module, stem, arguments = MODELS[name]
+    kind = getattr(import_module(module), stem + ("Classifier" if has_classes else "Regressor"))
+    X, X_test, y, y_test = parts
+    start = time.process_time()
+    model = kind(**arguments).fit(X, y)
+    answers = model.predict_proba(X_test) if has_classes else model.predict(X_test)
+    seconds = time.process_time() - start
+    if has_classes:
+        return {"loss": log_loss(y_test, answers, labels=model.classes_), "seconds": seconds}
+    return {"loss": root_mean_squared_error(y_test, answers), "seconds": seconds}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--models", nargs="+", choices=MODELS, required=True)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--tables", nargs="+")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    threadpool_limits(1)
+    describe_machine()
+    results = [
+        {"table": table, "model": model, **measure(model, has_classes, parts)}
+        for table, has_classes, parts in problems(options)
+        for model in options.models
+    ]
+    table = pd.DataFrame(results).pivot_table(
+        index="table", columns="model", aggfunc=geometric_mean, sort=False
+    )
+    print(table.to_string(float_format="{:.4g}".format))
+    ours, *peers = options.models
+    for peer in peers:
+        losses = table["loss", ours] / table["loss", peer]
+        speeds = table["seconds", peer] / table["seconds", ours]
+        print(
+            f"{ours} against {peer}: {geometric_mean(losses):.3f} of the loss, at worst "
+            f"{losses.max():.2f} on {losses.idxmax()}; {geometric_mean(speeds):.3g} times as fast"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""Models of the classes that came after format 2 began. Each is pinned once, and then kept.
+
+PYTHONPATH=tests python tests/storage/newer.py
+"""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import shoal
+from shoal import AdditiveClassifier, AdditiveRegressor
+from storage import pinned
+from storage.tables import AMOUNT, CLASSES, MIXED, STEPS
+
+FOLDER = Path(__file__).with_name("added")
+TABLE = MIXED.assign(when=np.datetime64("2024-01-01") + 9 * STEPS)
+COUNTS = STEPS % 4
+
+FITS = {
+    "additive_classes": lambda: AdditiveClassifier(interactions=1).fit(TABLE, CLASSES),
+    "additive_monotone": lambda: AdditiveRegressor(
+        interactions=[(0, 1)], monotonic_cst={"when": -1}
+    ).fit(TABLE, AMOUNT),
+    "additive_counts": lambda: AdditiveRegressor(loss="poisson").fit(
+        TABLE, COUNTS, exposure=1 + STEPS / 9
+    ),
+    "additive_amounts": lambda: AdditiveRegressor(loss="tweedie").fit(TABLE, COUNTS * 1.5),
+}
+
+
+def record(model):
+    found = {"answers": pinned.answers(model, TABLE[:12]), "attributes": pinned.attributes(model)}
+    if hasattr(model, "effects"):
+        found["bands"] = pinned.plain(model.effects()["upper"].to_numpy()[::10])
+    return found
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    FOLDER.mkdir(exist_ok=True)
+    for name, fit in FITS.items():
+        if not (FOLDER / f"{name}.shoal").exists():
+            model = fit()
+            shoal.save(model, FOLDER / f"{name}.shoal")
+            (FOLDER / f"{name}.json").write_text(json.dumps(record(model)) + "\n")
