@@ -25,8 +25,14 @@ from timing import describe_machine, geometric_mean
 
 # Each one's module, the start of its classes' names, and the arguments that keep it to one thread.
 MODELS: dict[str, tuple[str, str, dict[str, object]]] = {
+    "shoal": ("shoal", "Shoal", {"n_threads": 1}),
     "additive": ("shoal", "Additive", {"n_threads": 1}),
     "lightgbm": ("lightgbm", "LGBM", {"n_jobs": 1, "verbose": -1}),
+    "catboost": (
+        "catboost",
+        "CatBoost",
+        {"thread_count": 1, "logging_level": "Silent", "allow_writing_files": False},
+    ),
     "ebm": ("interpret.glassbox", "ExplainableBoosting", {"n_jobs": 1}),
 }
 
@@ -52,6 +58,10 @@ def measure(name: str, has_classes: bool, parts: list[Any]) -> dict[str, float]:
     module, stem, arguments = MODELS[name]
     kind = getattr(import_module(module), stem + ("Classifier" if has_classes else "Regressor"))
     X, X_test, y, y_test = parts
+    if name == "catboost" and isinstance(X, pd.DataFrame):  # It takes no missing category.
+        texts = list(X.select_dtypes("category"))
+        X, X_test = (part.assign(**{c: part[c].cat.codes for c in texts}) for part in (X, X_test))
+        arguments = arguments | {"cat_features": texts}
     start = time.process_time()
     model = kind(**arguments).fit(X, y)
     answers = model.predict_proba(X_test) if has_classes else model.predict(X_test)

@@ -51,6 +51,7 @@ auto run_released(int n_threads, Function function) {
 
 void bind_additive(py::module_& module);
 void bind_boltzmann(py::module_& module);
+void bind_ensemble(py::module_& module);
 void bind_fourier(py::module_& module);
 void bind_ising(py::module_& module);
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from shoal.boltzmann.machine import BoltzmannMachine as BoltzmannMachine
     from shoal.boltzmann.separation import separate as separate
     from shoal.data.idx import read_idx as read_idx
+    from shoal.ensemble.estimators import ShoalClassifier as ShoalClassifier
+    from shoal.ensemble.estimators import ShoalRegressor as ShoalRegressor
     from shoal.exporting import export as export
     from shoal.fourier.estimators import FourierClassifier as FourierClassifier
     from shoal.fourier.estimators import FourierRegressor as FourierRegressor
@@ -33,6 +35,8 @@ _HOMES = {
     "FourierClassifier": "shoal.fourier.estimators",
     "FourierRegressor": "shoal.fourier.estimators",
     "IsingModel": "shoal.ising.model",
+    "ShoalClassifier": "shoal.ensemble.estimators",
+    "ShoalRegressor": "shoal.ensemble.estimators",
     "SpectralRegressor": "shoal.signals.model",
     "export": "shoal.exporting",
     "load": "shoal.saving.models",

@@ -1,48 +1,37 @@
-"""What the two additive estimators share: fitting, explaining and exporting."""
+"""What the two additive estimators share: fitting and explaining."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 
-from shoal._checks import Array, Seed, check_number, check_random_state
-from shoal._estimator import Estimator
+from shoal._checks import Array, check_random_state
 from shoal._progress import status
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal.additive import explaining
 from shoal.additive.examples import read_examples
 from shoal.additive.fitted import FittedTerms
+from shoal.additive.predicting import LinkEstimator, check_coverage
 from shoal.additive.settings import Interactions, Monotony, Structure
 from shoal.additive.training.design import Run
 from shoal.additive.training.fitting import fit_terms
-from shoal.exporting.plan import TablePlan
-from shoal.rows.base import Block, Rows
-from shoal.rows.opening import answer, open_rows
-from shoal.rows.targets import TargetCoding
+from shoal.rows.base import Block
+from shoal.rows.opening import open_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-class AdditiveEstimator(Estimator[FittedTerms]):
-    """A subclass says how its targets are coded, and turns the links into predictions."""
+class AdditiveEstimator(LinkEstimator[FittedTerms]):
+    """What the classifier and the regressor share."""
 
     _result_type = FittedTerms
 
     interactions: Interactions
     monotonic_cst: Monotony
-    random_state: Seed
-    n_threads: int | None
-    verbose: bool
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def effects(self, coverage: float = 0.95) -> pd.DataFrame:
         """Every term's whole table, with a confidence band of this coverage at each value.
@@ -86,16 +75,6 @@ class AdditiveEstimator(Estimator[FittedTerms]):
 
         return plot_explanation(self._fitted, row, exposure, ax)
 
-    def to_plan(self) -> TablePlan:
-        """The description from which `shoal.export` writes each format."""
-        fitted = self._fitted
-        link = fitted.targets.loss.link
-        return TablePlan(fitted.schema, fitted.intercept, fitted.terms, link, fitted.classes)
-
-    def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:
-        """The coding of these training rows' targets, and the rows with y encoded."""
-        raise NotImplementedError
-
     def _fit(
         self,
         X: ArrayLike,
@@ -110,18 +89,6 @@ class AdditiveEstimator(Estimator[FittedTerms]):
             structure = Structure.of(self.interactions, self.monotonic_cst, examples.schema)
             return self._adopt(fit_terms(examples, structure, Run(rng, n_threads, report)))
 
-    def _from_links(
-        self, X: ArrayLike, exposure: ArrayLike | None, convert: Callable[[Array], Array]
-    ) -> Array:
-        """Converts the links of X's predictions. For a Dask collection, that is done lazily."""
-        fitted = self._fitted
-
-        def converted(block: Block) -> Array:
-            return convert(fitted.links(*fitted.read(block), block.n_threads))
-
-        empty = convert(np.empty((0, len(fitted.intercept))))
-        return answer(converted, X, exposure, empty=empty, n_threads=self.n_threads)
-
     def _explain(self, X: ArrayLike, exposure: ArrayLike | None) -> pd.DataFrame:
         fitted = self._fitted
 
@@ -134,9 +101,3 @@ class AdditiveEstimator(Estimator[FittedTerms]):
         indexes = [index for _, index in found if isinstance(index, pd.Index)]
         index = indexes[0].append(indexes[1:]) if indexes else pd.RangeIndex(len(parts))
         return explaining.explanation(fitted, parts, index)
-
-
-def check_coverage(coverage: float) -> float:
-    if check_number("coverage", coverage, positive=True) >= 1:
-        raise ValueError(f"coverage must be under 1, such as 0.95, not {coverage!r}")
-    return float(coverage)

@@ -1,5 +1,6 @@
 """A fitted additive model, from the user's table to the links of its predictions."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,10 +8,12 @@ from typing import Self
 import numpy as np
 
 from shoal._checks import Array, State
+from shoal._estimator import Fitted
 from shoal.additive.examples import read_exposures, refuse_sparse
 from shoal.additive.layout import sum_of_terms
 from shoal.additive.purity import masses_of_axes, purified
 from shoal.additive.scatter import Scatter, scatter_from_state, scatter_to_state
+from shoal.exporting.plan import TablePlan
 from shoal.losses import Link
 from shoal.rows.base import Block
 from shoal.rows.targets import ClassCoding, TargetCoding
@@ -20,8 +23,57 @@ from shoal.tables.missing import columns_with_missing
 from shoal.tables.schema import Schema
 
 
+class FittedLinks(Fitted, ABC):
+    """A model whose outputs are the links of its predictions. Two classes have one output."""
+
+    schema: Schema
+    targets: TargetCoding
+    scatter: Scatter | None
+
+    @property
+    @abstractmethod
+    def n_outputs(self) -> int: ...
+
+    @abstractmethod
+    def unit_links(self, coded: Array, n_threads: int) -> Array:
+        """Rows by outputs, for an exposure of 1."""
+
+    @abstractmethod
+    def plan(self) -> TablePlan: ...
+
+    @property
+    def has_log_link(self) -> bool:
+        return self.targets.loss.link is Link.LOG
+
+    @property
+    def classes(self) -> Array | None:
+        return self.targets.classes if isinstance(self.targets, ClassCoding) else None
+
+    def code(self, X: TableLike) -> Array:
+        refuse_sparse(X)
+        coded = self.schema.code(X)
+        refuse_sparse(coded)
+        self.schema.warn_of_new_missing(columns_with_missing(coded), "has the column's mean effect")
+        return coded
+
+    def read(self, block: Block) -> tuple[Array, Array | None]:
+        """The coded rows and the exposures of a block, whose y is the user's exposure or None."""
+        coded = self.code(block.X)
+        if block.y is None:
+            return coded, None
+        return coded, read_exposures(block.y, len(coded), self.targets.loss)
+
+    def links(self, coded: Array, exposures: Array | None, n_threads: int) -> Array:
+        """Rows by outputs."""
+        links = self.unit_links(coded, n_threads)
+        if exposures is not None:
+            with np.errstate(divide="ignore"):
+                links += np.log(exposures)[:, None]
+        return links
+
+
 @dataclass(frozen=True)
-class FittedTerms:
+class FittedTerms(FittedLinks):
     """The link of a prediction is the intercept, plus the terms, plus the exposure's logarithm.
 
     Two classes have one output, the second's log odds. The curves come first, in the order of their
@@ -58,40 +110,25 @@ class FittedTerms:
             names.append(name)
         return names
 
-    @property
-    def has_log_link(self) -> bool:
-        return self.targets.loss.link is Link.LOG
-
-    @property
-    def classes(self) -> Array | None:
-        return self.targets.classes if isinstance(self.targets, ClassCoding) else None
-
     def name_of(self, axis: Axis) -> str:
         names = self.schema.names
         name = f"x{axis.column}" if names is None else str(names[axis.column])
         return f"{name} ({CYCLES[axis.cycle].title})" if axis.cycle else name
 
-    def code(self, X: TableLike) -> Array:
-        refuse_sparse(X)
-        coded = self.schema.code(X)
-        refuse_sparse(coded)
-        self.schema.warn_of_new_missing(columns_with_missing(coded), "has the column's mean effect")
-        return coded
+    @property
+    def n_outputs(self) -> int:
+        return len(self.intercept)
 
-    def read(self, block: Block) -> tuple[Array, Array | None]:
-        """The coded rows and the exposures of a block, whose y is the user's exposure or None."""
-        coded = self.code(block.X)
-        if block.y is None:
-            return coded, None
-        return coded, read_exposures(block.y, len(coded), self.targets.loss)
+    @property
+    def n_parameters(self) -> int:
+        return self.n_outputs + sum(term.table.size for term in self.terms)
 
-    def links(self, coded: Array, exposures: Array | None, n_threads: int) -> Array:
-        """Rows by outputs."""
-        links = sum_of_terms(self.terms, coded, n_threads) + self.intercept
-        if exposures is not None:
-            with np.errstate(divide="ignore"):
-                links += np.log(exposures)[:, None]
-        return links
+    def unit_links(self, coded: Array, n_threads: int) -> Array:
+        return sum_of_terms(self.terms, coded, n_threads) + self.intercept
+
+    def plan(self) -> TablePlan:
+        link = self.targets.loss.link
+        return TablePlan(self.schema, self.intercept, self.terms, link, self.classes)
 
     def importances(self) -> Array:
         """The mean size of each term's effect on the training rows, and on the outputs."""
@@ -112,7 +149,7 @@ class FittedTerms:
             "term_names_": self.names,
             "intercept_": self.intercept if len(self.intercept) > 1 else float(self.intercept[0]),
             "feature_importances_": by_column / (by_column.sum() or 1),
-            "n_parameters_": len(self.intercept) + sum(term.table.size for term in self.terms),
+            "n_parameters_": self.n_parameters,
         }
 
     def to_state(self) -> State:

@@ -26,6 +26,12 @@ def is_verbose() -> bool:
     return sys.stderr.isatty()
 
 
+def hint(text: str) -> None:
+    """Only a person at a terminal sees it."""
+    if is_verbose():
+        print(f"Hint: {text}", file=sys.stderr)
+
+
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
     """Before any long work: each can be written, and is no input or other output."""
     taken = [Path(path).resolve() for path in inputs]

@@ -34,7 +34,7 @@ def export(model: object, format: str, *, name: str = "shoal") -> str | bytes:
         raise ValueError(f"name must be a C identifier, not {name!r}")
     if not isinstance(model, Exportable):
         raise ValueError(
-            "only the additive, Fourier and spectral estimators can be exported, not "
+            "only the Shoal, additive, Fourier and spectral estimators can be exported, not "
             f"{type(model).__name__}"
         )
     plan = model.to_plan()

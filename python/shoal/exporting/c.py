@@ -8,7 +8,7 @@ from string import ascii_letters, digits
 import numpy as np
 
 from shoal._checks import Array
-from shoal.exporting.plan import AnyPlan, Input, Plan, TablePlan
+from shoal.exporting.plan import AnyPlan, Input, LayerPlan, Plan, TablePlan
 from shoal.losses import Link
 from shoal.tables.axes import CYCLES, Axis, CategoryAxis
 
@@ -99,6 +99,15 @@ static void {name}_add(double *y, const double *table, long width, double row, d
     double above = upper[k] + across * (upper[k + next] - upper[k]);
     double below = lower[k] + across * (lower[k + next] - lower[k]);
     y[k] += above + down * (below - above);
+  }}
+}}
+"""
+_LAYER = """\
+/* Adds x times a matrix to y, and then the biases, which are the matrix's last row. */
+static void {name}_layer(double *y, const double *matrix, const double *x, long n, long width) {{
+  for (long j = 0; j <= n; ++j) {{
+    double factor = j < n ? x[j] : 1;
+    for (long i = 0; i < width; ++i) y[i] += factor * matrix[j * width + i];
   }}
 }}
 """
@@ -255,6 +264,17 @@ def _sum_of_tables(plan: TablePlan, name: str) -> list[str]:
         body.append(f"  {name}_add({outputs}, {label}, {width}, at[{places[first]}], {column});")
 
     helpers = [_ADD.format(name=name, n=n_tables)]
+    for number, network in enumerate(plan.networks):
+        own_constants, own_body = _layers(network, f"{name}_net{number}", places, outputs, name)
+        constants += own_constants
+        body += own_body
+    if plan.networks:
+        slot_width = len(plan.networks[0].inputs[0].table)
+        helpers += [
+            _ADD.format(name=f"{name}_input", n=slot_width),
+            _cosine(name, is_single=False),
+            _LAYER.format(name=name),
+        ]
     for helper, call in ((_LOCATE, "locate"), (_LEVEL, "level"), (_PLACE, "place")):
         if any(f"{name}_{call}(" in line for line in body):
             helpers.append(helper.format(name=name))
@@ -268,6 +288,28 @@ def _sum_of_tables(plan: TablePlan, name: str) -> list[str]:
         "  long i;" if plan.classes is None else "  long i, j, best = 0;",
         *body,
     ]
+
+
+def _layers(
+    network: LayerPlan, label: str, places: dict[Axis, int], outputs: str, name: str
+) -> tuple[list[str], list[str]]:
+    """One network's constants, and a block that adds its outputs to `outputs`."""
+    constants = []
+    sizes = (f"h{depth}[{len(matrix)}] = {{0}}" for depth, (matrix, _) in enumerate(network.layers))
+    body = ["  {", f"    double {', '.join(sizes)};"]
+    for slot, term in enumerate(network.inputs):
+        constants.append(_constants(f"{label}_input{slot}", term.table.T, "double"))
+        to, position = f"h0 + {slot * len(term.table)}", f"at[{places[term.axes[0]]}]"
+        body.append(f"    {name}_input_add({to}, {label}_input{slot}, 1, {position}, 0);")
+    for depth, (matrix, biases) in enumerate(network.layers):
+        is_last = depth == len(network.layers) - 1
+        weights = np.vstack([matrix, biases]) / (1 if is_last else math.tau)
+        constants.append(_constants(f"{label}_layer{depth}", weights, "double"))
+        to, (height, width) = outputs if is_last else f"h{depth + 1}", matrix.shape
+        body.append(f"    {name}_layer({to}, {label}_layer{depth}, h{depth}, {height}, {width});")
+        if not is_last:
+            body.append(f"    for (i = 0; i < {width}; ++i) {to}[i] = {name}_cos({to}[i]);")
+    return constants, [*body, "  }"]
 
 
 def _position(axis: Axis, label: str, name: str) -> str:

@@ -6,7 +6,7 @@ from itertools import compress, pairwise
 import numpy as np
 
 from shoal._checks import Array
-from shoal.exporting.plan import AnyPlan, Input, Plan, TablePlan
+from shoal.exporting.plan import AnyPlan, Input, LayerPlan, Plan, TablePlan
 from shoal.losses import Link
 from shoal.tables.axes import CYCLES, Axis, CategoryAxis, NumberAxis
 
@@ -67,7 +67,39 @@ def _sum_of_tables(plan: TablePlan) -> str:
             for term in plan.terms
         ]
         outputs.append(_grouped([repr(constant), *terms]))
-    return outputs[0] if len(outputs) == 1 else f"Matrix([{', '.join(outputs)}])"
+    networks = [_layers(plan, network) for network in plan.networks]
+    if len(outputs) == 1:
+        return _joined([outputs[0], *(_call("sum", network) for network in networks)])
+    text = f"Matrix([{', '.join(outputs)}])"
+    for network in networks:
+        text = _call("add", text, network)
+    return text
+
+
+def _layers(plan: TablePlan, network: LayerPlan) -> str:
+    """SymPy would multiply the layers out, to millions of terms, so they are left to NumPy."""
+    inputs = [_slot(plan, table, term.axes[0]) for term in network.inputs for table in term.table]
+    text = f"Matrix([{', '.join(inputs)}])"
+    for depth, (matrix, biases) in enumerate(network.layers):
+        product = _call(
+            "dot", f"Matrix({matrix.T.tolist()})", _call("cos", text) if depth else text
+        )
+        text = _call("add", product, f"Matrix({biases.tolist()})")
+    return text
+
+
+def _slot(plan: TablePlan, table: Array, axis: Axis) -> str:
+    if isinstance(axis, CategoryAxis):
+        return _curve(plan, table, axis)
+    *values, missing = table.tolist()
+    knots = f"Tuple{tuple(axis.knots.tolist())}"
+    known = _call("interp", _variable(plan, axis), knots, f"Tuple{tuple(values)}")
+    return _piecewise([(repr(missing), test) for test in _missing_test(plan, axis)], known)
+
+
+def _call(function: str, *arguments: str) -> str:
+    """Of one of NumPy's functions, which `lambdify` finds by its name."""
+    return f"Function('{function}')({', '.join(arguments)})"
 
 
 def _curve(plan: TablePlan, table: Array, axis: Axis) -> str:
@@ -158,7 +190,7 @@ def _piecewise(pieces: list[tuple[str, str]], otherwise: str) -> str:
 
 
 def _is_missing(x: str) -> str:
-    return f"Eq(Function('isnan')({x}), 1)"
+    return f"Eq({_call('isnan', x)}, 1)"
 
 
 def _notes(plan: AnyPlan) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shoal.exporting.plan import AnyPlan, Input, Plan, TablePlan
 from shoal.losses import Link
-from shoal.tables.axes import CYCLES, SECONDS_A_DAY, Axis, CategoryAxis, Cycle
+from shoal.tables.axes import CYCLES, SECONDS_A_DAY, Axis, CategoryAxis, Cycle, Term
 
 try:
     from onnx import TensorProto, helper, numpy_helper
@@ -80,18 +80,25 @@ def _sum_of_tables(add: _Graph, plan: TablePlan) -> str:
     neighbours = {axis: _neighbours(add, axis) for axis in plan.axes}
     total = add("Identity", plan.intercept)
     for term in plan.terms:
-        cells, weights = neighbours[term.axes[0]]
-        for second in term.axes[1:]:
-            across, shares = neighbours[second]
-            rows = add("Mul", add("Unsqueeze", cells, [2]), np.int64(second.n_nodes))
-            cells = add("Flatten", add("Add", rows, add("Unsqueeze", across, [1])))
-            weights = add("Mul", add("Unsqueeze", weights, [2]), add("Unsqueeze", shares, [1]))
-            weights = add("Flatten", weights)
-        values = add("Gather", term.table.reshape(len(term.table), -1).T, cells)
-        weighted = add("Mul", values, add("Unsqueeze", weights, [2]))
-        effect = add("ReduceSum", weighted, [1], keepdims=0)
-        total = add("Add", total, effect)
+        total = add("Add", total, _term(add, term, neighbours))
+    for network in plan.networks:
+        values = add("Concat", *(_term(add, term, neighbours) for term in network.inputs), axis=1)
+        for matrix, phases in network.layers[:-1]:
+            values = add("Sin", add("Gemm", values, matrix, phases + np.pi / 2))
+        total = add("Add", total, add("Gemm", values, *network.layers[-1]))
     return total if len(plan.intercept) == plan.n_outputs else add("Mul", total, [0.0, 1.0])
+
+
+def _term(add: _Graph, term: Term, neighbours: dict[Axis, tuple[str, str]]) -> str:
+    cells, weights = neighbours[term.axes[0]]
+    for second in term.axes[1:]:
+        across, shares = neighbours[second]
+        rows = add("Mul", add("Unsqueeze", cells, [2]), np.int64(second.n_nodes))
+        cells = add("Flatten", add("Add", rows, add("Unsqueeze", across, [1])))
+        weights = add("Mul", add("Unsqueeze", weights, [2]), add("Unsqueeze", shares, [1]))
+        weights = add("Flatten", weights)
+    values = add("Gather", term.table.reshape(len(term.table), -1).T, cells)
+    return add("ReduceSum", add("Mul", values, add("Unsqueeze", weights, [2])), [1], keepdims=0)
 
 
 def _neighbours(add: _Graph, axis: Axis) -> tuple[str, str]:

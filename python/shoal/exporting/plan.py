@@ -4,6 +4,7 @@ A network has a `Plan`, and an additive model a `TablePlan`. Each gives outputs,
 are the inverse of the link at those.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias, runtime_checkable
 
@@ -62,8 +63,17 @@ class Plan(_OfTable):
 
 
 @dataclass(frozen=True)
+class LayerPlan:
+    """A network with several layers. Its inputs are the outputs of some curves, end to end."""
+
+    inputs: list[Term]
+    # Each is a matrix of inputs by outputs, and the biases. Cosines follow all but the last.
+    layers: list[tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
 class TablePlan(_OfTable):
-    """The outputs are the intercept plus the terms.
+    """The outputs are the intercept, plus the terms, plus the outputs of any networks.
 
     Two classes have a single table in each term, which is the second's. The first's output is 0.
     """
@@ -72,6 +82,7 @@ class TablePlan(_OfTable):
     terms: list[Term]
     link: Link
     classes: Array | None
+    networks: Sequence[LayerPlan] = ()
 
     @property
     def n_outputs(self) -> int:
@@ -79,7 +90,8 @@ class TablePlan(_OfTable):
 
     @property
     def axes(self) -> list[Axis]:
-        return list(dict.fromkeys(axis for term in self.terms for axis in term.axes))
+        terms = [*self.terms, *(term for network in self.networks for term in network.inputs)]
+        return list(dict.fromkeys(axis for term in terms for axis in term.axes))
 
 
 AnyPlan: TypeAlias = Plan | TablePlan

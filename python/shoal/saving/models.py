@@ -5,6 +5,7 @@ from typing import Any
 from shoal.additive.estimators import AdditiveClassifier, AdditiveRegressor
 from shoal.boltzmann.classifier import BoltzmannClassifier
 from shoal.boltzmann.machine import BoltzmannMachine
+from shoal.ensemble.estimators import ShoalClassifier, ShoalRegressor
 from shoal.fourier.estimators import FourierClassifier, FourierRegressor
 from shoal.ising.model import IsingModel
 from shoal.saving import from_version_1
@@ -22,6 +23,8 @@ MODELS: dict[str, Any] = {
     "FourierClassifier": FourierClassifier,
     "FourierRegressor": FourierRegressor,
     "IsingModel": IsingModel,
+    "ShoalClassifier": ShoalClassifier,
+    "ShoalRegressor": ShoalRegressor,
     "SpectralRegressor": SpectralRegressor,
 }
 # Each turns the content of a file of this version into that of the next.

@@ -4,7 +4,7 @@ A large table's knots, pairs and smoothness are found on a sample. Only the last
 the rows, which may be on a cluster.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,27 +19,50 @@ from shoal.additive.training import monotone
 from shoal.additive.training.bands import standard_errors
 from shoal.additive.training.design import Draft, Estimate, Run
 from shoal.additive.training.evidence import settle
-from shoal.additive.training.folds import held_out_shifts
+from shoal.additive.training.folds import Folds, held_out_shifts
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.pairs import best_pairs, named_pairs, without_weak_pairs
 from shoal.additive.training.priors import Role, curve_prior
-from shoal.additive.training.quantiles import BlurredQuantile, recentred
+from shoal.additive.training.quantiles import BlurredQuantile
 from shoal.additive.training.scales import Scale, choose_scales
 from shoal.additive.training.scatter import learn_scatter
-from shoal.losses import Link, Loss, Quantile
+from shoal.additive.training.units import in_users_units, link_scale
+from shoal.losses import Loss, Quantile
 from shoal.rows.base import Block, Rows
 from shoal.rows.memory import MemoryRows
-from shoal.rows.targets import NumberCoding
+from shoal.rows.targets import ClassCoding
 from shoal.tables.axes import Term
 
 _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 10_000, 100_000
 _MOST_SAMPLED_CELLS = 10**7
+_N_FOLDS = 5
 _ROUGH, _FINE = 0.1, 0.02  # tolerances, in nats for each effective parameter
 # What a pair needs to survive each pruning. At the first, its size has not yet settled.
 _PAIR_STRENGTHS = (-np.inf, 1.5, 1.5)
 
 
+@dataclass(frozen=True)
+class Solution:
+    """The terms as training has left them, for the encoded targets."""
+
+    scales: list[Scale]
+    objective: Objective  # on all the rows
+    free: Estimate  # without the constraints
+    estimate: Estimate
+    signs: monotone.Signs
+    masses: list[Term]
+    errors: list[Term]
+
+
 def fit_terms(examples: Examples, structure: Structure, run: Run) -> FittedTerms:
+    solution = solve(examples, structure, run)
+    if isinstance(examples.targets, ClassCoding):
+        return _as_fitted(examples, solution)
+    folds = Folds.of(examples.rows, _N_FOLDS, _N_FOLDS, run.rng)
+    return finish(examples, solution, folds, run)[0]
+
+
+def solve(examples: Examples, structure: Structure, run: Run) -> Solution:
     schema, targets = examples.schema, examples.targets
     n_outputs = 1 if targets.n_outputs == 2 else targets.n_outputs
     if structure.signs and n_outputs > 1:
@@ -69,19 +92,30 @@ def fit_terms(examples: Examples, structure: Structure, run: Run) -> FittedTerms
     free = estimate
     if structure.signs:
         estimate = monotone.constrain(objective, estimate, structure.signs, run)
-    if not isinstance(targets, NumberCoding):
-        return _in_users_units(examples, estimate, masses, errors, structure.signs)
+    return Solution(scales, objective, free, estimate, structure.signs, masses, errors)
 
-    run.report("finding the prediction intervals")
-    shifts = np.zeros(len(sample.block))
-    if is_whole:  # A table that had to be sampled is too large to be overfitted.
-        shifts = held_out_shifts(sample.block, objective.loss, free, run)[:, 0]
-    if isinstance(targets.loss, Quantile):
-        estimate = recentred(estimate, targets.loss, sample.block, shifts)
-    fitted = _in_users_units(examples, estimate, masses, errors, structure.signs)
-    stretch, _ = _link_scale(examples)
-    scatter = learn_scatter(fitted, _in_users_terms(sample.block, examples), stretch * shifts, run)
-    return replace(fitted, scatter=scatter)
+
+def finish(
+    examples: Examples, solution: Solution, folds: Folds, run: Run
+) -> tuple[FittedTerms, Array]:
+    """The model, and the outputs that the held rows get from fits that have not seen them."""
+    run.report("predicting held-out rows")
+    estimate, held, loss = solution.estimate, folds.held, examples.targets.loss
+    outputs = sum_of_terms(estimate.terms(), held.X, run.n_threads) + estimate.intercept
+    outputs += held_out_shifts(solution.objective, solution.free, folds, run)
+    if isinstance(loss, Quantile):
+        # The blur pushes a quantile outwards, and overfitting pulls it inwards.
+        offset = loss.best_constant(held.y - outputs, held.weights)
+        solution = replace(
+            solution, estimate=replace(estimate, intercept=estimate.intercept + offset)
+        )
+        outputs += offset
+    fitted = _as_fitted(examples, solution)
+    if fitted.classes is None:
+        run.report("finding the prediction intervals")
+        block, links = in_users_units(examples, held, outputs)
+        fitted = replace(fitted, scatter=learn_scatter(examples.schema, loss, block, links, run))
+    return fitted, outputs
 
 
 class _Search:
@@ -93,7 +127,7 @@ class _Search:
         self._block, self._loss, self._scales, self._run = sample.block, loss, scales, run
         self.objective = Objective.of(sample, loss, n_outputs)
         curves = [Draft.start((scale.axis,), curve_prior(scale), n_outputs) for scale in scales]
-        self.estimate = Estimate(curves, _first_intercept(sample.block, loss, n_outputs))
+        self.estimate = Estimate(curves, first_intercept(sample.block, loss, n_outputs))
 
     def find_terms(self, structure: Structure, total_weight: float) -> None:
         self._settle(self.estimate.drafts, _ROUGH)
@@ -143,7 +177,7 @@ def _smoother(estimate: Estimate, sampled_share: float) -> Estimate:
     return replace(estimate, drafts=drafts)
 
 
-def _first_intercept(block: Block, loss: Loss, n_outputs: int) -> Array:
+def first_intercept(block: Block, loss: Loss, n_outputs: int) -> Array:
     if block.y.ndim == 2:  # Numbers have been encoded so that 0 predicts their mean.
         is_quantile = isinstance(loss, Quantile)
         return loss.best_constant(block.y, block.weights) if is_quantile else np.zeros(1)
@@ -161,37 +195,9 @@ def _ends(coded: Array) -> Array:
     return np.array([np.fmin.reduce(coded), np.fmax.reduce(coded)])
 
 
-def _link_scale(examples: Examples) -> tuple[float, float]:
-    """The link of a prediction is the training output times the first, plus the second."""
-    targets = examples.targets
-    if not isinstance(targets, NumberCoding):
-        return 1.0, 0.0
-    stretch = float(targets.scale)
-    if targets.loss.link is Link.LOG:
-        return stretch or 1.0, float(targets.mean) - np.log(examples.mean_exposure or 1.0)
-    return stretch, float(targets.mean)
-
-
-def _in_users_terms(block: Block, examples: Examples) -> Block:
-    """With y as a vector in its own unit, and the exposures in theirs."""
-    assert isinstance(examples.targets, NumberCoding)
-    mean, scale, encoded = examples.targets.mean, examples.targets.scale, block.y[:, 0]
-    if examples.targets.loss.link is not Link.LOG:
-        return block.having(y=encoded * scale + mean)
-    if examples.mean_exposure is None:
-        return block.having(y=encoded * np.exp(mean))
-    totals = encoded * np.exp(mean) * block.extra
-    return block.having(y=totals, extra=block.extra * examples.mean_exposure)
-
-
-def _in_users_units(
-    examples: Examples,
-    estimate: Estimate,
-    masses: list[Term],
-    errors: list[Term],
-    signs: monotone.Signs,
-) -> FittedTerms:
-    stretch, shift = _link_scale(examples)
+def _as_fitted(examples: Examples, solution: Solution) -> FittedTerms:
+    estimate, signs, masses = solution.estimate, solution.signs, solution.masses
+    stretch, shift = link_scale(examples)
     by_axis = masses_of_axes(masses)
     terms = [monotone.exactly(term, signs) for term in estimate.terms()]
     terms = [filled(Term(term.axes, term.table * stretch), by_axis) for term in terms]
@@ -203,7 +209,7 @@ def _in_users_units(
         intercept=estimate.intercept * stretch + shift + means,
         terms=[monotone.exactly(term, signs) for term in terms],  # again, against rounding
         masses=masses,
-        errors=[Term(term.axes, term.table * stretch) for term in errors],
+        errors=[Term(term.axes, term.table * stretch) for term in solution.errors],
         freedoms=np.array([draft.freedom for draft in estimate.drafts]),
         has_exposure=examples.mean_exposure is not None,
     )

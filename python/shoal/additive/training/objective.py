@@ -60,6 +60,14 @@ class Objective:
         wanted = [places.get(axis, axis) for axis in axes]
         return replace(self, rows=self.rows.map(_place, wanted), axes=axes)
 
+    def without(self, folds: Rows, left_out: list[int]) -> Self:
+        """The rows of these folds lose their weight. The y of `folds` is each row's fold."""
+
+        def reweighted(block: Block, own: Block) -> Block:
+            return block.having(weights=block.counts * ~np.isin(own.y, left_out))
+
+        return replace(self, rows=self.rows.map_with([folds], reweighted))
+
     def expand(self, layout: Layout, tables: Array, intercept: Array) -> "Expansion":
         rows = self.rows.map(_differentiate, self.loss, layout, tables, intercept)
         return Expansion(rows, *rows.sum(_totals))
@@ -108,6 +116,18 @@ class Expansion:
         return self.rows.sum(_uneven_noise, layout, usual)
 
 
+def row_weights(block: Block) -> Array:
+    """Of the losses of rows whose `extra` is their exposures, or None."""
+    return block.counts if block.extra is None else block.counts * block.extra
+
+
+def row_losses(loss: Loss, targets: Array, outputs: Array) -> Array:
+    if loss.link is Link.SOFTMAX and outputs.shape[1] == 1:
+        return np.logaddexp(0, np.where(targets, -outputs[:, 0], outputs[:, 0]))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return loss.value(targets, outputs).sum(axis=1)
+
+
 def _place(block: Block, wanted: list[int | Axis]) -> Block:
     known = block.extra.positions
     positions = tuple(
@@ -118,8 +138,7 @@ def _place(block: Block, wanted: list[int | Axis]) -> Block:
 
 
 def _weights(block: Block) -> Array:
-    exposures = block.extra.exposures
-    return block.counts if exposures is None else block.counts * exposures
+    return row_weights(block.having(extra=block.extra.exposures))
 
 
 def _masses(block: Block, layout: Layout) -> tuple[Array, float]:
@@ -148,7 +167,7 @@ def _differentiate(
                 slopes.T * weights[part],
                 bends.T * weights[part],
             )
-        squared_gradient = float(np.einsum("kr,kr,r->", gradient, gradient, 1 / counts))
+        squared_gradient = float(np.einsum("kr,kr,r->", gradient, gradient, 1 / (counts + 1e-300)))
         probabilities = softmax(outputs, axis=0) if len(outputs) > 1 else None
     working = replace(
         block.extra,
@@ -163,7 +182,7 @@ def _differentiate(
 def _derivatives(loss: Loss, targets: Array, outputs: Array) -> tuple[Array, Array, Array]:
     if loss.link is Link.SOFTMAX and outputs.shape[1] == 1:
         chances = expit(outputs)
-        losses = np.logaddexp(0, np.where(targets[:, None], -outputs, outputs))
+        losses = row_losses(loss, targets, outputs)[:, None]
         return losses, chances - targets[:, None], chances * (1 - chances)
     return (
         loss.value(targets, outputs),

@@ -1,16 +1,13 @@
 """The pinball loss has no curvature, so Newton's method fits a slightly blurred one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
 from shoal._checks import Array
-from shoal.additive.layout import sum_of_terms
-from shoal.additive.training.design import Estimate
-from shoal.losses import Link, Quantile, RegressionLoss
-from shoal.rows.base import Block
+from shoal.losses import Link, RegressionLoss
 
 _LEAST_WIDTH = 1e-4  # The targets have been standardised.
 _USUAL_SHARE = 0.25  # of the curvature
@@ -52,13 +49,3 @@ class BlurredQuantile(RegressionLoss):
         chances = expit((outputs - targets) / self.width)
         own = chances * (1 - chances) / self.width
         return (1 - _USUAL_SHARE) * own + _USUAL_SHARE * self.usual_curvature
-
-
-def recentred(estimate: Estimate, loss: Quantile, block: Block, shifts: Array) -> Estimate:
-    """Moves the intercept, so that the right share of new rows lies below the prediction.
-
-    The blur pushes a quantile outwards, and overfitting pulls it inwards. `shifts` are the changes
-    in the rows' outputs when they are held out.
-    """
-    outputs = sum_of_terms(estimate.terms(), block.X, block.n_threads) + shifts[:, None]
-    return replace(estimate, intercept=loss.best_constant(block.y - outputs, block.weights))

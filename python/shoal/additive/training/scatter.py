@@ -7,7 +7,6 @@ from scipy.optimize import brentq
 
 from shoal._checks import Array
 from shoal.additive.examples import sample_of
-from shoal.additive.fitted import FittedTerms
 from shoal.additive.layout import Layout, as_terms, sum_of_terms
 from shoal.additive.purity import filled, masses_of_axes
 from shoal.additive.scatter import Amounts, Counts, Residuals, Scatter, width_columns
@@ -16,7 +15,7 @@ from shoal.additive.training.evidence import settle
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role, curve_prior
 from shoal.additive.training.scales import choose_scales
-from shoal.losses import Deviance, Gamma
+from shoal.losses import Deviance, Gamma, Loss
 from shoal.rows.base import Block
 from shoal.rows.memory import MemoryRows
 from shoal.tables.axes import Term
@@ -28,14 +27,13 @@ _MOST_QUANTILES = 2000
 _LEAST_SIZE = 0.01  # of a residual, as a share of the mean size, so that no width falls to 0
 
 
-def learn_scatter(fitted: FittedTerms, block: Block, shifts: Array, run: Run) -> Scatter:
+def learn_scatter(schema: Schema, loss: Loss, block: Block, links: Array, run: Run) -> Scatter:
     """The block has coded rows, their targets, and as `extra` their exposures or None.
 
-    They are training rows, and `shifts` are the changes in their links when they are held out.
+    `links` are those of their predictions, by fits that had not seen them.
     """
-    loss, targets, counts = fitted.targets.loss, block.y, block.counts
+    targets, counts = block.y, block.counts
     exposures = np.ones(len(block)) if block.extra is None else block.extra
-    links = fitted.links(block.X, block.extra, block.n_threads)[:, 0] + shifts
     is_logarithmic = isinstance(loss, Deviance)
     if isinstance(loss, Deviance):
         if loss.variance_power == 1 and np.allclose(targets, targets.round(), 1e-12, 0):
@@ -46,7 +44,7 @@ def learn_scatter(fitted: FittedTerms, block: Block, shifts: Array, run: Run) ->
 
     residuals = targets - links
     columns = width_columns(block.X, links, exposures)
-    terms = _width_terms(block.having(X=columns, y=residuals, extra=None), fitted.schema, run)
+    terms = _width_terms(block.having(X=columns, y=residuals, extra=None), schema, run)
     standardised = residuals / np.exp(sum_of_terms(terms, columns, run.n_threads)[:, 0])
     return Residuals(is_logarithmic, terms, *_distribution(standardised, counts))
 

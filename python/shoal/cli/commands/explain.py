@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import shoal
+from shoal._warnings import warn
 from shoal.cli.options import (
     JsonOption,
     ModelArgument,
@@ -51,7 +52,14 @@ def explain(
         raise ValueError(f"name an .html or a .csv file, and not {output.name!r}")
     if is_page and is_json:
         raise ValueError("--json cannot go into an .html file")
-    fitted = shoal.load(model)
+    fitted, title = shoal.load(model), model.name
+    if isinstance(fitted, shoal.ShoalClassifier | shoal.ShoalRegressor):
+        warn(
+            f"This shows only the additive part, whose weight is {fitted.additive_share_:.0%}. Its "
+            "predictions are not those of shoal predict.",
+            UserWarning,
+        )
+        fitted, title = fitted.additive_, f"The additive part of {model.name}"
     if not isinstance(fitted, shoal.AdditiveClassifier | shoal.AdditiveRegressor):
         raise ValueError(
             f"{model} is a {type(fitted).__name__}, which has no terms to show. "
@@ -65,7 +73,7 @@ def explain(
     if is_page:
         from shoal.cli.page import write_page
 
-        page = write_page(fitted, model.name, sheet)
+        page = write_page(fitted, title, sheet)
         with destination(output) as file:
             file.write(page.encode(errors="replace"))
     elif sheet is None and output is None:

@@ -18,7 +18,7 @@ def export(
     output: OutputOption = None,
     name: Annotated[str, typer.Option(help="Starts the C identifiers.")] = "shoal",
 ) -> None:
-    """Write an additive, Fourier or spectral model as C, a formula, ONNX or SQL.
+    """Write a shoal, additive, Fourier or spectral model as C, a formula, ONNX or SQL.
 
     Example: shoal export houses.shoal --format c -o houses.c
     """

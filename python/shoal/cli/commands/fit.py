@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from shoal.cli.commands.info import blend_facts
 from shoal.cli.options import (
     CheckpointOption,
     DataArgument,
@@ -22,13 +23,13 @@ from shoal.cli.options import (
     read,
     reads_table,
 )
-from shoal.cli.output import check_outputs, is_verbose, report
+from shoal.cli.output import check_outputs, hint, is_verbose, report
 
 if TYPE_CHECKING:
     from shoal.losses import RegressionLoss
     from shoal.tables.files.sheet import Sheet
 
-Family = StrEnum("Family", ["additive", "fourier", "boltzmann"])
+Family = StrEnum("Family", ["shoal", "additive", "fourier", "boltzmann"])
 Task = StrEnum("Task", ["classification", "regression", "labels"])
 
 _SIGNS = dict.fromkeys(["up", "increasing", "+", "+1", "1"], 1)
@@ -48,8 +49,8 @@ def fit(
         Family | None,
         typer.Option(
             case_sensitive=False,
-            help="additive can be explained. By default, boltzmann for several yes/no targets, "
-            "else fourier.",
+            help="shoal is the most accurate, and additive can be explained. By default, boltzmann "
+            "for several yes/no targets, else fourier.",
         ),
     ] = None,
     task: Annotated[
@@ -69,7 +70,7 @@ def fit(
     ] = None,
     exposure: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN", help="For additive: what the target grows in step with."),
+        typer.Option(metavar="COLUMN", help="What the target grows in step with, such as years."),
     ] = None,
     monotone: Annotated[
         list[str] | None,
@@ -98,14 +99,16 @@ def fit(
 
     A first fit is scored on a held-out fifth of the rows. The saved one has seen them all.
 
-    Example: shoal fit houses.csv --target price -o houses.shoal
+    Example: shoal fit houses.csv --target price --model shoal -o houses.shoal
     """
     check_outputs([output, checkpoint], [data])
     family = model.value if model else None
     if exposure is not None or monotone or interactions is not None:
         family = family or "additive"
-        if family != "additive":
-            raise ValueError("--exposure, --monotone and --interactions need --model additive")
+    if exposure is not None and family not in ("shoal", "additive"):
+        raise ValueError("--exposure needs --model shoal or --model additive")
+    if (monotone or interactions is not None) and family != "additive":
+        raise ValueError("--monotone and --interactions need --model additive")
     if checkpoint and family == "additive":
         raise ValueError("an additive model is fitted in one go, and takes no --checkpoint")
     with ExitStack() as stack:
@@ -149,6 +152,8 @@ def fit(
             problem = from_folder.read_problem(frame, sheet, request)
         if prune is not None and problem.family != "fourier":
             raise ValueError("--prune is for Fourier networks")
+        if family is None and problem.family == "fourier" and len(request.targets) == 1:
+            hint("--model shoal is usually more accurate than the default, and faster.")
         choices: dict[str, object] = {
             "seed": seed,
             "task": problem.task,
@@ -156,6 +161,8 @@ def fit(
             "prune": prune,
             "loss": repr(request.loss),
         }
+        if exposure is not None:
+            choices["exposure"] = exposure
         progress = keeping_progress(checkpoint, output, choices, problem.data_forms)
         with nullcontext() if family == "additive" else progress as journal:
             effort = Effort(seed, threads, is_verbose(), prune, journal)
@@ -171,6 +178,7 @@ def fit(
         "rows": n_rows,
         "columns": fitted.table_["kinds"],
         **measured,
+        **blend_facts(fitted),
         "parameters": getattr(fitted, "n_parameters_", None),
         "saved": str(output),
     }

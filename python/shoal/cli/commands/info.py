@@ -28,6 +28,14 @@ def info(
     report(_of_model(shoal.load(model)) if model else _of_installation(), as_json)
 
 
+def blend_facts(model: Any) -> dict[str, float]:
+    """For a blend: its additive part's weight, and how much more loss that part has alone."""
+    if not hasattr(model, "additive_share_"):
+        return {}
+    excess = float(model.summary().loc["additive", "excess"])
+    return {"additive_share": model.additive_share_, "additive_excess": excess}
+
+
 def _of_model(model: Any) -> dict[str, Any]:
     table, names = getattr(model, "table_", {}), getattr(model, "feature_names_in_", None)
     facts = {
@@ -38,12 +46,12 @@ def _of_model(model: Any) -> dict[str, Any]:
         or (model.classes_.tolist() if hasattr(model, "classes_") else None),
     }
     facts |= {name.rstrip("_"): getattr(model, name) for name in _SHOWN if hasattr(model, name)}
-    if hasattr(model, "network_") or hasattr(model, "term_names_"):
+    facts |= blend_facts(model)
+    if any(hasattr(model, name) for name in ("network_", "term_names_", "additive_")):
         loss = model._fitted.targets.loss
-        facts |= {"loss": loss.name, **loss.parameters}
+        facts |= {"loss": loss.name, **loss.parameters, "exposure": table.get("exposure")}
     if hasattr(model, "term_names_"):
         facts |= {
-            "exposure": table.get("exposure"),
             "monotone": model.monotonic_cst,
             "n_terms": len(model.term_names_),
         }

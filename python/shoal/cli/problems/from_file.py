@@ -66,7 +66,14 @@ def read_problem(sheet: Sheet, request: Request) -> Problem:
         exposure=None if request.exposure is None else sheet.names[request.exposure],
     )
     rows = open_rows(X, y, extra=exposures, n_threads=request.n_threads)
-    return Problem(task, family, request, rows, source, partial(_data_forms, X, y))
+    return Problem(
+        task,
+        family,
+        request,
+        rows,
+        source,
+        partial(_data_forms, X, y if exposures is None else np.column_stack([y, exposures])),
+    )
 
 
 def _inputs(sheet: Sheet, request: Request) -> tuple[pd.DataFrame, bool | None]:

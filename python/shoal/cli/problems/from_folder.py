@@ -26,7 +26,8 @@ def read_problem(frame: Any, sheet: Sheet, request: Request) -> Problem:
     targets = [sheet.names[place] for place in request.targets]
     as_text = [sheet.names[place] for place in request.inputs if place in request.as_text]
     exposure = None if request.exposure is None else sheet.names[request.exposure]
-    everything = open_rows(frame[inputs + targets + ([exposure] if exposure else [])])
+    frame = frame[inputs + targets + ([exposure] if exposure else [])]
+    everything = open_rows(frame)
     complete = everything.map(lambda block: block.having(X=block.X.dropna(subset=targets)))
     n_rows, n_in_files = complete.count()[0], everything.count()[0]
     if not n_rows:
@@ -51,7 +52,7 @@ def read_problem(frame: Any, sheet: Sheet, request: Request) -> Problem:
         request=request,
         rows=complete.map(_take_exposures, exposure).map(_separate, targets, as_text, bits),
         source=Source(targets, n_columns=len(sheet.names), labels=labels, exposure=exposure),
-        data_forms=partial(_data_forms, frame[inputs + targets], targets, as_text),
+        data_forms=partial(_data_forms, frame, targets, as_text),
     )
 
 

@@ -80,7 +80,7 @@ class Problem:
     """
 
     task: str  # "regression", "classification" or "labels"
-    family: str  # "additive", "fourier" or "boltzmann"
+    family: str  # "shoal", "additive", "fourier" or "boltzmann"
     request: Request
     rows: Rows
     source: Source
@@ -135,7 +135,9 @@ class Problem:
         if self.family == "boltzmann":
             return shoal.BoltzmannClassifier()
         model: Any
-        if self.family == "additive":
+        if self.family == "shoal":
+            model = shoal.ShoalRegressor() if loss else shoal.ShoalClassifier()
+        elif self.family == "additive":
             model = shoal.AdditiveRegressor() if loss else shoal.AdditiveClassifier()
         else:
             model = shoal.FourierRegressor() if loss else shoal.FourierClassifier()

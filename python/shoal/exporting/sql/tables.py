@@ -34,6 +34,11 @@ class _Half:
 
 class TableOutputs:
     def __init__(self, plan: TablePlan, columns: Columns) -> None:
+        if plan.networks:
+            raise ValueError(
+                "a blend with networks is too large for SQL. Export its additive_ part, or fit "
+                "with --model additive."
+            )
         n_tables = len(plan.intercept)
         n_cells = sum(term.table.size for term in plan.terms)
         check_length(_CELL_WIDTH * n_cells * max(n_tables - 1, 1))

@@ -1,0 +1,51 @@
+// Trains several members side by side, and predicts with them. Each thread takes whole members, or
+// whole rows, so no result depends on the thread count.
+//
+// Shapes that disagree, and row numbers or classes that are out of range, throw
+// std::invalid_argument.
+#pragma once
+
+#include "shoal/ensemble/member.h"
+#include "shoal/losses.h"
+#include "shoal/parallel.h"
+
+namespace shoal::ensemble {
+
+// `weights` has a row for each member. The result is rows by the members' outputs, side by side.
+Matrix<float> predict(const Shape& shape, MatrixView<float> weights, MatrixView<float> positions,
+                      const Execution& execution);
+
+struct Examples {
+  MatrixView<float> positions;  // rows by slots
+  VectorView<float> targets;    // numbers or classes. Two classes have one output, their log odds.
+  VectorView<float> weights;    // of the rows' losses
+  const Loss& loss;
+};
+
+// What stays the same throughout training.
+//
+// A member's parameters are laid out as its weights are, except that its curves are given by their
+// amplitudes: curves = base + waves * amplitudes.
+struct Recipe {
+  Matrix<float> waves;   // nodes by waves
+  Matrix<float> base;    // nodes by curve_width
+  Vector<float> speeds;  // for each parameter, a factor on the rate
+  Vector<float> decays;  // for each parameter, its share that a step with a rate of 1 takes away
+  Index batch_size;
+  float momentum, square_decay, average_decay, dropout;
+};
+
+// A run of steps of Loshchilov and Hutter's AdamW.
+struct Steps {
+  MatrixView<int64_t> rows;    // for each member, its batches end to end
+  VectorView<float> rates;     // for each step, with Adam's corrections for starting from zero
+  VectorView<uint32_t> seeds;  // for each member, of its dropout
+};
+
+// Each member has this many consecutive rows in the state.
+enum StateRow { kParameters, kMeans, kSquares, kAverage, kStateRows };
+
+void train(const Shape& shape, const Recipe& recipe, const Examples& examples, const Steps& steps,
+           Eigen::Ref<Matrix<float>> state, const Execution& execution);
+
+}  // namespace shoal::ensemble

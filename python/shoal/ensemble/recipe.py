@@ -1,0 +1,185 @@
+"""What the members look like for a given table, where they start, and how fast they learn.
+
+The constants were chosen together, on other splits of the benchmark's tables and on twelve more.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from shoal._checks import Array
+from shoal._native import core
+from shoal.additive.training.scales import Scale
+from shoal.ensemble.members import SLOT_WIDTH, Architecture, Members
+from shoal.tables.axes import Axis, NumberAxis
+
+_MOST_COLUMNS, _MOST_LEVELS = 256, 1024
+_LEVELS_A_SLOT, _MOST_SLOTS_A_CATEGORY = 16, 3
+_N_KNOTS, _N_WAVES, _WIDTHS = 48, 24, (96, 64)
+
+_USUAL_ROWS = 7500  # A table of this size gets the steps below, in batches of 64 rows.
+_STEPS_FOR_CLASSES, _STEPS_FOR_NUMBERS = 1000, 1600
+_RATE, _WARM_UP_STEPS, _STEADY_SHARE = 0.014, 30, 0.5
+_MOMENTUM, _SQUARE_DECAY, _AVERAGE_DECAY = 0.9, 0.98, 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """Each of a number's four inputs is a series of cosines, along a scale from 0 to 1.
+
+    The first starts as the number itself, tamed, and the others as random smooth curves.
+    """
+
+    architecture: Architecture
+    base: Array  # for each number's slot, its first input's starting value at each knot
+    gains: Array  # each slot's starting gain
+    has_classes: bool
+    n_rows: int
+
+    @classmethod
+    def of(
+        cls, scales: list[Scale], importances: Array, n_outputs: int, has_classes: bool, n_rows: int
+    ) -> Self | None:
+        """None if no column varies. The scales' `importances` are the additive model's."""
+        order = np.argsort(-importances, kind="stable")
+        chosen = [place for place in order if scales[place].axis.n_values > 1][:_MOST_COLUMNS]
+        chosen.sort(key=lambda place: (scales[place].places is None, place))
+        if not chosen:
+            return None
+        slots: list[Axis] = []
+        base, relevance = [], []
+        for place in chosen:
+            scale = scales[place]
+            if scale.places is None:
+                count = min(1 + (scale.axis.n_values - 1) // _LEVELS_A_SLOT, _MOST_SLOTS_A_CATEGORY)
+                own = [scale.coarse(_MOST_LEVELS)] * count
+            else:
+                axis, values = _number_slot(scale)
+                own = [axis]
+                base.append(values)
+            slots += own
+            relevance += [importances[place]] * len(own)
+        gains = (np.array(relevance) / (np.mean(relevance) or 1) + 0.2) ** 0.3
+        architecture = Architecture(slots, _N_KNOTS + 1, _WIDTHS, n_outputs)
+        gains /= np.sqrt(np.mean(gains**2))
+        return cls(architecture, np.reshape(base, (-1, _N_KNOTS)), gains, has_classes, n_rows)
+
+    @property
+    def batch_size(self) -> int:
+        return 64 * max(round((self.n_rows / _USUAL_ROWS) ** 0.3), 1)
+
+    @property
+    def n_steps(self) -> int:
+        """The rows that a member sees grow about as the root of the table's, but include all."""
+        size = self.n_rows / _USUAL_ROWS
+        usual = _STEPS_FOR_CLASSES if self.has_classes else _STEPS_FOR_NUMBERS
+        n_seen = max(64 * usual * size ** (0.5 if size < 1 else 0.6), self.n_rows)
+        return int(n_seen / self.batch_size)
+
+    def rates(self, steps: Array, n_steps: int) -> Array:
+        """For these steps, counted from 1, with Adam's corrections for starting from zero."""
+        corners = [0, min(_WARM_UP_STEPS, _STEADY_SHARE * n_steps), _STEADY_SHARE * n_steps]
+        schedule = np.interp(steps, [*corners, n_steps + 1], [0, 1, 1, 0])
+        corrections = np.sqrt(1 - _SQUARE_DECAY**steps) / (1 - _MOMENTUM**steps)
+        return (_RATE * schedule * corrections).astype(np.float32)
+
+    def start(self, intercept: Array, rng: np.random.Generator) -> Array:
+        """One member's first parameters."""
+        architecture = self.architecture
+        parameters = architecture.zeros(_N_WAVES + 1)
+        curves, levels, gains, layers = architecture.parts(parameters, _N_WAVES + 1)
+        amplitudes = _frequencies()[:, None] ** -np.array([1.7, 1.2, 0.7])
+        amplitudes *= 1.3 / np.linalg.norm(amplitudes[:-1], axis=0)
+        for slot in range(architecture.n_curves):
+            own = curves[:, SLOT_WIDTH * slot + 1 : SLOT_WIDTH * (slot + 1)]
+            own[:] = amplitudes * rng.normal(size=own.shape)
+        for table in levels:
+            # A missing or an unseen level starts at 0, and stays there unless some row has it.
+            table[:-2] = rng.normal(size=table[:-2].shape)
+        n_inputs = SLOT_WIDTH * len(architecture.slots)
+        gains[:n_inputs] = np.repeat(self.gains, SLOT_WIDTH)
+
+        (first, _), *hidden, (last, biases) = layers
+        first[:n_inputs] = rng.normal(0, (2 / n_inputs) ** 0.5, first[:n_inputs].shape)
+        for matrix, _ in hidden:
+            matrix[:] = rng.normal(0, 1 / len(matrix) ** 0.5, matrix.shape)
+        for _, phases in layers[:-1]:
+            phases[:] = rng.uniform(-np.pi, np.pi, len(phases))
+        last[:, : len(intercept)] = rng.normal(
+            0, 0.2 / len(last) ** 0.5, (len(last), len(intercept))
+        )
+        biases[: len(intercept)] = intercept
+        return parameters
+
+    def kernel(self) -> object:
+        speeds, decays = (self.architecture.zeros(_N_WAVES + 1) for _ in range(2))
+        fast, fading = (self.architecture.parts(each, _N_WAVES + 1) for each in (speeds, decays))
+        speeds[:], decays[:] = 1, 0.04
+        fast.curves[:] = _frequencies()[:, None] ** -1.1
+        fast.gains[:], fading.gains[:] = 9, 0
+        for number, ((matrix, biases), (_, of_biases)) in enumerate(
+            zip(fast.layers, fading.layers, strict=True)
+        ):
+            matrix[:] = 0.5 if number else 1
+            biases[:], of_biases[:] = 3, 0
+        dropout = 0.07 if self.has_classes else 0.015
+        return core.MemberRecipe(
+            _waves(),
+            self._base_curves(),
+            speeds,
+            decays,
+            self.batch_size,
+            _MOMENTUM,
+            _SQUARE_DECAY,
+            _AVERAGE_DECAY,
+            dropout,
+        )
+
+    def members(self, parameters: Array) -> Members:
+        """Those with these rows of parameters."""
+        base = self._base_curves()
+        n_amplitudes = (_N_WAVES + 1) * base.shape[1]
+        amplitudes = parameters[:, :n_amplitudes].reshape(len(parameters), _N_WAVES + 1, -1)
+        curves = (base + _waves() @ amplitudes).reshape(len(parameters), -1)
+        return Members(self.architecture, np.hstack([curves, parameters[:, n_amplitudes:]]))
+
+    def _base_curves(self) -> Array:
+        architecture = self.architecture
+        curves = architecture.parts(architecture.zeros(_N_KNOTS + 1), _N_KNOTS + 1).curves
+        curves[:-1, : SLOT_WIDTH * len(self.base) : SLOT_WIDTH] = self.base.T
+        return curves
+
+
+def _frequencies() -> Array:
+    """Of the waves. The last is not a wave, but a missing value's own input."""
+    return np.append(np.arange(1.0, _N_WAVES + 1), 1)
+
+
+def _waves() -> Array:
+    """Nodes by waves."""
+    waves = np.zeros((_N_KNOTS + 1, _N_WAVES + 1), np.float32)
+    waves[:-1, :-1] = np.cos(np.pi * np.outer(np.linspace(0, 1, _N_KNOTS), _frequencies()[:-1]))
+    waves[-1, -1] = 1
+    return waves
+
+
+def _number_slot(scale: Scale) -> tuple[NumberAxis, Array]:
+    """Knots that are evenly spaced on the scale, and at each, a mix of two standard scores."""
+    axis, places, shares = scale.axis, scale.places, scale.masses / scale.masses.sum()
+    assert isinstance(axis, NumberAxis)
+    assert places is not None
+
+    def standardised(values: Array) -> Array:
+        values = values / abs(values).max()
+        values = values - shares @ values
+        return values / max(np.sqrt(shares @ values**2), 1e-300)
+
+    normal_scores = ndtri((shares.cumsum() - shares / 2).clip(1e-4, 1 - 1e-4))
+    tamed = standardised(normal_scores + standardised(axis.knots).clip(-4, 4)).clip(-5, 5)
+    even = np.linspace(0, 1, _N_KNOTS)
+    knots = np.interp(even, places, axis.knots)
+    for place in range(1, _N_KNOTS):  # Values that nearly coincide can give equal knots.
+        knots[place] = max(knots[place], np.nextafter(knots[place - 1], np.inf))
+    return NumberAxis(axis.column, knots, axis.cycle), np.interp(even, places, tamed)
