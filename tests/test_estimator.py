@@ -15,6 +15,7 @@ from shoal import (
     FourierClassifier,
     FourierRegressor,
     IsingModel,
+    ShoalRegressor,
     SpectralRegressor,
     load,
     save,
@@ -27,6 +28,7 @@ FIXED = {"frequency_penalty": 1, "amplitude_penalty": 1, "random_state": 0}
 FITS = [
     (AdditiveRegressor(monotonic_cst={0: 1}, interactions=[(0, 1)]), X, y),
     (AdditiveClassifier(), X, y > 0),
+    (ShoalRegressor(), X, y),
     (FourierRegressor(2, 2, **FIXED), X, y),
     (FourierClassifier(2, 2, **FIXED), X, y > 0),
     (BoltzmannClassifier(0, input_penalty=1, coupling_penalty=1, random_state=0), X, y > 0),

@@ -10,7 +10,7 @@ void bind_ensemble(py::module_& module) {
       .def(py::init<Index, Index, VectorView<int64_t>, VectorView<int64_t>, Index>());
   py::class_<Recipe>(module, "MemberRecipe", py::module_local())
       .def(py::init<Matrix<float>, Matrix<float>, Vector<float>, Vector<float>, Index, float, float,
-                    float, float>());
+                    float, float, float>());
   module.def("predict_members", [](const Shape& shape, MatrixView<float> weights,
                                    MatrixView<float> positions, int n_threads) {
     return run_released(n_threads,

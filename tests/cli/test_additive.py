@@ -164,3 +164,28 @@ def test_explain_needs_an_additive_model_and_keeps_its_input(fit, run):
     assert "named twice" in run("explain m p.csv -o p.csv", fails=True)
     shoal.save(shoal.SpectralRegressor().fit(np.arange(20.0), np.arange(20.0)), "s")
     assert "--model additive" in run("explain s", fails=True)
+
+
+def test_a_blend_with_an_exposure_and_its_additive_part(fit, run):
+    facts = json.loads(fit(f"{PRICING} --model shoal --checkpoint c"))
+    model = shoal.load("m")
+    assert (facts["model"], facts["additive_share"]) == ("ShoalRegressor", model.additive_share_)
+    assert json.loads(fit(f"{PRICING} --model shoal --checkpoint c")) == facts
+    expected = model.predict(INPUTS, exposure=POLICIES["years"])
+    np.testing.assert_allclose(frame(run("predict m p.csv"))["claims"], expected)
+    with pytest.warns(UserWarning, match="only the additive part"):
+        reasons = frame(run("explain m p.csv"))
+    expected = model.additive_.predict(INPUTS, exposure=POLICIES["years"])
+    np.testing.assert_allclose(reasons["prediction"], expected)
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_only_a_terminal_gets_the_hint(fit, monkeypatch, is_terminal):
+    shown = []
+    monkeypatch.setattr("shoal.cli.output.is_verbose", lambda: is_terminal)
+    monkeypatch.setattr(
+        "shoal.cli.output.print", lambda text, **_: shown.append(text), raising=False
+    )
+    fit("--target years --drop grade")
+    assert shown[0].startswith("Hint: --model shoal") == is_terminal
+    assert json.loads(shown[-1])["model"] == "FourierRegressor"

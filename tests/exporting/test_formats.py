@@ -21,6 +21,8 @@ from shoal import (
     FourierClassifier,
     FourierRegressor,
     IsingModel,
+    ShoalClassifier,
+    ShoalRegressor,
     SpectralRegressor,
     export,
 )
@@ -71,12 +73,22 @@ def additive(case):
         case "additive, found pairs":
             model = AdditiveRegressor(interactions=3, loss="gamma", monotonic_cst={0: 1})
             y = np.exp(y / 4)
+        case "additive, blended":
+            model, y = ShoalRegressor(loss="gamma"), np.exp(y / 4)
+        case "additive, blended, two classes":
+            model, y = ShoalClassifier(), y > 1
+        case "additive, blended, three classes":
+            model, y = ShoalClassifier(), np.digitize(y, [1, 2])
         case "additive, two classes":
             model, y = AdditiveClassifier(interactions=pairs), y > 1
         case "additive, three classes":
             model = AdditiveClassifier(interactions=pairs[:2])
             y = np.array(AWKWARD)[np.digitize(y, [1, 2])]
-    model.fit(frame[:300], y[:300])
+    with pytest.MonkeyPatch.context() as patch:  # SymPy takes a second to read 3,000 weights.
+        patch.setattr("shoal.ensemble.recipe._WIDTHS", (16, 32))
+        patch.setattr("shoal.ensemble.fitting._SMALL_TABLE", 0)
+        patch.setattr("shoal.ensemble.fitting._USUAL_MEMBERS", 2)
+        model.fit(frame[:300], y[:300])
     frame.iloc[-1, 3], rows[-1, 3] = "unseen", -1
     return model, frame, rows
 
@@ -166,11 +178,14 @@ def fitted(case):
         "additive, found pairs",
         "additive, two classes",
         "additive, three classes",
+        "additive, blended",
+        "additive, blended, two classes",
+        "additive, blended, three classes",
     ],
 )
 def case(request):
     model, X, rows = fitted(request.param)
-    is_single = getattr(model, "dtype", None) == "float32"
+    is_single = getattr(model, "dtype", None) == "float32" or hasattr(model, "additive_")
     return model, X, np.ascontiguousarray(rows), 1e-4 if is_single else 1e-9
 
 
@@ -245,6 +260,10 @@ DATABASES = pytest.mark.parametrize("query", [in_sqlite, in_duckdb])
 @pytest.mark.parametrize("most_repeated", [0, 10**6], ids=["subqueries", "plain"])
 def test_sql(case, query, most_repeated, monkeypatch):
     model, X, _, error = case
+    if hasattr(model, "additive_"):
+        with pytest.raises(ValueError, match="its additive_ part"):
+            export(model, "sql")
+        return
     monkeypatch.setattr("shoal.exporting.sql.text._MOST_REPEATED", most_repeated)
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
     expected = outputs(model, X)

@@ -21,6 +21,8 @@ from shoal import (
     FourierClassifier,
     FourierRegressor,
     IsingModel,
+    ShoalClassifier,
+    ShoalRegressor,
 )
 from shoal.data import parity
 from shoal.fourier.network import Shape
@@ -389,3 +391,13 @@ def test_additive_models(client, monkeypatch, most_sampled):
     lazy_frame = dd.from_pandas(frame, npartitions=3)
     classifier = AdditiveClassifier().fit(lazy_frame, LABELS)
     assert (classifier.predict(lazy_frame).compute() == LABELS).mean() > 0.85
+
+
+@pytest.mark.parametrize("most_sampled", [100_000, 600])
+def test_blended_models(client, tmp_path, monkeypatch, most_sampled):
+    monkeypatch.setattr("shoal.additive.training.fitting._MOST_SAMPLED_ROWS", most_sampled)
+    X_new, y_new = make_friedman1(1000, random_state=1)
+    model = ShoalRegressor().fit(*lazy(X, y, WEIGHTS), checkpoint=tmp_path / "c")
+    assert (model.score(X_new, y_new) > 0.99, 0 < model.additive_share_ < 1) == (True, True)
+    np.testing.assert_allclose(model.predict(*lazy(X)).compute(), model.predict(X))
+    assert ShoalClassifier().fit(*lazy(X, LABELS)).score(*lazy(X, LABELS)) > 0.85

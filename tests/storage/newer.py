@@ -6,17 +6,29 @@ PYTHONPATH=tests python tests/storage/newer.py
 import json
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 import shoal
-from shoal import AdditiveClassifier, AdditiveRegressor
+from shoal import AdditiveClassifier, AdditiveRegressor, ShoalClassifier, ShoalRegressor
 from storage import pinned
 from storage.tables import AMOUNT, CLASSES, MIXED, STEPS
 
 FOLDER = Path(__file__).with_name("added")
 TABLE = MIXED.assign(when=np.datetime64("2024-01-01") + 9 * STEPS)
 COUNTS = STEPS % 4
+
+
+def tiny(model, y):
+    """With small networks, so that the file is small."""
+    with (
+        mock.patch("shoal.ensemble.recipe._WIDTHS", (16, 16)),
+        mock.patch("shoal.ensemble.fitting._SMALL_TABLE", 0),
+        mock.patch("shoal.ensemble.fitting._USUAL_MEMBERS", 2),
+    ):
+        return model.fit(TABLE, y)
+
 
 FITS = {
     "additive_classes": lambda: AdditiveClassifier(interactions=1).fit(TABLE, CLASSES),
@@ -27,6 +39,8 @@ FITS = {
         TABLE, COUNTS, exposure=1 + STEPS / 9
     ),
     "additive_amounts": lambda: AdditiveRegressor(loss="tweedie").fit(TABLE, COUNTS * 1.5),
+    "blend_classes": lambda: tiny(ShoalClassifier(), CLASSES),
+    "blend_amounts": lambda: tiny(ShoalRegressor(loss="gamma"), COUNTS + 0.5),
 }
 
 
@@ -34,6 +48,9 @@ def record(model):
     found = {"answers": pinned.answers(model, TABLE[:12]), "attributes": pinned.attributes(model)}
     if hasattr(model, "effects"):
         found["bands"] = pinned.plain(model.effects()["upper"].to_numpy()[::10])
+    if hasattr(model, "additive_"):
+        found["attributes"]["additive_"] = record(model.additive_)
+        found["summary"] = pinned.plain(model.summary().to_numpy())
     return found
 
 

@@ -1,8 +1,8 @@
 // The layout of one member of the ensemble: a small network of cosines, in float32.
 //
 // Each of its slots reads one position, as in additive/layout.h, and interpolates kSlotWidth inputs
-// from a table. The slots of numbers come first, and all have the same count of nodes. Each input is
-// multiplied by a gain. Layers of cosines follow, and then linear outputs.
+// from a table. The slots of numbers come first, and all have the same count of nodes. Each input
+// is multiplied by a gain. Layers of cosines follow, and then linear outputs.
 //
 // A member's weights are one vector, with these parts in turn:
 //   curves  nodes by curve_width: the numbers' slots, side by side

@@ -12,19 +12,21 @@ namespace {
 using Values = Eigen::Array<float, Eigen::Dynamic, 1>;
 
 // Replaces one row's outputs by its loss's slopes along them, times `weight`.
-void differentiate(const Loss& loss, float target, float weight, Index n_outputs, float* outputs) {
+void differentiate(const Loss& loss, float target, float weight, float smoothing, Index n_outputs,
+                   float* outputs) {
   if (loss.kind == Loss::Kind::kSquared) {
     *outputs = weight * (*outputs - target);
   } else if (loss.kind == Loss::Kind::kPointwise) {
     *outputs = weight * static_cast<float>(loss.at(0, *outputs, target).slope);
   } else if (n_outputs == 1) {
-    *outputs = weight * (1 / (1 + std::exp(-*outputs)) - target);
+    *outputs = weight * (1 / (1 + std::exp(-*outputs)) - (1 - smoothing) * target - smoothing / 2);
   } else {
     const float peak = *std::max_element(outputs, outputs + n_outputs);
     float total = 0;
     for (Index k = 0; k < n_outputs; ++k) total += outputs[k] = std::exp(outputs[k] - peak);
-    for (Index k = 0; k < n_outputs; ++k) outputs[k] *= weight / total;
-    outputs[static_cast<Index>(target)] -= weight;
+    for (Index k = 0; k < n_outputs; ++k)
+      outputs[k] = weight * (outputs[k] / total - smoothing / n_outputs);
+    outputs[static_cast<Index>(target)] -= weight * (1 - smoothing);
   }
 }
 
@@ -53,7 +55,8 @@ class Trainer {
       for (size_t r = 0; r < rows.size(); ++r) {
         const float weight = examples_.weights[rows[r]] / static_cast<float>(batch.size());
         float* outputs = pass_.outputs(r);
-        differentiate(examples_.loss, examples_.targets[rows[r]], weight, shape_.n_outputs, outputs);
+        differentiate(examples_.loss, examples_.targets[rows[r]], weight, recipe_.smoothing,
+                      shape_.n_outputs, outputs);
         std::fill(outputs + shape_.n_outputs, outputs + shape_.layers.back().width, 0.0f);
       }
       pass_.backward(gradient_.data());
@@ -141,12 +144,17 @@ void train(const Shape& shape, const Recipe& recipe, const Examples& examples, c
   Team team(execution, n_members, 3 * shape.cycles() * steps.rows.size());
   team.for_each([&](Index member, Worker& worker) {
     [[maybe_unused]] const simd::FlushSubnormals flush;
-    Trainer trainer(shape, recipe, examples, state.row(member * kStateRows).data());
+    // Eigen rounds an unaligned array's first entries differently, so this works on an aligned
+    // copy.
+    float* own = state.row(member * kStateRows).data();
+    simd::Buffer<float> aligned(own, own + kStateRows * state.cols());
+    Trainer trainer(shape, recipe, examples, aligned.data());
     for (Index step = 0; step < steps.rates.size(); ++step) {
       const std::span batch(steps.rows.row(member).data() + step * batch_size, batch_size);
       trainer.step(batch, steps.rates[step], mix<uint32_t>(steps.seeds[member] + step));
       worker.checkpoint(3 * shape.cycles() * batch_size);
     }
+    std::copy(aligned.begin(), aligned.end(), own);
   });
 }
 

@@ -33,6 +33,7 @@ struct Recipe {
   Vector<float> decays;  // for each parameter, its share that a step with a rate of 1 takes away
   Index batch_size;
   float momentum, square_decay, average_decay, dropout;
+  float smoothing;  // the part of each class label that is shared evenly among all the classes
 };
 
 // A run of steps of Loshchilov and Hutter's AdamW.

@@ -27,7 +27,10 @@ _N_FOLDS = 10
 _USUAL_MEMBERS, _SMALL_TABLE = 5, 500  # A small table gets a member for every fold.
 _FEWEST_ROWS = 40  # With fewer, the additive model stands alone.
 # What is expected of the additive model's share, and of the blend's sharpness, and how firmly.
-_USUAL_SHARE, _SHARE_FIRMNESS, _SHARPNESS_FIRMNESS = 0.4, 4, 10
+_USUAL_SHARE, _SHARE_FIRMNESS, _SHARPNESS_FIRMNESS = 0.4, 12, 50
+_USUAL_SHARPNESS = 0.95
+# The additive model chose its pairs and its smoothness on the held rows too, which flatters it.
+_LARGEST_SHARE = 0.85
 # A held row is predicted by one member, and a new row by their mean, which is better. So the odds
 # of the members' share are raised by this factor.
 _ENSEMBLE_BONUS = 2.5
@@ -38,20 +41,21 @@ def fit_blend(examples: Examples, run: Run, journal: Journal | None) -> FittedBl
     targets, (n_rows, total_weight) = examples.targets, examples.rows.count()
     has_classes, loss = isinstance(targets, ClassCoding), targets.training_loss
     solution = additive.solve(examples, Structure.of("auto", None, examples.schema), run)
+    examples = replace(examples, rows=solution.rows)
     n_members = _N_FOLDS if n_rows < _SMALL_TABLE else _USUAL_MEMBERS
     folds = Folds.of(examples.rows, n_members, _N_FOLDS, run.rng)
     terms, of_terms = additive.finish(examples, solution, folds, run)
 
     intercept = additive.first_intercept(folds.held, loss, len(terms.intercept))
     importances = _importances_of_scales(solution, terms.importances())
-    recipe = Recipe.of(solution.scales, importances, len(intercept), has_classes, n_rows)
+    recipe = Recipe.of(solution.scales, importances, intercept, has_classes, n_rows)
     del solution
     if recipe is None or total_weight < _FEWEST_ROWS or len(set(folds.of_held)) < n_members:
         alone = _held_out_loss(examples, folds.held, of_terms)
         return FittedBlend.of_terms_alone(terms, alone)
 
     members, of_members = train_members(
-        recipe, examples.rows, folds, loss, intercept, run=run, journal=journal
+        recipe, examples.rows, folds, loss, run=run, journal=journal
     )
     run.report("weighing the blend")
     share, sharpness = _weigh(folds.held, loss, of_terms, of_members)
@@ -102,16 +106,20 @@ def _weigh(held: Block, loss: Loss, of_terms: Array, of_members: Array) -> tuple
 
     nat = 1.0 if has_classes else max(2 * summed_loss(0.5, 1) / weights.sum(), 1e-100)
 
+    usual = _USUAL_SHARPNESS if has_classes else 1.0
+
     def surprise(share: float, sharpness: float) -> float:
         prior = _SHARE_FIRMNESS * (share - _USUAL_SHARE) ** 2
         return (
-            summed_loss(share, sharpness) / nat + prior + _SHARPNESS_FIRMNESS * (sharpness - 1) ** 2
+            summed_loss(share, sharpness) / nat
+            + prior
+            + _SHARPNESS_FIRMNESS * (sharpness - usual) ** 2
         )
 
     search = {"method": "bounded", "options": {"xatol": 0.002}}
-    share, sharpness = _USUAL_SHARE, 1.0
+    share, sharpness = _USUAL_SHARE, usual
     for _ in range(2 if has_classes else 1):
-        share = minimize_scalar(surprise, bounds=(0, 1), args=(sharpness,), **search).x
+        share = minimize_scalar(surprise, bounds=(0, _LARGEST_SHARE), args=(sharpness,), **search).x
         if has_classes:
             sharpness = minimize_scalar(partial(surprise, share), bounds=(0.2, 3), **search).x
     return float(share), float(sharpness)

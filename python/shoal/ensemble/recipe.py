@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, softmax
 
 from shoal._checks import Array
 from shoal._native import core
 from shoal.additive.training.scales import Scale
 from shoal.ensemble.members import SLOT_WIDTH, Architecture, Members
-from shoal.tables.axes import Axis, NumberAxis
+from shoal.tables.axes import Axis, CategoryAxis, NumberAxis
 
-_MOST_COLUMNS, _MOST_LEVELS = 256, 1024
+_COLUMNS_READ, _ROWS_A_COLUMN = (32, 256), 8
+_MOST_LEVELS = 1024
 _LEVELS_A_SLOT, _MOST_SLOTS_A_CATEGORY = 16, 3
+_ROWS_OF_A_RARE_LEVEL = 30
 _N_KNOTS, _N_WAVES, _WIDTHS = 48, 24, (96, 64)
 
 _USUAL_ROWS = 7500  # A table of this size gets the steps below, in batches of 64 rows.
@@ -35,26 +37,35 @@ class Recipe:
     architecture: Architecture
     base: Array  # for each number's slot, its first input's starting value at each knot
     gains: Array  # each slot's starting gain
+    level_counts: list[Array]  # for each category's slot, the rows that have each level
+    intercept: Array  # the best constant outputs
     has_classes: bool
     n_rows: int
 
     @classmethod
     def of(
-        cls, scales: list[Scale], importances: Array, n_outputs: int, has_classes: bool, n_rows: int
+        cls,
+        scales: list[Scale],
+        importances: Array,
+        intercept: Array,
+        has_classes: bool,
+        n_rows: int,
     ) -> Self | None:
         """None if no column varies. The scales' `importances` are the additive model's."""
-        order = np.argsort(-importances, kind="stable")
-        chosen = [place for place in order if scales[place].axis.n_values > 1][:_MOST_COLUMNS]
+        chosen = _columns_to_read(scales, importances, n_rows)
         chosen.sort(key=lambda place: (scales[place].places is None, place))
         if not chosen:
             return None
         slots: list[Axis] = []
-        base, relevance = [], []
+        base, relevance, level_counts = [], [], []
         for place in chosen:
             scale = scales[place]
             if scale.places is None:
                 count = min(1 + (scale.axis.n_values - 1) // _LEVELS_A_SLOT, _MOST_SLOTS_A_CATEGORY)
-                own = [scale.coarse(_MOST_LEVELS)] * count
+                levels = scale.coarse(_MOST_LEVELS)
+                assert isinstance(levels, CategoryAxis)
+                own: list[Axis] = [levels] * count
+                level_counts += [np.bincount(levels.groups, scale.masses * n_rows)] * count
             else:
                 axis, values = _number_slot(scale)
                 own = [axis]
@@ -62,9 +73,17 @@ class Recipe:
             slots += own
             relevance += [importances[place]] * len(own)
         gains = (np.array(relevance) / (np.mean(relevance) or 1) + 0.2) ** 0.3
-        architecture = Architecture(slots, _N_KNOTS + 1, _WIDTHS, n_outputs)
+        architecture = Architecture(slots, _N_KNOTS + 1, _WIDTHS, len(intercept))
         gains /= np.sqrt(np.mean(gains**2))
-        return cls(architecture, np.reshape(base, (-1, _N_KNOTS)), gains, has_classes, n_rows)
+        return cls(
+            architecture,
+            np.reshape(base, (-1, _N_KNOTS)),
+            gains,
+            level_counts,
+            intercept,
+            has_classes,
+            n_rows,
+        )
 
     @property
     def batch_size(self) -> int:
@@ -85,9 +104,9 @@ class Recipe:
         corrections = np.sqrt(1 - _SQUARE_DECAY**steps) / (1 - _MOMENTUM**steps)
         return (_RATE * schedule * corrections).astype(np.float32)
 
-    def start(self, intercept: Array, rng: np.random.Generator) -> Array:
+    def start(self, rng: np.random.Generator) -> Array:
         """One member's first parameters."""
-        architecture = self.architecture
+        architecture, intercept = self.architecture, self.intercept
         parameters = architecture.zeros(_N_WAVES + 1)
         curves, levels, gains, layers = architecture.parts(parameters, _N_WAVES + 1)
         amplitudes = _frequencies()[:, None] ** -np.array([1.7, 1.2, 0.7])
@@ -95,9 +114,10 @@ class Recipe:
         for slot in range(architecture.n_curves):
             own = curves[:, SLOT_WIDTH * slot + 1 : SLOT_WIDTH * (slot + 1)]
             own[:] = amplitudes * rng.normal(size=own.shape)
-        for table in levels:
-            # A missing or an unseen level starts at 0, and stays there unless some row has it.
-            table[:-2] = rng.normal(size=table[:-2].shape)
+        for table, counts in zip(levels, self.level_counts, strict=True):
+            # A rare level starts near 0, and a missing or an unseen one at 0.
+            sizes = 0.7 * np.sqrt(counts / (counts + _ROWS_OF_A_RARE_LEVEL))
+            table[:-2] = sizes[:, None] * rng.normal(size=table[:-2].shape)
         n_inputs = SLOT_WIDTH * len(architecture.slots)
         gains[:n_inputs] = np.repeat(self.gains, SLOT_WIDTH)
 
@@ -135,6 +155,7 @@ class Recipe:
             _SQUARE_DECAY,
             _AVERAGE_DECAY,
             dropout,
+            self._smoothing(),
         )
 
     def members(self, parameters: Array) -> Members:
@@ -145,11 +166,30 @@ class Recipe:
         curves = (base + _waves() @ amplitudes).reshape(len(parameters), -1)
         return Members(self.architecture, np.hstack([curves, parameters[:, n_amplitudes:]]))
 
+    def _smoothing(self) -> float:
+        """Of class labels. It is less with a rare class, whose probability it would swamp."""
+        scores = self.intercept if len(self.intercept) > 1 else np.append(0, self.intercept)
+        return 0.015 * len(scores) * float(softmax(scores).min())
+
     def _base_curves(self) -> Array:
         architecture = self.architecture
         curves = architecture.parts(architecture.zeros(_N_KNOTS + 1), _N_KNOTS + 1).curves
         curves[:-1, : SLOT_WIDTH * len(self.base) : SLOT_WIDTH] = self.base.T
         return curves
+
+
+def _columns_to_read(scales: list[Scale], importances: Array, n_rows: int) -> list[int]:
+    """All that vary, unless they are too many. Then only those that clearly matter are read.
+
+    The importances have seen the held rows, so a column chosen for its noise would flatter them.
+    """
+    order = np.argsort(-importances, kind="stable")
+    varying = [place for place in order if scales[place].axis.n_values > 1]
+    most = int(np.clip(n_rows // _ROWS_A_COLUMN, *_COLUMNS_READ))
+    if len(varying) <= most:
+        return varying
+    explained = np.cumsum(importances[varying] ** 2)
+    return varying[: min(1 + int(np.searchsorted(explained, 0.95 * explained[-1])), most)]
 
 
 def _frequencies() -> Array:

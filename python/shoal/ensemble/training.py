@@ -48,13 +48,12 @@ def train_members(
     rows: Rows,
     folds: Folds,
     loss: Loss,
-    intercept: Array,
     *,
     run: Run,
     journal: Journal | None,
 ) -> tuple[Members, Array]:
     """The members, and for each held row, the outputs of the one that has not seen it."""
-    start = np.array([recipe.start(intercept, run.rng) for _ in range(folds.count)])
+    start = np.array([recipe.start(run.rng) for _ in range(folds.count)])
     progress = _Progress(np.zeros((folds.count, _N_STATE_ROWS, start.shape[1]), np.float32))
     progress.state[:, _PARAMETERS] = progress.state[:, _AVERAGE] = start
     seed = int(run.rng.integers(2**62))

@@ -57,7 +57,7 @@ def settle(
             break
 
         squares = (design.kernel.contrasts(newton.variables) ** 2).sum(axis=0)
-        sizes = new_sizes(design, sizes, jumps, squares, determined)
+        sizes = new_sizes(design, sizes, jumps, squares, determined, objective.n_rows)
         if number > 1:
             jumps = new_jumps(
                 design, variances, jumps, squares, alone, has_classes=objective.has_known_noise

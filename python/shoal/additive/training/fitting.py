@@ -36,6 +36,7 @@ from shoal.tables.axes import Term
 _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 10_000, 100_000
 _MOST_SAMPLED_CELLS = 10**7
 _N_FOLDS = 5
+_ROWS_A_FREE_CURVE = _ROWS_A_PAIR = 20
 _ROUGH, _FINE = 0.1, 0.02  # tolerances, in nats for each effective parameter
 # What a pair needs to survive each pruning. At the first, its size has not yet settled.
 _PAIR_STRENGTHS = (-np.inf, 1.5, 1.5)
@@ -46,7 +47,8 @@ class Solution:
     """The terms as training has left them, for the encoded targets."""
 
     scales: list[Scale]
-    objective: Objective  # on all the rows
+    rows: Rows  # all of them, in this process unless they are many
+    objective: Objective  # on those rows
     free: Estimate  # without the constraints
     estimate: Estimate
     signs: monotone.Signs
@@ -58,7 +60,7 @@ def fit_terms(examples: Examples, structure: Structure, run: Run) -> FittedTerms
     solution = solve(examples, structure, run)
     if isinstance(examples.targets, ClassCoding):
         return _as_fitted(examples, solution)
-    folds = Folds.of(examples.rows, _N_FOLDS, _N_FOLDS, run.rng)
+    folds = Folds.of(solution.rows, _N_FOLDS, _N_FOLDS, run.rng)
     return finish(examples, solution, folds, run)[0]
 
 
@@ -92,7 +94,8 @@ def solve(examples: Examples, structure: Structure, run: Run) -> Solution:
     free = estimate
     if structure.signs:
         estimate = monotone.constrain(objective, estimate, structure.signs, run)
-    return Solution(scales, objective, free, estimate, structure.signs, masses, errors)
+    rows = sample if is_whole else examples.rows
+    return Solution(scales, rows, objective, free, estimate, structure.signs, masses, errors)
 
 
 def finish(
@@ -127,6 +130,10 @@ class _Search:
         self._block, self._loss, self._scales, self._run = sample.block, loss, scales, run
         self.objective = Objective.of(sample, loss, n_outputs)
         curves = [Draft.start((scale.axis,), curve_prior(scale), n_outputs) for scale in scales]
+        for curve in curves:  # However many there are, they must not start free to fit every row.
+            curve.sizes[Role.SLOPE :] *= min(
+                self.objective.n_rows / len(curves) / _ROWS_A_FREE_CURVE, 1
+            )
         self.estimate = Estimate(curves, first_intercept(sample.block, loss, n_outputs))
 
     def find_terms(self, structure: Structure, total_weight: float) -> None:
@@ -135,9 +142,10 @@ class _Search:
         by_column = {scale.axis.column: scale for scale in self._scales if not scale.axis.cycle}
         named = [(by_column[first], by_column[second]) for first, second in structure.named_pairs]
         pairs = named_pairs(self.objective, curves, named, run, total_weight)
-        pairs += best_pairs(
-            self.objective, curves, self._scales, structure.n_found_pairs, run, total_weight
-        )
+        count = structure.n_found_pairs
+        if structure.drops_weak_pairs:
+            count = min(count, int(total_weight // _ROWS_A_PAIR))
+        pairs += best_pairs(self.objective, curves, self._scales, count, run, total_weight)
         drafts = curves.drafts + pairs
         if not (pairs and structure.drops_weak_pairs):
             self._settle(drafts, _FINE)

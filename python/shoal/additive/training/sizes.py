@@ -18,11 +18,12 @@ _NEGLIGIBLE = 0.01  # A part with fewer effective parameters than this shrinks n
 # A pair with this many parameters takes half of its size from the other pairs'. Theirs counts as at
 # most a few times its own, or one strong pair would keep all the others alive.
 _PAIR_POOLING, _MOST_BORROWED = 3, 3
+_CURVE_POOLING = 5  # times the columns for each row
 _JUMP_EVIDENCE = 8  # in nats
 
 
 def new_sizes(
-    design: Design, sizes: Array, jumps: Array, squares: Array, determined: Array
+    design: Design, sizes: Array, jumps: Array, squares: Array, determined: Array, n_rows: float
 ) -> Array:
     """MacKay's rule: the contrasts' summed squares, over the number that the data determines."""
     is_plain = jumps == 0
@@ -31,6 +32,10 @@ def new_sizes(
     counts[:, Role.PAIR] += [draft.toll for draft in design.drafts]
     counts = np.maximum(counts, 1e-9)
     wanted = totals / counts
+
+    curves = np.flatnonzero([not draft.is_pair for draft in design.drafts])
+    if (pooling := min(len(curves) / n_rows * _CURVE_POOLING - 0.1, 1)) > 0:
+        wanted[curves] = _pooled(sizes[curves], totals[curves], counts[curves], pooling)
 
     pairs = np.flatnonzero([draft.is_pair for draft in design.drafts])
     if pairs.size:
@@ -42,6 +47,18 @@ def new_sizes(
     changes = np.clip((wanted / sizes) ** _HASTE, least, _LARGEST_CHANGE)
     changes[:, [Role.PINNED, Role.ORDER]] = 1
     return np.minimum(sizes * changes, _LARGEST_SIZES)
+
+
+def _pooled(sizes: Array, totals: Array, counts: Array, pooling: float) -> Array:
+    """Each role's sizes are drawn towards a common one, which is worth this many parameters.
+
+    With few rows for each column, many useless curves would otherwise find some noise to fit. A
+    strong curve still escapes, since this amounts to a prior with heavy tails.
+    """
+    has_role = counts > 1e-8
+    usual = (has_role.sum(axis=0) + 1e-9) / ((has_role / sizes).sum(axis=0) + 1e-9)
+    usual *= np.clip((totals / sizes).sum(axis=0) / counts.sum(axis=0), 0.3, 3) ** 2
+    return (totals + pooling * usual) / (counts + pooling)
 
 
 def new_jumps(
