@@ -77,7 +77,7 @@ foreach(isa IN LISTS isas)
   if(SKBUILD)
     pybind11_add_module(_core_${isa} NO_EXTRAS cpp/bindings/module.cc cpp/bindings/additive.cc
                         cpp/bindings/boltzmann.cc cpp/bindings/ensemble.cc
-                        cpp/bindings/fourier.cc cpp/bindings/ising.cc)
+                        cpp/bindings/fourier.cc cpp/bindings/ising.cc cpp/bindings/signals.cc)
     target_compile_definitions(_core_${isa} PRIVATE SHOAL_MODULE=_core_${isa})
     # Bindings do no arithmetic, and most of their compile time goes on pybind11's headers.
     target_compile_options(_core_${isa} PRIVATE -O1)

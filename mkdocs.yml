@@ -23,7 +23,7 @@ plugins:
 nav:
   - index.md
   - Tutorials: [tables.md, signals.md, supreme-court.md]
-  - Methods: [additive.md, fourier.md, boltzmann.md, ising.md, classifier.md, separation.md, optimizer.md]
+  - Methods: [blend.md, additive.md, fourier.md, boltzmann.md, ising.md, classifier.md, separation.md, optimizer.md]
   - Reference: [input.md, commands.md, files.md, saving.md, export.md, cluster.md, format.md, api.md]
   - Results: [benchmarks.md, mnist.md, torii.md]
   - Development: [architecture.md, contributing.md]

@@ -8,4 +8,5 @@ PYBIND11_MODULE(SHOAL_MODULE, module) {
   shoal::bindings::bind_ensemble(module);
   shoal::bindings::bind_fourier(module);
   shoal::bindings::bind_ising(module);
+  shoal::bindings::bind_signals(module);
 }

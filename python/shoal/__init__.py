@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from shoal.saving.models import load as load
     from shoal.saving.models import save as save
     from shoal.signals.model import SpectralRegressor as SpectralRegressor
+    from shoal.signals.survey import find_periods as find_periods
 
 # Each name is imported on first use, because scikit-learn takes a second to load.
 _HOMES = {
@@ -39,6 +40,7 @@ _HOMES = {
     "ShoalRegressor": "shoal.ensemble.estimators",
     "SpectralRegressor": "shoal.signals.model",
     "export": "shoal.exporting",
+    "find_periods": "shoal.signals.survey",
     "load": "shoal.saving.models",
     "read_idx": "shoal.data.idx",
     "save": "shoal.saving.models",

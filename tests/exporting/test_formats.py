@@ -152,6 +152,11 @@ def fitted(case):
             return model.fit(X, np.c_[labels, 1e-3 * X[:, 0]]), X, X
         case "quantile":
             return FourierRegressor(**SMALL, loss="quantile", quantile=0.8).fit(X, labels), X, X
+        case "groups that multiply":
+            groups = np.arange(100) % 2
+            y = np.exp((1 + groups / 2) * (np.sin(2 * t) + (t / 50) ** 2) + groups)
+            model = SpectralRegressor(seasonality="multiplicative", periods=[np.pi], harmonics=2)
+            return model.fit(t, y, groups=groups), t, t[:, None]
         case "trend":
             return SpectralRegressor().fit(t, t), t, t[:, None]
 
@@ -169,6 +174,7 @@ def fitted(case):
         "constant",
         "signal",
         "trend",
+        "groups that multiply",
         "dates",
         "dates in float64",
         "poisson",
@@ -190,6 +196,8 @@ def case(request):
 
 
 def outputs(model, X):
+    if hasattr(model, "groups_"):
+        return np.column_stack([model.predict(X, groups=group) for group in model.groups_])
     if hasattr(model, "predict_proba"):
         return model.predict_proba(X)
     if hasattr(model, "classes_"):
@@ -223,7 +231,7 @@ def test_formula(case):
     names = getattr(model, "feature_names_in_", [f"x{k}" for k in range(rows.shape[1])])
     expression = sympy.sympify(export(model, "formula"))
     function = sympy.lambdify([*map(sympy.Symbol, names)], expression, "numpy", dummify=True)
-    expected = model.decision_function(X) if hasattr(model, "classes_") else model.predict(X)
+    expected = model.decision_function(X) if hasattr(model, "classes_") else outputs(model, X)
     found = np.reshape([function(*row) for row in rows], expected.shape)
     np.testing.assert_allclose(found, expected, atol=error)
 

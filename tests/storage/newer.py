@@ -1,4 +1,4 @@
-"""Models of the classes that came after format 2 began. Each is pinned once, and then kept.
+"""Models of the kinds that came after format 2 began. Each is pinned once, and then kept.
 
 PYTHONPATH=tests python tests/storage/newer.py
 """
@@ -31,6 +31,9 @@ def tiny(model, y):
 
 
 FITS = {
+    "spectral_seasons": lambda: shoal.SpectralRegressor(
+        periods=["36D"], seasonality="multiplicative"
+    ).fit(TABLE[["when"]], COUNTS + STEPS % 7 / 5),
     "additive_classes": lambda: AdditiveClassifier(interactions=1).fit(TABLE, CLASSES),
     "additive_monotone": lambda: AdditiveRegressor(
         interactions=[(0, 1)], monotonic_cst={"when": -1}
@@ -45,12 +48,15 @@ FITS = {
 
 
 def record(model):
-    found = {"answers": pinned.answers(model, TABLE[:12]), "attributes": pinned.attributes(model)}
+    rows = TABLE[list(model.feature_names_in_)][:12]
+    found = {"answers": pinned.answers(model, rows), "attributes": pinned.attributes(model)}
     if hasattr(model, "effects"):
         found["bands"] = pinned.plain(model.effects()["upper"].to_numpy()[::10])
     if hasattr(model, "additive_"):
         found["attributes"]["additive_"] = record(model.additive_)
         found["summary"] = pinned.plain(model.summary().to_numpy())
+    if hasattr(model, "candidates"):
+        found["tables"] = pinned.plain([model.spectrum().to_numpy(), model.candidates().to_numpy()])
     return found
 
 

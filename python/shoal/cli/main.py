@@ -11,6 +11,7 @@ from shoal.cli.commands.export import export
 from shoal.cli.commands.fit import fit
 from shoal.cli.commands.info import info
 from shoal.cli.commands.ising import ising
+from shoal.cli.commands.periods import periods
 from shoal.cli.commands.predict import predict
 from shoal.cli.commands.separate import separate
 from shoal.cli.commands.spectrum import spectrum
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, predict, explain, ising, separate, spectrum, export, info, demo):
+for command in (fit, predict, explain, ising, separate, spectrum, periods, export, info, demo):
     app.command()(command)
 app.add_typer(reproduce, name="reproduce")
 

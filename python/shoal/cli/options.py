@@ -30,6 +30,10 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 DropOption = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Leaves one out; repeat it for more.")
 ]
+MinFrequencyOption = Annotated[
+    float | None, typer.Option(help="Starts the search. Cycles a day, or for each unit of time.")
+]
+MaxFrequencyOption = Annotated[float | None, typer.Option(help="Ends it, in the same unit.")]
 CheckpointOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Keeps the fit's progress, and resumes it.")
 ]

@@ -159,6 +159,10 @@ def _header(plan: AnyPlan, name: str) -> str:
     lines.append(
         f"x holds {schema.n_columns} raw values, with NaN for a missing one. -ffast-math loses NaN."
     )
+    if isinstance(plan, Plan) and plan.output_names:
+        lines.append(
+            f"The outputs are those of the groups {', '.join(map(_quoted, plan.output_names))}."
+        )
     names = plan.names
     for column in range(schema.n_columns):
         levels = schema.categories.get(column, [])
@@ -235,7 +239,8 @@ def _network(plan: Plan, name: str) -> list[str]:
         "  }",
     ]
     if plan.polynomial.size:
-        lines.append(f"  y[0] += u[0] * {_horner(plan.polynomial, 'u[0]', real)};")
+        trend = f"u[0] * {_horner(plan.polynomial, 'u[0]', real)}"
+        lines.append(f"  for (i = 0; i < {n_outputs}; ++i) y[i] += {trend};")
     lines.append(
         f"  for (i = 0; i < {n_outputs}; ++i) y[i] = y[i] * {name}_scales[i] + {name}_offsets[i];"
     )

@@ -54,6 +54,9 @@ def _network(plan: Plan) -> str:
         ]
         text = f"Matrix({weights.T.tolist()}) * Matrix([{', '.join(hidden)}])"
         text += f" + Matrix({offsets.tolist()})"
+        for power, size in enumerate(plan.polynomial, start=1):
+            sizes = size * plan.scales * factors[0] ** power
+            text += f" + Matrix({sizes.tolist()}) * {inputs[0]}**{power}"
     return text
 
 
@@ -199,6 +202,8 @@ def _notes(plan: AnyPlan) -> list[str]:
         for column, levels in plan.schema.categories.items()
     ]
     notes += [f"{_symbol(plan, column)}: days since 1970" for column in plan.schema.cycles]
+    if isinstance(plan, Plan) and plan.output_names:
+        notes.append(f"groups: {plan.output_names}")
     if plan.classes is not None:
         notes.append(f"classes: {[str(label) for label in plan.classes]}")
     return notes

@@ -69,6 +69,8 @@ def write_onnx(plan: AnyPlan, name: str) -> bytes:
         "categories": plan.schema.categories,
         "dates": list(plan.schema.cycles),
     }
+    if isinstance(plan, Plan) and plan.output_names:
+        notes["groups"] = plan.output_names
     helper.set_model_props(
         model, {key: json.dumps(value, default=str) for key, value in notes.items()}
     )

@@ -56,6 +56,7 @@ class Plan(_OfTable):
     link: Link
     classes: Array | None  # None for a regressor
     is_single: bool  # whether float32 arithmetic will do, once the inputs are scaled
+    output_names: list[str] | None = None  # of a series' groups, each of which has an output
 
     @property
     def n_outputs(self) -> int:

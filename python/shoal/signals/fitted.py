@@ -1,6 +1,7 @@
 """A fitted trend and its sinusoids: their table, their predictions and their plan for export."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Self
 
 import numpy as np
@@ -11,9 +12,12 @@ from shoal._checks import Array, State
 from shoal.exporting.plan import Input, Plan
 from shoal.losses import Link
 from shoal.optimize.history import Course
+from shoal.signals.rivals import SURE, Rivals
 from shoal.signals.terms import Terms
 from shoal.signals.times import Origin, Times, since
 from shoal.tables.schema import Feature, Schema
+
+_LEAST_LISTED, _FEWEST_LISTED = 1e-4, 3  # of the candidates: their probability, and their number
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,20 @@ class Units:
 
 
 @dataclass(frozen=True)
+class Groups:
+    """In the fit's own units, a group's values are its gain times (the terms plus its offset)."""
+
+    labels: Array
+    offsets: Array
+    gains: Array
+
+
+@dataclass(frozen=True)
 class FittedSpectrum:
-    """`terms` and `covariance` are in the fit's own units, and the rest in the user's."""
+    """The terms, their covariance and the rivals are in the fit's units, the rest in the user's.
+
+    With multiplicative seasons, they all describe the logarithm of the mean.
+    """
 
     schema: Schema
     units: Units
@@ -41,9 +57,40 @@ class FittedSpectrum:
     trend_drift: float
     residual_spectrum: Array
     course: Course
+    rivals: Rivals | None = None  # for the strongest cycle. Older files have none.
+    alternatives: Sequence[tuple[float, Terms]] = ()  # if it is in doubt: probabilities and fits
+    trend_wander: float = 0.0  # the standard error that it adds one record after the end
+    groups: Groups | None = None
+    variance_power: float | None = None  # of the mean, for multiplicative seasons only
 
-    def spectrum(self) -> pd.DataFrame:
-        span, scale = self.units.span, self.units.scale
+    @property
+    def is_in_doubt(self) -> bool:
+        return bool(self.rivals and len(self.terms.tones) and self.rivals.probabilities[0] < SURE)
+
+    @property
+    def labels(self) -> Array | None:
+        return self.groups.labels if self.groups else None
+
+    @property
+    def gains(self) -> Array:
+        return self.groups.gains if self.groups else np.ones(1)
+
+    @property
+    def offsets(self) -> Array:
+        return self.groups.offsets if self.groups else np.zeros(1)
+
+    def candidates(self) -> pd.DataFrame:
+        if self.rivals is None:
+            raise ValueError("this model was saved without its candidates. Fit it again.")
+        table = self.rivals.table(self.units.span)
+        if len(self.terms.tones):  # The first is the fitted cycle, so the two tables must agree.
+            own = self.spectrum(is_wary=False).query("cycle == 1").iloc[0]
+            table.iloc[0, :2] = own[["period", "period_error"]].to_numpy(float) * own["harmonic"]
+        return table[(table["probability"] >= _LEAST_LISTED) | (table.index < _FEWEST_LISTED)]
+
+    def spectrum(self, *, is_wary: bool = True) -> pd.DataFrame:
+        """If `is_wary`, the error of a frequency that is in doubt covers its rivals."""
+        span, scale, ranked = self.units.span, self.units.scale, self.terms.ranked_cycles()
         rows = []
         for number, (cycles, cos, sin) in enumerate(self.terms.tones):
             size = np.hypot(cos, sin) or 1e-100
@@ -59,31 +106,72 @@ class FittedSpectrum:
             )
             first = len(self.terms.trend) + 3 * number
             covariance = self.covariance[first : first + 3, first : first + 3]
-            errors = np.sqrt(np.diag(slopes @ covariance @ slopes.T)) * [1, 1, scale, 1]
+            errors = np.sqrt(np.diag(slopes @ covariance @ slopes.T).clip(0)) * [1, 1, scale, 1]
+            if (
+                is_wary
+                and self.rivals
+                and self.is_in_doubt
+                and self.terms.cycles[number] == ranked[0]
+            ):
+                harmonic = self.terms.harmonics[number]
+                spread = harmonic * self.rivals.spread(cycles / harmonic)
+                errors[:2] = np.maximum(errors[:2], spread * abs(slopes[:2, 0]))
             rows.append([*values, *errors])
         names = ["frequency", "period", "amplitude", "phase"]
         columns = names + [f"{name}_error" for name in names]
         table = pd.DataFrame(np.reshape(rows, (-1, len(columns))), columns=columns)
+        table["cycle"] = np.array([1 + ranked.index(cycle) for cycle in self.terms.cycles], int)
+        table["harmonic"] = self.terms.harmonics
         return table.sort_values("amplitude", ascending=False, ignore_index=True)
 
-    def values(self, times: Times) -> Array:
-        return self.units.mean + self.units.scale * self.terms(self._own_times(times))
+    def links(self, own_times: Array, groups: Array) -> Array:
+        """The predictions, or their logarithms. `groups` are places among the labels."""
+        own = self.terms(own_times) + self.offsets[groups]
+        return self.units.mean + self.units.scale * self.gains[groups] * own
 
-    def deviations(self, times: Times) -> Array:
+    def values(self, times: Times, groups: Array) -> Array:
+        links = self.links(self.own_times(times), groups)
+        return links if self.variance_power is None else np.exp(links)
+
+    def deviations(self, times: Times, groups: Array) -> Array:
         """The standard deviation of a new point at each time."""
-        own_times = self._own_times(times)
-        variances = [
+        own_times = self.own_times(times)
+        parts = [
             (self.covariance @ rows[:-1] * rows[:-1]).sum(axis=0).clip(0)
             for _, rows in self.terms.slopes(own_times)
         ]
-        of_the_fit = self.units.scale * np.sqrt(np.concatenate(variances))
-        of_the_drift = self.trend_drift * self.units.span * (abs(own_times) - 0.5).clip(0)
-        return np.hypot(np.hypot(of_the_fit, of_the_drift), self.noise_std)
+        variances = np.concatenate(parts)
+        for share, rival in self.alternatives:
+            variances += share * (rival(own_times) - self.terms(own_times)) ** 2
+        if self.rivals and self.is_in_doubt:  # The other rivals could have any phase.
+            rest = self.rivals.probabilities[1 + len(self.alternatives) :].sum()
+            rows = self.terms.rows_of(self.terms.ranked_cycles()[0])
+            variances += rest * (self.terms.amplitudes[rows] ** 2).sum()
+        beyond = (abs(own_times) - 0.5).clip(0)
+        of_the_drift = np.hypot(
+            self.trend_drift * self.units.span * beyond, self.trend_wander * np.sqrt(beyond)
+        )
+        of_the_fit = self.gains[groups] * np.hypot(
+            self.units.scale * np.sqrt(variances), of_the_drift
+        )
+        if self.variance_power is None:
+            return np.hypot(of_the_fit, self.noise_std)
+        links = self.links(own_times, groups)
+        noise = self.noise_std * np.exp((self.variance_power / 2 - 1) * (links - self.units.mean))
+        return np.exp(links) * np.hypot(of_the_fit, noise)
 
-    def interval(self, times: Times, coverage: float) -> tuple[Array, Array]:
-        values = self.values(times)
-        reach = stats.t.ppf(0.5 + coverage / 2, self.degrees_of_freedom) * self.deviations(times)
-        return values - reach, values + reach
+    def interval(self, times: Times, groups: Array, coverage: float) -> tuple[Array, Array]:
+        values, deviations = self.values(times, groups), self.deviations(times, groups)
+        reach = stats.t.ppf(0.5 + coverage / 2, self.degrees_of_freedom)
+        if self.variance_power is None:
+            return values - reach * deviations, values + reach * deviations
+        # A gamma distribution with this mean and deviation is never negative.
+        shapes = (values / deviations.clip(1e-8 * values)) ** 2
+        tail = stats.norm.sf(reach)
+        lower = values * stats.gamma.ppf(tail, shapes) / shapes
+        # Counts can be 0, which it cannot.
+        lower = np.where(values < 2 * deviations, 0, lower) if self.variance_power < 1.5 else lower
+        return lower, values * stats.gamma.isf(tail, shapes) / shapes
 
     def plan(self) -> Plan:
         units, trend = self.units, self.terms.trend
@@ -101,20 +189,28 @@ class FittedSpectrum:
             phases=np.arctan2(-sin, cos),
             amplitudes=np.hypot(cos, sin),
             units=np.zeros(len(cycles), int),
-            output_weights=np.ones((1, 1)),
+            output_weights=np.ones((1, len(self.gains))),
             polynomial=trend[1:],
-            scales=np.array([units.scale]),
-            offsets=np.array([units.mean + units.scale * trend[0]]),
-            link=Link.IDENTITY,
+            scales=units.scale * self.gains,
+            offsets=units.mean + units.scale * self.gains * (trend[0] + self.offsets),
+            link=Link.IDENTITY if self.variance_power is None else Link.LOG,
             classes=None,
             is_single=False,
+            output_names=None if self.labels is None else list(map(str, self.labels)),
         )
 
     def attributes(self) -> dict[str, object]:
         units, terms = self.units, self.terms
         trend = units.scale * terms.trend / units.span ** np.arange(len(terms.trend))
         trend[0] += units.mean
-        return {
+        found: dict[str, object] = {}
+        if self.groups:
+            found["groups_"], found["gains_"] = self.groups.labels, self.gains
+            found["offsets_"] = units.scale * self.gains * self.offsets + units.mean * (
+                1 - self.gains
+            )
+        return found | {
+            "seasonality_": "additive" if self.variance_power is None else "multiplicative",
             **self.schema.attributes(),
             **self.course.attributes(),
             "origin_": units.origin,
@@ -141,8 +237,7 @@ class FittedSpectrum:
             "span": self.units.span,
             "mean": self.units.mean,
             "scale": self.units.scale,
-            "trend": self.terms.trend,
-            "tones": self.terms.tones,
+            **asdict(self.terms),
             "covariance": self.covariance,
             "degrees_of_freedom": self.degrees_of_freedom,
             "max_frequency": self.max_frequency,
@@ -151,14 +246,27 @@ class FittedSpectrum:
             "trend_drift": self.trend_drift,
             "residual_spectrum": self.residual_spectrum,
             "course": self.course.to_state(),
+            "rivals": self.rivals and asdict(self.rivals),
+            "alternatives": [[share, asdict(terms)] for share, terms in self.alternatives],
+            "groups": self.groups and asdict(self.groups),
+            "trend_wander": self.trend_wander,
+            "variance_power": self.variance_power,
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
+        """An older file lacks some names. Each of its sinusoids is a cycle of its own."""
+        n_tones = len(state["tones"])
+        cycles, harmonics = np.arange(n_tones), np.ones(n_tones, int)
         return cls(
             schema=Schema.from_state(state["schema"]),
             units=Units(state["origin"], state["span"], state["mean"], state["scale"]),
-            terms=Terms(state["trend"], state["tones"]),
+            terms=Terms(
+                state["trend"],
+                state["tones"],
+                state.get("cycles", cycles),
+                state.get("harmonics", harmonics),
+            ),
             covariance=state["covariance"],
             degrees_of_freedom=state["degrees_of_freedom"],
             max_frequency=state["max_frequency"],
@@ -167,7 +275,14 @@ class FittedSpectrum:
             trend_drift=state["trend_drift"],
             residual_spectrum=state["residual_spectrum"],
             course=Course.from_state(state["course"]),
+            rivals=Rivals(**state["rivals"]) if state.get("rivals") else None,
+            alternatives=[
+                (share, Terms(**terms)) for share, terms in state.get("alternatives", [])
+            ],
+            groups=Groups(**state["groups"]) if state.get("groups") else None,
+            trend_wander=state.get("trend_wander", 0.0),
+            variance_power=state.get("variance_power"),
         )
 
-    def _own_times(self, times: Times) -> Array:
+    def own_times(self, times: Times) -> Array:
         return since(self.units.origin, times) / self.units.span

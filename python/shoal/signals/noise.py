@@ -25,6 +25,8 @@ class Series:
     times: Array  # sorted, from -0.5 to 0.5
     values: Array
     weights: Array  # with a mean of 1
+    groups: Array | None = None  # each point's, if there are several. Each has its own offset.
+    n_groups: int = 1
 
 
 class Noise:
@@ -77,6 +79,15 @@ class Noise:
 
     def cost(self) -> float:
         return _EVIDENCE * bool(self.strength)
+
+
+def group_offsets(series: Series, residuals: Array, noise: Noise) -> Array:
+    """By generalised least squares. The first group's is 0, since the trend has a constant."""
+    if series.groups is None:
+        return np.zeros(1)
+    indicators = (series.groups == np.arange(1, series.n_groups)[:, None]).astype(float)
+    white, _ = noise.whiten(np.vstack([indicators, residuals]))
+    return np.append(0, np.linalg.lstsq(white[:-1].T, white[-1])[0])
 
 
 def fit_noise(series: Series, residuals: Array, before: Noise) -> Noise:

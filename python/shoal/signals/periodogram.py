@@ -77,12 +77,19 @@ class Periodogram:
         doubt = 1.3 * (min(around.size / self.density / self.band.resolution, 1000)) ** -0.5
         return float(level * (1 + doubt)) if level > 1 + 3 * doubt else 1.0
 
+    def at(self, frequency: float) -> float:
+        return float(self.power[self._span(frequency, 0.3)].max(initial=0))
+
+    def highest(self, taken: Array, count: int) -> list[float]:
+        """The highest local maxima, whatever their surroundings, but for those that are taken."""
+        power = self._open_power(taken, 0.5)
+        is_peak = (power[1:-1] > self.power[:-2]) & (power[1:-1] >= self.power[2:])
+        places = 1 + np.flatnonzero(is_peak)
+        return (places[np.argsort(-power[places])[:count]] / self.density).tolist()
+
     def peaks(self, taken: Array, count: int) -> list[float]:
-        """The likeliest new frequencies: two cycles a record or more, and one from those taken."""
-        power, found = self.power.copy(), list[float]()
-        power[: 2 * self.density] = -1
-        for frequency in taken:
-            power[self._span(frequency, 1)] = -1
+        """The likeliest new frequencies, which are at least one cycle a record from those taken."""
+        power, found = self._open_power(taken, 1), list[float]()
         for _ in range(40 + count):
             place = int(power.argmax())
             frequency = place / self.density
@@ -99,6 +106,14 @@ class Periodogram:
         if not found and power.max() >= 0:
             found.append(int(power.argmax()) / self.density)
         return found
+
+    def _open_power(self, taken: Array, reach: float) -> Array:
+        """A copy that is -1 below the band, and near the frequencies that are taken."""
+        power = self.power.copy()
+        power[: int(np.ceil(self.band.lowest * self.density))] = -1
+        for frequency in taken:
+            power[self._span(frequency, reach)] = -1
+        return power
 
     def _span(self, frequency: float, reach: float) -> slice:
         first = max(int(np.ceil((frequency - reach) * self.density)), 0)

@@ -1,25 +1,38 @@
 """A polynomial plus sinusoids, and its generalised least-squares fit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.polynomial.polynomial import Polynomial, polyval, polyvander
 
 from shoal._checks import Array
 from shoal.signals.noise import Noise, Series
+from shoal.signals.times import Band
 
 BLOCK = 2**14
 # Closer frequencies, or one this close to zero, could cancel each other with huge amplitudes.
 _LEAST_DISTANCE = 0.5
+_WANDER = 15
 
 
 @dataclass(frozen=True)
 class Terms:
-    """Times are in records from the middle, and frequencies in cycles a record."""
+    """Times are in records from the middle, and frequencies in cycles a record.
+
+    Each sinusoid is a harmonic of some cycle, and its frequency stays that multiple of the cycle's.
+    A cycle whose number is negative is a known one, whose frequency is fixed.
+    """
 
     trend: Array  # lowest power first
     tones: Array  # a row for each: the frequency, and the cosine's and the sine's coefficients
+    cycles: Array = field(default_factory=lambda: np.zeros(0, int))  # for each row
+    harmonics: Array = field(default_factory=lambda: np.zeros(0, int))  # for each row, from 1
+
+    @property
+    def frequency_places(self) -> Array:
+        """Where each row's frequency is among all the parameters."""
+        return len(self.trend) + 3 * np.arange(len(self.tones))
 
     @property
     def frequencies(self) -> Array:
@@ -33,6 +46,49 @@ class Terms:
     def size(self) -> int:
         return self.trend.size + self.tones.size
 
+    @property
+    def n_free(self) -> int:
+        """The parameters that are fitted, with one frequency for each cycle that is not known."""
+        return self.trend.size + 2 * len(self.tones) + len(set(self.cycles[self.cycles >= 0]))
+
+    def rows_of(self, cycle: int) -> Array:
+        return np.flatnonzero(self.cycles == cycle)
+
+    def fundamental(self, cycle: int) -> float:
+        row = self.rows_of(cycle)[0]
+        return float(self.tones[row, 0] / self.harmonics[row])
+
+    def ranked_cycles(self) -> list[int]:
+        """With the strongest first."""
+        cycles = dict.fromkeys(self.cycles.tolist())
+        return sorted(
+            cycles, key=lambda cycle: -np.linalg.norm(self.amplitudes[self.rows_of(cycle)])
+        )
+
+    def take(self, rows: Array | slice | list[int]) -> "Terms":
+        return Terms(self.trend, self.tones[rows], self.cycles[rows], self.harmonics[rows])
+
+    def followed_by(self, other: "Terms") -> "Terms":
+        """The rows of both, with the other's trend."""
+        tones, cycles = np.vstack([self.tones, other.tones]), np.append(self.cycles, other.cycles)
+        return Terms(other.trend, tones, cycles, np.append(self.harmonics, other.harmonics))
+
+    def with_cycle(self, frequency: float, *, is_known: bool = False) -> "Terms":
+        cycle = self.cycles.min(initial=0) - 1 if is_known else self.cycles.max(initial=-1) + 1
+        tone = np.array([[frequency, 0, 0]])
+        return self.followed_by(Terms(self.trend, tone, np.array([cycle]), np.ones(1, int)))
+
+    def with_harmonics(self, cycles: Array, harmonics: Array) -> "Terms":
+        tones = np.zeros((len(cycles), 3))
+        tones[:, 0] = harmonics * list(map(self.fundamental, cycles))
+        return self.followed_by(Terms(self.trend, tones, cycles, harmonics))
+
+    def retuned(self, cycle: int, frequency: float) -> "Terms":
+        """With this cycle moved to another frequency, at which it has yet to be fitted."""
+        tones, rows = self.tones.copy(), self.rows_of(cycle)
+        tones[rows] = np.outer(self.harmonics[rows], [frequency, 0, 0])
+        return replace(self, tones=tones)
+
     def __call__(self, times: Array) -> Array:
         values = np.array(polyval(times, self.trend))
         for frequency, cos, sin in self.tones:
@@ -43,7 +99,9 @@ class Terms:
 
     def moved(self, step: Array) -> "Terms":
         n = len(self.trend)
-        return Terms(self.trend + step[:n], self.tones + step[n:].reshape(-1, 3))
+        return replace(
+            self, trend=self.trend + step[:n], tones=self.tones + step[n:].reshape(-1, 3)
+        )
 
     def slopes(self, times: Array) -> Iterator[tuple[slice, Array]]:
         """By blocks of times: a row of derivatives for each parameter, and then the values."""
@@ -63,21 +121,41 @@ class Terms:
 
 
 def products(series: Series, terms: Terms, noise: Noise) -> Array:
-    """The inner products of the whitened derivatives, with the residuals last."""
-    total, carry = np.zeros((terms.size + 1,) * 2), None
+    """The inner products of the whitened derivatives, with the residuals last.
+
+    What the groups' offsets could explain of each has been taken out.
+    """
+    n_offsets = series.n_groups - 1
+    total, carry = np.zeros((n_offsets + terms.size + 1,) * 2), None
     for part, rows in terms.slopes(series.times):
         rows[-1] = series.values[part] - rows[-1]
+        if series.groups is not None:
+            rows = np.vstack([series.groups[part] == np.arange(1, series.n_groups)[:, None], rows])
         white, carry = noise.whiten(rows, part.start, carry)
         total += white @ white.T
-    return total
+    if not n_offsets:
+        return total
+    own, shared = total[:n_offsets, :n_offsets], total[:n_offsets, n_offsets:]
+    return total[n_offsets:, n_offsets:] - shared.T @ np.linalg.lstsq(own, shared)[0]
 
 
-def free_parameters(terms: Terms, sums: Array, highest: float) -> Array:
-    """A term above `highest` is at the Nyquist frequency, where it has only a size to fit."""
-    is_free = np.ones(terms.size, bool)
-    for k in len(terms.trend) + 3 * np.flatnonzero(terms.frequencies > highest):
-        is_free[[k, k + 1 if sums[k + 1, k + 1] < sums[k + 2, k + 2] else k + 2]] = False
-    return is_free
+def free_directions(terms: Terms, sums: Array, band: Band, frozen: Array) -> Array:
+    """A matrix with a column for each way in which the parameters may move.
+
+    A cycle's frequencies move together, unless it is known or among the `frozen` ones. At the
+    Nyquist frequency a sinusoid has only a size to fit.
+    """
+    places, is_free = terms.frequency_places, np.ones(terms.size, bool)
+    is_free[places] = False
+    is_at_nyquist = abs(terms.frequencies - (band.nyquist or -1)) < 0.24
+    for k in places[is_at_nyquist]:
+        is_free[k + 1 if sums[k + 1, k + 1] < sums[k + 2, k + 2] else k + 2] = False
+    fixed = {*frozen.tolist(), *terms.cycles[is_at_nyquist & (terms.harmonics == 1)].tolist()}
+    moving = [cycle for cycle in dict.fromkeys(terms.cycles.tolist()) if cycle >= 0]
+    moving = [cycle for cycle in moving if cycle not in fixed]
+    of_cycles = np.zeros((terms.size, len(moving)))
+    of_cycles[places] = terms.harmonics[:, None] * (terms.cycles[:, None] == np.array(moving, int))
+    return np.hstack([np.eye(terms.size)[:, is_free], of_cycles])
 
 
 def invert(information: Array) -> Array:
@@ -89,25 +167,23 @@ def invert(information: Array) -> Array:
 
 
 def refine(
-    series: Series, terms: Terms, noise: Noise, highest: float, tol: float, others: Array
+    series: Series, terms: Terms, noise: Noise, band: Band, tol: float, others: Array
 ) -> tuple[Terms, int]:
     """Gauss-Newton steps until one gains under `tol` in -2 log likelihood; and the passes made.
 
-    Frequencies stay below `highest`, and apart from each other and from `others`.
+    Cycles stay within the band, and frequencies apart from each other and from `others`.
     """
-    sums, n_passes = products(series, terms, noise), 1
-    places = len(terms.trend) + 3 * np.arange(len(terms.tones))
+    sums, n_passes, places = products(series, terms, noise), 1, terms.frequency_places
     while n_passes < 40:
-        is_free = free_parameters(terms, sums, highest)
-        is_free[places] &= terms.amplitudes > 0
+        frozen = np.setdiff1d(terms.cycles, terms.cycles[terms.amplitudes > 0])
         while True:
-            step, free = np.zeros(terms.size), np.flatnonzero(is_free)
-            step[free] = invert(sums[np.ix_(free, free)]) @ sums[free, -1]
+            free = free_directions(terms, sums, band, frozen)
+            step = free @ (invert(free.T @ sums[:-1, :-1] @ free) @ (free.T @ sums[:-1, -1]))
             step *= 0.25 / max(0.25, abs(step[places]).max(initial=0))
-            is_stuck = _crowded(terms.frequencies + step[places], others, highest) & is_free[places]
+            is_stuck = _crowded(terms.moved(step), others, band) & (step[places] != 0)
             if not is_stuck.any():
                 break
-            is_free[places[is_stuck]] = False
+            frozen = np.append(frozen, terms.cycles[is_stuck])
         is_small = step @ sums[:-1, -1] < tol * sums[-1, -1] / len(series.times) + 1e-24
         if is_small and terms.amplitudes.all():
             return terms.moved(step), n_passes
@@ -136,10 +212,19 @@ def trend_drift(series: Series, residuals: Array, degree: int) -> float:
     return float(np.sqrt(max(excess, 0) / (reach or 1)))
 
 
-def _crowded(frequencies: Array, others: Array, highest: float) -> Array:
+def trend_wander(series: Series, residuals: Array) -> float:
+    """The standard error that a forecast gains in one record, if the trend wanders at random.
+
+    The polynomial has absorbed most of any wandering. What it leaves shows in the residuals' means
+    over eighths of the record. The factor gives honest intervals for the Mauna Loa CO2 record.
+    """
+    means = [part.mean() for part in np.array_split(residuals, min(8, len(residuals)))]
+    return _WANDER * float(np.std(means))
+
+
+def _crowded(terms: Terms, others: Array, band: Band) -> Array:
+    frequencies = terms.frequencies
     distances = abs(frequencies[:, None] - np.concatenate([frequencies, others]))
-    return (
-        ((distances < _LEAST_DISTANCE).sum(axis=1) > 1)
-        | (frequencies < _LEAST_DISTANCE)
-        | (frequencies > highest)
-    )
+    lowest = max(_LEAST_DISTANCE, band.lowest - 0.25 if band.lowest > 2 else 0)
+    is_outside = (frequencies < lowest) | (frequencies > band.highest * terms.harmonics)
+    return ((distances < _LEAST_DISTANCE).sum(axis=1) > 1) | is_outside

@@ -34,6 +34,8 @@ def as_container(values: TableLike) -> Any:
         return values
     if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(values)
+    if type(values).__module__.startswith("astropy.") and not hasattr(values, "colnames"):
+        values = _from_astropy(values)
     if hasattr(values, "to_pandas"):
         return _with_orders(values.to_pandas(), getattr(values, "dtypes", ()))
     if np.ma.is_masked(values):
@@ -110,6 +112,14 @@ def plain_column(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
     return column
+
+
+def _from_astropy(values: Any) -> np.ma.MaskedArray:
+    """A time becomes its modified Julian date, and a span of time its days. A unit is dropped."""
+    if hasattr(values, "jd"):
+        values = values.mjd if hasattr(values, "mjd") else values.jd
+    mask = getattr(values, "mask", False)
+    return np.ma.array(np.asarray(getattr(values, "unmasked", values)), mask=np.asarray(mask))
 
 
 def only_column(values: TableLike) -> pd.Series:

@@ -57,10 +57,11 @@ class Source:
     day_first: bool | None = None
     labels: list[list[str]] | None = None  # for a label set: each target's cells for off and on
     exposure: str | None = None  # the name of its column
+    group: str | None = None  # for a series, the name of the column with its bands
     held_out: State | None = None  # for an additive model: n_rows, metrics and calibration
 
     def to_state(self) -> State:
-        optional = {"exposure": self.exposure, "held_out": self.held_out}
+        optional = {"exposure": self.exposure, "group": self.group, "held_out": self.held_out}
         return {
             "targets": self.targets,
             "has_header": self.has_header,

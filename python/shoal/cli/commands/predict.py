@@ -105,15 +105,20 @@ def _series(model: "SpectralRegressor", sheet: "Sheet", proba: bool) -> Columns:
     from shoal.tables.values import Kind
 
     names, source = model.schema_.feature_names, model.schema_.source
+    groups = None
+    if hasattr(model, "groups_"):
+        if not (source and source.group):
+            raise ValueError("the model has groups, but was not told their column. Use Python.")
+        groups = Cells(sheet, sheet.find(source.group)).texts(model.groups_.tolist())
     if names is None and len(sheet.names) > 1:
         raise ValueError("the model's times have no name, so the file must have that one column")
     place = sheet.find(names[0]) if len(sheet.names) > 1 else 0
     cells = Cells(source.settle(sheet) if source else sheet, place)
     times = cells.times(are_dates=model.schema_.kinds[0] is Kind.DATE)
     name = source.targets[0] if source else "prediction"
-    columns = [(name, model.predict(times))]
+    columns = [(name, model.predict(times, groups=groups))]
     if proba:
-        lower, upper = model.predict_interval(times)
+        lower, upper = model.predict_interval(times, groups=groups)
         columns += [(f"{name} lower", lower), (f"{name} upper", upper)]
     return columns
 

@@ -1,5 +1,6 @@
 """shoal spectrum"""
 
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -7,6 +8,8 @@ import typer
 from shoal.cli.options import (
     DataArgument,
     JsonOption,
+    MaxFrequencyOption,
+    MinFrequencyOption,
     OutputOption,
     PlotOption,
     ReadingOptions,
@@ -14,6 +17,8 @@ from shoal.cli.options import (
     reads_table,
 )
 from shoal.cli.output import check_outputs, check_plot, is_verbose, report, write_plot
+
+Seasonality = StrEnum("Seasonality", ["additive", "multiplicative", "auto"])
 
 
 @reads_table
@@ -27,8 +32,21 @@ def spectrum(
         str | None, typer.Option(metavar="COLUMN", help="One over each point's variance.")
     ] = None,
     terms: Annotated[int | None, typer.Option(min=0, help="How many; chosen by default.")] = None,
-    max_frequency: Annotated[
-        float | None, typer.Option(help="Cycles a day, or for each unit of time.")
+    harmonics: Annotated[
+        int | None, typer.Option(min=1, help="For each cycle; chosen by default.")
+    ] = None,
+    min_frequency: MinFrequencyOption = None,
+    max_frequency: MaxFrequencyOption = None,
+    period: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LENGTH", help="A known one, such as 7 or 24h; repeat it for more."),
+    ] = None,
+    seasonality: Annotated[Seasonality, typer.Option(case_sensitive=False)] = Seasonality.additive,
+    group: Annotated[
+        str | None,
+        typer.Option(
+            "--group", "--band", metavar="COLUMN", help="Each point's band or instrument."
+        ),
     ] = None,
     plot: PlotOption = None,
     output: OutputOption = None,
@@ -52,13 +70,19 @@ def spectrum(
     from shoal.tables.source import Source
 
     times = Cells(sheet, when)
-    X = pd.DataFrame({times.name: times.times()})
     y = pd.Series(Cells(sheet, what).numbers(), name=sheet.names[what])
+    X = pd.DataFrame({times.name: times.times(needed=y.notna().to_numpy())})
+    bands = None if group is None else Cells(sheet, sheet.find(group))
+    groups = bands.texts() if bands else None
     weights = None if weight is None else Cells(sheet, sheet.find(weight)).numbers()
-    if weights is not None:
-        weights[y.isna()] = 0
     model = SpectralRegressor(
-        "auto" if terms is None else terms, max_frequency=max_frequency, verbose=is_verbose()
+        "auto" if terms is None else terms,
+        harmonics=harmonics or "auto",
+        min_frequency=min_frequency,
+        max_frequency=max_frequency,
+        periods=[_length(text) for text in period] if period else None,
+        seasonality=seasonality.value,
+        verbose=is_verbose(),
     )
     source = Source(
         targets=[sheet.names[what]],
@@ -66,17 +90,22 @@ def spectrum(
         n_columns=len(sheet.names),
         decimal=sheet.decimal,
         day_first=times.day_first,
+        group=bands.name if bands else None,
     )
-    source.attach_to(model.fit(X, y, weights).set_params(verbose=False))
+    source.attach_to(model.fit(X, y, weights, groups=groups).set_params(verbose=False))
     if output:
         save(model, output)
     if plot:
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(9, 7), layout="constrained")
-        top, bottom = figure.subplots(2)
-        model.plot_fit(X, y, ax=top)
-        model.plot_spectrum(ax=bottom)
+        layout = "ff;ss;pr" if model.n_terms_ else "f;s"
+        figure = Figure(figsize=(10, 3.4 * len(layout.split(";"))), layout="constrained")
+        panels = figure.subplot_mosaic(layout)
+        model.plot_fit(X, y, groups=groups, ax=panels["f"])
+        model.plot_spectrum(ax=panels["s"])
+        if model.n_terms_:
+            model.plot_folded(X, y, groups=groups, ax=panels["p"])
+            model.plot_candidates(ax=panels["r"])
         write_plot(figure, plot)
     has_dates = isinstance(model.origin_, pd.Timestamp)
     facts = {
@@ -84,7 +113,17 @@ def spectrum(
         "unit": "day" if has_dates else f"that of {sheet.names[when]}",
         "origin": model.origin_ if as_json else str(model.origin_),
         "trend_degree": model.trend_degree_,
+        "seasonality": model.seasonality_,
         "noise": float(model.noise_std_),
         "terms": model.spectrum().to_dict("records"),
+        "candidates": model.candidates().to_dict("records"),
     }
     report(facts, as_json)
+
+
+def _length(text: str) -> float | str:
+    """A number, or else the text of a duration."""
+    try:
+        return float(text)
+    except ValueError:
+        return text

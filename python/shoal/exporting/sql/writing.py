@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shoal.exporting.plan import AnyPlan, TablePlan
+from shoal.exporting.plan import AnyPlan, Plan, TablePlan
 from shoal.exporting.sql.columns import Columns, check_distinct
 from shoal.exporting.sql.network import NetworkOutputs
 from shoal.exporting.sql.tables import TableOutputs
@@ -46,6 +46,8 @@ def _names(plan: AnyPlan) -> list[str]:
     if plan.classes is not None:
         prefix = "P" if plan.link is Link.SOFTMAX else "score"
         return [f"{prefix}({label})" for label in plan.classes]
+    if isinstance(plan, Plan) and plan.output_names:
+        return plan.output_names
     if plan.schema.source:
         return plan.schema.source.targets
     return [f"prediction {number}" for number in range(1, plan.n_outputs + 1)]

@@ -195,29 +195,34 @@ class Cells:
         )
         return dates[codes].tz_localize(None)
 
-    def times(self, are_dates: bool | None = None) -> "pd.DatetimeIndex | Array":
+    def times(
+        self, are_dates: bool | None = None, needed: Array | None = None
+    ) -> "pd.DatetimeIndex | Array":
         """The times of a series: numbers, or dates, which may also be written as 20240131.
 
         `are_dates` says how to take such numbers. If it is None, they tell for themselves.
+        Only the rows that are `needed`, which by default are all, must have a time.
         """
         import pandas as pd
 
         kind = self.kind()
         times = self.dates() if kind == "date" else self.numbers(" Times are numbers or dates.")
         is_missing = pd.isna(times)
-        if is_missing.any():
-            row = self._sheet.rows[is_missing.argmax()]
+        is_lacking = is_missing if needed is None else is_missing & needed
+        if is_lacking.any():
+            row = self._sheet.rows[is_lacking.argmax()]
             raise ValueError(f"column {self.name!r} has no time in row {row:,}")
-        if kind == "date" or are_dates is False:
+        if kind == "date" or are_dates is False or is_missing.all():
             return times
-        dates = date_spellings.read_compact(times)
-        if dates is None and (part := date_spellings.part_of_a_year(times)):
+        filled = np.where(is_missing, times[is_missing.argmin()], times)
+        dates = date_spellings.read_compact(filled)
+        if dates is None and (part := date_spellings.part_of_a_year(filled)):
             warn(
-                f"Column {self.name!r} is read as plain numbers. If {times[0]:.0f} is a year and a "
-                f"{part}, the periods will be wrong: write dates instead.",
+                f"Column {self.name!r} is read as plain numbers. If {filled[0]:.0f} is a year and "
+                f"a {part}, the periods will be wrong: write dates instead.",
                 UserWarning,
             )
-        return times if dates is None else dates
+        return times if dates is None else dates.where(~is_missing)
 
     def _check_spellings(self, codes: Array, cells: list[str]) -> None:
         has_zone_name = np.array(list(map(date_spellings.has_zone_name, cells)))

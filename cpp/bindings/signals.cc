@@ -1,0 +1,33 @@
+#include "bindings/bindings.h"
+#include "shoal/signals/rivals.h"
+#include "shoal/signals/scan.h"
+
+namespace shoal::bindings {
+
+void bind_signals(py::module_& module) {
+  using signals::Series;
+
+  py::class_<Series>(module, "GroupedSeries", py::module_local())
+      .def(py::init<Vector<double>, Vector<double>, Vector<double>, Vector<int64_t>>());
+  module.def("direct_power",
+             [](VectorView<double> times, VectorView<double> values, double step, Index count) {
+               return run_released(1, [&](auto& run) {
+                 return signals::direct_power(times, values, step, count, run);
+               });
+             });
+  module.def("score_shape",
+             [](const Series& series, VectorView<double> prior, double frequency, int n_rounds) {
+               signals::Fit fit{frequency};
+               signals::ShapeScorer(series, {prior.begin(), prior.end()}).describe(fit, n_rounds);
+               return py::make_tuple(fit.log_evidence, fit.amplitude);
+             });
+  module.def("find_rivals", [](const Series& series, VectorView<float> power, double step,
+                               double lowest, double highest, Index most_harmonics) {
+    auto found = run_released(1, [&](auto& run) {
+      return find_rivals(series, power, step, {lowest, highest}, most_harmonics, run);
+    });
+    return py::make_tuple(std::move(found.table), found.log_null);
+  });
+}
+
+}  // namespace shoal::bindings

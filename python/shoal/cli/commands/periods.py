@@ -1,0 +1,85 @@
+"""shoal periods"""
+
+from typing import Annotated
+
+import typer
+
+from shoal.cli.options import (
+    DataArgument,
+    JsonOption,
+    MaxFrequencyOption,
+    MinFrequencyOption,
+    OutputOption,
+    ReadingOptions,
+    ThreadsOption,
+    read,
+    reads_table,
+)
+from shoal.cli.output import as_json, check_csv, check_outputs, destination, is_verbose, write_csv
+
+
+@reads_table
+def periods(
+    data: DataArgument,
+    time: Annotated[str, typer.Option(metavar="COLUMN", help="Numbers or dates.")],
+    value: Annotated[str, typer.Option(metavar="COLUMN", help="An empty cell is missing.")],
+    error: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Each value's standard error.")
+    ] = None,
+    band: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Each point's filter or instrument.")
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Names each point's series.")
+    ] = None,
+    min_frequency: MinFrequencyOption = None,
+    max_frequency: MaxFrequencyOption = None,
+    output: OutputOption = None,
+    is_json: JsonOption = False,
+    threads: ThreadsOption = None,
+    *,
+    hints: ReadingOptions,
+) -> None:
+    """Find the period of each series in one long table, as CSV.
+
+    Example: shoal periods curves.csv --time mjd --value mag --error magerr --by star
+    """
+    check_csv(output)
+    check_outputs([output], [data])
+    sheet = read(data, hints)
+    given = {"time": time, "value": value, "error": error, "band": band, "by": by}
+    places = {role: sheet.find(name) for role, name in given.items() if name is not None}
+
+    import numpy as np
+    import pandas as pd
+
+    from shoal import find_periods
+    from shoal.tables.files.cells import Cells
+
+    columns = {}
+    for role, place in places.items():
+        cells = Cells(sheet, place)
+        if role == "time":
+            columns[role] = cells.times(needed=np.zeros(len(sheet.rows), bool))
+        else:
+            columns[role] = cells.texts() if role in ("band", "by") else cells.numbers()
+    if by is not None:  # The series stay in the file's order.
+        columns["by"] = pd.Categorical(columns["by"], pd.Series(columns["by"]).dropna().unique())
+    found = find_periods(
+        pd.DataFrame(columns),
+        **{role: role for role in places},
+        min_frequency=min_frequency,
+        max_frequency=max_frequency,
+        n_threads=threads,
+        verbose=is_verbose(),
+    )
+    named = [] if by is None else [(sheet.names[places["by"]], found.index.to_series())]
+    results = [
+        (name, column.astype(object).where(column.notna(), None))
+        for name, column in [*named, *found.items()]
+    ]
+    with destination(output) as file:
+        if is_json:
+            file.write(f"{as_json(dict(results))}\n".encode())
+        else:
+            write_csv(file, [(name, column.to_numpy()) for name, column in results])
