@@ -17,10 +17,14 @@ from storage.tables import write_files
 FOLDERS = sorted(Path(__file__).parent.glob("v*"))
 LEFT_THE_PATH = "left its checkpoint's path"
 
-pytestmark = [
-    pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name),
-    pytest.mark.filterwarnings("ignore::UserWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+each_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+# A format that left the checkpoints as they were does not repeat them.
+each_format_of_checkpoints = pytest.mark.parametrize(
+    "folder",
+    [folder for folder in FOLDERS if (folder / "adam.checkpoint").exists()],
+    ids=lambda folder: folder.name,
+)
 
 
 @cache
@@ -62,6 +66,7 @@ def as_released_and_saved_again(path, tmp_path):
 
 
 @pytest.mark.parametrize("name", [*pinned.FITS, *pinned.OTHERS])
+@each_format
 def test_a_model_opens_whole(folder, name, tmp_path):
     record, X = records(folder)[name], pinned.rows_for(name)
     for path in as_released_and_saved_again(folder / f"{name}.shoal", tmp_path):
@@ -71,6 +76,7 @@ def test_a_model_opens_whole(folder, name, tmp_path):
 
 
 @pytest.mark.parametrize("name", pinned.COMMANDS)
+@each_format
 def test_a_model_from_a_command_opens_whole(folder, name, files, tmp_path):
     record = records(folder)[name]
     for path in as_released_and_saved_again(folder / f"{name}.shoal", tmp_path):
@@ -87,6 +93,7 @@ def first_seconds(checkpoint):
 
 
 @pytest.mark.parametrize("name", pinned.CHECKPOINTED_FITS)
+@each_format_of_checkpoints
 def test_a_checkpoint_resumes(folder, name, tmp_path, request):
     if name.startswith("dask"):
         request.getfixturevalue("client")
@@ -104,6 +111,7 @@ def test_a_checkpoint_resumes(folder, name, tmp_path, request):
 
 
 @pytest.mark.parametrize("name", pinned.CHECKPOINTED_COMMANDS)
+@each_format_of_checkpoints
 def test_a_checkpoint_of_a_command_resumes(folder, name, files):
     """The commands search for their settings, so the path may change, but only with a warning."""
     released = folder / f"{name}.checkpoint"

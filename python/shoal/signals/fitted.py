@@ -57,7 +57,7 @@ class FittedSpectrum:
     trend_drift: float
     residual_spectrum: Array
     course: Course
-    rivals: Rivals | None = None  # for the strongest cycle. Older files have none.
+    rivals: Rivals | None = None  # for the strongest cycle. Files of formats 1 and 2 have none.
     alternatives: Sequence[tuple[float, Terms]] = ()  # if it is in doubt: probabilities and fits
     trend_wander: float = 0.0  # the standard error that it adds one record after the end
     groups: Groups | None = None
@@ -255,17 +255,14 @@ class FittedSpectrum:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        """An older file lacks some names. Each of its sinusoids is a cycle of its own."""
-        n_tones = len(state["tones"])
-        cycles, harmonics = np.arange(n_tones), np.ones(n_tones, int)
         return cls(
             schema=Schema.from_state(state["schema"]),
             units=Units(state["origin"], state["span"], state["mean"], state["scale"]),
             terms=Terms(
                 state["trend"],
                 state["tones"],
-                state.get("cycles", cycles),
-                state.get("harmonics", harmonics),
+                state["cycles"],
+                state["harmonics"],
             ),
             covariance=state["covariance"],
             degrees_of_freedom=state["degrees_of_freedom"],
@@ -275,13 +272,11 @@ class FittedSpectrum:
             trend_drift=state["trend_drift"],
             residual_spectrum=state["residual_spectrum"],
             course=Course.from_state(state["course"]),
-            rivals=Rivals(**state["rivals"]) if state.get("rivals") else None,
-            alternatives=[
-                (share, Terms(**terms)) for share, terms in state.get("alternatives", [])
-            ],
-            groups=Groups(**state["groups"]) if state.get("groups") else None,
-            trend_wander=state.get("trend_wander", 0.0),
-            variance_power=state.get("variance_power"),
+            rivals=Rivals(**state["rivals"]) if state["rivals"] else None,
+            alternatives=[(share, Terms(**terms)) for share, terms in state["alternatives"]],
+            groups=Groups(**state["groups"]) if state["groups"] else None,
+            trend_wander=state["trend_wander"],
+            variance_power=state["variance_power"],
         )
 
     def own_times(self, times: Times) -> Array:
