@@ -221,3 +221,10 @@ def test_bands_that_are_observed_minutes_apart():
         [1, 2, 3, 4],
         True,
     )
+
+
+@pytest.mark.parametrize("seasonality", ["additive", "auto"])
+def test_a_constant_at_a_few_repeated_times(seasonality):
+    t = np.repeat([0, 1, 3], 14)
+    model = SpectralRegressor(seasonality=seasonality).fit(t, np.full(42, 3e-150))
+    assert (model.n_terms_, model.predict([5])) == (0, pytest.approx(3e-150, 1e-9, 0))

@@ -21,7 +21,7 @@ from shoal.signals.terms import trend_drift, trend_wander
 from shoal.signals.times import Band
 
 _WILD, _OUTLYING = 5, 8  # robust standard deviations: of the values, and of the residuals
-_FEWEST_POINTS_FOR_OUTLIERS = 15
+_FEWEST_POINTS_FOR_OUTLIERS, _MOST_OUTLYING = 15, 0.15
 _MOST_PROBED_POINTS = 5000
 _GAIN_SPREAD = 0.5  # how far a group's gain is expected to lie from 1
 _MULTIPLICATIVE_EVIDENCE = 10  # in -2 log likelihood
@@ -113,6 +113,8 @@ def _robustly(points: Points, values: Array, band: Band, known: Array, settings:
         is_far &= _is_far(roots * of_roots, 0)
         is_followed |= (distances < 0) & ~_is_far(roots * of_roots, 0)
     is_outlying = np.where(is_wild, ~is_followed, is_guarded & is_far)
+    if is_outlying.mean() > _MOST_OUTLYING:  # So many are part of the signal, or of rounding.
+        is_outlying[:] = False
     if not (is_wild | is_outlying).any() and n_groups == 1:
         return first
     kept = np.flatnonzero(~is_outlying)

@@ -159,6 +159,8 @@ class _Survey:
         span = times[-1] - times[0]
         times = (times - times[0]) / span - 0.5
         band = Band.of(times, bands, span, self.min_frequency, self.max_frequency)
+        if band.highest <= band.lowest:
+            raise ValueError("too few distinct times")
         unit = abs(observed).max()
         rivals = find_rivals(
             times, observed / unit, (errors / unit).clip(max=1e6) ** 2, bands, band

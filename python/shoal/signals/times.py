@@ -95,7 +95,7 @@ class Band:
             usual=float(usual),
             ceiling=float(max(highest, 0.5 / step - 0.25) if is_regular else ceiling),
             resolution=float(1 / np.minimum(steps, 8 * long).sum()),
-            has_aliases=not is_regular or highest > 0.6 / step,
+            has_aliases=highest > lowest and (not is_regular or highest > 0.6 / step),
             nyquist=nyquist if is_reached else None,
             further=float(further) if max_frequency is None and further > 2 * highest else None,
         )

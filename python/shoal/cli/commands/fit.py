@@ -153,7 +153,7 @@ def fit(
         if prune is not None and problem.family != "fourier":
             raise ValueError("--prune is for Fourier networks")
         if family is None and problem.family == "fourier" and len(request.targets) == 1:
-            hint("--model shoal is usually more accurate than the default, and faster.")
+            hint("--model shoal is usually more accurate than the default.")
         choices: dict[str, object] = {
             "seed": seed,
             "task": problem.task,
