@@ -306,15 +306,15 @@ def test_sqlite_gives_no_number_for_a_row_that_it_cannot_read():
         assert in_sqlite(sql, X.drop(columns=absent)).isna().all(axis=None)
 
 
-@DATABASES
-def test_sql_of_a_wide_table_with_many_levels(query):
+def test_sql_of_a_wide_table_with_many_levels():
     rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.integers(3, size=(2400, 1100))).add_prefix("x")
-    X["x0"] = pd.Categorical(np.arange(2400) % 1200)
-    y = X["x0"].astype(int) % 5 + X["x1"] + rng.normal(size=2400)
+    X = pd.DataFrame(rng.integers(2, size=(1200, 1050))).add_prefix("x")
+    X["x0"] = pd.Categorical(np.arange(1200) % 1100)
+    y = X["x0"].astype(int) % 5 + X["x1"] + rng.normal(size=1200)
     model = AdditiveRegressor(interactions=0).fit(X, y)
-    rows = X[:5].astype(float)
-    np.testing.assert_allclose(query(export(model, "sql"), rows).iloc[:, 0], model.predict(X[:5]))
+    for query in (in_sqlite, in_duckdb):
+        found = query(export(model, "sql"), X[:5].astype(float))
+        np.testing.assert_allclose(found.iloc[:, 0], model.predict(X[:5]))
 
 
 @pytest.mark.parametrize(

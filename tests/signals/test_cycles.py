@@ -228,3 +228,15 @@ def test_a_constant_at_a_few_repeated_times(seasonality):
     t = np.repeat([0, 1, 3], 14)
     model = SpectralRegressor(seasonality=seasonality).fit(t, np.full(42, 3e-150))
     assert (model.n_terms_, model.predict([5])) == (0, pytest.approx(3e-150, 1e-9, 0))
+
+
+def test_a_cycle_is_not_doubled_to_reach_another():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        t = rng.uniform(0, 100, 300)
+        waves = np.cos(2 * np.pi * np.outer(t, [0.11, 0.387, 0.828]) + rng.uniform(0, 7, 3))
+        table = (
+            SpectralRegressor().fit(t, waves @ [1, 0.7, 0.5] + rng.normal(0, 0.3, 300)).spectrum()
+        )
+        assert table["frequency"][0] == pytest.approx(0.11, abs=0.001)
+        assert table["harmonic"].tolist() == [1, 1, 1]

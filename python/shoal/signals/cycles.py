@@ -92,6 +92,22 @@ def tied(search: Search, state: State, most_harmonics: int) -> State:
     return trial if is_as_good else state
 
 
+def undoubled(search: Search, state: State, cycle: int) -> State:
+    """A cycle that was scored beside others may have taken a multiple of its period, to reach them.
+
+    Once they have terms of their own, it keeps that multiple only if its other harmonics are clear.
+    """
+    terms, rows = state.terms, state.terms.rows_of(cycle)
+    multiple = terms.harmonics[rows[terms.amplitudes[rows].argmax()]]
+    if multiple == 1:
+        return state
+    odd = rows[terms.harmonics[rows] % multiple > 0]
+    harmonics = np.where(terms.cycles == cycle, terms.harmonics // multiple, terms.harmonics)
+    kept = np.delete(np.arange(len(harmonics)), odd)
+    trial = search.settle(replace(terms, harmonics=harmonics).take(kept), state.noise)
+    return trial if search.gain(trial, state) < _FIRST_GAIN + _LATER_GAIN * len(odd) else state
+
+
 def refitted_rivals(search: Search, state: State, cycle: int) -> tuple[Rivals, list[State]]:
     """The cycle's frequency, and those of peaks that could take its place, with their fits."""
     terms, rows = state.terms, state.terms.rows_of(cycle)

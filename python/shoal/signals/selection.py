@@ -47,6 +47,8 @@ def select(search: Search, settings: Settings, known: Array) -> Selection:
     seeded = state.terms.cycles[:1].tolist() if by_shape else []
 
     state, course = _grown(search, state, settings)
+    if seeded and len(state.terms.ranked_cycles()) > 1:
+        state = cycles.undoubled(search, state, seeded[0])
     if settings.n_harmonics != 1:
         state = cycles.tied(search, state, settings.n_harmonics or MOST_HARMONICS)
         state = cycles.with_shapes(search, state, settings.n_harmonics, most_terms)
@@ -87,6 +89,8 @@ def _first_cycle(search: Search, start: State, settings: Settings) -> tuple[Stat
     state = white.settle(terms, Noise(search.series))
     if settings.n_terms is None and settings.n_harmonics != 1:
         state = cycles.with_shapes(white, state, settings.n_harmonics, MOST_TERMS, is_new=True)
+    if state.terms.harmonics.max() > max(2.5 * len(state.terms.tones), 6):
+        return start, None  # A few scattered harmonics are unrelated tones, which met by chance.
     terms = replace(state.terms, cycles=np.zeros_like(state.terms.cycles))
     padded = replace(
         terms, trend=np.pad(terms.trend, (0, len(start.terms.trend) - len(terms.trend)))

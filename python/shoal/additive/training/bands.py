@@ -17,7 +17,7 @@ from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role
 from shoal.tables.axes import Term
 
-_N_DRAWS = 8
+_N_DRAWS = 5
 # A variance from so few draws is itself uncertain, as in Student's t.
 _FEW_DRAWS = (stdtrit(_N_DRAWS, 0.975) / ndtri(0.975)) ** 2
 # The evidence switches off a part that the data does not show. That does not prove it absent, so
@@ -83,7 +83,7 @@ def _inflation(newton: Newton, estimate: Estimate, masses: Masses, run: Run) -> 
         of_prior = run.rng.choice([-1.0, 1.0], newton.penalties.shape) * np.sqrt(newton.penalties)
         of_variables = design.kernel.from_nodes(at_nodes) + design.kernel.from_contrasts(of_prior)
         gradient = np.column_stack([of_variables, at_intercept])
-        solved, _ = newton.solve(gradient, 0.002 * estimate.freedom, max_iter=25)
+        solved, _ = newton.solve(gradient, 0.005 * estimate.freedom, max_iter=25)
         together, _ = purified(terms_of(solved[:, :-1]), masses)
         alone, _ = centred(terms_of(newton.solve_alone(gradient)), masses)
         added += (side_by_side(together) - own_share * side_by_side(alone)) ** 2

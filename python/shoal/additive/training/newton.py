@@ -17,7 +17,7 @@ from shoal.additive.training.objective import Objective
 _MOST_HALVINGS = 30
 _LEAST_CURVATURE = 1e-6  # of an intercept, whose class may have no rows
 _MOST_ITERATIONS = 12
-_SHARE_LEFT = 0.03  # of the fall that a step promises
+_SHARE_LEFT = 0.1  # of the fall that a step promises
 
 
 class Newton:
