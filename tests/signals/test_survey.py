@@ -136,3 +136,10 @@ def test_the_commands(run):
     pd.DataFrame({"day": days, "sales": sales}).to_csv("d.csv", index=False)
     run("spectrum d.csv --time day --value sales --period 7D --seasonality multiplicative -o m")
     np.testing.assert_allclose(shoal.load("m").predict(days), sales, 1e-6)
+
+
+def test_a_drifting_cycle_is_not_taken_for_a_high_harmonic():
+    rng, t = np.random.default_rng(0), np.arange(3000)
+    y = (1 + 0.5 * np.sin(t / 170)) * np.sin(t / 20 + 0.02 * rng.normal(size=3000).cumsum())
+    found = find_periods({"t": t, "y": y + rng.normal(0, 0.2, 3000)}, time="t", value="y")
+    assert found["period"].item() < 2.1 * 40 * np.pi

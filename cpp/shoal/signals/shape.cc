@@ -102,8 +102,10 @@ void ShapeScorer::describe(Fit& fit, int n_rounds) {
     total += coefficient(k) * coefficient(k);
   }
   const bool peaks_early = std::max_element(powers.begin(), powers.end()) < powers.begin() + 2;
+  const double early = std::max(powers[0], powers[1]);
   std::sort(powers.begin(), powers.end(), std::greater());
-  fit.is_accidental = !peaks_early && powers[0] + powers[1] > 0.7 * total;
+  fit.is_accidental =
+      !peaks_early && (powers[0] + powers[1] > 0.7 * total || powers[0] > 3 * early);
 }
 
 Lanes ShapeScorer::run(Lanes frequencies, int n_rounds) {

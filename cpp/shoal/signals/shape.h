@@ -30,7 +30,7 @@ struct Fit {
   double frequency;
   double log_evidence = 0;  // up to a constant of the series
   double amplitude = 0;     // half of the shared shape's range; only `describe` sets this
-  // Whether it is a few high harmonics alone, as unrelated tones would give by chance.
+  // Whether high harmonics dominate it, as they would for unrelated tones or a drifting cycle.
   bool is_accidental = false;
 };
 
