@@ -18,6 +18,7 @@ MOST_GROUPS = 30
 _DENSITY = 4  # frequencies for each peak's width
 _MOST_DIRECT_POINTS, _MOST_SCORED_POINTS = 500, 20_000
 _MOST_VISIT_CYCLES = 0.2  # of the highest frequency, within one visit
+_FEWEST_CYCLES = 6  # in the record, for a detailed shape in a densely sampled series
 _MISFIT = 0.1  # of the values' spread. A real cycle repeats no better than this, however precise.
 # No shape or noise is exactly as modelled, so differences in log evidence count for only this much.
 _TEMPER = 0.8
@@ -98,6 +99,10 @@ def find_rivals(
     table, log_null = core.find_rivals(
         series, power, 1 / density, band.lowest, band.highest, most_harmonics
     )
+    is_smooth = np.mean(np.diff(values) ** 2) < 0.5 * np.var(values)
+    if is_smooth and table[0, 0] < _FEWEST_CYCLES and most_harmonics > 2:
+        # A few repeats of a detailed shape can follow any smooth series, periodic or not.
+        table, _ = core.find_rivals(series, power, 1 / density, band.lowest, band.highest, 2)
     frequencies, errors, log_masses, amplitudes = table.T
     prior = band.log_prior(frequencies)
     log_odds = np.logaddexp.reduce(log_masses + prior) - log_null
