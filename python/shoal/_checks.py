@@ -74,6 +74,12 @@ def refuse_entries(name: str, array: Array, wrong: Array, rule: str) -> None:
         raise ValueError(f"{name} must {rule}, but {entry} is {array[place]:.15g}")
 
 
+def check_coverage(coverage: float) -> float:
+    if check_number("coverage", coverage, positive=True) >= 1:
+        raise ValueError(f"coverage must be under 1, not {coverage}")
+    return float(coverage)
+
+
 def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shoal._checks import Array, check_random_state
+from shoal._checks import Array, check_coverage, check_random_state
 from shoal._progress import status
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal.additive import explaining
 from shoal.additive.examples import read_examples
 from shoal.additive.fitted import FittedTerms
-from shoal.additive.predicting import LinkEstimator, check_coverage
+from shoal.additive.predicting import LinkEstimator
 from shoal.additive.settings import Interactions, Monotony, Structure
 from shoal.additive.training.design import Run
 from shoal.additive.training.fitting import fit_terms

@@ -45,10 +45,11 @@ def read_examples(
     _check_outputs(targets.n_outputs, has_classes)
 
     mean_exposure = None
-    if rows.sum(lambda block: block.extra is not None):
+    has_exposure = rows.sum(lambda block: block.extra is not None)
+    if has_exposure:
         rows = rows.map(_per_unit_of_exposure, targets.loss).with_weight()
     rows = _as_counts(rows.map(_without_empty_rows), has_classes)
-    if rows.sum(lambda block: block.extra is not None):
+    if has_exposure:
         mean_exposure = float(rows.sum(lambda block: block.counts @ block.extra) / rows.count()[1])
         rows = rows.map(_in_units_of, mean_exposure)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,23 +33,23 @@ class Layout:
                 shape[1::2] = places[second], second.n_nodes
         return cls(shapes)
 
-    def kernel(self) -> object:
+    def kernel(self) -> Any:
         return core.TermLayout(self.shapes)
 
     def evaluate(self, tables: Array, positions: Positions, n_rows: int, n_threads: int) -> Array:
         """The sum of the terms. Training keeps positions in float32, and prediction in float64."""
-        kernel = core.TermLayout(self.shapes)
+        kernel = self.kernel()
         is_exact = bool(positions) and positions[0].dtype == np.float64
         evaluate = kernel.evaluate_exactly if is_exact else kernel.evaluate
         return evaluate(positions, n_rows, tables, n_threads)
 
     def spread(self, values: Array, positions: Positions, n_threads: int) -> Array:
         """The transpose of `evaluate`."""
-        return core.TermLayout(self.shapes).spread(positions, values, n_threads)
+        return self.kernel().spread(positions, values, n_threads)
 
     def gram(self, weights: Array, positions: Positions, n_threads: int) -> Array:
         """Each term's own Gram matrix, as five entries for each node."""
-        return core.TermLayout(self.shapes).gram(positions, weights, n_threads)
+        return self.kernel().gram(positions, weights, n_threads)
 
 
 def side_by_side(terms: Sequence[Term]) -> Array:

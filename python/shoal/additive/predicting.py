@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
-from shoal._checks import Array, Seed, check_number
+from shoal._checks import Array, Seed, check_coverage
 from shoal._estimator import Estimator
 from shoal.additive.fitted import FittedLinks
 from shoal.exporting.plan import TablePlan
@@ -154,9 +154,3 @@ def _likeliest(links: Array) -> Array:
 
 def _probabilities(links: Array) -> Array:
     return softmax(links, axis=1) if links.shape[1] > 1 else expit(np.hstack([-links, links]))
-
-
-def check_coverage(coverage: float) -> float:
-    if check_number("coverage", coverage, positive=True) >= 1:
-        raise ValueError(f"coverage must be under 1, such as 0.95, not {coverage!r}")
-    return float(coverage)

@@ -18,6 +18,8 @@ from shoal.storage.atomic import replacing
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Columns = list[tuple[str, Any]]  # each with its name
+
 _HARMLESS = re.compile(r"[-+]|[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _MOST_SHOWN = 20
 
@@ -72,7 +74,16 @@ def destination(path: Path | None) -> Iterator[IO[bytes]]:
         sys.stdout.buffer.flush()
 
 
-def write_csv(file: IO[bytes], columns: list[tuple[str, Any]]) -> None:
+def write_columns(path: Path | None, columns: Columns, is_json: bool) -> None:
+    """As CSV or as JSON, to this file or else to standard output."""
+    with destination(path) as file:
+        if is_json:
+            file.write(f"{as_json(dict(columns))}\n".encode())
+        else:
+            write_csv(file, columns)
+
+
+def write_csv(file: IO[bytes], columns: Columns) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe."""
 
     def inert(cell: object) -> object:

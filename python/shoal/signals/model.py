@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from shoal._checks import Arguments, Array, check_number
+from shoal._checks import Arguments, Array, check_coverage, check_number
 from shoal._estimator import Estimator
 from shoal._threads import single_threaded_blas
 from shoal.exporting.plan import Plan
@@ -140,8 +140,7 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         self, X: TableLike, coverage: float = 0.95, *, groups: ArrayLike | None = None
     ) -> tuple[Array, Array]:
         """Lower and upper limits for new points of mean weight, if the trend and terms last."""
-        if check_number("coverage", coverage, positive=True) >= 1:
-            raise ValueError(f"coverage must be under 1, not {coverage}")
+        coverage = check_coverage(coverage)
         return self._fitted.interval(*self._read(X, groups), coverage)
 
     def score(

@@ -16,12 +16,10 @@ from shoal.cli.options import (
     reads_table,
     warn_of_empty_rows,
 )
-from shoal.cli.output import as_json, check_csv, check_outputs, destination, report, write_csv
+from shoal.cli.output import Columns, check_csv, check_outputs, destination, report, write_columns
 
 if TYPE_CHECKING:
     from shoal.tables.files.sheet import Sheet
-
-Columns = list[tuple[str, Any]]
 
 _N_REASONS = 3
 
@@ -81,11 +79,7 @@ def explain(
         report({"intercept": _intercept(fitted), "terms": terms}, is_json)
     else:
         columns = _effects(fitted) if sheet is None else _reasons(fitted, sheet)
-        with destination(output) as file:
-            if is_json:
-                file.write(f"{as_json(dict(columns))}\n".encode())
-            else:
-                write_csv(file, columns)
+        write_columns(output, columns, is_json)
 
 
 def _intercept(model: Any) -> object:

@@ -15,7 +15,7 @@ from shoal.cli.options import (
     read,
     reads_table,
 )
-from shoal.cli.output import as_json, check_csv, check_outputs, destination, is_verbose, write_csv
+from shoal.cli.output import check_csv, check_outputs, is_verbose, write_columns
 
 
 @reads_table
@@ -78,8 +78,4 @@ def periods(
         (name, column.astype(object).where(column.notna(), None))
         for name, column in [*named, *found.items()]
     ]
-    with destination(output) as file:
-        if is_json:
-            file.write(f"{as_json(dict(results))}\n".encode())
-        else:
-            write_csv(file, [(name, column.to_numpy()) for name, column in results])
+    write_columns(output, results, is_json)

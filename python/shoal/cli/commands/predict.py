@@ -17,13 +17,11 @@ from shoal.cli.options import (
     reads_table,
     warn_of_empty_rows,
 )
-from shoal.cli.output import as_json, check_csv, check_outputs, destination, write_csv
+from shoal.cli.output import Columns, check_csv, check_outputs, write_columns
 
 if TYPE_CHECKING:
     from shoal import IsingModel, SpectralRegressor
     from shoal.tables.files.sheet import Sheet
-
-Columns = list[tuple[str, Any]]
 
 
 @reads_table
@@ -60,11 +58,7 @@ def predict(
         columns = _spins(fitted, sheet)
     else:
         columns = _supervised(fitted, sheet, proba)
-    with destination(output) as file:
-        if is_json:
-            file.write(f"{as_json(dict(columns))}\n".encode())
-        else:
-            write_csv(file, columns)
+    write_columns(output, columns, is_json)
 
 
 def _supervised(model: Any, sheet: "Sheet", proba: bool) -> Columns:
