@@ -63,6 +63,8 @@ endif()
 # Each instruction set gets its own library and its own Python module. Linked into one binary, their
 # copies of Eigen's inline functions would be merged, and the baseline would run AVX instructions.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/shoal/*.cc)
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cc)
+list(FILTER binding_sources EXCLUDE REGEX "/cpu[.]cc$")
 foreach(isa IN LISTS isas)
   if(NOT isa IN_LIST all_isas)
     message(FATAL_ERROR "SHOAL_ISAS holds ${isa}, but must be chosen from ${all_isas}")
@@ -75,13 +77,11 @@ foreach(isa IN LISTS isas)
   target_link_libraries(shoal_${isa} PUBLIC Eigen3::Eigen Threads::Threads)
 
   if(SKBUILD)
-    pybind11_add_module(_core_${isa} NO_EXTRAS cpp/bindings/module.cc cpp/bindings/additive.cc
-                        cpp/bindings/boltzmann.cc cpp/bindings/ensemble.cc
-                        cpp/bindings/fourier.cc cpp/bindings/ising.cc cpp/bindings/signals.cc)
+    pybind11_add_module(_core_${isa} NO_EXTRAS ${binding_sources})
     target_compile_definitions(_core_${isa} PRIVATE SHOAL_MODULE=_core_${isa})
     # Bindings do no arithmetic, and most of their compile time goes on pybind11's headers.
     target_compile_options(_core_${isa} PRIVATE -O1)
-    set_target_properties(_core_${isa} PROPERTIES UNITY_BUILD ON)
+    set_target_properties(_core_${isa} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     target_link_libraries(_core_${isa} PRIVATE shoal_${isa})
     install(TARGETS _core_${isa} DESTINATION shoal)
   else()

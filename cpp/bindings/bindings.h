@@ -54,6 +54,7 @@ void bind_boltzmann(py::module_& module);
 void bind_ensemble(py::module_& module);
 void bind_fourier(py::module_& module);
 void bind_ising(py::module_& module);
+void bind_ordinal(py::module_& module);
 void bind_signals(py::module_& module);
 
 }  // namespace shoal::bindings

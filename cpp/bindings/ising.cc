@@ -1,4 +1,6 @@
 #include "bindings/bindings.h"
+#include "shoal/ising/active_lists.h"
+#include "shoal/ising/persistent.h"
 #include "shoal/ising/pseudolikelihood.h"
 #include "shoal/ising/summing.h"
 #include "shoal/ising/tempering.h"
@@ -8,11 +10,18 @@ namespace shoal::bindings {
 using namespace py::literals;
 
 void bind_ising(py::module_& module) {
-  using ising::Model, ising::Path, ising::Pseudolikelihood;
+  using ising::ActiveLists, ising::ChainPlan, ising::Model, ising::Path, ising::Pseudolikelihood;
   using States = Eigen::Ref<Matrix<int8_t>>;
 
   py::class_<Model>(module, "Ising", py::module_local())
-      .def(py::init<Matrix<double>, Vector<double>>());
+      .def(py::init<Matrix<double>, Vector<double>>())
+      .def(py::init<Matrix<double>, Vector<double>, Vector<double>>());
+  py::class_<ChainPlan>(module, "ChainPlan", py::module_local())
+      .def(py::init<Index, Index, Index, uint64_t>(), "burn_in"_a, "n_draws"_a, "thin"_a, "seed"_a);
+  py::class_<ActiveLists>(module, "ActiveLists", py::module_local())
+      .def(py::init<MatrixView<int8_t>>())
+      .def("gather", &ActiveLists::gather)
+      .def("scatter", &ActiveLists::scatter);
   py::class_<Path>(module, "Path", py::module_local())
       .def(py::init<Vector<double>, Vector<double>, uint64_t>());
   py::class_<Pseudolikelihood>(module, "Pseudolikelihood", py::module_local())
@@ -41,12 +50,19 @@ void bind_ising(py::module_& module) {
   module.def(
       "temper",
       [](const Model& model, const Path& path, Index n_chains, Index burn_in, Index thin,
-         States samples, int n_threads) {
-        run_released(n_threads, [&](auto& run) {
-          temper(model, path, n_chains, burn_in, thin, samples, run);
+         States samples, int n_threads, bool with_slopes) {
+        return run_released(n_threads, [&](auto& run) {
+          return temper(model, path, n_chains, burn_in, thin, samples, with_slopes, run);
         });
       },
-      "model"_a, "path"_a, "n_chains"_a, "burn_in"_a, "thin"_a, "samples"_a, "n_threads"_a);
+      "model"_a, "path"_a, "n_chains"_a, "burn_in"_a, "thin"_a, "samples"_a, "n_threads"_a,
+      "with_slopes"_a = false);
+  module.def("run_chains", [](const Model& model, const ChainPlan& plan, States states,
+                              States samples, int n_threads) {
+    auto counts = run_released(
+        n_threads, [&](auto& run) { return run_chains(model, plan, states, samples, run); });
+    return py::make_tuple(std::move(counts.both_on), std::move(counts.n_on));
+  });
 }
 
 }  // namespace shoal::bindings

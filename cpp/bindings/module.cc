@@ -8,5 +8,6 @@ PYBIND11_MODULE(SHOAL_MODULE, module) {
   shoal::bindings::bind_ensemble(module);
   shoal::bindings::bind_fourier(module);
   shoal::bindings::bind_ising(module);
+  shoal::bindings::bind_ordinal(module);
   shoal::bindings::bind_signals(module);
 }

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from shoal.fourier.estimators import FourierRegressor as FourierRegressor
     from shoal.fourier.inputs.domain import ExtrapolationWarning as ExtrapolationWarning
     from shoal.ising.model import IsingModel as IsingModel
+    from shoal.ising.networks.comparison import compare as compare
+    from shoal.ising.ordinal.model import OrdinalModel as OrdinalModel
     from shoal.optimize.journal import Checkpoint as Checkpoint
     from shoal.saving.models import load as load
     from shoal.saving.models import save as save
@@ -36,9 +38,11 @@ _HOMES = {
     "FourierClassifier": "shoal.fourier.estimators",
     "FourierRegressor": "shoal.fourier.estimators",
     "IsingModel": "shoal.ising.model",
+    "OrdinalModel": "shoal.ising.ordinal.model",
     "ShoalClassifier": "shoal.ensemble.estimators",
     "ShoalRegressor": "shoal.ensemble.estimators",
     "SpectralRegressor": "shoal.signals.model",
+    "compare": "shoal.ising.networks.comparison",
     "export": "shoal.exporting",
     "find_periods": "shoal.signals.survey",
     "load": "shoal.saving.models",

@@ -110,7 +110,7 @@ def test_boltzmann_learning_reports_chains_that_do_not_mix():
     rng = np.random.default_rng(0)
     S = (rng.random((3000, 1)) < 0.5) ^ (rng.random((3000, 30)) < 0.02)
     with pytest.warns(ConvergenceWarning, match="not mixed"):
-        IsingModel("gibbs", l2=5, max_iter=40, random_state=0).fit(S)
+        IsingModel("gibbs", l2=5, max_iter=60, random_state=0).fit(S)
 
 
 @pytest.mark.parametrize("method", ["pseudolikelihood", "gibbs", "tap"])

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "shoal/ensemble/pass.h"
-#include "shoal/fourier/product.h"
+#include "shoal/product.h"
 
 namespace shoal::ensemble {
 namespace {
@@ -62,8 +62,8 @@ class Trainer {
       pass_.backward(gradient_.data());
     }
     const Index n_waves = recipe_.waves.cols();
-    fourier::multiply({recipe_.waves.data(), 1, n_waves}, gradient_.data(), n_waves, shape_.n_nodes,
-                      shape_.curve_width, false, of_amplitudes_.data());
+    multiply({recipe_.waves.data(), 1, n_waves}, gradient_.data(), n_waves, shape_.n_nodes,
+             shape_.curve_width, false, of_amplitudes_.data());
     update(0, n_amplitudes_, of_amplitudes_.data(), rate);
     update(n_amplitudes_, n_parameters_ - n_amplitudes_, gradient_.data() + n_curves_, rate);
   }
@@ -73,8 +73,8 @@ class Trainer {
   void unfold() {
     const Index n_waves = recipe_.waves.cols();
     std::copy_n(recipe_.base.data(), n_curves_, weights_.begin());
-    fourier::multiply({recipe_.waves.data(), n_waves, 1}, state_, shape_.n_nodes, n_waves,
-                      shape_.curve_width, true, weights_.data());
+    multiply({recipe_.waves.data(), n_waves, 1}, state_, shape_.n_nodes, n_waves,
+             shape_.curve_width, true, weights_.data());
     std::copy(state_ + n_amplitudes_, state_ + n_parameters_, weights_.begin() + n_curves_);
     pass_.use(weights_.data(), true);
   }

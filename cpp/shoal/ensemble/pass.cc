@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "shoal/fourier/product.h"
 #include "shoal/fourier/sincos.h"
+#include "shoal/product.h"
 
 namespace shoal::ensemble {
 namespace {
 
-using fourier::multiply;
 using simd::load, simd::store;
 using Node = Eigen::Array<float, kSlotWidth, 1>;
 

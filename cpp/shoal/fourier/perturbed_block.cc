@@ -4,8 +4,8 @@
 #include <limits>
 #include <numbers>
 
-#include "shoal/fourier/product.h"
 #include "shoal/fourier/sincos.h"
+#include "shoal/product.h"
 #include "shoal/random.h"
 
 namespace shoal::fourier {

@@ -20,7 +20,8 @@ class Replica {
       : model_(&model), base_(&base), spins_(std::move(spins)), noise_(base.size()) {
     const Vector<double> pull = model.couplings * spins_;
     fields_ = model.fields - base + pull;
-    slope_ = spins_.dot(fields_ - pull / 2);
+    n_on_ = (spins_.array() > 0).count();
+    slope_ = spins_.dot(fields_ - pull / 2) + model.potential_at(n_on_);
   }
 
   static double cycles_per_sweep(Index n) { return 50 + n * (30 + n / 8.0); }
@@ -29,9 +30,11 @@ class Replica {
     for (double& bits : noise_) bits = random.next() + 0.5;
     noise_ = (noise_ / (0x1p32 - noise_)).log() / 2 - base_->array();
     for (Index i = 0; i < spins_.size(); ++i) {
-      if ((beta * fields_[i] - noise_[i]) * spins_[i] >= 0) continue;
+      const double field = field_of(i);
+      if ((beta * field - noise_[i]) * spins_[i] >= 0) continue;
       spins_[i] = -spins_[i];
-      slope_ += 2 * spins_[i] * fields_[i];
+      n_on_ += spins_[i] > 0 ? 1 : -1;
+      slope_ += 2 * spins_[i] * field;
       fields_ += 2 * spins_[i] * model_->couplings.row(i).transpose();
     }
   }
@@ -39,13 +42,25 @@ class Replica {
   const Vector<double>& spins() const { return spins_; }
   double slope() const { return slope_; }
   // Each unit's mean at beta = 1, given the others.
-  auto means() const { return 2 / (1 + (-2 * (fields_ + *base_).array()).exp()) - 1; }
+  Array means() const {
+    Array fields = *base_;
+    for (Index i = 0; i < fields.size(); ++i) fields[i] += field_of(i);
+    return 2 / (1 + (-2 * fields).exp()) - 1;
+  }
 
  private:
+  // Half of what the slope gains with this unit on, and not off.
+  double field_of(Index unit) const {
+    if (model_->potential.size() == 0) return fields_[unit];
+    const Index n_others = n_on_ - (spins_[unit] > 0);
+    return fields_[unit] + (model_->potential[n_others + 1] - model_->potential[n_others]) / 2;
+  }
+
   const Model* model_;
   const Vector<double>* base_;
   Vector<double> spins_, fields_;
   Array noise_;
+  Index n_on_;
   double slope_;
 };
 
@@ -94,14 +109,16 @@ Annealed anneal(const Model& model, const Path& path, MatrixView<int8_t> rows,
   return result;
 }
 
-void temper(const Model& model, const Path& path, Index n_chains, Index burn_in, Index thin,
-            Eigen::Ref<Matrix<int8_t>> samples, const Execution& execution) {
+Matrix<double> temper(const Model& model, const Path& path, Index n_chains, Index burn_in,
+                      Index thin, Eigen::Ref<Matrix<int8_t>> samples, bool with_slopes,
+                      const Execution& execution) {
   check(model, path, samples.cols());
   require(n_chains >= 1 && thin >= 1 && burn_in >= 0,
           "n_chains and thin must be positive, and burn_in not negative");
   const Index n = model.n_units(), n_rungs = path.betas.size();
   const double cycles = Replica::cycles_per_sweep(n);
   const double n_sweeps = 1.0 * n_chains * burn_in + 1.0 * samples.rows() * thin;
+  Matrix<double> slopes(samples.rows(), with_slopes ? n_rungs : 0);
   Team(execution, n_chains, n_sweeps * n_rungs * cycles).for_each([&](Index chain, Worker& worker) {
     Random random = random_stream(path.seed, chain);
     std::vector<Replica> ladder;
@@ -129,8 +146,10 @@ void temper(const Model& model, const Path& path, Index n_chains, Index burn_in,
     for (Index r = chain; r < samples.rows(); r += n_chains) {
       advance(thin);
       samples.row(r) = ladder.back().spins().transpose().cast<int8_t>();
+      for (Index k = 0; k < slopes.cols(); ++k) slopes(r, k) = ladder[k].slope();
     }
   });
+  return slopes;
 }
 
 }  // namespace shoal::ising

@@ -1,6 +1,6 @@
 // Gibbs chains along a path from independent units, at beta = 0, to a model, at beta = 1:
 //
-//   log weight = (1 - beta) base.s + beta (s'(couplings)s / 2 + fields.s)
+//   log weight = (1 - beta) base.s + beta (s'(couplings)s / 2 + fields.s + potential[K])
 //
 // Each chain has its own random stream, so no result depends on the threads.
 #pragma once
@@ -31,7 +31,11 @@ Annealed anneal(const Model& model, const Path& path, MatrixView<int8_t> rows,
 // Parallel tempering. A chain is a ladder with one replica at each beta, which start at random.
 // After every sweep, neighbours may swap: the even pairs and the odd pairs by turns. Row r of
 // `samples` is the last beta's state in chain r % n_chains.
-void temper(const Model& model, const Path& path, Index n_chains, Index burn_in, Index thin,
-            Eigen::Ref<Matrix<int8_t>> samples, const Execution& execution);
+//
+// `with_slopes` returns, for each of those rows and each beta, the derivative of that replica's log
+// weight by beta. With a base of zeros, that is minus its energy.
+Matrix<double> temper(const Model& model, const Path& path, Index n_chains, Index burn_in,
+                      Index thin, Eigen::Ref<Matrix<int8_t>> samples, bool with_slopes,
+                      const Execution& execution);
 
 }  // namespace shoal::ising

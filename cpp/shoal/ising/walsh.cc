@@ -93,9 +93,8 @@ class Descent {
         size_(std::max(n_sets(n_low, order), kLeafStates)),
         worker_(worker),
         fields_((n_low + 1) * n_low),
-        halves_(2 * (n_low + 1) * size_) {
-    for (int s = 0; s < kLeafStates; ++s) leaf_[s] = log_weight(model, 0, kLeafUnits, s, false);
-  }
+        halves_(2 * (n_low + 1) * size_),
+        leaves_((n_low - kLeafUnits + 1) * kLeafStates) {}
 
   // Writes the transforms of exp(log weight - peak) for kLanes high states. Returns the peak.
   double run(uint64_t first_state, double* parts) {
@@ -111,12 +110,13 @@ class Descent {
         fields(n_low_)[i][lane] = field;
       }
     }
+    prepare_leaves(first_state);
     Lanes* out = half(n_low_, 0);
     *out = simd::broadcast(-HUGE_VAL);
-    descend<true>(n_low_, weight, out);
+    descend<true>(n_low_, 0, weight, out);
     double peak = (*out)[0];
     for (int lane = 1; lane < kLanes; ++lane) peak = std::max(peak, (*out)[lane]);
-    descend<false>(n_low_, weight - peak, out);
+    descend<false>(n_low_, 0, weight - peak, out);
     for (int lane = 0; lane < kLanes; ++lane) {
       for (int i = 0; i < size; ++i) parts[lane * size + i] = out[i][lane];
     }
@@ -127,10 +127,26 @@ class Descent {
   Lanes* fields(int n) { return &fields_[n * n_low_]; }
   Lanes* half(int n, int which) { return &halves_[(2 * n + which) * size_]; }
 
-  // With kPeak, only raises *out to the largest log weight.
+  void prepare_leaves(uint64_t first_state) {
+    std::array<Lanes, kMostUnits + 1> potentials{};
+    for (int n_on = 0; n_on <= n_low_ && model_.potential.size(); ++n_on) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        potentials[n_on][lane] = model_.potential[n_on + std::popcount(first_state + lane)];
+      }
+    }
+    for (unsigned s = 0; s < kLeafStates; ++s) {
+      const double own = log_weight(model_, 0, kLeafUnits, s, false);
+      for (int n_on = 0; n_on <= n_low_ - kLeafUnits; ++n_on) {
+        leaves_[n_on * kLeafStates + s] = own + potentials[n_on + std::popcount(s)];
+      }
+    }
+  }
+
+  // `n_on` counts the low units from n upwards that are on. With kPeak, this only raises *out to
+  // the largest log weight.
   template <bool kPeak>
-  void descend(int n, Lanes weight, Lanes* out) {
-    if (n == kLeafUnits) return leaf<kPeak>(weight, out);
+  void descend(int n, int n_on, Lanes weight, Lanes* out) {
+    if (n == kLeafUnits) return leaf<kPeak>(&leaves_[n_on * kLeafStates], weight, out);
     if (n == 12) worker_.checkpoint(Spectrum::cycles(n + kLaneUnits) / 2);
     const Lanes* from = fields(n);
     const double* couplings = model_.couplings.row(n - 1).data();
@@ -138,13 +154,13 @@ class Descent {
     for (int on = 0; on < 2; ++on) {
       const double sign = 2 * on - 1;
       for (int i = 0; i < n - 1; ++i) to[i] = from[i] + sign * couplings[i];
-      descend<kPeak>(n - 1, weight + sign * from[n - 1], kPeak ? out : half(n - 1, on));
+      descend<kPeak>(n - 1, n_on + on, weight + sign * from[n - 1], kPeak ? out : half(n - 1, on));
     }
     if (!kPeak) join(half(n - 1, 0), half(n - 1, 1), n, order_, out);
   }
 
   template <bool kPeak>
-  SHOAL_INLINE void leaf(Lanes weight, Lanes* out) {
+  SHOAL_INLINE void leaf(const Lanes* own, Lanes weight, Lanes* out) {
     const Lanes* field = fields(kLeafUnits);
     Lanes x[kLeafStates] = {weight};
     SHOAL_UNROLL
@@ -157,7 +173,7 @@ class Descent {
     }
     SHOAL_UNROLL
     for (int s = 0; s < kLeafStates; ++s) {
-      x[s] = kPeak ? x[s] + leaf_[s] : simd::exp_negative(x[s] + leaf_[s]);
+      x[s] = kPeak ? x[s] + own[s] : simd::exp_negative(x[s] + own[s]);
     }
     SHOAL_UNROLL
     for (int bit = 1; bit < kLeafStates; bit *= 2) {
@@ -181,7 +197,8 @@ class Descent {
   int n_low_, order_, size_;
   Worker& worker_;
   simd::Buffer<Lanes> fields_, halves_;
-  double leaf_[kLeafStates];
+  // [how many other low units are on][state of the leaf]: its own couplings, and the potential.
+  simd::Buffer<Lanes> leaves_;
 };
 
 }  // namespace
@@ -194,8 +211,9 @@ void Spectrum::compute(const Model& model, int order, const ForEach& for_each) {
   int n_low = 0;
   double peak;
   if (n < kLeafUnits + kLaneUnits) {
-    for (int state = 0; state < 1 << n; ++state) {
-      moments_.push_back(log_weight(model, 0, n, state, true));
+    for (unsigned state = 0; state < 1u << n; ++state) {
+      moments_.push_back(log_weight(model, 0, n, state, true) +
+                         model.potential_at(std::popcount(state)));
     }
     peak = *std::ranges::max_element(moments_);
     for (double& weight : moments_) weight = std::exp(weight - peak);

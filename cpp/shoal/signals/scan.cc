@@ -4,7 +4,7 @@
 #include <complex>
 #include <numbers>
 
-#include "shoal/fourier/product.h"
+#include "shoal/product.h"
 #include "shoal/simd.h"
 
 namespace shoal::signals {
@@ -48,8 +48,7 @@ Vector<float> direct_power(VectorView<double> times, VectorView<double> values, 
         current[j] *= turn[j];
       }
     }
-    fourier::multiply({down.data(), 2 * n, 1}, across.data(), kRows, 2 * n, 2 * kWidth, false,
-                      sums.data());
+    multiply({down.data(), 2 * n, 1}, across.data(), kRows, 2 * n, 2 * kWidth, false, sums.data());
     for (Index r = 0, at = first; r < kRows && at < count; ++r, at += kWidth) {
       const float* real = &sums[2 * r * kWidth];
       for (Index c = 0; c < std::min(kWidth, count - at); ++c) {

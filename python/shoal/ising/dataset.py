@@ -1,44 +1,24 @@
 """An Ising model's rows, wherever they live, and the sums over them that the fits need."""
 
-import hashlib
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from shoal._checks import Array
-from shoal.ising.observations import Observations
-from shoal.ising.parameters import Parameters
-from shoal.rows.base import Block, Rows, Streams, stack_blocks
-from shoal.rows.memory import MemoryRows
+from shoal.ising.distinct_rows import DistinctRows, collapsed, observations_of
+from shoal.ising.parameters import Parameters, n_active
+from shoal.rows.base import Block, Rows, Streams
 from shoal.rows.statistics import column_ends, join_ends
 from shoal.tables.schema import Schema
 
 
-class Dataset:
-    """In each block, X holds distinct rows of int8 spins, and the weights are their counts."""
-
-    def __init__(self, rows: Rows) -> None:
-        self.rows = rows
-        self.n_units, self.n_rows, self.total, self._least_count = rows.sum(
-            _sizes, join=_join_sizes
-        )
+class Dataset(DistinctRows):
+    """Its rows hold spins."""
 
     @classmethod
     def read(cls, rows: Rows, schema: Schema) -> "Dataset":
         """From the rows as the user gave them."""
         return cls(rows.map(lambda block: collapsed(block.having(X=schema.spins(block.X)))))
-
-    @classmethod
-    def of(cls, observations: Observations, n_threads: int) -> "Dataset":
-        block = Block(observations.spins, weights=observations.counts, n_threads=n_threads)
-        return cls(MemoryRows(block))
-
-    @classmethod
-    def pooled(cls, parts: Sequence["Dataset"]) -> "Dataset":
-        """The mean of several completions of the same rows."""
-        first, *others = (part.rows for part in parts)
-        return cls(first.map_with(others, _pool))
 
     @property
     def n_distinct(self) -> int | None:
@@ -51,18 +31,16 @@ class Dataset:
         return self.rows.sum(lambda block: column_ends(block.X), join=join_ends)
 
     @cached_property
-    def rows_by_missing(self) -> Array:
-        """How many of the distinct rows lack no value, one value, and so on, up to all of them."""
-        return self.rows.sum(_rows_by_missing)
-
-    @property
-    def has_missing(self) -> bool:
-        return bool(self.rows_by_missing[1:].any())
-
-    @cached_property
     def moments(self) -> tuple[Array, Array]:
         """The means, and the matrix of mean products. A missing value counts as 0."""
         return self.rows.sum(_share_of_moments, self.total)
+
+    @cached_property
+    def rows_by_active(self) -> Array:
+        """The weight of the rows with no unit at +1, with one, and so on, up to all of them."""
+        return self.rows.sum(
+            lambda block: np.bincount(n_active(block.X), block.counts, block.X.shape[1] + 1)
+        )
 
     @property
     def covariance(self) -> Array:
@@ -106,40 +84,6 @@ class Dataset:
         """Rubin's Bayesian bootstrap, in which no row ever drops out."""
         return Dataset(self.rows.map(_resample, self.rows.streams(rng)))
 
-    def collect(self) -> Observations:
-        """All the distinct rows, in this process."""
-        whole = self.rows.sum(lambda block: block, join=lambda *both: collapsed(stack_blocks(both)))
-        return observations_of(whole)
-
-    def digest(self) -> bytes:
-        """The same for the same rows, in any order within a block."""
-        return self.rows.sum(_digest)
-
-
-def observations_of(block: Block) -> Observations:
-    return block.cached("observations", lambda: Observations(block.X, block.counts))
-
-
-def collapsed(block: Block) -> Block:
-    """Joins equal rows, and leaves out those of no weight."""
-    distinct = Observations.collapse(block.X, block.weights)
-    return block.having(X=distinct.spins, weights=distinct.counts)
-
-
-_Sizes = tuple[int, int, float, float]  # units, rows, the total count and the least count
-
-
-def _sizes(block: Block) -> _Sizes:
-    return block.X.shape[1], len(block), block.total_weight, float(block.counts.min())
-
-
-def _join_sizes(first: _Sizes, second: _Sizes) -> _Sizes:
-    return first[0], first[1] + second[1], first[2] + second[2], min(first[3], second[3])
-
-
-def _rows_by_missing(block: Block) -> Array:
-    return np.bincount(observations_of(block).n_missing, minlength=block.X.shape[1] + 1)
-
 
 def _share_of_moments(block: Block, total: float) -> tuple[Array, Array]:
     observations = observations_of(block)
@@ -157,14 +101,3 @@ def _pseudolikelihood(block: Block, at: Parameters, total: float) -> tuple[float
 def _resample(block: Block, streams: Streams) -> Block:
     counts = block.counts
     return block.having(weights=np.maximum(streams(block).gamma(counts), 1e-9 * counts))
-
-
-def _pool(*blocks: Block) -> Block:
-    whole = stack_blocks(blocks)
-    return collapsed(whole.having(weights=whole.counts / len(blocks)))
-
-
-def _digest(block: Block) -> bytes:
-    n_missing = observations_of(block).n_missing
-    parts = np.packbits(block.X > 0), n_missing, block.counts.astype(np.float32)
-    return hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()

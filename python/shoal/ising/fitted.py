@@ -1,6 +1,6 @@
 """What an `IsingModel` keeps of its fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -55,25 +55,33 @@ class FittedIsing:
     offset: float = 0.0  # the energy's constant, in a model that came from elsewhere
     estimation: Estimation | None = None  # None in such a model
 
+    @property
+    def couplings(self) -> Array:
+        return self._pairwise.weights
+
     @cached_property
-    def machine(self) -> BoltzmannMachine:
-        return self.distribution.model.machine()
+    def _pairwise(self) -> BoltzmannMachine:
+        """The fields and the couplings, which a machine holds read-only."""
+        return replace(self.distribution.model, potential=None).machine()
 
     def attributes(self) -> dict[str, object]:
         names = self.schema.labels
         found = self.schema.attributes() | {
-            "machine_": self.machine,
-            "fields_": self.machine.biases,
-            "couplings_": self.machine.weights,
+            "fields_": self._pairwise.biases,
+            "couplings_": self.couplings,
             "levels_": {names[place]: dict(words) for place, words in self.schema.words.items()},
         }
+        if (potential := self.distribution.model.potential) is None:
+            found["machine_"] = self._pairwise
+        else:
+            found["potential_"] = potential.copy()
         if estimation := self.estimation:
             found |= {"method_": estimation.method, "l2_": estimation.l2, "l1_": estimation.l1}
             found |= estimation.course.attributes()
         return found
 
     def to_state(self) -> State:
-        return {
+        state = {
             "schema": self.schema.to_state(),
             "fields": self.distribution.model.fields,
             "couplings": self.distribution.model.couplings,
@@ -82,10 +90,13 @@ class FittedIsing:
             "offset": self.offset,
             "estimation": self.estimation.to_state() if self.estimation else None,
         }
+        if (potential := self.distribution.model.potential) is not None:
+            state["potential"] = potential
+        return state
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        model = Parameters(state["fields"], state["couplings"])
+        model = Parameters(state["fields"], state["couplings"], state.get("potential"))
         return cls(
             schema=Schema.from_state(state["schema"]),
             distribution=Distribution(model, state["independent_fields"], state["seed"]),

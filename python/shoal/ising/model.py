@@ -2,28 +2,28 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import DensityMixin
-from sklearn.utils import Tags
 
 from shoal._checks import Array, Seed, check_choice, check_integer, check_random_state, is_auto
-from shoal._estimator import Estimator
 from shoal._progress import status
-from shoal._threads import resolve_threads, single_threaded_blas
+from shoal._threads import single_threaded_blas
 from shoal._warnings import warn
 from shoal.boltzmann.inference import MOST_ENUMERATED_UNITS
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.ising import dimod_models
-from shoal.ising.analysis import fit_check, uncertainty
+from shoal.ising.analysis import fit_check, predictions, thermodynamics, uncertainty
 from shoal.ising.analysis.landscape import Landscape, descend, explore
 from shoal.ising.dataset import Dataset
+from shoal.ising.estimation.problem import Settings
 from shoal.ising.fitted import Estimation, FittedIsing
 from shoal.ising.fitting import whole_fit
-from shoal.ising.fitting.methods import Solver
+from shoal.ising.fitting.methods import IsingProblem
+from shoal.ising.networks.base import NetworkModel, check_width
 from shoal.ising.parameters import Parameters
 from shoal.ising.sampling import draws
 from shoal.ising.sampling.distribution import Distribution
@@ -38,13 +38,14 @@ from shoal.tables.frames import TableLike
 from shoal.tables.schema import Schema
 from shoal.tables.values import Kind
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 MOST_UNITS = 10_000
 
 
-class IsingModel(DensityMixin, Estimator[FittedIsing]):
+class NotPairwiseError(ValueError, AttributeError):
+    """A K-pairwise model was asked for a form that has only fields and couplings."""
+
+
+class IsingModel(NetworkModel[FittedIsing]):
     """Fits P(s) proportional to exp(fields.s + the sum over i < j of couplings_ij s_i s_j).
 
     S is a table of rows by units. A column holds two numbers, booleans or two words, and NaN, None
@@ -52,13 +53,16 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
 
     Args:
         method: "exact", "pseudolikelihood", "linear_response", "tap" or "gibbs". "auto" is exact up
-            to 24 units, and pseudo-likelihood beyond.
+            to 24 units, and pseudo-likelihood beyond. If sampling shows that fit to be far from the
+            data, it goes on to "gibbs".
         l2: adds l2 / 2 times each coupling's square to the summed loss. "auto" is 0 with a given
             `l1`, or up to 24 units if a finite estimate exists. Otherwise it is 1.
         l1: adds l1 times each coupling's size, which gives exact zeros. "auto" chooses it by the
             extended BIC, and then refits the edges that are left without shrinking them. It needs
             the exact or the pseudo-likelihood method.
         gamma: the extended BIC's extra price on an edge. 0 is the plain BIC.
+        synchrony: whether to add a potential on the number of units at +1, which gives the
+            K-pairwise model of Tkačik et al. (2014). The method must be "exact" or "gibbs".
         init: the method whose fit "gibbs" starts from.
         max_iter: the most iterations.
         tol: about how far a parameter may be left from the optimum. Methods that sample stop at a
@@ -70,13 +74,14 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
 
     Attributes:
         fields_, couplings_: the latter is symmetric, with a zero diagonal. Both are read-only.
-        machine_: the same model as a `BoltzmannMachine`.
+        potential_: with `synchrony`, the term in log P(s) for 0, 1, ... N units at +1.
         method_, l2_, l1_: what was used.
         levels_: for each column that is not 0/1, -1/+1 or yes/no, {value: -1 or +1}.
         n_iter_, n_evaluations_, history_, stop_reason_: the course of the fit.
     """
 
     _result_type = FittedIsing
+    _holds_spins = True
 
     def __init__(
         self,
@@ -85,6 +90,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         l2: float | str = "auto",
         l1: float | str = 0.0,
         gamma: float = 0.25,
+        synchrony: bool = False,
         init: str = "pseudolikelihood",
         max_iter: int = 1000,
         tol: float = 1e-6,
@@ -97,6 +103,7 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         self.l2 = l2
         self.l1 = l1
         self.gamma = gamma
+        self.synchrony = synchrony
         self.init = init
         self.max_iter = max_iter
         self.tol = tol
@@ -105,10 +112,10 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
-        return tags
+    @cached_property
+    def machine_(self) -> BoltzmannMachine:
+        """The same model as a `BoltzmannMachine`. One with `synchrony` has none."""
+        return self._pairwise("machine_").machine()  # A pairwise fit has set the attribute itself.
 
     @classmethod
     def from_machine(cls, machine: BoltzmannMachine, **settings: Any) -> Self:
@@ -140,9 +147,10 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         `checkpoint` names a file in which progress is kept, and from which it is resumed.
         """
         arguments = self.get_params()
-        settings = whole_fit.Settings.of(arguments)
-        rng = settings.solver.rng
-        schema, data = _read_first(open_rows(S, None, sample_weight, n_threads=self.n_threads))
+        plan = whole_fit.Plan.of(arguments)
+        rows = open_rows(S, None, sample_weight, n_threads=self.n_threads)
+        schema = self._learn_schema(rows)
+        data = Dataset.read(rows, schema)
 
         def data_forms() -> Iterator[object]:
             yield data.rows.contents(lambda block: [block.X, block.weights])
@@ -150,10 +158,11 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
 
         with (
             single_threaded_blas(),
-            checkpointing(checkpoint, arguments, data_forms, rng) as journal,
+            checkpointing(checkpoint, arguments, data_forms, plan.rng) as journal,
         ):
-            settings = replace(settings, stopping=replace(settings.stopping, journal=journal))
-            fit = whole_fit.run(data, settings, schema)
+            stopping = replace(plan.settings.stopping, journal=journal)
+            plan = replace(plan, settings=replace(plan.settings, stopping=stopping))
+            fit = whole_fit.run(data, plan, schema)
         estimation = Estimation(
             method=fit.method,
             l2=fit.penalty.l2,
@@ -163,41 +172,8 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
             course=Course.of(fit.solved.result),
             digest=data.digest(),
         )
-        distribution = Distribution(fit.parameters, fit.independent, int(rng.integers(2**62)))
+        distribution = Distribution(fit.parameters, fit.independent, int(plan.rng.integers(2**62)))
         return self._adopt(FittedIsing(schema, distribution, estimation=estimation))
-
-    def score(
-        self,
-        S: TableLike,
-        y: None = None,
-        sample_weight: ArrayLike | None = None,
-        *,
-        return_error: bool = False,
-    ) -> Any:
-        """The mean log-likelihood in nats, with missing values summed out.
-
-        It is exact up to 30 units. `return_error` gives (value, the computation's standard error).
-        """
-        data, distribution = self._dataset(S, sample_weight), self._fitted.distribution
-        log_z = self._log_partition("auto")  # Workers get it with the distribution.
-        with single_threaded_blas():
-            value, variance = data.rows.sum(_share_of_score, distribution, log_z.value, data.total)
-        if not return_error:
-            return value
-        return Estimate(value, float(np.hypot(log_z.standard_error, np.sqrt(variance))))
-
-    def score_samples(self, S: TableLike) -> Array:
-        """Each row's log-likelihood."""
-        schema, distribution = self._fitted.schema, self._fitted.distribution
-        log_z = self._log_partition("auto").value
-
-        def log_likelihoods(block: Block) -> Array:
-            spins = schema.spins(block.X)
-            with single_threaded_blas():
-                logs, _ = distribution.log_likelihoods(spins, log_z, block.n_threads)
-            return logs
-
-        return answer(log_likelihoods, S, empty=np.empty(0), n_threads=self.n_threads)
 
     def log_partition(self, method: str = "auto") -> Estimate:
         """(log Z, its standard error), by "exact" or by "ais", annealed importance sampling.
@@ -222,12 +198,18 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         return answer(chances, S, empty=np.empty((0, schema.n_columns)), n_threads=self.n_threads)
 
     def standard_errors(
-        self, S: TableLike, sample_weight: ArrayLike | None = None, *, n_resamples: int = 200
+        self,
+        S: TableLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        n_resamples: int = 200,
+        blocks: int | ArrayLike | None = None,
     ) -> uncertainty.StandardErrors:
         """Needs the rows and weights of the fit, which the model does not keep.
 
         An exact fit uses its observed information, and any other `n_resamples` bootstrap refits.
-        The rows must be independent of one another.
+        The rows must be independent of one another, unless `blocks` is given. For a time series,
+        that is the length of the runs of rows to resample whole, or else each row's trial.
         """
         data = self._dataset(S, sample_weight)
         distribution, estimation = self._fitted.distribution, self._fitted.estimation
@@ -238,9 +220,9 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
             return uncertainty.standard_errors(
                 distribution.model,
                 estimation,
-                data,
+                IsingProblem(data, np.random.default_rng([distribution.seed, 4]), self._threads),
+                blocks=None if blocks is None else self._resampler(S, sample_weight, blocks),
                 n_resamples=n_resamples,
-                solver=Solver(np.random.default_rng([distribution.seed, 4]), self._threads),
                 verbose=self.verbose,
             )
 
@@ -249,8 +231,28 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
         fitted, data = self._fitted, self._dataset(S, sample_weight)
         was_fitted = fitted.estimation is not None and data.digest() == fitted.estimation.digest
         with single_threaded_blas():
-            return fit_check.compare(
+            return predictions.check(
                 fitted.distribution, data.collect(), fitted.schema.labels, was_fitted, self._threads
+            )
+
+    def entropy(self) -> Estimate:
+        """(The model's entropy in nats, the computation's standard error).
+
+        It is exact up to 24 units. The error leaves out the uncertainty of the fit itself.
+        """
+        with single_threaded_blas():
+            return thermodynamics.entropy(self._fitted.distribution, self._threads)
+
+    def heat_capacity(self, temperatures: ArrayLike | None = None) -> pd.DataFrame:
+        """The variance of the energy over T^2, in the model whose energy is divided by T.
+
+        The table has a row for each temperature, by default 0.8 to 2, with `heat_capacity` and its
+        `standard_error`. It is exact up to 24 units. The fitted model is the one at T = 1.
+        """
+        with single_threaded_blas(), status("heat capacity", self.verbose) as report:
+            report("tempering")
+            return thermodynamics.heat_capacity(
+                self._fitted.distribution, temperatures, self._threads
             )
 
     def sample(
@@ -301,25 +303,28 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
             n_threads=self.n_threads,
         )
 
-    def to_frame(self) -> pd.DataFrame:
-        """The couplings, with the columns' names on both axes."""
-        names = list(self._fitted.schema.labels)
-        return pd.DataFrame(self._fitted.machine.weights, names, names, copy=True)
-
     def to_dimod(self) -> Any:
         """A spin BinaryQuadraticModel with the same energies. dimod's signs are the opposite."""
         fitted = self._fitted
-        return dimod_models.to_dimod(fitted.distribution.model, fitted.offset, fitted.schema.labels)
+        return dimod_models.to_dimod(
+            self._pairwise("to_dimod"), fitted.offset, fitted.schema.labels
+        )
 
-    def plot_couplings(self, ax: "Axes | None" = None) -> "Axes":
-        """The matrix of couplings, in colour."""
-        from shoal.ising.analysis.plots import plot_couplings
+    def _pairwise(self, name: str) -> Parameters:
+        model = self._fitted.distribution.model
+        if model.potential is not None:
+            raise NotPairwiseError(
+                f"{name} has no place for the potential that synchrony=True adds. The model's own "
+                "sample and score include it."
+            )
+        return model
 
-        return plot_couplings(self._fitted.machine.weights, self._fitted.schema.labels, ax)
+    def _learn_schema(self, rows: Rows) -> Schema:
+        check_width(rows, MOST_UNITS)
+        return learn_spins(rows)
 
-    @property
-    def _threads(self) -> int:
-        return resolve_threads(self.n_threads)
+    def _settings(self) -> Settings:
+        return whole_fit.Plan.of(self.get_params() | {"random_state": 0}).settings
 
     def _log_partition(self, method: str) -> Estimate:
         """Without the energy's constant, which no probability depends on."""
@@ -343,23 +348,3 @@ class IsingModel(DensityMixin, Estimator[FittedIsing]):
     def _dataset(self, S: TableLike, sample_weight: ArrayLike | None) -> Dataset:
         schema = self._fitted.schema
         return Dataset.read(open_rows(S, None, sample_weight, n_threads=self.n_threads), schema)
-
-
-def _read_first(rows: Rows) -> tuple[Schema, Dataset]:
-    n_units = max(rows.sum(lambda block: block.X.shape[1:], join=max), default=0)
-    if n_units > MOST_UNITS:
-        raise ValueError(
-            f"S may have at most {MOST_UNITS:,} columns, not {n_units:,}. "
-            "Each row is one observation, so it may need transposing."
-        )
-    schema = learn_spins(rows)
-    return schema, Dataset.read(rows, schema)
-
-
-def _share_of_score(
-    block: Block, distribution: Distribution, log_z: float, total: float
-) -> tuple[float, float]:
-    """The block's part of the mean log-likelihood, and of that mean's variance."""
-    logs, errors = distribution.log_likelihoods(block.X, log_z, block.n_threads)
-    shares = block.counts / total
-    return float(shares @ logs), float(((shares * errors) ** 2).sum())

@@ -1,4 +1,7 @@
-"""One block of distinct rows of -1, +1 and 0 for a missing value, with their counts."""
+"""One block of distinct rows, with their counts.
+
+A row holds spins of -1 and +1, or ordinal levels counted from 1. In both, 0 is a missing value.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,7 +49,9 @@ class Observations:
         """The means, and the matrix of mean products. A missing value counts as 0."""
         means, pairs = np.zeros(self.n_units), np.zeros((self.n_units, self.n_units))
         # Sums of whole counts are exact in float32, up to 2^24.
-        is_whole = self.total < 2**24 and not (self.counts % 1).any()
+        is_whole = (
+            self.total < 2**24 and not (self.counts % 1).any() and self.spins.max(initial=0) <= 1
+        )
         counts = self.counts.astype(np.float32 if is_whole else float)
         for rows in row_slices(*self.spins.shape):
             part = self.spins[rows].astype(counts.dtype)
@@ -80,20 +85,27 @@ def count_missing(spins: Array) -> Array:
 
 def distinct(spins: Array) -> tuple[Array, Array]:
     """Where each distinct row first stands, and which of those each row is."""
+    # Whole numbers sort far faster than bytes, and the first of them often tells all rows apart.
+    words = _keys(spins).view("<u8")
+    order = np.argsort(words[:, 0])
+    is_new = np.r_[True, np.diff(words[order, 0]) != 0]
+    if words.shape[1] > 1 and not is_new.all():
+        order = np.lexsort(words.T)
+        is_new = np.r_[True, np.diff(words[order], axis=0).any(axis=1)]
+    row_of = np.empty(len(spins), np.intp)
+    row_of[order] = is_new.cumsum() - 1
+    return np.minimum.reduceat(order, np.flatnonzero(is_new)), row_of
+
+
+def _keys(spins: Array) -> Array:
+    """Each row in few bytes, padded to a multiple of eight."""
     n_rows, n_units = spins.shape
+    if spins.max(initial=0) > 1:
+        return np.pad(np.ascontiguousarray(spins).view(np.uint8), ((0, 0), (0, -n_units % 8)))
     n_planes = 1 if np.count_nonzero(spins) == spins.size else 2
     keys = np.zeros((n_rows, -(-n_planes * n_units // 64) * 8), np.uint8)
     for rows in row_slices(n_rows, n_units):
         part = spins[rows]
         bits = np.packbits(part > 0 if n_planes == 1 else np.hstack([part > 0, part < 0]), axis=1)
         keys[rows, : bits.shape[1]] = bits
-    # Whole numbers sort far faster than bytes, and the first of them often tells all rows apart.
-    words = keys.view("<u8")
-    order = np.argsort(words[:, 0])
-    is_new = np.r_[True, np.diff(words[order, 0]) != 0]
-    if words.shape[1] > 1 and not is_new.all():
-        order = np.lexsort(words.T)
-        is_new = np.r_[True, np.diff(words[order], axis=0).any(axis=1)]
-    row_of = np.empty(n_rows, np.intp)
-    row_of[order] = is_new.cumsum() - 1
-    return np.minimum.reduceat(order, np.flatnonzero(is_new)), row_of
+    return keys

@@ -1,7 +1,7 @@
 """Fields and couplings, the penalties on them, and what every way of fitting them returns."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -12,34 +12,59 @@ from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.optimize.history import Result, Step
 
 
+class Coupled(Protocol):
+    """What the shared parts of a fit need of an Ising or an ordinal model's parameters."""
+
+    @property
+    def couplings(self) -> Array: ...
+
+    def with_couplings(self, couplings: Array) -> Self: ...
+
+    def pack(self) -> Array: ...
+
+
+Model = TypeVar("Model", bound=Coupled)
+
+
 @dataclass(frozen=True)
 class Parameters:
-    """log P(s) = fields.s + s'(couplings)s / 2 - log Z. Gradients take this form too."""
+    """log P(s) = fields.s + s'(couplings)s / 2 + potential[K] - log Z, with K units at +1.
+
+    Gradients take this form too.
+    """
 
     fields: Array
     couplings: Array  # symmetric, with a zero diagonal
+    potential: Array | None = None  # only a K-pairwise model has one
 
     @classmethod
     def uncoupled(cls, fields: Array) -> Self:
         return cls(fields, np.zeros((len(fields), len(fields))))
 
     @classmethod
-    def unpack(cls, x: Array) -> Self:
+    def unpack(cls, x: Array, potential: Array | None = None) -> Self:
         n = int(np.sqrt(2 * len(x)))
         couplings = np.zeros((n, n))
         couplings[upper(n)] = x[n:]
-        return cls(x[:n].copy(), couplings + couplings.T)
+        return cls(x[:n].copy(), couplings + couplings.T, potential)
 
     def pack(self) -> Array:
         """The fields, and then the couplings in the order of `numpy.triu_indices`."""
         return np.concatenate([self.fields, self.couplings[upper(len(self.fields))]])
 
-    def __reduce__(self) -> tuple[object, tuple[Array]]:
+    def __reduce__(self) -> tuple[object, tuple[Array, Array | None]]:
         """Packed, they are half the size to send to a worker."""
-        return Parameters.unpack, (self.pack(),)
+        return Parameters.unpack, (self.pack(), self.potential)
 
     def __add__(self, other: "Parameters") -> "Parameters":
         return Parameters(self.fields + other.fields, self.couplings + other.couplings)
+
+    def with_couplings(self, couplings: Array) -> Self:
+        return replace(self, couplings=couplings)
+
+    def at_temperature(self, temperature: float) -> "Parameters":
+        potential = None if self.potential is None else self.potential / temperature
+        return Parameters(self.fields / temperature, self.couplings / temperature, potential)
 
     def part(self, units: Array) -> "Parameters":
         return Parameters(self.fields[units], self.couplings[np.ix_(units, units)])
@@ -57,16 +82,21 @@ class Parameters:
         return np.maximum(changes, abs(self.fields - other.fields))
 
     def log_weights(self, states: Array) -> Array:
-        """Minus each row's energy. A unit that is 0 is left out."""
+        """Minus each row's energy. A unit that is 0 is left out, and so is its row's potential."""
         parts = (states[rows].astype(float) for rows in row_slices(*states.shape))
-        return np.concatenate(
+        logs = np.concatenate(
             [np.einsum("ij,ij->i", s @ self.couplings / 2 + self.fields, s) for s in parts]
         )
+        if self.potential is not None:
+            logs += np.where(states.all(axis=1), self.potential[n_active(states)], 0)
+        return logs
 
     def native(self) -> object:
-        return core.Ising(self.couplings, self.fields)
+        potential = np.empty(0) if self.potential is None else self.potential
+        return core.Ising(self.couplings, self.fields, potential)
 
     def machine(self) -> BoltzmannMachine:
+        assert self.potential is None
         return BoltzmannMachine(self.couplings, self.fields, coding="spin")
 
 
@@ -87,18 +117,23 @@ class Penalty:
 
 
 @dataclass(frozen=True)
-class Solved:
-    parameters: Parameters
+class Solved(Generic[Model]):
+    parameters: Model
     loss: float  # for one row, without the penalty; NaN if the method has none
     result: Result
     unbounded: tuple[int, ...] = ()  # units whose parameters would grow for ever
     bias: float = 0.0  # of a closed form: an estimate of its couplings' relative error
 
     @classmethod
-    def at_once(cls, parameters: Parameters) -> Self:
+    def at_once(cls, parameters: Model) -> Self:
         history = [Step(0, np.nan, 0.0, 0, 0.0)]
         result = Result(np.empty(0), np.nan, np.empty(0), "closed_form", 0, history)
         return cls(parameters, np.nan, result)
+
+
+def n_active(states: Array) -> Array:
+    """How many units are +1 in each row."""
+    return np.count_nonzero(states > 0, axis=1)
 
 
 def upper(n_units: int) -> Array:

@@ -1,6 +1,6 @@
 """Learns a `Schema` from training rows, and turns those rows into numbers with it."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,8 @@ from shoal._checks import Array
 from shoal.rows.base import Block, Rows
 from shoal.rows.statistics import ColumnStatistics, column_statistics
 from shoal.rows.wild import warn_of_wild_values
-from shoal.tables import spins
+from shoal.tables import scales, spins
+from shoal.tables.frames import Table
 from shoal.tables.missing import columns_with_missing, known_sums
 from shoal.tables.schema import Schema
 from shoal.tables.survey import Survey
@@ -56,8 +57,15 @@ def encoded(rows: Rows, schema: Schema) -> Rows:
 
 def learn_spins(rows: Rows) -> Schema:
     """The schema of a table whose columns are all two-valued."""
-    names, spellings = rows.sum(_spellings, join=_join_spellings)
+    names, spellings = rows.sum(_spellings, spins.find_spellings, join=_join_spellings)
     return Schema((Kind.TRUTH,) * len(spellings), names, words=spins.learn_words(spellings))
+
+
+def learn_scales(rows: Rows) -> Schema:
+    """The schema of a table whose columns are all ordinal items."""
+    names, spellings = rows.sum(_spellings, spins.all_spellings, join=_join_spellings)
+    levels = scales.learn_levels(spellings, names or range(len(spellings)))
+    return Schema((Kind.CATEGORY,) * len(levels), names, categories=dict(enumerate(levels)))
 
 
 def count_classes(rows: Rows) -> ClassCounts:
@@ -72,10 +80,10 @@ def _expand(block: Block, schema: Schema, flagged: Array) -> Block:
 _Spelt = tuple[tuple[Hashable, ...] | None, list[spins.Spellings]]
 
 
-def _spellings(block: Block) -> _Spelt:
+def _spellings(block: Block, find: Callable[[Table], list[spins.Spellings]]) -> _Spelt:
     table = spins.as_spin_table(block.X)
     names = tuple(table.columns) if hasattr(table, "columns") else None
-    return names, spins.find_spellings(table)
+    return names, find(table)
 
 
 def _join_spellings(first: _Spelt, second: _Spelt) -> _Spelt:

@@ -8,6 +8,7 @@ from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.ensemble.estimators import ShoalClassifier, ShoalRegressor
 from shoal.fourier.estimators import FourierClassifier, FourierRegressor
 from shoal.ising.model import IsingModel
+from shoal.ising.ordinal.model import OrdinalModel
 from shoal.saving import from_version_1, from_version_2
 from shoal.signals.model import SpectralRegressor
 from shoal.storage import archive
@@ -23,6 +24,7 @@ MODELS: dict[str, Any] = {
     "FourierClassifier": FourierClassifier,
     "FourierRegressor": FourierRegressor,
     "IsingModel": IsingModel,
+    "OrdinalModel": OrdinalModel,
     "ShoalClassifier": ShoalClassifier,
     "ShoalRegressor": ShoalRegressor,
     "SpectralRegressor": SpectralRegressor,

@@ -7,7 +7,8 @@ goes through two steps:
    since 1970, and NaN for a missing value. This is the row that an exported model takes.
 2. `expand` gives what a model is trained on. `features` lists those columns.
 
-A model of two-valued columns calls `spins` instead, and a model of one column of times `times`.
+A model of two-valued columns calls `spins` instead, a model of ordinal items `levels`, and a
+model of one column of times `times`.
 """
 
 from collections.abc import Hashable, Iterable
@@ -24,7 +25,7 @@ from sklearn.utils.validation import validate_data
 from shoal._checks import Array, State, check_finite
 from shoal._text import listed, plural
 from shoal._warnings import warn
-from shoal.tables import dates, frames, spins, values
+from shoal.tables import dates, frames, scales, spins, values
 from shoal.tables.files.cells import Cells
 from shoal.tables.files.sheet import Sheet
 from shoal.tables.frames import Matrix, Table, TableLike
@@ -58,7 +59,7 @@ class Schema:
     Attributes:
         kinds: each column's kind.
         names: the columns' labels, or None if the training table was an array.
-        categories: each category column's levels.
+        categories: each category column's levels. Those of an ordinal item are in their order.
         cycles: for each date column, those of "day", "week" and "year" that the training spanned.
         words: for a yes/no column that has words or numbers of its own, {value: -1 or +1}.
         flagged: the columns that had missing values in training.
@@ -222,6 +223,14 @@ class Schema:
                 f"a state needs every unit, but row {row} has no value in {self.describe([column])}"
             )
         return found
+
+    def levels(self, S: TableLike) -> Array:
+        """Ordinal items as int8: each answer's place on its scale from 1, and 0 for a missing one.
+
+        A frame's columns are matched by name, in any order.
+        """
+        table = spins.match_columns(spins.as_spin_table(S), self.labels)
+        return scales.read_levels(table, list(self.categories.values()), self.labels)
 
     def times(self, X: TableLike) -> pd.DatetimeIndex | Array:
         """The one column, as a DatetimeIndex or as numbers, which is how it was in training.

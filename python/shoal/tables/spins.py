@@ -29,7 +29,7 @@ _OFF = ("n", "no", "nay", "f", "false", "off", "-", "disagree", "against", "abse
 _ON = ("y", "yes", "yea", "aye", "t", "true", "on", "+", "agree", "for", "present", "correct")
 _USUAL_WORDS = dict.fromkeys(_OFF, -1) | dict.fromkeys(_ON, 1)
 _NUMBERS = {0.0: -1, -1.0: -1, 1.0: 1}
-_MOST_LEVELS = 12  # A column with more than two is refused anyway.
+_MOST_LEVELS = 24  # A column with more is refused anyway, even as an ordinal scale.
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,15 @@ def find_spellings(table: Table) -> list[Spellings]:
         return [
             Spellings({float(end): end for end in pair if end == end}) for pair in ends.tolist()
         ]
+    return all_spellings(table)
+
+
+def all_spellings(table: Table) -> list[Spellings]:
+    """The first few levels of each column."""
     found = []
-    for column in _each_column(table):
+    for column in each_column(table):
         first: dict[Level, object] = {}
-        for value in pd.factorize(column)[1]:
+        for value in pd.factorize(column)[1][: 50 * _MOST_LEVELS]:
             level = level_of(value)
             if level is not None and len(first) < _MOST_LEVELS:
                 first.setdefault(level, value)
@@ -162,7 +167,7 @@ def read_spins(table: Table, words: dict[int, Words], names: Sequence[Hashable])
     if _is_numeric(table) and not _is_in_own_numbers(table, words):
         return _read_numbers(np.asarray(table), names)
     spins = np.empty(table.shape, np.int8)
-    for place, column in enumerate(_each_column(table)):
+    for place, column in enumerate(each_column(table)):
         signs = signs_of(words.get(place))
         codes, distinct = pd.factorize(column)
         levels = [level_of(value, words.get(place)) for value in distinct]
@@ -230,7 +235,7 @@ def _is_numeric(table: Table) -> bool:
     return kinds <= set("iuf") or kinds == {"b"}
 
 
-def _each_column(table: Table) -> Iterator[Any]:
+def each_column(table: Table) -> Iterator[Any]:
     for place in range(table.shape[1]):
         if isinstance(table, pd.DataFrame):
             yield frames.plain_column(table.iloc[:, place])

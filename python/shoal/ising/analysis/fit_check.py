@@ -1,25 +1,25 @@
 """Data against model: means, pairs, the number of active units, and the information explained."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from math import comb
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import softmax
 
 from shoal._checks import Array
-from shoal._warnings import warn
-from shoal.boltzmann.states import spins_of
-from shoal.ising.analysis import information, landscape
-from shoal.ising.dataset import Dataset
-from shoal.ising.fitting.completion import Completer
+from shoal._slices import slices
+from shoal.ising.analysis import information
 from shoal.ising.observations import Observations
-from shoal.ising.sampling import draws
-from shoal.ising.sampling.distribution import Distribution
 
-_N_SAMPLES = 2**16
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+N_SAMPLES = 2**16  # that stand for a model too large to enumerate
 # Past this share of rows seen only once, counting tells too little of the data's entropy.
 MOST_SINGLETONS = 0.5
+_MOST_TRIPLES = 2500
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,16 @@ class Statistics:
     Attributes:
         means, pairs: <s_i>, and the matrix of <s_i s_j>.
         active: the probability that 0, 1, ... N units are +1.
+        triplets: for each of the check's `triples`, the mean product of the three units'
+            deviations from their means. No model here is fitted to those.
+
+    In an ordinal model, s_i is an item's level counted from 0, and `active` is for their sum.
     """
 
     means: Array
     pairs: Array
     active: Array
+    triplets: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
     def covariances(self) -> Array:
@@ -52,6 +57,8 @@ class FitCheck:
         singletons: the share of the rows that occur once.
         missing: the share of the entries that were missing. The model filled them in.
         n_rows: the total weight.
+        triples: rows of three units' positions. They are all there are, or a random 2,500.
+        is_ordinal: whether the units are ordinal items, and not spins.
     """
 
     names: tuple[Hashable, ...]
@@ -64,15 +71,21 @@ class FitCheck:
     singletons: float
     missing: float
     n_rows: float
+    triples: Array = field(default_factory=lambda: np.zeros((0, 3), int))
+    is_ordinal: bool = False
 
     def __str__(self) -> str:
         data, model = self.data, self.model
         ours, theirs = (abs(s.active - data.active).sum() / 2 for s in (model, self.independent))
+        summed = "total score" if self.is_ordinal else "active units"
         lines = [
             f"means: off by at most {abs(data.means - model.means).max():.4f}",
             f"pairs: off by at most {abs(data.pairs - model.pairs).max():.4f}",
-            f"active units: total variation {ours:.3f}, against {theirs:.3f} with no couplings",
+            f"{summed}: total variation {ours:.3f}, against {theirs:.3f} with no couplings",
         ]
+        if size := np.linalg.norm(data.triplets):
+            left = np.linalg.norm(data.triplets - model.triplets) / size
+            lines.append(f"triplets: off by {left:.0%} of their size, with chance included")
         if self.singletons > MOST_SINGLETONS:
             lines.append(f"multi-information: unknown, as {self.singletons:.0%} of rows are unique")
         elif np.isnan([self.explained, self.explained_corrected]).all():
@@ -97,75 +110,98 @@ class FitCheck:
 
         return plot_check(self, axes)
 
+    def plot_triplets(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the model's triplet correlations against the data's."""
+        from shoal.ising.analysis.plots import plot_triplets
+
+        return plot_triplets(self, ax)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What a model says, for `compare`.
+
+    Attributes:
+        rows: drawn from it, in a random order.
+        exact: gives its exact statistics for some triples. If None, they come from the rows.
+        n_fitted_pairs: the couplings that it fitted to the rows of the check. None for other rows.
+        n_levels: each item's number of levels. None for spins.
+    """
+
+    rows: Array
+    log_likelihoods: Callable[[Array], Array]
+    n_fitted_pairs: int | None
+    exact: Callable[[Array], Statistics] | None = None
+    n_levels: Array | None = None
+
 
 def compare(
-    distribution: Distribution,
-    data: Observations,
-    names: tuple[Hashable, ...],
-    was_fitted: bool,
-    n_threads: int,
+    given: Observations, completed: Observations, model: Prediction, names: tuple[Hashable, ...]
 ) -> FitCheck:
-    """`was_fitted` says that these are the training rows, which flatter the model."""
-    rng, n = np.random.default_rng([distribution.seed, 3]), data.n_units
-    missing = float(data.n_missing @ data.counts / data.total / n)
+    """`completed` are the `given` rows, with their missing values filled in by the model."""
     # Completions count as fractions of a row, so rare patterns are judged on whole rows alone.
-    whole = data.counts[data.n_missing == 0]
+    whole = given.counts[given.n_missing == 0]
     singletons = whole[whole <= 1].sum() / whole.sum() if len(whole) else 1.0
-    if missing:
-        completer = Completer(Dataset.of(data, n_threads), rng)
-        completer.complete(distribution.model, 4)  # The chains forget their start.
-        data = completer.complete(distribution.model, 4).collect()
-    seen = _counted(data)
-    on, active = (1 + seen.means.clip(-1, 1)) / 2, np.ones(1)
-    for p in on:
-        active = np.convolve(active, [1 - p, p])
-    alone = Statistics(
-        seen.means, np.outer(seen.means, seen.means) + np.diag(4 * on * (1 - on)), active
-    )
-
-    predicted, own_rows = _predicted(distribution, rng, n_threads)
     shares = information.Shares()
     if singletons <= MOST_SINGLETONS:
-        log_z = distribution.log_partition("auto", n_threads).value
-        shares = information.shares(data, own_rows, distribution.model, log_z, was_fitted)
+        shares = information.shares(
+            completed, model.rows, model.log_likelihoods, model.n_fitted_pairs
+        )
+    triples = _choose_triples(len(names))
+    seen = _counted(completed, triples, model.n_levels)
+    if model.exact:
+        predicted = model.exact(triples)
+    else:
+        predicted = _counted(Observations.collapse(model.rows), triples, model.n_levels)
     return FitCheck(
         names=names,
         data=seen,
         model=predicted,
-        independent=alone,
+        independent=_without_couplings(completed, seen, model.n_levels),
         multi_information=shares.information,
         explained=shares.plain,
         explained_corrected=shares.corrected,
         singletons=singletons,
-        missing=missing,
-        n_rows=data.total,
+        missing=float(given.n_missing @ given.counts / given.total / given.n_units),
+        n_rows=completed.total,
+        triples=triples,
+        is_ordinal=model.n_levels is not None,
     )
 
 
-def _counted(rows: Observations) -> Statistics:
-    n_active = (rows.spins.sum(axis=1) + rows.n_units) // 2
-    return Statistics(
-        *rows.moments, np.bincount(n_active, rows.counts, rows.n_units + 1) / rows.total
-    )
+def _choose_triples(n_units: int) -> Array:
+    if comb(n_units, 3) <= _MOST_TRIPLES:
+        return np.array(list(combinations(range(n_units), 3)), int).reshape(-1, 3)
+    rng = np.random.default_rng(0)
+    drawn = np.sort(rng.integers(n_units, size=(8 * _MOST_TRIPLES, 3)))
+    different = np.unique(drawn[np.diff(drawn).all(axis=1)], axis=0)
+    return rng.permutation(different)[:_MOST_TRIPLES]
 
 
-def _predicted(
-    distribution: Distribution, rng: np.random.Generator, n_threads: int
-) -> tuple[Statistics, Array]:
-    """The model's statistics, and some rows drawn from it, in a random order."""
-    model = distribution.model
-    n_units = len(model.fields)
-    if n_units > landscape.MOST_UNITS:
-        plan = draws.Plan(_N_SAMPLES)
-        rows, diagnostics = draws.draw(model, distribution.base, plan, rng, n_threads)
-        if not diagnostics.mixed:
-            warn(f"The model's statistics are unreliable, as its chains are {diagnostics}.")
-        return _counted(Observations(rows, np.ones(len(rows)))), rng.permutation(rows)
-    n_active = np.zeros(1, np.int8)
-    for _ in model.fields:
-        n_active = np.concatenate([n_active, n_active + 1])
-    moments = model.machine().moments(n_threads=n_threads)
-    chances = softmax(-landscape.all_energies(model))
-    statistics = Statistics(moments.means, moments.pairs, np.bincount(n_active, chances))
-    drawn = rng.choice(len(chances), _N_SAMPLES, p=chances)
-    return statistics, spins_of(drawn, n_units)
+def _steps(rows: Observations, n_levels: Array | None) -> tuple[Array, Array]:
+    """Each value's place on its scale, counted from 0, and each scale's length."""
+    if n_levels is None:
+        return (rows.spins > 0).view(np.int8), np.full(rows.n_units, 2)
+    return rows.spins - 1, n_levels
+
+
+def _counted(rows: Observations, triples: Array, n_levels: Array | None) -> Statistics:
+    steps, lengths = _steps(rows, n_levels)
+    values = rows if n_levels is None else Observations(steps, rows.counts)
+    active = np.bincount(steps.sum(axis=1), rows.counts, (lengths - 1).sum() + 1) / rows.total
+    triplets, (first, second, third) = np.zeros(len(triples)), triples.T
+    for part in slices(len(steps), 512):
+        deviations = np.ascontiguousarray((values.spins[part] - values.moments[0]).T)
+        products = deviations[first] * deviations[second] * deviations[third]
+        triplets += products @ rows.counts[part] / rows.total
+    return Statistics(*values.moments, active, triplets)
+
+
+def _without_couplings(rows: Observations, seen: Statistics, n_levels: Array | None) -> Statistics:
+    steps, lengths = _steps(rows, n_levels)
+    active = np.ones(1)
+    for column, length in zip(steps.T, lengths, strict=True):
+        active = np.convolve(active, np.bincount(column, rows.counts, length) / rows.total)
+    pairs = np.outer(seen.means, seen.means)
+    np.fill_diagonal(pairs, seen.pairs.diagonal())
+    return replace(seen, pairs=pairs, active=active, triplets=np.zeros_like(seen.triplets))

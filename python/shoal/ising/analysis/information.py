@@ -4,14 +4,14 @@ Counting rows overstates their multi-information, so even a perfect model seems 
 many of the model's own rows show how much.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import entr
 
 from shoal._checks import Array
-from shoal.ising.observations import Observations, distinct
-from shoal.ising.parameters import Parameters, upper
+from shoal.ising.observations import Observations
 
 # A share is unknown if a perfect model would seem to miss more of the information than this.
 _MOST_SEEMINGLY_MISSED = 0.07
@@ -26,17 +26,21 @@ class Shares:
 
 
 def shares(
-    data: Observations, own_rows: Array, model: Parameters, log_z: float, was_fitted: bool
+    data: Observations,
+    own_rows: Array,
+    log_likelihoods: Callable[[Array], Array],
+    n_fitted_pairs: int | None,
 ) -> Shares:
-    """`own_rows` are drawn from the model. `was_fitted` says that it has seen the data."""
-    informations, gains = _measure(data, model, log_z, was_fitted)
+    """`own_rows` are drawn from the model.
+
+    `n_fitted_pairs` counts the couplings that were fitted to these data. It is None for other data.
+    """
+    informations, gains = _measure(data, log_likelihoods, n_fitted_pairs)
     n_rows = int(np.clip(data.total, 1, len(own_rows)))
     missed = []
     for trial in range(min(len(own_rows) // n_rows, _MOST_TRIALS)):
-        rows = own_rows[trial * n_rows : (trial + 1) * n_rows]
-        firsts, row_of = distinct(rows)
-        counted = Observations(rows[firsts], np.bincount(row_of).astype(float))
-        missed.append(np.subtract(*_measure(counted, model, log_z, was_fitted=False)))
+        counted = Observations.collapse(own_rows[trial * n_rows : (trial + 1) * n_rows])
+        missed.append(np.subtract(*_measure(counted, log_likelihoods, None)))
     # Where the data have more rows than were drawn, the error falls in proportion.
     errors = np.sqrt(np.mean(np.square(missed), axis=0)) * n_rows / data.total
     plain, corrected = (
@@ -47,17 +51,17 @@ def shares(
 
 
 def _measure(
-    rows: Observations, model: Parameters, log_z: float, was_fitted: bool
+    rows: Observations, log_likelihoods: Callable[[Array], Array], n_fitted_pairs: int | None
 ) -> tuple[Array, Array]:
     """The distinct rows' multi-information and the model's gain, each plain and then corrected."""
-    n_units, frequencies = rows.n_units, rows.counts / rows.total
-    on = (1 + (frequencies @ rows.spins).clip(-1, 1)) / 2
-    apart = (entr(on) + entr(1 - on)).sum()
+    frequencies = rows.counts / rows.total
+    margins = np.concatenate([np.bincount(column + 1, frequencies) for column in rows.spins.T])
+    apart, n_margins = entr(margins).sum(), np.count_nonzero(margins) - rows.n_units
     information = apart - entr(frequencies).sum()
-    gain = apart + np.minimum(model.log_weights(rows.spins) - log_z, 0) @ frequencies
+    gain = apart + np.minimum(log_likelihoods(rows.spins), 0) @ frequencies
     # Miller and Madow: each free parameter lowers an entropy by 1 / (2 rows).
-    n_pairs = np.count_nonzero(model.couplings[upper(n_units)]) if was_fitted else -n_units
-    n_beyond = np.minimum(rows.counts, 1).sum() - 1 - n_units
+    n_pairs = -n_margins if n_fitted_pairs is None else n_fitted_pairs
+    n_beyond = np.minimum(rows.counts, 1).sum() - 1 - n_margins
     return (
         information - np.array([0, n_beyond / 2 / rows.total]),
         gain - np.array([0, n_pairs / 2 / rows.total]),

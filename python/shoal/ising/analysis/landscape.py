@@ -13,7 +13,7 @@ from scipy.special import softmax
 from shoal._checks import Array
 from shoal._slices import row_slices
 from shoal.boltzmann.states import spins_of, state_numbers
-from shoal.ising.parameters import Parameters
+from shoal.ising.parameters import Parameters, n_active
 from shoal.tables.frames import TableLike
 from shoal.tables.schema import Schema
 
@@ -33,7 +33,7 @@ class Landscape:
     Attributes:
         names: the columns.
         minima: -1/+1 states, minima by units.
-        energies: E = -fields.s - s'(couplings)s / 2 for each.
+        energies: E = -fields.s - s'(couplings)s / 2 for each, less any potential.
         probabilities, sizes: each basin's probability, and its number of states.
         saddles: for two minima, the highest energy on the easiest path between them.
         barriers: saddles less energies. Entry (a, b) is the climb from a on the way to b.
@@ -77,7 +77,14 @@ def all_energies(model: Parameters) -> Array:
         for coupling in model.couplings[unit, :unit:-1]:
             pull = np.concatenate([pull - coupling, pull + coupling])
         energies = np.concatenate([energies + pull, energies - pull])
+    if model.potential is not None:
+        energies -= model.potential[all_n_active(len(model.fields))]
     return energies
+
+
+def all_n_active(n_units: int) -> Array:
+    """How many units are +1 in each state, in the same order."""
+    return np.bitwise_count(np.arange(2**n_units, dtype=np.uint32))
 
 
 def explore(model: Parameters, schema: Schema) -> Landscape:
@@ -128,6 +135,9 @@ def descend(model: Parameters, spins: Array) -> Array:
         fields, rows = states @ model.couplings + model.fields, np.arange(len(states))
         while len(rows):
             costs = states[rows] * fields[rows]
+            if model.potential is not None:
+                before = n_active(states[rows])[:, None]
+                costs += (model.potential[before] - model.potential[before - states[rows]]) / 2
             is_falling = costs.min(axis=1) < -least
             rows, units = rows[is_falling], costs.argmin(axis=1)[is_falling]
             states[rows, units] *= -1

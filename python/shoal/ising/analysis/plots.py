@@ -26,8 +26,8 @@ def plot_couplings(couplings: Array, names: Sequence[object], ax: Axes | None) -
     reach = abs(couplings).max() or 1.0
     image = ax.imshow(couplings, cmap="RdBu_r", vmin=-reach, vmax=reach)
     ax.figure.colorbar(image, ax=ax, label="coupling (above 0: they tend to agree)", shrink=0.8)
-    _name_ticks(ax.xaxis, names, rotation=90)
-    _name_ticks(ax.yaxis, names)
+    name_ticks(ax.xaxis, names, rotation=90)
+    name_ticks(ax.yaxis, names)
     ax.set_title("Couplings")
     return ax
 
@@ -42,8 +42,10 @@ def plot_check(check: "FitCheck", axes: Any) -> Array:
     size = 6 if len(units) <= _MOST_TICKS else 2
     means.plot(units, data.means, "o", color="black", markersize=size, label="data")
     means.plot(units, model.means, "o", fillstyle="none", markersize=1.8 * size, label="model")
-    _name_ticks(means.xaxis, check.names, rotation=90)
-    means.set(title="Means", ylabel=r"$\langle s_i\rangle$")
+    name_ticks(means.xaxis, check.names, rotation=90)
+    means.set(
+        title="Means", ylabel="level, from 0" if check.is_ordinal else r"$\langle s_i\rangle$"
+    )
     means.legend()
 
     first, second = np.triu_indices(len(units), 1)
@@ -53,7 +55,7 @@ def plot_check(check: "FitCheck", axes: Any) -> Array:
         pairs.axline((seen.mean(),) * 2, slope=1, color="gray", linewidth=0.8, zorder=0)
         worst = abs(seen - fitted).argmax()
         if (miss := abs(seen - fitted)[worst]) >= 5e-4:
-            both = " and ".join(_shorten(check.names[side[worst]]) for side in (first, second))
+            both = " and ".join(shorten(check.names[side[worst]]) for side in (first, second))
             label = f"furthest, by {miss:.3f}:\n{both}"
             pairs.plot(seen[worst], fitted[worst], "o", color="C3", label=label)
             pairs.legend(loc="upper left").get_texts()[0].set_parse_math(False)
@@ -64,11 +66,23 @@ def plot_check(check: "FitCheck", axes: Any) -> Array:
     active.plot(shown[1], label="model")
     active.plot(shown[2], "--", color="gray", label="no couplings")
     active.set(title="Active units", xlabel="units at +1", ylabel="probability", yscale="log")
+    if check.is_ordinal:
+        active.set(title="Total score", xlabel="sum of the levels, each from 0")
     least = max(np.nanmin(shown[0]), min(1 / check.n_rows, np.nanmax(shown[0])))
     active.set_ylim(least / 10, min(3 * np.nanmax(shown), 1.2))
     active.xaxis.set_major_locator(MaxNLocator(integer=True))
     active.legend()
     return axes
+
+
+def plot_triplets(check: "FitCheck", ax: Axes | None) -> Axes:
+    if not len(check.triples):
+        raise ValueError("triplets need three units or more")
+    ax = axes_or_new(ax, (4.8, 4.4))
+    ax.plot(check.data.triplets, check.model.triplets, "o", markersize=3, alpha=0.5)
+    ax.axline((0, 0), slope=1, color="gray", linewidth=0.8, zorder=0)
+    ax.set(title="Correlations of triplets", xlabel="data", ylabel="model")
+    return ax
 
 
 def plot_landscape(landscape: "Landscape", ax: Axes | None, max_minima: int) -> Axes:
@@ -106,19 +120,19 @@ def plot_landscape(landscape: "Landscape", ax: Axes | None, max_minima: int) -> 
     states.invert_yaxis()
     states.set_xticks(range(k), map(str, order), fontsize="small")
     states.set_xlabel("minimum (dark: +1; dot: the basin's probability)")
-    _name_ticks(states.yaxis, landscape.names)
+    name_ticks(states.yaxis, landscape.names)
     return ax
 
 
-def _name_ticks(axis: Axis, names: Sequence[object], **style: Any) -> None:
+def name_ticks(axis: Axis, names: Sequence[object], **style: Any) -> None:
     """A name is plain text, whatever dollar signs it holds."""
     places = range(0, len(names), -(-len(names) // _MOST_TICKS))
     size = "medium" if len(places) <= 12 else "x-small"
-    labels = [_shorten(names[place]) for place in places]
+    labels = [shorten(names[place]) for place in places]
     axis.set_ticks(places, labels, parse_math=False, usetex=False, fontsize=size, **style)
 
 
-def _shorten(name: object) -> str:
+def shorten(name: object) -> str:
     text = printable(name)
     half = _LONGEST_NAME // 2
     return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"

@@ -1,23 +1,18 @@
 """Rows with missing values as weighted complete rows, for the methods that need those.
 
 A row that lacks few values becomes all of its completions, each weighted by its probability under
-the current model. Any other becomes the states of some Gibbs chains. Refitting and refilling by
-turns is consistent when values are missing at random.
+the current model. Any other becomes the states of some Gibbs chains.
 """
-
-import math
-from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
 from shoal.boltzmann.states import all_spins
-from shoal.ising.dataset import Dataset, collapsed, observations_of
+from shoal.ising.dataset import Dataset
+from shoal.ising.distinct_rows import collapsed, observations_of
 from shoal.ising.observations import Observations
-from shoal.ising.parameters import Parameters, Solved
-from shoal.optimize.history import Result, Stopping, recording
+from shoal.ising.parameters import Parameters
 from shoal.rows.base import Block
 
 # A block's completions may hold this many entries, or four times those of the block.
@@ -25,7 +20,6 @@ _MOST_ENTRIES = 2**21
 _MOST_LISTED = 30  # missing values in a row
 _MOST_CHAINS = 32  # for a row, on average
 _N_SWEEPS = 10  # between two completions
-_N_POOLED = 8  # completions in the final fit
 
 
 class Completer:
@@ -34,12 +28,14 @@ class Completer:
     def __init__(self, data: Dataset, rng: np.random.Generator) -> None:
         self._rows = data.rows.map(Block.having)  # New blocks have empty caches.
         self._rng = rng
-        # Whether every completion is listed, so that nothing is left to chance.
         self.is_exact = self._rows.sum(lambda block: _completer_of(block).is_exact, join=min)
 
     def complete(self, model: Parameters, n_draws: int = 1) -> Dataset:
         seeds = [] if self.is_exact else [self._rng.integers(2**62) for _ in range(n_draws)]
         return Dataset(self._rows.map(_complete, model, seeds))
+
+    def pool(self, completions: list[Dataset]) -> Dataset:
+        return Dataset.pooled(completions)
 
 
 class _BlockCompleter:
@@ -98,72 +94,3 @@ def _completions(rows: Observations, n_missing: int) -> tuple[Observations, Arra
     states = rows.spins.repeat(2**n_missing, axis=0)
     states[states == 0] = np.tile(all_spins(n_missing).astype(np.int8).ravel(), len(rows.counts))
     return rows, states
-
-
-def alternate(
-    completer: Completer,
-    solve: Callable[[Dataset, Parameters, Stopping], Solved],
-    start: Parameters,
-    stopping: Stopping,
-) -> tuple[Solved, Dataset]:
-    """Returns the fit, and the complete rows that it fits. An iteration is one refill."""
-    model, change = start, np.zeros_like(start.pack())
-    inner_tol, n_evaluations, reason = 1e-2, 0, None
-    pool = _Pool()
-    with recording(stopping) as recorder:
-        recorder.add(np.nan, change, 0)
-        while reason is None:
-            completed = completer.complete(model)
-            solved = solve(completed, model, stopping.inner(100, inner_tol))
-            last_change, change = change, solved.parameters.pack() - model.pack()
-            model = solved.parameters
-            n_evaluations += solved.result.n_evaluations
-            n_rounds, size = len(recorder.history), abs(change).max()
-            if completer.is_exact:
-                is_done = size <= stopping.tol and inner_tol <= stopping.tol
-                inner_tol = max(min(size, inner_tol * 10) / 100, stopping.tol / 100)
-            else:
-                inner_tol = 0.1 / np.sqrt(completed.total)
-                has_reversed = bool(change @ last_change <= 0)
-                is_done = pool.offer(completed, n_rounds, has_reversed=has_reversed)
-            if recorder.add(solved.result.loss, change, n_evaluations):
-                reason = "callback"
-            elif is_done:
-                reason = "step"
-            elif n_rounds >= stopping.max_iter:
-                reason = "max_iter"
-    if pool.completions:
-        completed = Dataset.pooled(pool.completions)
-        solved = solve(completed, model, stopping.inner(stopping.max_iter, inner_tol / 10))
-    result = Result(
-        x=model.pack(),
-        loss=solved.result.loss,
-        gradient=change,
-        stop_reason=reason,
-        n_evaluations=n_evaluations,
-        history=recorder.history,
-    )
-    return replace(solved, result=result), completed
-
-
-class _Pool:
-    """Drift makes successive changes agree, and chance makes them oppose.
-
-    Once it is chance that rules, as many rounds again are run, and some of them are pooled.
-    """
-
-    def __init__(self) -> None:
-        self.completions: list[Dataset] = []
-        self._n_reversals = 0
-        self._n_warm_up = 0  # the rounds that passed before chance ruled; 0 until then
-
-    def offer(self, completed: Dataset, n_rounds: int, *, has_reversed: bool) -> bool:
-        """Returns whether the pool is full."""
-        self._n_reversals += has_reversed
-        if self._n_warm_up:
-            spacing = math.ceil(self._n_warm_up / _N_POOLED)
-            if (n_rounds - self._n_warm_up) % spacing == 0:
-                self.completions.append(completed)
-        elif self._n_reversals >= 3:
-            self._n_warm_up = n_rounds
-        return len(self.completions) == _N_POOLED

@@ -14,7 +14,9 @@ from shoal.ising.parameters import Parameters, Penalty, upper
 class Rotated:
     """Uses all of C. The pairs' curvature is X -> DXC + CXD, which one eigenbasis diagonalises."""
 
-    def __init__(self, data: Dataset, penalty: Penalty) -> None:
+    def __init__(self, data: Dataset, penalty: Penalty, pair_scales: Array | None = None) -> None:
+        """`pair_scales` multiply each coupling's change, where its curvature is known to differ."""
+        self._pair_scales = pair_scales
         covariance, self._residuals = _curvatures(data, penalty)
         self._means, roots = data.moments[0], np.sqrt(self._residuals)
         values, vectors = np.linalg.eigh(covariance / np.outer(roots, roots))
@@ -33,11 +35,16 @@ class Rotated:
         half = self._basis @ half @ self._basis.T
         change = half + half.T
         np.fill_diagonal(change, 0)
+        if self._pair_scales is not None:
+            change *= self._pair_scales
         fields = start.fields + x[:n] / np.sqrt(self._residuals) - change @ self._means
         return Parameters(fields, start.couplings + change)
 
     def gradient(self, raw: Parameters) -> Array:
-        pairs = (self._basis.T @ _centred(raw, self._means) @ self._basis)[self._mask]
+        centred = _centred(raw, self._means)
+        if self._pair_scales is not None:
+            centred *= self._pair_scales
+        pairs = (self._basis.T @ centred @ self._basis)[self._mask]
         return np.concatenate([raw.fields / np.sqrt(self._residuals), pairs * self._scales])
 
 

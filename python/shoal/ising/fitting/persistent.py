@@ -6,76 +6,81 @@ Updates are averaged over an epoch. Fresh chains from scattered starts then test
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 
 from shoal._checks import Array
+from shoal._native import core
 from shoal.ising.dataset import Dataset
-from shoal.ising.fitting.coordinates import Rotated
-from shoal.ising.observations import Observations
-from shoal.ising.parameters import Parameters, Penalty, Solved
+from shoal.ising.fitting.natural_step import NaturalStep
+from shoal.ising.fitting.synchrony import Potentials
+from shoal.ising.parameters import Parameters, Solved
 from shoal.ising.sampling.draws import scattered_starts
 from shoal.ising.sampling.mixing import MOST_R_HAT, r_hat
 from shoal.optimize.history import Result, Stopping, recording
 
 _N_CHAINS, _BURN_IN, _MOST_THIN = 128, 200, 16
-_EPOCH, _N_AVERAGED, _N_TESTS = 40, 30, 30
+# The updates before the first epoch, those in an epoch, and the runs in each half of a test.
+_N_SETTLING, _EPOCH, _N_TESTS = 30, 30, 10
 # Small tables are still fitted as closely as one of this many rows would need.
 _LEAST_DRAWS, _MOST_DRAWS = 2**13, 2**17
-_RATE, _LONGEST_STEP = 0.5, 0.2
-# The draws miss some directions, so this share of pseudo-likelihood's curvature is added to theirs.
-_N_CURVATURE_DRAWS, _DAMPING = 4096, 0.3
+# Noisy steps bias the average's firing rates, so each epoch halves the rate, down to the least.
+_FIRST_RATE, _LEAST_RATE = 0.25, 0.03
 # What is left of the gradient, in standard errors: its root mean square, and its largest entry.
 _TYPICAL_MISS, _LARGEST_MISS = 0.4, 2.5
+_LEAST_TESTED_ROWS = 20  # A rarer number of active units has no error worth the name.
+
+
+class _Layout:
+    """The vector that is learned: the packed fields and couplings, then any potential's weights.
+
+    Moments are laid out alike, but end with the chance of each number of active units.
+    """
+
+    def __init__(self, data: Dataset, has_potential: bool) -> None:
+        self.potentials = Potentials(data) if has_potential else None
+        self.n_packed = data.n_units * (data.n_units + 1) // 2
+
+    def model(self, x: Array) -> Parameters:
+        potential = self.potentials.of(x[self.n_packed :]) if self.potentials else None
+        return Parameters.unpack(x[: self.n_packed], potential)
+
+    def moments(self, means: Array, pairs: Array, active: Array) -> Array:
+        packed = Parameters(means, pairs).pack()
+        return np.r_[packed, active] if self.potentials else packed
+
+    def moments_of(self, data: Dataset) -> Array:
+        return self.moments(*data.moments, data.rows_by_active / data.total)
+
+    def gradient(self, misses: Array) -> Array:
+        if not self.potentials:
+            return misses
+        return np.r_[misses[: self.n_packed], misses[self.n_packed :] @ self.potentials.basis]
 
 
 class _Chains:
-    def __init__(self, n_draws: int, rng: np.random.Generator, n_threads: int) -> None:
+    def __init__(
+        self, layout: _Layout, n_draws: int, n_kept: int, rng: np.random.Generator, n_threads: int
+    ) -> None:
         self.n_draws = n_draws
         self.thin = 1
+        self._n_kept = n_kept
+        self._layout = layout
         self._rng = rng
         self._n_threads = n_threads
 
-    def restart(self, model: Parameters, base: Array) -> None:
-        self.draws = scattered_starts(base, _N_CHAINS, self._rng)
-        self._run(model, _N_CURVATURE_DRAWS, _BURN_IN * self.thin)
+    def restart(self, x: Array, base: Array) -> None:
+        self.states = scattered_starts(base, _N_CHAINS, self._rng).astype(np.int8)
+        self._run(x, self._n_kept, _BURN_IN * self.thin)
 
-    def draw(self, model: Parameters) -> Observations:
-        return Observations(self._run(model, self.n_draws, 0), np.ones(self.n_draws))
+    def moments(self, x: Array) -> Array:
+        both_on, active = (counts / self.n_draws for counts in self._run(x, self.n_draws, 0))
+        on = both_on.diagonal()
+        return self._layout.moments(2 * on - 1, 1 + 4 * both_on - 2 * (on + on[:, None]), active)
 
-    def _run(self, model: Parameters, n_draws: int, burn_in: int) -> Array:
-        self.draws = model.machine().sample(
-            n_draws,
-            burn_in=burn_in,
-            thin=self.thin,
-            initial=self.draws[-_N_CHAINS:],
-            random_state=self._rng,
-            n_threads=self._n_threads,
-        )
-        return self.draws
-
-
-class _Newton:
-    """Conjugate gradients on the draws' own Fisher information, in pseudo-likelihood's frame."""
-
-    def __init__(self, data: Dataset, l2: float) -> None:
-        self._frame, self._ridge = Rotated(data, Penalty(l2)), l2 / data.total
-        self._zero = Parameters.uncoupled(np.zeros(data.n_units))
-
-    def step(self, gradient: Array, draws: Array) -> Array:
-        frame, spins = self._frame, draws[-_N_CURVATURE_DRAWS:].astype(np.float32)
-
-        def curve(direction: Array) -> Array:
-            change = frame.parameters(self._zero, direction)
-            halves = (change.couplings / 2).astype(np.float32)
-            local = spins @ halves + change.fields.astype(np.float32)
-            logs = np.einsum("ij,ij->i", local, spins)
-            weighted = spins * ((logs - logs.mean()) / len(logs))[:, None]
-            pairs = weighted.T @ spins + self._ridge * change.couplings
-            return frame.gradient(Parameters(weighted.sum(axis=0), pairs)) + _DAMPING * direction
-
-        downhill = -frame.gradient(Parameters.unpack(gradient))
-        operator = LinearOperator((len(downhill),) * 2, curve, dtype=float)
-        return frame.parameters(self._zero, cg(operator, downhill, rtol=0.2, maxiter=8)[0]).pack()
+    def _run(self, x: Array, n_draws: int, burn_in: int) -> tuple[Array, Array]:
+        self.draws = np.empty((self._n_kept, self.states.shape[1]), np.int8)
+        plan = core.ChainPlan(burn_in, n_draws // _N_CHAINS, self.thin, self._rng.integers(2**62))
+        model = self._layout.model(x).native()
+        return core.run_chains(model, plan, self.states, self.draws, self._n_threads)
 
 
 def solve(
@@ -84,58 +89,67 @@ def solve(
     start: Parameters,
     stopping: Stopping,
     *,
+    has_potential: bool,
     rng: np.random.Generator,
     n_threads: int,
-) -> Solved:
+) -> Solved[Parameters]:
     """`complete(model)` gives the data, with any missing values filled in under that model."""
     data = complete(start)
-    newton, base = _Newton(data, l2), data.independent_fields()
-    n, total = data.n_units, data.total
+    layout, base = _Layout(data, has_potential), data.independent_fields()
+    newton, total = NaturalStep(data, l2, layout.potentials), data.total
     n_draws = int(np.clip(total, _LEAST_DRAWS, _MOST_DRAWS)) // _N_CHAINS * _N_CHAINS
-    chains = _Chains(n_draws, rng, n_threads)
-    is_coupling = np.arange(n * (n + 1) // 2) >= n
-    ridge = l2 / total * is_coupling
+    n_kept = min(newton.n_draws, n_draws) // _N_CHAINS * _N_CHAINS
+    chains = _Chains(layout, n_draws, n_kept, rng, n_threads)
+    couplings = slice(data.n_units, layout.n_packed)
 
-    moments = Parameters(*data.moments).pack()
-    errors = np.sqrt((1 - moments**2 + 4 / total) / n_draws)
+    products, chances = np.split(layout.moments_of(data), [layout.n_packed])
+    errors = np.sqrt((np.r_[1 - products**2, chances] + 4 / total) / n_draws)
+    errors[layout.n_packed :][chances * total < _LEAST_TESTED_ROWS] = np.inf
 
-    def measure(model: Parameters) -> Array:
-        found, wanted = chains.draw(model).moments, complete(model).moments
-        return Parameters(*found).pack() - Parameters(*wanted).pack() + ridge * model.pack()
+    def measure(x: Array) -> Array:
+        """How far each of the model's moments is above the one that it should have."""
+        misses = chains.moments(x) - layout.moments_of(complete(layout.model(x)))
+        misses[couplings] += l2 / total * x[couplings]
+        return misses
 
-    def test(model: Parameters) -> str | None:
-        chains.restart(model, base)
-        gradient, states = 0 * ridge, []
-        for _ in range(_N_TESTS):
-            gradient += measure(model) / _N_TESTS
-            states.append(chains.draws[-_N_CHAINS:].copy())
+    def test(x: Array) -> str | None:
+        chains.restart(x, base)
+        halves, states = np.zeros((2, len(errors))), []
+        for half in halves:
+            for _ in range(_N_TESTS):
+                half += measure(x) / _N_TESTS
+                states.append(chains.states.copy())
         if r_hat(np.array(states)).max() > MOST_R_HAT:
             return "not_mixed"
-        square = -gradient @ newton.step(gradient, chains.draws) * n_draws / len(gradient)
-        is_close = square < _TYPICAL_MISS**2 and abs(gradient / errors).max() < _LARGEST_MISS
-        return "moments" if is_close else None
+        # The halves' noise is independent, so it drops out of their products.
+        first, second = map(layout.gradient, halves)
+        typical = -first @ newton.direction(second, chains.draws) * n_draws / len(first)
+        largest = (halves.prod(axis=0) / errors**2).max()
+        return "moments" if typical < _TYPICAL_MISS**2 and largest < _LARGEST_MISS**2 else None
 
-    mean = x = start.pack()
+    mean = x = np.r_[
+        start.pack(), np.zeros(layout.potentials.n_weights if layout.potentials else 0)
+    ]
     n_evaluations, reason, verdict = 0, None, None
-    chains.restart(start, base)
+    chains.restart(x, base)
     with recording(stopping) as recorder:
         while reason is None:
-            # The curvature comes from the draws before, or its noise would bias the step.
-            earlier, gradient = chains.draws, measure(Parameters.unpack(x))
-            n_evaluations, place = n_evaluations + 1, len(recorder.history) % _EPOCH + 1
+            earlier, gradient = chains.draws, layout.gradient(measure(x))
+            n_evaluations, n_settled = n_evaluations + 1, len(recorder.history) - _N_SETTLING
+            place = max(n_settled, 0) % _EPOCH + 1
             if recorder.add(np.nan, gradient, n_evaluations):
                 reason = "callback"
             elif len(recorder.history) > stopping.max_iter:
                 reason = verdict or "max_iter"
             else:
-                step = _RATE * newton.step(gradient, earlier)
-                x = x + step * _LONGEST_STEP / max(abs(step).max(), _LONGEST_STEP)
-                mean = mean + (x - mean) / max(place - (_EPOCH - _N_AVERAGED), 1)
+                rate = max(_FIRST_RATE / 2 ** max(n_settled // _EPOCH + 1, 0), _LEAST_RATE)
+                x = x + newton.step(gradient, rate, earlier, chains.draws)
+                mean = mean + (x - mean) / place
                 if place == _EPOCH:
-                    verdict, n_evaluations = test(Parameters.unpack(mean)), n_evaluations + _N_TESTS
+                    verdict, n_evaluations = test(mean), n_evaluations + 2 * _N_TESTS
                     # Chains that fail to mix in the longest runs will not mix later.
                     is_final = verdict == "moments" or chains.thin == _MOST_THIN
                     reason = verdict if is_final else None
                     chains.thin = min(2 * chains.thin, _MOST_THIN)
     result = Result(mean, np.nan, gradient, reason, n_evaluations, recorder.history)
-    return Solved(Parameters.unpack(mean), np.nan, result)
+    return Solved(layout.model(mean), np.nan, result)

@@ -1,5 +1,6 @@
 """Joint pseudo-likelihood: the sum over units of -log P(unit | the rest), with a symmetric J."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -23,11 +24,14 @@ def solve(
     stopping: Stopping,
     *,
     check_bounded: bool = False,
-) -> Solved:
+    is_hopeless: Callable[[Parameters], bool] | None = None,
+) -> Solved[Parameters]:
+    """`is_hopeless` is asked once, when the fit is roughly right. If so, it stops as "failed"."""
     is_sparse = penalty.l1 or penalty.support is not None
     frame = Scaled(data, penalty) if is_sparse else Rotated(data, penalty)
     latest, tol = start, stopping.tol
     settled = None  # the parameters when the gradient first fell to the usual tolerance
+    verdict = None  # what `is_hopeless` said
     if check_bounded:
         tol = min(tol, 1e-6, 1e-3 / data.total) * _FURTHER
 
@@ -45,6 +49,12 @@ def solve(
             settled = latest
         return stopping.callback and stopping.callback(step)
 
+    def is_done(step: Step) -> bool:
+        nonlocal verdict
+        if is_hopeless and verdict is None and step.gradient_norm <= rough_tolerance(data):
+            verdict = is_hopeless(latest)
+        return bool(verdict)
+
     def restore(packed: Array | None) -> None:
         nonlocal settled
         settled = None if packed is None else Parameters.unpack(packed)
@@ -59,18 +69,26 @@ def solve(
         memory=10,
         companion=(lambda: settled.pack() if settled and check_bounded else None, restore),
         callback=callback,
+        is_done=is_done,
         verbose=stopping.verbose,
         journal=stopping.journal,
     )
     end = frame.parameters(start, result.x)
     unbounded: tuple[int, ...] = ()
-    if check_bounded and settled and (drifts := end.distance(settled)).max() > _DRIFT:
+    if verdict:
+        result = replace(result, stop_reason="failed")
+    elif check_bounded and settled and (drifts := end.distance(settled)).max() > _DRIFT:
         unbounded = tuple(np.flatnonzero(drifts > drifts.max() / 5))
         result = replace(result, stop_reason="unbounded")
     elif result.stop_reason != "callback" and result.history[-1].gradient_norm <= stopping.tol:
         result = replace(result, stop_reason="gradient")
     charged = penalty.ridge(end.couplings)[0] + penalty.l1 * abs(end.couplings).sum() / 2
     return Solved(end, result.loss - charged / data.total, result, unbounded)
+
+
+def rough_tolerance(data: Dataset) -> float:
+    """A gradient this small leaves each parameter within about a standard error of the optimum."""
+    return min(0.01, 0.5 / data.total**0.5)
 
 
 def relative_error(data: Dataset, penalty: Penalty, at: Parameters) -> float:

@@ -1,61 +1,53 @@
-"""A whole fit: sets constant units aside, settles each "auto", and warns of what is unsure."""
+"""A whole fit of spins: sets constant units aside, picks the method, and checks the result."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shoal._checks import Arguments, Array, check_choice, check_number, check_random_state, is_auto
-from shoal._progress import status
+from shoal._checks import Arguments, Array, check_choice, check_random_state
 from shoal._threads import resolve_threads
 from shoal._warnings import warn
 from shoal.ising.dataset import Dataset
-from shoal.ising.fitting import exact, selection
-from shoal.ising.fitting.methods import METHODS, Solver
+from shoal.ising.estimation import penalties
+from shoal.ising.estimation.problem import Settings
+from shoal.ising.estimation.verifying import IsingSuspect, find_misfit, misfit_warning
+from shoal.ising.fitting import exact, synchrony
+from shoal.ising.fitting.methods import METHODS, IsingProblem
 from shoal.ising.parameters import Parameters, Penalty, Solved
-from shoal.optimize.history import Stopping, check_stopping
+from shoal.optimize.history import check_stopping
 from shoal.tables.schema import Schema
 
-# "auto" is exact, and tries no penalty first, up to this many units.
-MOST_SMALL_UNITS = 24
 _MOST_AUTO_STATES = 2**27
-# A standard normal prior on each coupling.
-WEAK_L2 = 1.0
+# Past this many units, "auto" warns of a failed fit, and leaves the slow remedy to the user.
+_MOST_AUTO_SAMPLED_UNITS = 400
 _MOST_BIAS = 0.1
 
 
 @dataclass(frozen=True)
-class Settings:
-    """The estimator's arguments, checked. None stands for "auto"."""
+class Plan:
+    """All of an `IsingModel`'s arguments, checked."""
 
-    method: str | None
-    l2: float | None
-    l1: float | None
-    gamma: float
+    settings: Settings
     init: str
-    stopping: Stopping
-    solver: Solver
+    has_potential: bool
+    rng: np.random.Generator
+    n_threads: int
 
     @classmethod
-    def of(cls, arguments: Arguments) -> "Settings":
-        method = arguments["method"]
-        check_choice("method", method, ["auto", *METHODS])
+    def of(cls, arguments: Arguments) -> "Plan":
+        settings = Settings.of(arguments, METHODS, check_stopping(arguments))
         check_choice("init", arguments["init"], [each for each in METHODS if each != "gibbs"])
-        l2, l1 = (
-            None if is_auto(arguments[name]) else check_number(name, arguments[name], most=1e30)
-            for name in ("l2", "l1")
-        )
-        if l1 != 0 and method not in ("auto", "exact", "pseudolikelihood"):
-            raise ValueError(f"l1 needs method 'exact' or 'pseudolikelihood', not {method!r}")
-        rng = check_random_state(arguments["random_state"])
+        check_choice("synchrony", arguments["synchrony"], [False, True])
+        if arguments["synchrony"] and settings.method not in (None, "exact", "gibbs"):
+            raise ValueError(f"synchrony needs method 'exact' or 'gibbs', not {settings.method!r}")
+        if arguments["synchrony"] and settings.l1 != 0:
+            raise ValueError("synchrony couples every unit to all the others, so it takes no l1")
         return cls(
-            method=None if method == "auto" else method,
-            l2=l2,
-            l1=l1,
-            gamma=check_number("gamma", arguments["gamma"]),
+            settings=settings,
             init=arguments["init"],
-            stopping=check_stopping(arguments),
-            solver=Solver(rng, resolve_threads(arguments["n_threads"])),
+            has_potential=bool(arguments["synchrony"]),
+            rng=check_random_state(arguments["random_state"]),
+            n_threads=resolve_threads(arguments["n_threads"]),
         )
 
 
@@ -63,18 +55,24 @@ class Settings:
 class Fit:
     method: str
     penalty: Penalty
-    solved: Solved  # of the units that vary
+    solved: Solved[Parameters]  # of the units that vary
     varying: Array
     independent: Array  # every unit's field with no couplings
+    has_potential: bool
 
     @property
     def parameters(self) -> Parameters:
-        return Parameters.uncoupled(self.independent).with_part(
-            self.varying, self.solved.parameters
-        )
+        part = self.solved.parameters
+        whole = Parameters.uncoupled(self.independent).with_part(self.varying, part)
+        if not self.has_potential:
+            return whole
+        n_always_on = np.count_nonzero(np.delete(self.independent, self.varying) > 0)
+        n_always_off = len(self.independent) - len(self.varying) - n_always_on
+        potential = np.zeros(1) if part.potential is None else part.potential
+        return replace(whole, potential=np.pad(potential, (n_always_on, n_always_off), "edge"))
 
 
-def run(whole: Dataset, settings: Settings, schema: Schema) -> Fit:
+def run(whole: Dataset, plan: Plan, schema: Schema) -> Fit:
     lowest, highest = whole.ends
     is_empty = (highest == 0) & (lowest == 0)
     if is_empty.any():
@@ -82,130 +80,88 @@ def run(whole: Dataset, settings: Settings, schema: Schema) -> Fit:
     is_varying = (highest > 0) & (lowest < 0)
     varying = np.flatnonzero(is_varying)
     data = whole.informative(varying) if len(varying) else whole
-    if settings.method == "exact" or (settings.method, settings.init) == ("gibbs", "exact"):
-        exact.check_size(data)
+    method = _choose_method(data, plan)
     if not is_varying.all():
         warn(
             f"S is constant in {schema.describe(np.flatnonzero(~is_varying))}, where no finite "
             "estimate exists. Such a unit gets no couplings, and the field that half a row of its "
             "other value would give."
         )
-    is_small = data.n_units <= MOST_SMALL_UNITS and exact.n_states(data) <= _MOST_AUTO_STATES
-    method = settings.method or ("exact" if is_small else "pseudolikelihood")
     penalty, solved = Penalty(), Solved.at_once(Parameters.uncoupled(np.empty(0)))
     if len(varying):
-        penalty, solved = _fit(
-            method, data, settings, lambda units: schema.describe(varying[list(units)])
+        method, fit, misfit = _fit(method, data, plan)
+        penalty, solved = fit.penalty, fit.solved
+        penalties.warn_of_few_rows(
+            fit, data, plan.settings, lambda units: schema.describe(varying[list(units)])
         )
-        _warn_of_doubts(method, solved)
-    return Fit(method, penalty, solved, varying, whole.independent_fields())
+        _warn_of_doubts(method, solved, misfit, plan)
+    return Fit(method, penalty, solved, varying, whole.independent_fields(), plan.has_potential)
+
+
+def _choose_method(data: Dataset, plan: Plan) -> str:
+    method = plan.settings.method
+    if method == "exact" or (method, plan.init) == ("gibbs", "exact"):
+        exact.check_size(data)
+    if plan.has_potential:
+        if method == "exact" and data.has_missing:
+            raise ValueError("with missing values, synchrony needs method 'gibbs'")
+        is_small = data.n_units <= synchrony.MOST_AUTO_EXACT_UNITS and not data.has_missing
+        return method or ("exact" if is_small else "gibbs")
+    is_small = data.n_units <= penalties.MOST_SMALL_UNITS
+    is_small = is_small and exact.n_states(data) <= _MOST_AUTO_STATES
+    return method or ("exact" if is_small else "pseudolikelihood")
 
 
 def _fit(
-    method: str, data: Dataset, settings: Settings, describe: Callable[[Iterable[int]], str]
-) -> tuple[Penalty, Solved]:
-    """`describe` names some of the data's units, for a warning."""
-    solver, stopping = settings.solver, settings.stopping
-    start = Parameters.uncoupled(data.independent_fields())
-    is_l2_auto = settings.l2 is None
+    method: str, data: Dataset, plan: Plan
+) -> tuple[str, penalties.Penalised[Parameters], str]:
+    """The method that had the last word, its fit, and what sampling finds wrong with that."""
+    settings = plan.settings
+    can_go_on = settings.method is None and method == "pseudolikelihood" and settings.l1 == 0
+    can_go_on = can_go_on and data.n_units <= _MOST_AUTO_SAMPLED_UNITS
+    problem = IsingProblem(
+        data,
+        plan.rng,
+        plan.n_threads,
+        init=plan.init,
+        has_potential=plan.has_potential,
+        gives_up_unbounded=settings.l2 is None,
+    )
+    misfits: list[str] = []
 
-    def attempt(penalty: Penalty, check: bool = False) -> Solved:
-        if method != "gibbs":
-            return solver.solve(method, data, penalty, start, stopping, check=check)
-        quiet = stopping.inner(1000, 1e-4)
-        first = solver.solve(settings.init, data, penalty, start, quiet, check=check)
-        if first.unbounded and is_l2_auto:
-            return first
-        solved = solver.solve(method, data, penalty, first.parameters, stopping)
-        return replace(solved, unbounded=first.unbounded)
+    def is_hopeless(model: Parameters) -> bool:
+        misfits.append(find_misfit(IsingSuspect(model, plan.n_threads), data, data.covariance))
+        return bool(misfits[-1])
 
-    penalty = Penalty(settings.l2 or 0.0, settings.l1 or 0.0)
-    if settings.l1 is None:
-        l1, start = _choose_l1(method, data, settings)
-        penalty = replace(penalty, support=start.couplings != 0, chosen_by=l1)
-    if penalty.l1 or penalty.l2:
-        return penalty, attempt(penalty)
+    first_try = replace(problem, is_hopeless=is_hopeless) if can_go_on else problem
+    fit = penalties.fit_penalised(method, first_try, settings)
+    solved = fit.solved
+    is_finished = solved.result.stop_reason not in ("callback", "max_iter") and not solved.unbounded
+    if method in ("exact", "gibbs") or not is_finished or solved.bias > _MOST_BIAS:
+        return method, fit, ""
+    if not misfits:
+        is_hopeless(solved.parameters)
+    if misfits[-1] and can_go_on:
+        solved = problem.learn(fit.penalty.l2, solved.parameters, settings.stopping)
+        return "gibbs", replace(fit, solved=solved), ""
+    return method, fit, misfits[-1]
 
-    # Without a penalty there may be no finite estimate. A pair of units can show that at once, and
-    # otherwise the fit itself does.
-    lacking = data.lacking_pair(penalty.support)
-    if is_l2_auto and (lacking or data.n_units > MOST_SMALL_UNITS):
-        penalty = replace(penalty, l2=WEAK_L2)
-    solved = attempt(penalty, check=not (lacking or penalty.l2))
-    unbounded = lacking or solved.unbounded
-    if unbounded and is_l2_auto and not penalty.l2:
-        penalty = replace(penalty, l2=WEAK_L2)
-        solved = attempt(penalty)
 
-    if unbounded:
-        verdict = (
-            "There may be no finite estimate" if data.has_missing else "No finite estimate exists"
-        )
-        cause = "never show one of their four states together" if lacking else "avoid some patterns"
-        if is_l2_auto:
-            remedy = f"The fit uses l2={WEAK_L2:g}, which"
-        else:
-            remedy = "Give an l2 above 0, or chance"
-            solved = replace(solved, unbounded=unbounded)
+def _warn_of_doubts(method: str, solved: Solved[Parameters], misfit: str, plan: Plan) -> None:
+    penalties.warn_if_unfinished(method, solved)
+    if solved.result.stop_reason == "not_mixed":
+        advice = "Use method='pseudolikelihood', which needs no sampling."
+        if plan.settings.method is None:
+            advice = "Fewer units, or a larger l2, would help."
         warn(
-            f"{verdict} without a penalty: {describe(unbounded)} {cause}. {remedy} decides how "
-            "large their couplings are."
+            f"The Gibbs chains had not mixed after {solved.result.n_iter:,} updates, so the fit is "
+            f"unreliable. {advice}"
         )
-    elif penalty.l2 and penalty.support is None and data.total < 3 * data.n_units:
-        warn(
-            f"{data.total:,.6g} rows are too few to tell the couplings of {data.n_units:,} units "
-            "from noise. Consider l1='auto', or a larger l2."
-        )
-    return penalty, solved
-
-
-def _choose_l1(method: str, data: Dataset, settings: Settings) -> tuple[float, Parameters]:
-    solver, l2 = settings.solver, settings.l2 or 0.0
-    rough = settings.stopping.inner(100, 0.05 / np.sqrt(max(data.total, 100)))
-
-    def criterion_for(rows: Dataset) -> selection.Criterion:
-        return selection.Criterion(
-            lambda penalty, start: solver.solve(method, rows, penalty, start, rough),
-            rows,
-            l2=l2,
-            gamma=settings.gamma,
-            n_uses=1 if method == "exact" else 2,
-        )
-
-    def along_path(criterion: selection.Criterion) -> tuple[float, Parameters]:
-        with status("extended BIC", settings.stopping.verbose) as report:
-            return selection.choose_l1(criterion, report)
-
-    if method == "exact":
-        # Where all units go together, the likelihood's own path takes in indirect edges long before
-        # some direct ones. Pseudo-likelihood's path does not, so its network competes.
-        criterion = criterion_for(data)
-        own, rival = along_path(criterion), _choose_l1("pseudolikelihood", data, settings)
-        has_same_edges = np.array_equal(own[1].couplings != 0, rival[1].couplings != 0)
-        if has_same_edges or criterion.score(own[1]) <= criterion.score(rival[1]):
-            return own
-        return rival
-    if not data.has_missing:
-        return along_path(criterion_for(data))
-    # A sparse model fills in the missing values. A dense one would write its noise into them.
-    l1, model = 6 * np.sqrt(data.total), Parameters.uncoupled(data.independent_fields())
-    for _ in range(2):
-        _, completed = solver.fill(data, Penalty(l2, l1), model, rough)
-        l1, model = along_path(criterion_for(completed))
-    return l1, model
-
-
-def _warn_of_doubts(method: str, solved: Solved) -> None:
-    reason, n_iter = solved.result.stop_reason, solved.result.n_iter
-    if reason == "not_mixed":
-        warn(
-            f"The Gibbs chains had not mixed after {n_iter:,} updates, so the fit is unreliable. "
-            "Use method='pseudolikelihood', which needs no sampling."
-        )
-    elif reason in ("max_iter", "no_progress", "non_finite") and not solved.unbounded:
-        warn(f"The {method} fit stopped ({reason}) after {n_iter:,} iterations, before converging.")
     if solved.bias > _MOST_BIAS:
         warn(
             f"The couplings are too strong for method={method!r}, which is off by "
             f"{min(solved.bias, 1):.0%} or more. Use 'exact' or 'pseudolikelihood'."
         )
+    if misfit:
+        remedy = "method='gibbs'" if plan.settings.l1 == 0 else "method='gibbs' with l1=0"
+        warn(misfit_warning(method, misfit, f"use {remedy}"))

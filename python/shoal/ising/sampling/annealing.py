@@ -1,6 +1,6 @@
 """The path from independent units to the model, and annealed importance sampling along it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -39,7 +39,7 @@ class Path:
         """One quick pass, which measures where the distribution changes fast."""
         whole, native = np.zeros((1, len(base)), np.int8), model.native()
         states = _from_base(base, whole.repeat(_N_SCOUTS, axis=0), rng)
-        slope = Parameters(model.fields - base, model.couplings)
+        slope = replace(model, fields=model.fields - base)
         betas, distances = [0.0], [0.0]
         while (beta := betas[-1]) < 1:
             spread = max(slope.log_weights(states).std(), 1e-9)

@@ -35,8 +35,7 @@ class Distribution:
         if method == "auto":
             method = "exact" if len(self.base) <= MOST_ENUMERATED_UNITS else "ais"
         if method not in self._known and method == "exact":
-            value = self.model.machine().log_partition(n_threads=n_threads)
-            self._known[method] = Estimate(value, 0.0), ""
+            self._known[method] = Estimate(self._exact_log_partition(n_threads), 0.0), ""
         elif method not in self._known:
             rng = np.random.default_rng([self.seed, 1])
             self._known[method] = partition.estimate(self._path(n_threads), rng, n_threads)
@@ -61,6 +60,14 @@ class Distribution:
         if (partial := count_missing(spins) > 0).any():
             means[partial] = self._over_missing(spins[partial], True, n_threads)[2]
         return means.clip(-1, 1)
+
+    def _exact_log_partition(self, n_threads: int) -> float:
+        if self.model.potential is None:
+            return self.model.machine().log_partition(n_threads=n_threads)
+        if (n := len(self.base)) > MOST_ENUMERATED_UNITS:
+            raise ValueError(f"an exact sum takes at most {MOST_ENUMERATED_UNITS} units, not {n:,}")
+        logs, *_ = core.sum_missing(self.model.native(), np.zeros((1, n), np.int8), [], n_threads)
+        return float(logs[0])
 
     def _path(self, n_threads: int) -> Path:
         if "path" not in self._known:

@@ -8,12 +8,11 @@ import numpy as np
 from shoal._checks import Array
 from shoal._native import core
 from shoal._warnings import warn
+from shoal.boltzmann.inference import Chains
 from shoal.ising.parameters import Parameters
 from shoal.ising.sampling.annealing import Path
-from shoal.ising.sampling.mixing import MOST_R_HAT, Diagnostics, autocorrelation_times, r_hat
+from shoal.ising.sampling.mixing import LEAST_DRAWS, Diagnostics, Run
 
-# However few samples are asked for, each chain makes this many draws for the check.
-_LEAST_DRAWS = 256
 _SLOWER = 8
 # A second, slower run of tempering is tried if it takes at most this many updates.
 _MOST_UPDATES = 2**29
@@ -38,6 +37,25 @@ def scattered_starts(base: Array, n_chains: int, rng: np.random.Generator) -> Ar
     return np.where(rng.uniform(-1, 1, means.shape) < means, 1, -1)
 
 
+def run_chains(model: Parameters, chains: Chains, n_threads: int) -> Array:
+    """Plain Gibbs chains from `chains.initial`, which holds spins. Row r is from chain r % n."""
+    assert chains.initial is not None
+    if model.potential is None:
+        return model.machine().sample(
+            chains.n_samples,
+            burn_in=chains.burn_in,
+            thin=chains.thin,
+            initial=chains.initial,
+            random_state=chains.rng,
+            n_threads=n_threads,
+        )
+    rows = np.empty((chains.n_samples, len(model.fields)), np.int8)
+    n_draws, seed = chains.n_samples // chains.n_chains, chains.rng.integers(2**62)
+    plan = core.ChainPlan(chains.burn_in, n_draws, chains.thin, seed)
+    core.run_chains(model.native(), plan, chains.initial.astype(np.int8), rows, n_threads)
+    return rows
+
+
 def draw(
     model: Parameters,
     base: Array,
@@ -48,7 +66,7 @@ def draw(
 ) -> tuple[Array, Diagnostics]:
     """`report` is told of each new attempt."""
     n_kept = -(-plan.n_samples // plan.n_chains)
-    stride = -(-_LEAST_DRAWS // n_kept)
+    stride = -(-LEAST_DRAWS // n_kept)
     n_rows, betas = n_kept * stride * plan.n_chains, np.ones(1)
     thins = (1, _SLOWER) if plan.thin is None else (plan.thin,)
     modes = (False, True) if plan.tempering is None else (plan.tempering,)
@@ -56,14 +74,9 @@ def draw(
         burn_in = plan.burn_in * thin // thins[0]
         report(f"{'parallel tempering' if is_tempered else 'plain chains'}, thin={thin * stride}")
         if not is_tempered:
-            rows = model.machine().sample(
-                n_rows,
-                burn_in=burn_in,
-                thin=thin,
-                initial=scattered_starts(base, plan.n_chains, rng),
-                random_state=rng,
-                n_threads=n_threads,
-            )
+            starts = scattered_starts(base, plan.n_chains, rng)
+            chains = Chains(n_rows, plan.n_chains, burn_in, thin, rng, starts)
+            rows = run_chains(model, chains, n_threads)
         else:
             if thin == thins[0]:
                 path = Path.scout(model, base, rng, n_threads)
@@ -81,13 +94,9 @@ def draw(
                 samples=rows,
                 n_threads=n_threads,
             )
-        sums = np.column_stack([model.log_weights(rows), rows.sum(axis=1)])
-        sums = (sums - sums.mean(axis=0)) / np.maximum(
-            sums.std(axis=0), 1e-6 * abs(sums).max() + 1e-9
-        )
-        parts = [part.reshape(-1, plan.n_chains, part.shape[1]) for part in (rows, sums)]
-        ratios, n_sweeps = np.concatenate([r_hat(part) for part in parts]), thin * stride
-        if ratios.max() <= MOST_R_HAT:
+        run = Run(rows, model.log_weights(rows), plan.n_chains)
+        run_thin = thin
+        if run.is_mixed:
             break
         is_first_attempt = not is_tempered and thin == thins[0]
         if is_first_attempt and plan.tempering is None and len(base) >= _SLOW_TO_TEMPER:
@@ -97,6 +106,4 @@ def draw(
                 "sample(tempering=False) rules it out, and the model's verbose shows the progress.",
                 UserWarning,
             )
-    times = np.concatenate([autocorrelation_times(part, stride) for part in parts])
-    diagnostics = Diagnostics(ratios, plan.n_samples / times, plan.n_chains, n_sweeps, len(betas))
-    return parts[0][stride - 1 :: stride].reshape(-1, len(base))[: plan.n_samples], diagnostics
+    return run.thinned(plan.n_samples, stride, thin=run_thin, n_temperatures=len(betas))

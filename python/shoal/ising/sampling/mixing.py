@@ -9,6 +9,8 @@ from shoal._checks import Array
 from shoal._text import plural
 
 MOST_R_HAT = 1.05
+# However few samples are asked for, each chain makes this many draws for the check.
+LEAST_DRAWS = 256
 # Autocorrelations are measured on at most this many draws of each chain.
 _MOST_DRAWS = 2048
 
@@ -43,13 +45,37 @@ class Diagnostics:
         )
 
 
+class Run:
+    """The draws of some chains, of which row r is from chain r % n_chains."""
+
+    def __init__(self, rows: Array, log_weights: Array, n_chains: int) -> None:
+        sums = np.column_stack([log_weights, rows.sum(axis=1)])
+        spread = np.maximum(sums.std(axis=0), 1e-6 * abs(sums).max() + 1e-9)
+        sums = (sums - sums.mean(axis=0)) / spread
+        self._parts = [part.reshape(-1, n_chains, part.shape[1]) for part in (rows, sums)]
+        self._ratios = np.concatenate([r_hat(part) for part in self._parts])
+        self.is_mixed = bool(self._ratios.max() <= MOST_R_HAT)
+
+    def thinned(
+        self, n_samples: int, stride: int, *, thin: int, n_temperatures: int = 1
+    ) -> tuple[Array, Diagnostics]:
+        """Every `stride`-th draw of each chain. `thin` sweeps came before each of its draws."""
+        draws = self._parts[0]
+        times = np.concatenate([autocorrelation_times(part, stride) for part in self._parts])
+        diagnostics = Diagnostics(
+            self._ratios, n_samples / times, draws.shape[1], thin * stride, n_temperatures
+        )
+        return draws[stride - 1 :: stride].reshape(-1, draws.shape[2])[:n_samples], diagnostics
+
+
 def r_hat(draws: Array) -> Array:
     """`draws` is draws by chains by quantities. One that never changes gets 1."""
     half = len(draws) // 2
     halves = draws[: 2 * half].reshape(2, half, *draws.shape[1:])
     means = halves.mean(axis=1).reshape(-1, draws.shape[2])
     # A spin's square is 1, which saves a copy of the draws.
-    squares = 1 if draws.dtype == np.int8 else (halves**2).mean(axis=(0, 1, 2))
+    are_spins = draws.dtype == np.int8 and draws.max() <= 1
+    squares = 1 if are_spins else np.square(halves, dtype=float).mean(axis=(0, 1, 2))
     within = np.maximum(squares - (means**2).mean(axis=0), 0)
     between = means.var(axis=0, ddof=1)
     return np.sqrt((within + between + 1e-12) / (within * half / (half - 1) + 1e-12))

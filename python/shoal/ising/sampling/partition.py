@@ -63,6 +63,8 @@ def estimate(path: Path, rng: np.random.Generator, n_threads: int) -> tuple[Esti
 
 def _mean_fields(model: Parameters, base: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """The means reached from scattered starts, and each one's lower bound on log Z, best first."""
+    if model.potential is not None:  # Its wall leaves no mode far from the data.
+        return np.tanh(base)[None], np.array([-np.inf])
     means = scattered_starts(base, 16, rng).astype(float)
     for _ in range(100):
         means += (np.tanh(means @ model.couplings + model.fields) - means) / 4

@@ -1,10 +1,10 @@
-#include "shoal/fourier/product.h"
+#include "shoal/product.h"
 
 #include <algorithm>
 
 #include "shoal/simd.h"
 
-namespace shoal::fourier {
+namespace shoal {
 namespace {
 
 constexpr int kTileRows = 6, kTileVectors = simd::kBytes == 64 ? 4 : 2;
@@ -59,4 +59,4 @@ void multiply(Strided<T> a, const T* b, Index height, Index depth, Index width, 
 template void multiply(Strided<float>, const float*, Index, Index, Index, bool, float*);
 template void multiply(Strided<double>, const double*, Index, Index, Index, bool, double*);
 
-}  // namespace shoal::fourier
+}  // namespace shoal

@@ -3,7 +3,7 @@
 
 #include "shoal/types.h"
 
-namespace shoal::fourier {
+namespace shoal {
 
 // Entry (i, k) is data[i * row_step + k * column_step], so a transpose costs nothing.
 template <class T>
@@ -17,4 +17,4 @@ struct Strided {
 template <class T>
 void multiply(Strided<T> a, const T* b, Index height, Index depth, Index width, bool add, T* c);
 
-}  // namespace shoal::fourier
+}  // namespace shoal

@@ -1,0 +1,1 @@
+"""The parts of a fit that Ising and ordinal models share."""

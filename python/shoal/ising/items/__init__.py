@@ -1,0 +1,1 @@
+"""Fits and samples ordinal items. `IsingModel`'s resamples use it too, with two levels."""

@@ -1,0 +1,1 @@
+"""`OrdinalModel`, the estimator for answers on ordered scales."""
