@@ -35,13 +35,20 @@ def test_the_probe_agrees_with_the_operating_system():
     assert expected == _native.BEST_SUPPORTED
 
 
+DATA_OF_PAGES = {
+    "docs/supreme-court.md": ["binary/scotus.dat"],
+    "docs/questionnaires.md": ["ordinal/wenchuan.csv", "ordinal/bfi.csv"],
+    "docs/spikes.md": ["binary/salamander_retina.npz"],
+}
+
+
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    if page.endswith("supreme-court.md"):
-        if not (votes := ROOT.parent / "shared/data/binary/scotus.dat").exists():
-            pytest.skip("the Supreme Court file is not here")
-        shutil.copy(votes, tmp_path)
+    for name in DATA_OF_PAGES.get(page, []):
+        if not (path := ROOT.parent / "shared/data" / name).exists():
+            pytest.skip(f"the data file {path.name} is not here")
+        shutil.copy(path, tmp_path)
     namespace = {}
     for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
         exec(code, namespace)

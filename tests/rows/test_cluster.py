@@ -21,6 +21,7 @@ from shoal import (
     FourierClassifier,
     FourierRegressor,
     IsingModel,
+    OrdinalModel,
     ShoalClassifier,
     ShoalRegressor,
 )
@@ -167,6 +168,24 @@ def test_the_ising_model(client, settings):
     np.testing.assert_allclose(model.fields_[:6], local.fields_[:6], atol=1e-5)
     assert model.score(table) == pytest.approx(model.score(frame))
     assert model.levels_ == local.levels_
+
+
+@pytest.mark.parametrize(
+    ("method", "l1", "missing"),
+    [("exact", 0, 0.1), ("pseudolikelihood", 30, 0), ("pseudolikelihood", 0, 0.1)],
+)
+def test_the_ordinal_model(client, method, l1, missing):
+    answers = np.where(X[:, 6:9] < missing, np.nan, np.round(2 * (X[:, :3] + X[:, [4]])))
+    model = OrdinalModel(method, l1=l1, random_state=0)
+    local = clone(model).fit(answers)
+    model.fit(*lazy(answers))
+    is_sampled = missing and method != "exact"
+    np.testing.assert_allclose(
+        model.couplings_, local.couplings_, atol=0.03 if is_sampled else 1e-5
+    )
+    assert model.levels_ == local.levels_
+    assert model.score(*lazy(answers)) == pytest.approx(model.score(answers))
+    assert model.bootstrap(*lazy(answers), 5).resamples.shape == (5, 3)
 
 
 def test_rows_that_do_not_match_are_refused(client):

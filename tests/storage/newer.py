@@ -9,6 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 
 import shoal
 from shoal import AdditiveClassifier, AdditiveRegressor, ShoalClassifier, ShoalRegressor
@@ -18,6 +19,9 @@ from storage.tables import AMOUNT, CLASSES, MIXED, STEPS
 FOLDER = Path(__file__).with_name("added")
 TABLE = MIXED.assign(when=np.datetime64("2024-01-01") + 9 * STEPS)
 COUNTS = STEPS % 4
+SCALES = pd.DataFrame(
+    {"a": COUNTS + 1, "b": COUNTS + STEPS % 3, "c": STEPS % 5, "d": STEPS % 7, "e": STEPS % 2}
+).assign(often=np.array(["never", "sometimes", "always", None])[STEPS // 3 % 4])
 
 
 def tiny(model, y):
@@ -42,13 +46,19 @@ FITS = {
         TABLE, COUNTS, exposure=1 + STEPS / 9
     ),
     "additive_amounts": lambda: AdditiveRegressor(loss="tweedie").fit(TABLE, COUNTS * 1.5),
+    "ordinal": lambda: shoal.OrdinalModel(l1="auto").fit(SCALES),
+    "synchrony": lambda: shoal.IsingModel(synchrony=True, l2=1).fit(
+        SCALES[["a", "b", "c", "d"]] > 2
+    ),
     "blend_classes": lambda: tiny(ShoalClassifier(), CLASSES),
     "blend_amounts": lambda: tiny(ShoalRegressor(loss="gamma"), COUNTS + 0.5),
 }
 
 
 def record(model):
-    rows = TABLE[list(model.feature_names_in_)][:12]
+    rows = (SCALES if hasattr(model, "couplings_") else TABLE)[list(model.feature_names_in_)][:12]
+    if isinstance(model, shoal.IsingModel):
+        rows = rows > 2
     found = {"answers": pinned.answers(model, rows), "attributes": pinned.attributes(model)}
     if hasattr(model, "effects"):
         found["bands"] = pinned.plain(model.effects()["upper"].to_numpy()[::10])

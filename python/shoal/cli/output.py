@@ -54,9 +54,9 @@ def check_csv(path: Path | None) -> None:
         raise ValueError(f"the output is plain text, so name a .csv file and not {path.name!r}")
 
 
-def check_plot(path: Path | None) -> None:
+def check_plot(path: Path | None, option: str = "--plot") -> None:
     if path and path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
-        raise ValueError(f"--plot must end in .png, .svg, .pdf or .jpg, not {path.name!r}")
+        raise ValueError(f"{option} must end in .png, .svg, .pdf or .jpg, not {path.name!r}")
 
 
 def write_plot(figure: "Figure", path: Path) -> None:

@@ -68,6 +68,12 @@ def learn_scales(rows: Rows) -> Schema:
     return Schema((Kind.CATEGORY,) * len(levels), names, categories=dict(enumerate(levels)))
 
 
+def count_levels(rows: Rows) -> list[int]:
+    """How many different values each column has, up to a few more than any scale may have."""
+    _, spellings = rows.sum(_spellings, spins.all_spellings, join=_join_spellings)
+    return [len(column.first) for column in spellings]
+
+
 def count_classes(rows: Rows) -> ClassCounts:
     """y must have been read as a vector."""
     return rows.sum(lambda block: ClassCounts.of(block.y))

@@ -52,8 +52,8 @@ class Conditionals::Sums {
   }
 
   void clear() {
-    losses_.setZero();
-    expected_.setZero(n_, m_);
+    loss_ = 0;
+    expected_.setZero(n_ * m_, kBlockRows);
     slopes_.setZero(n_, by_row_.cols());
     if (!with_curvature_) return;
     level_level_.setZero(n_ * m_, m_);
@@ -74,7 +74,11 @@ class Conditionals::Sums {
     multiply<double>({model_.couplings.data(), n_, 1}, by_item_.data(), n_, n_, kBlockRows, false,
                      rests_.data());
     const Line counts = Line::Map(&data_.counts_[first]);
+    losses_.setZero();
+    totals_.setOnes();
     for (Index i = 0; i < n_; ++i) add_item(i, counts);
+    take_logarithms();
+    loss_ += (counts * losses_).sum();
     add_product(residuals_, by_row_, slopes_);
     if (!with_curvature_) return;
     multiply_scores();
@@ -83,14 +87,21 @@ class Conditionals::Sums {
   }
 
   void add_to(Expansion& total) const {
-    total.loss += losses_.sum();
-    total.gradient.leftCols(m_) += expected_;
+    total.loss += loss_;
+    for (Index i = 0; i < n_; ++i) {
+      for (Index k = 0; k < m_; ++k) total.gradient(i, k) += expected_.row(i * m_ + k).sum();
+    }
     total.gradient.rightCols(n_) += slopes_.leftCols(n_);
     for (Index i = 0; i < n_ && with_curvature_; ++i) {
       auto own = total.curvature.middleRows(i * (m_ + n_), m_ + n_);
       for (Index k = 0; k < m_; ++k) {
-        own(k, k) += expected_(i, k);
-        for (Index l = 0; l <= k; ++l) own(k, l) -= level_level_(i * m_ + k, l);
+        // The chances sum to 1, so each row of the thresholds' curvature sums to 0.
+        for (Index l = 0; l < k; ++l) {
+          const double both = level_level_(i * m_ + k, l);
+          own(k, l) -= both;
+          own(k, k) += both;
+          own(l, l) += both;
+        }
         for (Index j = 0; j < n_; ++j) own(m_ + j, k) += level_pair_(i * m_ + k, j);
       }
       for (Index j = 0; j < n_; ++j) {
@@ -101,23 +112,41 @@ class Conditionals::Sums {
   }
 
  private:
+  // Sets level k's chance to exp(threshold + k * exponent - shift), and returns the shift.
+  Line weigh_levels(Index i, const Line& exponent) {
+    if (exponent.abs().maxCoeff() * (m_ - 1) < 300) {  // One exponential serves all the levels.
+      const Line ratio = exponent.exp();
+      Line power = Line::Ones();
+      for (Index k = 0; k < m_; ++k, power *= ratio) chances_.row(k) = odds_(i, k) * power;
+      return Line::Constant(peaks_[i]);
+    }
+    Line peak = Line::Constant(-HUGE_VAL);
+    for (Index k = 0; k < m_; ++k) peak = peak.max(model_.thresholds(i, k) + double(k) * exponent);
+    for (Index k = 0; k < m_; ++k) {
+      chances_.row(k) = (model_.thresholds(i, k) + double(k) * exponent - peak).exp();
+    }
+    return peak;
+  }
+
   void add_item(Index i, const Line& counts) {
     const Scores& scores = data_.scores_;
-    // Level k has the weight odds(k) * ratio^k. Past the limit, one level has all the probability.
-    const double limit = 300.0 / std::max<Index>(m_ - 1, 1);
-    const Line exponent = (scores.spacing * rests_.row(i)).max(-limit).min(limit);
-    const Line ratio = exponent.exp();
-    Line power = Line::Ones(), total = Line::Zero();
-    for (Index k = 0; k < m_; ++k, power *= ratio) total += chances_.row(k) = odds_(i, k) * power;
-    const Line levels = by_item_.row(i) / scores.spacing + centres_[i];
-    losses_ += counts * (total.log() + peaks_[i] - levels * exponent);
+    const Line exponent = scores.spacing * rests_.row(i);
+    losses_ += weigh_levels(i, exponent) -
+               (by_item_.row(i) * (1 / scores.spacing) + centres_[i]) * exponent;
+    Line total = Line::Zero(), mean = Line::Zero();
+    for (Index k = 0; k < m_; ++k) {
+      total += chances_.row(k);
+      mean += scores.of(i, k) * chances_.row(k);
+    }
+    // The totals' logarithms are taken together, as seldom as their product allows.
+    if (totals_.maxCoeff() > 1e150 || totals_.minCoeff() < 1e-150) take_logarithms();
+    totals_ *= total;
 
     const Line share = total.inverse();
-    Line mean = Line::Zero();
+    mean *= share;
     for (Index k = 0; k < m_; ++k) {
       chances_.row(k) *= share;
-      mean += scores.of(i, k) * chances_.row(k);
-      expected_(i, k) += (counts * chances_.row(k)).sum();
+      expected_.row(i * m_ + k) += counts * chances_.row(k);
     }
     residuals_.row(i) = counts * (mean - by_item_.row(i));
     if (!with_curvature_) return;
@@ -127,9 +156,14 @@ class Conditionals::Sums {
       const Line weighted = counts * chances_.row(k), distance = scores.of(i, k) - mean;
       leans_.row(i * m_ + k) = weighted * distance;
       variances_.row(i) += weighted * distance.square();
-      for (Index l = 0; l <= k; ++l)
+      for (Index l = 0; l < k; ++l)
         level_level_(i * m_ + k, l) += (weighted * chances_.row(l)).sum();
     }
+  }
+
+  void take_logarithms() {
+    losses_ += totals_.log();
+    totals_.setOnes();
   }
 
   // Each run of products may spill over its end, where the next run then overwrites it.
@@ -156,11 +190,13 @@ class Conditionals::Sums {
   // Of the present block.
   Matrix<double> by_row_, products_;
   Lines by_item_, rests_, chances_, residuals_, variances_;
-  Lines leans_;  // the derivative of each level's chance by the rest score
+  Line losses_, totals_;  // a row's loss is the first, plus the logarithm of the second
+  Lines leans_;           // the derivative of each level's chance by the rest score
 
   // Of all blocks since `clear`.
-  Line losses_;
-  Matrix<double> expected_, slopes_, level_level_, level_pair_, pair_pair_;
+  double loss_ = 0;
+  Lines expected_;  // each level's count
+  Matrix<double> slopes_, level_level_, level_pair_, pair_pair_;
 };
 
 Conditionals::Conditionals(MatrixView<int8_t> rows, VectorView<double> counts, Scores scores)

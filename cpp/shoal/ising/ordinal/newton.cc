@@ -10,8 +10,9 @@ namespace {
 
 // Near an optimum, Newton's steps shrink with the gain that they promise. If they are still this
 // long when the gain for each row has all but vanished, the optimum lies at infinity.
-constexpr double kLongStep = 0.02, kNoGain = 1e-11;
-constexpr double kLongestStep = 2;
+constexpr double kLongStep = 0.02, kNoGain = 1e-10;
+// The quadratic model is trusted for a short step, and none moves a coupling past the longest.
+constexpr double kShortStep = 0.15, kLongestStep = 2;
 // A step is solved for until what is left of it has shrunk by this factor.
 constexpr double kInnerTolerance = 0.02;
 constexpr int kMostInnerRounds = 2000;
@@ -171,7 +172,7 @@ Model moved(const Model& model, const Matrix<double>& step, double share) {
 
 Solution minimise(const Expand& expand, Model start, double total, const NewtonPlan& plan,
                   const Execution& execution) {
-  const Index n = start.n_items(), size = start.n_levels() + n;
+  const Index n = start.n_items(), m = start.n_levels(), size = m + n;
   require(plan.support.size() == 0 || (plan.support.rows() == n && plan.support.cols() == n),
           "the support must have one entry for each pair of items");
   Solution found;
@@ -191,6 +192,7 @@ Solution minimise(const Expand& expand, Model start, double total, const NewtonP
   Expansion point = measure(model, true);
   Quadratic quadratic(model, plan, execution);
   found.drifts.setZero(n);
+  const double least_gain = plan.tol * plan.tol * total * n * size;
   double last_length = HUGE_VAL;
   for (; found.stop == Stop::kMaxIter && found.n_iter < plan.max_iter; ++found.n_iter) {
     const bool is_fresh = point.curvature.size() > 0;
@@ -201,7 +203,7 @@ Solution minimise(const Expand& expand, Model start, double total, const NewtonP
     const double gain = penalty(model) - penalty(moved(model, step, 1)) - slope;
     found.drifts = step.rightCols(n).cwiseAbs().rowwise().maxCoeff();
 
-    if (length <= plan.tol) {
+    if (length <= plan.tol || (length < kShortStep && gain <= least_gain)) {
       model = moved(model, step, 1);
       point.loss += slope + gain / 2;  // as the quadratic model has it
       found.stop = Stop::kStep;
@@ -209,9 +211,11 @@ Solution minimise(const Expand& expand, Model start, double total, const NewtonP
       found.stop = plan.l1 == 0 && plan.l2 == 0 ? Stop::kUnbounded : Stop::kStep;
     } else {
       found.stop = Stop::kNoProgress;
-      const bool is_slow = length > last_length / 4 || length > 0.5;
+      // A threshold may have to balance a coupling at the far ends of two scales.
+      const double reach = std::max(found.drifts.maxCoeff(), 4 * length / (m * m));
+      const bool is_slow = length > last_length / 3 || length > 0.7;
       const double cost = point.loss + penalty(model), rounding = 1e-13 * (total * n + cost);
-      for (double share = std::min(1.0, kLongestStep / length); share * length > 1e-12;
+      for (double share = std::min(1.0, kLongestStep / reach); share * length > 1e-12;
            share *= 0.4) {
         Model trial = moved(model, step, share);
         Expansion there = measure(trial, is_slow);

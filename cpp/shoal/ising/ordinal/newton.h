@@ -15,7 +15,7 @@ struct NewtonPlan {
   double l2 = 0, l1 = 0;
   Matrix<bool> support;  // the pairs that may be coupled; empty for all
   Index max_iter = 100;
-  double tol = 1e-6;  // the run ends with a step that moves no parameter further
+  double tol = 1e-6;  // the run ends with a step that moves a typical parameter no further
 };
 
 enum class Stop { kStep, kUnbounded, kMaxIter, kNoProgress };

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from shoal._text import listed
+from shoal._warnings import warn
+from shoal.cli import networks
 from shoal.cli.options import (
     CheckpointOption,
     DataArgument,
     DropOption,
     JsonOption,
     OutputOption,
-    PlotOption,
     ReadingOptions,
     SchedulerOption,
     SeedOption,
@@ -22,36 +24,46 @@ from shoal.cli.options import (
     read,
     reads_table,
 )
-from shoal.cli.output import (
-    check_outputs,
-    check_plot,
-    is_verbose,
-    report,
-    write_plot,
-)
+from shoal.cli.output import check_csv, check_outputs, check_plot, is_verbose, report, write_columns
 
 if TYPE_CHECKING:
-    from shoal import IsingModel
     from shoal.optimize.journal import DataForms
     from shoal.tables.files.sheet import Sheet
 
 Method = StrEnum("Method", ["auto", "exact", "pseudolikelihood", "linear_response", "tap", "gibbs"])
-_MOST_SHOWN = 15
+
+
+def _file(description: str) -> Any:
+    return typer.Option(metavar="FILE", help=description)
 
 
 @reads_table
 def ising(
     data: DataArgument,
     method: Annotated[
-        Method, typer.Option(case_sensitive=False, help="auto is exact up to 24 units.")
+        Method, typer.Option(case_sensitive=False, help="auto is exact for few columns.")
     ] = Method.auto,
     l1: Annotated[
         str, typer.Option(metavar="PENALTY", help="A number, or auto, for exact zeros.")
     ] = "0",
     l2: Annotated[str, typer.Option(metavar="PENALTY", help="A number, or auto.")] = "auto",
+    synchrony: Annotated[
+        bool, typer.Option("--synchrony", help="Also fits how many units are on together.")
+    ] = False,
+    bootstrap: Annotated[
+        bool, typer.Option("--bootstrap", help="Adds the edges' intervals, and stability.")
+    ] = False,
+    compare: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Tests the two groups that it marks.")
+    ] = None,
+    resamples: Annotated[
+        int, typer.Option(min=2, metavar="N", help="For --bootstrap and for --compare.")
+    ] = 1000,
     transpose: Annotated[bool, typer.Option("--transpose", help="The units are in rows.")] = False,
     drop: DropOption = None,
-    plot: PlotOption = None,
+    plot: Annotated[Path | None, _file("Draws the matrix of couplings: PNG, SVG or PDF.")] = None,
+    network: Annotated[Path | None, _file("Draws the network, or each group's.")] = None,
+    edges: Annotated[Path | None, _file("Writes a CSV row for every pair.")] = None,
     output: OutputOption = None,
     checkpoint: CheckpointOption = None,
     scheduler: SchedulerOption = None,
@@ -62,48 +74,91 @@ def ising(
     *,
     hints: ReadingOptions,
 ) -> None:
-    """Fit an Ising model to two-valued columns. Fields and couplings are for -1/+1 units.
+    """Fit a network to two-valued columns, or to answers on scales such as 1 to 5.
 
-    Example: shoal ising votes.csv --drop party --plot couplings.png
+    Two-valued columns get an Ising model, whose fields and couplings are for -1/+1 units. If any
+    column has more values, all get an ordinal model.
+
+    Example: shoal ising answers.csv --l1 auto --bootstrap --network network.png
     """
     check_plot(plot)
-    check_outputs([output, plot, checkpoint], [data])
+    check_plot(network, "--network")
+    check_csv(edges)
+    check_outputs([output, plot, network, edges, checkpoint], [data])
     choices: dict[str, Any] = {
         "method": str(method),
         "l1": _penalty("--l1", l1),
         "l2": _penalty("--l2", l2),
     }
+    if synchrony:
+        choices["synchrony"] = True
+    left_out = [*(drop or []), *([compare] if compare else [])]
     with ExitStack() as stack:
         if scheduler or workers:
-            if transpose:
-                raise ValueError("--transpose cannot be distributed")
+            if transpose or compare:
+                raise ValueError(
+                    f"{'--transpose' if transpose else '--compare'} cannot be distributed"
+                )
             from shoal.cli.cluster import opened
 
             frame, sheet = stack.enter_context(opened(data, scheduler, workers, threads))
-            table, data_forms = _from_folder(frame, sheet, drop or [])
+            table, data_forms = _from_folder(frame, sheet, left_out)
         else:
             sheet = read(data, hints, transpose=transpose, wants_one_column=lambda: False)
-            table, data_forms = _from_file(sheet, drop or [], transpose)
+            table, data_forms = _from_file(sheet, left_out, transpose)
+        groups = networks.split(table, sheet, compare) if compare else None
 
-        from shoal import IsingModel, save
+        from shoal import IsingModel, OrdinalModel, save
         from shoal.cli.progress import keeping_progress
 
-        model = IsingModel(**choices, verbose=is_verbose(), random_state=seed, n_threads=threads)
-        with keeping_progress(checkpoint, output, choices | {"seed": seed}, data_forms) as journal:
-            model.fit(table, checkpoint=journal)
-        n_rows = len(table)
-    if output:
-        save(model.set_params(verbose=False, n_threads=None), output)
+        usual: dict[str, Any] = {
+            "verbose": is_verbose(),
+            "random_state": seed,
+            "n_threads": threads,
+        }
+        model: IsingModel | OrdinalModel
+        if _has_scales(table):
+            if synchrony or checkpoint:
+                option = "--synchrony" if synchrony else "--checkpoint"
+                raise ValueError(
+                    f"{option} is for two-valued columns, and some here have more values"
+                )
+            model = OrdinalModel(**choices, **usual).fit(table)
+        else:
+            model = IsingModel(**choices, **usual)
+            identity = choices | {"seed": seed}
+            with keeping_progress(checkpoint, output, identity, data_forms) as journal:
+                model.fit(table, checkpoint=journal)
+        if output:  # This comes first, so that stopping a long bootstrap loses no model.
+            save(model.set_params(verbose=False, n_threads=None), output)
+            model.set_params(**usual)
+        findings = networks.Findings(model, len(table))
+        if bootstrap:
+            findings.add_bootstrap(table, resamples)
+        if groups:
+            findings.add_comparison(groups, resamples)
     if plot:
-        _draw(model, plot)
-    facts = {
-        "rows": n_rows,
-        "method": model.method_,
-        "l1": model.l1_,
-        "l2": model.l2_,
-        "stop_reason": model.stop_reason_,
-    }
-    report(facts | _weights(model, list(table.columns), as_json), as_json)
+        findings.draw_couplings(plot)
+    if network:
+        findings.draw_network(network)
+    if edges:
+        write_columns(edges, [(name, column) for name, column in findings.edges.items()], False)
+    report(findings.facts(as_json), as_json)
+
+
+def _has_scales(table: Any) -> bool:
+    from shoal.rows.opening import open_rows
+    from shoal.rows.reading import count_levels
+
+    n_levels = count_levels(open_rows(table))
+    longer = [name for name, count in zip(table.columns, n_levels, strict=True) if count > 2]
+    if 0 < len(longer) < len(n_levels) / 2:
+        warn(
+            f"Most columns have two values, but there are more in {listed(longer)}. All are "
+            "therefore read as ordinal scales. For an Ising model, mend or --drop those.",
+            UserWarning,
+        )
+    return bool(longer)
 
 
 def _from_file(sheet: "Sheet", drop: list[str], transpose: bool) -> tuple[Any, "DataForms"]:
@@ -135,38 +190,3 @@ def _penalty(option: str, text: str) -> float | str:
         return "auto" if text.lower() == "auto" else float(text)
     except ValueError:
         raise ValueError(f"{option} must be a number or auto, not {text!r}") from None
-
-
-def _weights(model: "IsingModel", names: list[str], is_whole: bool) -> dict[str, Any]:
-    import numpy as np
-
-    if is_whole:
-        return {
-            "units": names,
-            "levels": model.levels_,
-            "fields": model.fields_,
-            "couplings": model.couplings_,
-        }
-    first, second = np.triu_indices(len(names), 1)
-    sizes = abs(model.couplings_[first, second]).round(6)
-    strongest = np.argsort(-sizes, kind="stable")[:_MOST_SHOWN]
-    counted_as_on = {name: max(words, key=words.get) for name, words in model.levels_.items()}
-    return {
-        "units": len(names),
-        "counted_as_+1": counted_as_on or None,
-        "fields": [
-            {"unit": name, "field": field} for name, field in zip(names, model.fields_, strict=True)
-        ],
-        "strongest_couplings": [
-            {"unit": names[i], "with": names[j], "coupling": model.couplings_[i, j]}
-            for i, j in zip(first[strongest], second[strongest], strict=True)
-        ],
-    }
-
-
-def _draw(model: "IsingModel", path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(6.6, 5.6), layout="constrained")
-    model.plot_couplings(figure.subplots())
-    write_plot(figure, path)

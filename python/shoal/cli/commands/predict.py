@@ -52,6 +52,10 @@ def predict(
     warn_of_empty_rows(sheet)
     if isinstance(fitted, shoal.BoltzmannMachine):
         raise ValueError(f"{model} is a BoltzmannMachine, which samples but does not predict")
+    if isinstance(fitted, shoal.OrdinalModel):
+        raise ValueError(
+            f"{model} is an OrdinalModel, which scores and samples but does not predict"
+        )
     if isinstance(fitted, shoal.SpectralRegressor):
         columns = _series(fitted, sheet, proba)
     elif isinstance(fitted.set_params(n_threads=threads), shoal.IsingModel):

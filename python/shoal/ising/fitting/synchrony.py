@@ -37,7 +37,7 @@ class Potentials:
         nearest = abs(every[:, None] - seen).argmin(axis=1)
         distances = abs(every - seen[nearest])
         to_half_a_row = np.log(2 * np.maximum(counts[seen], 1))[nearest]
-        self.wall = np.where(distances > 0, -to_half_a_row - distances**2 / 2, 0)
+        self.wall = np.where(distances > 0, -to_half_a_row - 2 * distances**2, 0)
 
         chances = counts[seen] / data.total
         polynomials = np.vander((seen - chances @ seen) / len(every), min(3, len(seen)))

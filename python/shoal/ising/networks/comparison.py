@@ -77,8 +77,8 @@ def compare(
     """Tests whether two independent groups share one network, by dealing their rows out afresh.
 
     Each group is fitted by pseudo-likelihood with the model's penalties, and any choice of edges is
-    made again in every permutation. Groups whose levels differ much, or a small group beside a
-    large one, can look different through that choice alone.
+    made again in every permutation. Groups whose levels differ much can look different through
+    that choice alone.
 
     Args:
         model: an `IsingModel` or an `OrdinalModel`, fitted or not. Only its arguments are used.

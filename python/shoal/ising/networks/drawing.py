@@ -20,8 +20,8 @@ from shoal.ising.analysis.plots import shorten
 from shoal.ising.networks.centrality import to_graph
 
 _POSITIVE, _NEGATIVE, _WIDEST = "#2166ac", "#d6332b", 6.0
-# A dense network shows only this many of its strongest edges, for each unit.
-_MOST_EDGES_A_UNIT = 10
+# Of a dense network's strongest edges, so many for each unit are drawn, and so many place it.
+_MOST_DRAWN, _MOST_PLACING = 8, 3
 _MOST_NAMED_UNITS = 120
 
 
@@ -53,11 +53,11 @@ class Drawing:
 
     def draw(self, couplings: Array, ax: Axes | None, *, has_legend: bool = True) -> Axes:
         ax, n_units = axes_or_new(ax, (8.5, 7)), len(self.names)
-        pairs = np.argwhere(np.triu(_strongest(couplings)))
+        pairs = np.argwhere(np.triu(_strongest(couplings, _MOST_DRAWN)))
         pairs = pairs[np.argsort(abs(couplings[tuple(pairs.T)]))]  # The strongest go on top.
         shares = couplings[tuple(pairs.T)] / self.reach
         colours = to_rgba_array([_NEGATIVE, _POSITIVE])[(shares > 0).astype(int)]
-        colours[:, 3] = 0.15 + 0.8 * abs(shares)
+        colours[:, 3] = 0.1 + 0.85 * np.sqrt(abs(shares))
         widths = 0.3 + (_WIDEST - 0.3) * abs(shares)
         ax.add_collection(
             LineCollection(list(self.places[pairs]), colors=colours, linewidths=widths)
@@ -70,7 +70,10 @@ class Drawing:
         ax.scatter(x, y, size, fills, edgecolors="#555555", linewidths=0.8, zorder=2)
         if n_units <= _MOST_NAMED_UNITS:
             self._name_units(ax, size)
-        ax.margins(0.1)
+        # A network in one line still gets room on both sides.
+        low, high = self.places.min(axis=0), self.places.max(axis=0)
+        margin = 0.1 * ((high - low).max() or 1)
+        ax.set(xlim=(low[0] - margin, high[0] + margin), ylim=(low[1] - margin, high[1] + margin))
         ax.set_axis_off()
         if len(pairs) < (n_edges := np.count_nonzero(couplings) // 2):
             note = f"The strongest {len(pairs):,} of {n_edges:,} edges"
@@ -116,9 +119,9 @@ class Drawing:
         ax.legend(keys, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
-def _strongest(couplings: Array) -> Array:
-    """The couplings, with 0 in place of those that are too many to draw."""
-    sizes, n_kept = abs(couplings), 2 * _MOST_EDGES_A_UNIT * len(couplings)
+def _strongest(couplings: Array, n_for_each: int) -> Array:
+    """The couplings, with 0 in place of all but the strongest `n_for_each` times the units."""
+    sizes, n_kept = abs(couplings), 2 * n_for_each * len(couplings)
     if np.count_nonzero(sizes) <= n_kept:
         return couplings
     return np.where(sizes >= np.partition(sizes, -n_kept, axis=None)[-n_kept], couplings, 0)
@@ -129,16 +132,15 @@ def _lay_out(sizes: Array) -> Array:
     unit. Units that nothing joins are kept as near as the furthest that something does.
     """
     n_units = len(sizes)
-    graph = to_graph(_strongest(sizes), range(n_units))
-    if n_units > _MOST_NAMED_UNITS:
-        found = networkx.spring_layout(graph, weight="size", seed=0)
-    else:
+    graph = to_graph(_strongest(sizes, _MOST_PLACING) / (sizes.max() or 1), range(n_units))
+    found = networkx.spring_layout(graph, weight="size", seed=0)
+    if n_units <= _MOST_NAMED_UNITS:
         for _, _, edge in graph.edges(data=True):
-            edge["length"] = 3 - 2 * np.sqrt(edge["size"] / sizes.max())
+            edge["length"] = 3 - 2 * np.sqrt(edge["size"])
         lengths = networkx.floyd_warshall_numpy(graph, weight="length")
         lengths[np.isinf(lengths)] = max(lengths[np.isfinite(lengths)].max(), 3)
         distances = {unit: dict(enumerate(row)) for unit, row in enumerate(lengths)}
-        found = networkx.kamada_kawai_layout(graph, dist=distances)
+        found = networkx.kamada_kawai_layout(graph, dist=distances, pos=found)
     return np.array([found[unit] for unit in range(n_units)])
 
 

@@ -34,6 +34,7 @@ MOST_REFITS = 10**6
 _MOST_THREADS = 4
 # Missing values are drawn again until only this share of the whole table's fit is left in them.
 _REMEMBERED, _MOST_ROUNDS = 0.05, 20
+_MOST_COPIES = 1000
 
 
 class Refitter:
@@ -72,6 +73,9 @@ class Refitter:
         rows, counts = self._rows[counts > 0], counts[counts > 0]
         if self._filler is None:
             return self._fit(self._problem(rows, counts, rng)).couplings
+        # Each copy of a row needs a draw of its own, or chance would count many times over.
+        copies = np.where(rows.all(axis=1), 1, np.ceil(counts).clip(max=_MOST_COPIES)).astype(int)
+        rows, counts = rows.repeat(copies, axis=0), (counts / copies).repeat(copies)
         model = self._filler
         for _ in range(self._n_rounds):
             completed = ItemSampler(model, 1).complete(rows, rng)
