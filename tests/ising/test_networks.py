@@ -31,7 +31,9 @@ def test_the_resamples_spread_as_the_observed_information_says(missing):
     rows = spins(1500, missing=missing)
     model = IsingModel(random_state=0).fit(rows)
     result, errors = model.bootstrap(rows, 200), model.standard_errors(rows).couplings[PAIRS]
-    assert np.mean(result.resamples.std(axis=0) / errors) == pytest.approx(1 + missing / 2, abs=0.15)
+    assert np.mean(result.resamples.std(axis=0) / errors) == pytest.approx(
+        1 + missing / 2, abs=0.15
+    )
     assert list(result.edges) == ["first", "second", "coupling", "lower", "upper", "inclusion"]
     assert result.edges.query("lower < coupling < upper and inclusion == 1").shape[0] == 10
 

@@ -41,7 +41,9 @@ def test_the_fit_is_the_optimum_of_the_enumerated_loss(method, missing, l2, l1):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize(("n_rows", "n_items", "n_levels"), [(1, 1, 2), (33, 9, 3), (1100, 3, 21), (40, 3, 20)])
+@pytest.mark.parametrize(
+    ("n_rows", "n_items", "n_levels"), [(1, 1, 2), (33, 9, 3), (1100, 3, 21), (40, 3, 20)]
+)
 def test_the_kernels_derivatives_match_finite_differences(n_rows, n_items, n_levels):
     rng = np.random.default_rng(0)
     rows, counts = rng.integers(n_levels, size=(n_rows, n_items), dtype=np.int8), rng.random(n_rows)
@@ -179,7 +181,9 @@ def test_scales_are_found(columns, levels):
         {k: rng.choice(np.array(own, object), 60) for k, own in enumerate(columns)}
     )
     model = OrdinalModel(l2=1).fit(frame)
-    assert [str(level).lower() for level in model.levels_[1]] == [str(level).lower() for level in levels]
+    assert [str(level).lower() for level in model.levels_[1]] == [
+        str(level).lower() for level in levels
+    ]
     assert model.score(frame[[1, 0]]) == model.score(frame)
     assert np.isfinite(model.score(model.sample(50, random_state=0)))
 

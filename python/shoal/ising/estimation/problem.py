@@ -1,6 +1,6 @@
 """What the choice of penalties needs of some rows, whether they hold spins or ordinal answers."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -68,6 +68,13 @@ class Problem(Protocol[Model]):
         check: bool = False,
     ) -> Solved[Model]:
         """`check` spends extra work on whether the estimate is finite."""
+
+    @property
+    def edge_gains(self) -> Callable[[Model], Array] | None:
+        """Tells roughly what each pair's edge takes, or would take, off the pseudo-likelihood loss.
+
+        None leaves the choice of edges to the path of penalties alone.
+        """
 
     def filled(self, penalty: Penalty, start: Model, stopping: Stopping) -> "Problem[Model]":
         """The rows with their missing values filled in, under their pseudo-likelihood fit."""

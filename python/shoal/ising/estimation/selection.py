@@ -12,16 +12,20 @@ from shoal.ising.parameters import Model, Penalty, Solved
 _FACTOR, _LOWEST = 0.85, 1e-4
 # The path ends when this many networks in a row are worse than the best.
 _PATIENCE = 4
+# At most this many single edges are then tried in or out: those that promise, within this factor,
+# to lower the criterion.
+_MOST_TRIALS, _DOUBT = 30, 1.5
 # Keeps each network's refit finite.
 LEAST_L2 = 0.01
 
 
 def choose_l1(method: str, problem: Problem[Model], settings: Settings) -> tuple[float, Model]:
-    """The penalty whose network scores best, and the fit with that penalty."""
+    """The penalty whose network scores best, and a fit that has its edges."""
 
     def along_path(criterion: _Criterion[Model]) -> tuple[float, Model]:
         with status("extended BIC", settings.stopping.verbose) as report:
-            return _follow_path(criterion, report)
+            l1, model = _follow_path(criterion, report)
+            return l1, criterion.polish(model)
 
     criterion = _Criterion(method, problem, settings)
     if method == "exact":
@@ -70,6 +74,23 @@ class _Criterion(Generic[Model]):
         self._refit, n_edges = solved.parameters, np.count_nonzero(support) // 2
         deviance = 2 / self.n_uses * self.problem.data.total * solved.loss
         return float(deviance + n_edges * self._price)
+
+    def polish(self, model: Model) -> Model:
+        """Adds or drops single edges where that lowers the score, which no one penalty may do."""
+        if (edge_gains := self.problem.edge_gains) is None:
+            return model
+        best, refit = self.score(model), self._refit
+        ratios, is_edge = edge_gains(refit) / self._price, refit.couplings != 0
+        promise = np.triu(np.where(is_edge, 1 / np.maximum(ratios, 1e-9), ratios), 1)
+        for place in np.argsort(-promise, axis=None)[:_MOST_TRIALS]:
+            i, j = divmod(place, len(promise))
+            if promise[i, j] < 1 / _DOUBT:
+                break
+            marks = refit.couplings != 0
+            marks[i, j] = marks[j, i] = not marks[i, j]
+            if (score := self.score(refit.with_couplings(marks))) < best:
+                best, refit = score, self._refit
+        return refit
 
 
 def _follow_path(

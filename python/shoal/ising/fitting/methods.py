@@ -96,6 +96,10 @@ class IsingProblem:
             n_threads=self.n_threads,
         )
 
+    @property
+    def edge_gains(self) -> None:
+        """An Ising model's edges are those of one penalty, so that `l1_` reproduces them."""
+
     def filled(self, penalty: Penalty, start: Parameters, stopping: Stopping) -> "IsingProblem":
         return replace(self, data=self._fill(penalty, start, stopping)[1])
 

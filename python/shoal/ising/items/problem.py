@@ -1,5 +1,6 @@
 """Fits ordinal answers, exactly or by pseudo-likelihood, with or without missing ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,6 +56,26 @@ class ItemProblem:
         if self.data.has_missing:
             return self._fill(penalty, start, stopping)[0]
         return _pseudolikelihood(self.data, penalty, start, stopping)
+
+    @property
+    def edge_gains(self) -> Callable[[ItemParameters], Array] | None:
+        """Items of two levels get the edges of an Ising model."""
+        is_binary = self.data.margins.counts.shape[1] <= 2
+        return None if is_binary or self.data.has_missing else self._edge_gains
+
+    def _edge_gains(self, at: ItemParameters) -> Array:
+        """From each pair's own slope and curvature."""
+        n, m = at.thresholds.shape
+        _, gradient, curvature = self.data.rows.sum(expand_pseudolikelihood, at, True)
+        own = curvature.reshape(n, m + n, m + n)
+        # The thresholds follow a change in a coupling, which takes from its curvature.
+        followed = np.linalg.solve(own[:, :m, :m] + 1e-8 * np.eye(m), own[:, :m, m:])
+        halves = own.diagonal(axis1=1, axis2=2)[:, m:] - (followed * own[:, :m, m:]).sum(axis=1)
+        curvatures, slopes = (
+            np.maximum(halves + halves.T, 1e-9),
+            gradient[:, m:] + gradient[:, m:].T,
+        )
+        return (at.couplings * curvatures - slopes) ** 2 / curvatures / 2
 
     def filled(self, penalty: Penalty, start: ItemParameters, stopping: Stopping) -> "ItemProblem":
         return replace(self, data=self._fill(penalty, start, stopping)[1])
