@@ -22,7 +22,7 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Tutorials: [tables.md, signals.md, supreme-court.md, questionnaires.md, spikes.md]
+  - Tutorials: [tables.md, signals.md, supreme-court.md, questionnaires.md, spikes.md, annealing.md]
   - Methods: [blend.md, additive.md, fourier.md, boltzmann.md, ising.md, ordinal.md, networks.md, classifier.md, separation.md, optimizer.md]
   - Reference: [input.md, commands.md, files.md, saving.md, export.md, cluster.md, format.md, api.md]
   - Results: [benchmarks.md, mnist.md, torii.md]

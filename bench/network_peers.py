@@ -20,14 +20,15 @@ from shoal import BoltzmannMachine, IsingModel, OrdinalModel, compare
 from timing import describe_machine
 
 PAIRS = np.triu_indices(20, 1)
-# bootnet calls IsingFit once for each resample, and then does more. This times those calls alone.
+# bootnet calls IsingFit once for each resample, and then does more. This times those calls alone,
+# for a fifth of the 1,000 resamples.
 R_LOOP = """
 S <- as.matrix(read.csv(file("stdin")))
 set.seed(0)
 fit <- function() IsingFit::IsingFit(S[sample(nrow(S), replace = TRUE), ], gamma = 0.25,
                                      plot = FALSE, progressbar = FALSE)
 invisible(fit())
-cat(system.time(for (resample in 1:1000) fit())[["elapsed"]])
+cat(5 * system.time(for (resample in 1:200) fit())[["elapsed"]])
 """
 
 

@@ -21,7 +21,7 @@ for n_cells in (100, 160):
     counts = np.bincount(train.sum(axis=1).astype(int), minlength=n_cells + 1)
     seen = counts / len(train)
     for synchrony in (False, True):
-        for seed in range(3):
+        for seed in range(3 if n_cells == 100 else 1):
             start = time.perf_counter()
             model = IsingModel(synchrony=synchrony, random_state=seed, n_threads=1).fit(train)
             seconds = time.perf_counter() - start

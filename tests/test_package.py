@@ -38,6 +38,7 @@ def test_the_probe_agrees_with_the_operating_system():
 DATA_OF_PAGES = {
     "docs/supreme-court.md": ["binary/scotus.dat"],
     "docs/questionnaires.md": ["ordinal/wenchuan.csv", "ordinal/bfi.csv"],
+    "docs/annealing.md": ["gset/G22.txt.gz"],
     "docs/spikes.md": ["binary/salamander_retina.npz"],
 }
 

@@ -4,6 +4,8 @@
 #include "shoal/boltzmann/listed_states.h"
 #include "shoal/boltzmann/mean_field.h"
 #include "shoal/boltzmann/particles.h"
+#include "shoal/boltzmann/sparse/annealer.h"
+#include "shoal/boltzmann/sparse/recombine.h"
 
 namespace shoal::bindings {
 
@@ -15,6 +17,53 @@ namespace {
 py::tuple to_tuple(Moments moments) {
   return py::make_tuple(std::move(moments.means), std::move(moments.pairs),
                         std::move(moments.status), std::move(moments.log_partitions));
+}
+
+// What dense and sparse machines both do.
+template <class AnyMachine>
+void bind_for(py::module_& module) {
+  module.def("approximate_moments", [](const AnyMachine& machine, const MeanFieldPlan& plan,
+                                       bool with_pairs, int n_threads) {
+    return to_tuple(run_released(
+        n_threads, [&](auto& run) { return approximate_moments(machine, plan, with_pairs, run); }));
+  });
+  module.def("gibbs_moments",
+             [](const AnyMachine& machine, const GibbsPlan& plan, bool with_pairs, int n_threads) {
+               return to_tuple(run_released(n_threads, [&](auto& run) {
+                 return gibbs_moments(machine, plan, with_pairs, run);
+               }));
+             });
+  module.def(
+      "sample", [](const AnyMachine& machine, const GibbsPlan& plan, VectorView<int64_t> columns,
+                   Eigen::Ref<Matrix<int8_t>> samples, int n_threads) {
+        run_released(n_threads, [&](auto& run) { sample(machine, plan, columns, samples, run); });
+      });
+}
+
+void bind_sparse(py::module_& module) {
+  py::class_<SparseMachine>(module, "SparseMachine", py::module_local())
+      .def(py::init([](VectorView<int64_t> starts, VectorView<int32_t> columns,
+                       VectorView<double> values, MatrixView<double> biases, Coding coding,
+                       double temperature) {
+        return SparseMachine({starts, columns, values}, biases, coding, temperature);
+      }));
+  bind_for<SparseMachine>(module);
+  py::class_<Annealer>(module, "Annealer", py::module_local())
+      .def(py::init(&Annealer::of))
+      .def_property_readonly("chains_per_batch", &Annealer::chains_per_batch)
+      .def("start", &Annealer::start)
+      .def("states", &Annealer::states)
+      .def("sweep",
+           [](Annealer& annealer, VectorView<double> betas, int n_threads) {
+             run_released(n_threads, [&](auto& run) { annealer.sweep(betas, run); });
+           })
+      .def("quench", [](Annealer& annealer, Index most_sweeps, int n_threads) {
+        run_released(n_threads, [&](auto& run) { annealer.quench(most_sweeps, run); });
+      });
+  module.def("recombine", [](const SparseMachine& machine, Eigen::Ref<Vector<uint8_t>> best,
+                             MatrixView<uint8_t> others) {
+    return run_released(1, [&](auto& run) { return recombine(machine, best, others, run); });
+  });
 }
 
 }  // namespace
@@ -76,23 +125,8 @@ void bind_boltzmann(py::module_& module) {
     return to_tuple(run_released(
         n_threads, [&](auto& run) { return exact_moments(machine, with_pairs, run); }));
   });
-  module.def("approximate_moments",
-             [](const Machine& machine, const MeanFieldPlan& plan, bool with_pairs, int n_threads) {
-               return to_tuple(run_released(n_threads, [&](auto& run) {
-                 return approximate_moments(machine, plan, with_pairs, run);
-               }));
-             });
-  module.def("gibbs_moments",
-             [](const Machine& machine, const GibbsPlan& plan, bool with_pairs, int n_threads) {
-               return to_tuple(run_released(n_threads, [&](auto& run) {
-                 return gibbs_moments(machine, plan, with_pairs, run);
-               }));
-             });
-  module.def(
-      "sample", [](const Machine& machine, const GibbsPlan& plan, VectorView<int64_t> columns,
-                   Eigen::Ref<Matrix<int8_t>> samples, int n_threads) {
-        run_released(n_threads, [&](auto& run) { sample(machine, plan, columns, samples, run); });
-      });
+  bind_for<Machine>(module);
+  bind_sparse(module);
 }
 
 }  // namespace shoal::bindings

@@ -109,6 +109,21 @@ SHOAL_INLINE uint32_t bitmask(Vec<int32_t> mask) {
 #endif
 }
 
+// The same for byte lanes.
+SHOAL_INLINE uint64_t bitmask(Vec<int8_t> mask) {
+#if SHOAL_NATIVE_BITS == 512
+  return _mm512_movepi8_mask((__m512i)mask);
+#elif SHOAL_NATIVE_BITS == 256
+  return static_cast<uint32_t>(_mm256_movemask_epi8((__m256i)mask));
+#elif SHOAL_NATIVE_BITS == 128
+  return static_cast<uint32_t>(_mm_movemask_epi8((__m128i)mask));
+#else
+  uint64_t bits = 0;
+  for (int i = 0; i < kLanes<int8_t>; ++i) bits |= uint64_t{mask[i] < 0} << i;
+  return bits;
+#endif
+}
+
 // kLanes<int32_t> consecutive 16-bit values, sign-extended.
 SHOAL_INLINE Vec<int32_t> load_widened(const int16_t* from) {
 #if SHOAL_NATIVE_BITS == 512
@@ -139,6 +154,17 @@ SHOAL_INLINE Vec<uint16_t> lookup(const uint16_t* table, Vec<uint16_t> keys) {
 #else
   Vec<uint16_t> chosen{};
   for (int i = 0; i < kLanes<uint16_t>; ++i) chosen[i] = table[(keys[i] >> 1) & 7];
+  return chosen;
+#endif
+}
+
+// Each lane's entry in a table of sixteen bytes. The places must be under 16.
+SHOAL_INLINE Vec<int8_t> lookup_bytes(const int8_t* table, Vec<int8_t> places) {
+#if SHOAL_NATIVE_BITS >= 256
+  return as<int8_t>(lookup(reinterpret_cast<const uint16_t*>(table), as<uint16_t>(places)));
+#else
+  Vec<int8_t> chosen{};
+  for (int i = 0; i < kLanes<int8_t>; ++i) chosen[i] = table[places[i] & 15];
   return chosen;
 #endif
 }

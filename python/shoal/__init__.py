@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from shoal.additive.estimators import AdditiveClassifier as AdditiveClassifier
     from shoal.additive.estimators import AdditiveRegressor as AdditiveRegressor
     from shoal.boltzmann.classifier import BoltzmannClassifier as BoltzmannClassifier
+    from shoal.boltzmann.dimod_sampler import AnnealingSampler as AnnealingSampler
     from shoal.boltzmann.machine import BoltzmannMachine as BoltzmannMachine
     from shoal.boltzmann.separation import separate as separate
     from shoal.data.idx import read_idx as read_idx
@@ -56,6 +57,8 @@ __all__ = [*_HOMES, "recipes"]
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("shoal")
+    if name == "AnnealingSampler":  # It is not in __all__, since dimod is optional.
+        return import_module("shoal.boltzmann.dimod_sampler").AnnealingSampler
     if name not in _HOMES:
         raise AttributeError(f"module 'shoal' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

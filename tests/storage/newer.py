@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 import shoal
 from shoal import AdditiveClassifier, AdditiveRegressor, ShoalClassifier, ShoalRegressor
@@ -50,12 +51,17 @@ FITS = {
     "synchrony": lambda: shoal.IsingModel(synchrony=True, l2=1).fit(
         SCALES[["a", "b", "c", "d"]] > 2
     ),
+    "sparse_machine": lambda: shoal.BoltzmannMachine(
+        sparse.diags_array([[1, -2.5]] * 2, offsets=[1, -1]), coding="spin", offset=2, labels="abc"
+    ),
     "blend_classes": lambda: tiny(ShoalClassifier(), CLASSES),
     "blend_amounts": lambda: tiny(ShoalRegressor(loss="gamma"), COUNTS + 0.5),
 }
 
 
 def record(model):
+    if isinstance(model, shoal.BoltzmannMachine):
+        return pinned.plain([model.weights.data, model.labels, model.energy([1, 1, 1])])
     rows = (SCALES if hasattr(model, "couplings_") else TABLE)[list(model.feature_names_in_)][:12]
     if isinstance(model, shoal.IsingModel):
         rows = rows > 2

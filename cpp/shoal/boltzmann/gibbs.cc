@@ -5,14 +5,17 @@
 
 #include "shoal/boltzmann/flip_sweep.h"
 #include "shoal/boltzmann/lookup_sweep.h"
+#include "shoal/boltzmann/sparse/byte_sweep.h"
+#include "shoal/boltzmann/sparse/real_sweep.h"
 #include "shoal/boltzmann/tally.h"
 
 namespace shoal::boltzmann {
 namespace {
 
+template <class AnyMachine>
 class Sampler {
  public:
-  Sampler(const Machine& machine, const GibbsPlan& plan, const Execution& execution)
+  Sampler(const AnyMachine& machine, const GibbsPlan& plan, const Execution& execution)
       : machine_(machine), plan_(plan), execution_(execution) {
     require(plan.n_samples >= 1 && plan.n_chains >= 1 && plan.thin >= 1 && plan.burn_in >= 0,
             "n_samples, n_chains and thin must be positive, and burn_in not negative");
@@ -28,20 +31,35 @@ class Sampler {
   // visit(chain within the batch, draw, 0/1 states).
   template <class Record>
   void run(const Record& record) const {
-    if (machine_.fields.size() == 0) return;
-    const Index n = machine_.n_units();
+    if (machine_.fields.size() > 0) run_fastest(machine_, record);
+  }
+
+ private:
+  template <class Record>
+  void run_fastest(const Machine& machine, const Record& record) const {
+    const Index n = machine.n_units();
     if (plan_.kernel != SweepKernel::kLookup) {
-      const FlipSweep::Tables tables(machine_, execution_);
+      const FlipSweep::Tables tables(machine, execution_);
       double rate = 0.5;
       if (lookup_wins(rate)) rate = flip_rate(tables);
       if (!lookup_wins(rate)) {
         return run<FlipSweep>(tables, FlipSweep::cycles_per_sweep(n, rate), record);
       }
     }
-    run<LookupSweep>({machine_, execution_}, LookupSweep::cycles_per_sweep(n), record);
+    run<LookupSweep>({machine, execution_}, LookupSweep::cycles_per_sweep(n), record);
   }
 
- private:
+  // The two kernels draw differently, so the choice depends on the machine and the plan alone.
+  template <class Record>
+  void run_fastest(const SparseMachine& machine, const Record& record) const {
+    const double cycles = machine.cycles_per_sweep();
+    if (machine.n_patterns() == 1 && plan_.n_chains > RealSweep::kChains) {
+      if (const auto tables = ByteSweep::Tables::of(machine))
+        return run<ByteSweep>(*tables, cycles, record);
+    }
+    run<RealSweep>(RealSweep::Tables(machine), cycles, record);
+  }
+
   Index n_chains() const { return machine_.n_patterns() * plan_.n_chains; }
   double n_sweeps() const { return plan_.burn_in + 1.0 * n_draws() * plan_.thin; }
 
@@ -110,7 +128,7 @@ class Sampler {
     });
   }
 
-  const Machine& machine_;
+  const AnyMachine& machine_;
   const GibbsPlan& plan_;
   const Execution& execution_;
 };
@@ -126,7 +144,8 @@ void write_row(const uint8_t* on, Index n, int8_t off, const int64_t* columns, i
 
 }  // namespace
 
-void sample(const Machine& machine, const GibbsPlan& plan, VectorView<int64_t> columns,
+template <class AnyMachine>
+void sample(const AnyMachine& machine, const GibbsPlan& plan, VectorView<int64_t> columns,
             Eigen::Ref<Matrix<int8_t>> samples, const Execution& execution) {
   const Sampler sampler(machine, plan, execution);
   require(samples.rows() == machine.n_patterns() * plan.n_samples &&
@@ -152,7 +171,8 @@ void sample(const Machine& machine, const GibbsPlan& plan, VectorView<int64_t> c
   });
 }
 
-Moments gibbs_moments(const Machine& machine, const GibbsPlan& plan, bool with_pairs,
+template <class AnyMachine>
+Moments gibbs_moments(const AnyMachine& machine, const GibbsPlan& plan, bool with_pairs,
                       const Execution& execution) {
   const Sampler sampler(machine, plan, execution);
   require(plan.n_samples <= UINT32_MAX, "n_samples must be below 2^32");
@@ -180,5 +200,12 @@ Moments gibbs_moments(const Machine& machine, const GibbsPlan& plan, bool with_p
   });
   return tally.moments(plan.n_chains, sampler.n_draws());
 }
+
+template void sample(const Machine&, const GibbsPlan&, VectorView<int64_t>,
+                     Eigen::Ref<Matrix<int8_t>>, const Execution&);
+template Moments gibbs_moments(const Machine&, const GibbsPlan&, bool, const Execution&);
+template void sample(const SparseMachine&, const GibbsPlan&, VectorView<int64_t>,
+                     Eigen::Ref<Matrix<int8_t>>, const Execution&);
+template Moments gibbs_moments(const SparseMachine&, const GibbsPlan&, bool, const Execution&);
 
 }  // namespace shoal::boltzmann

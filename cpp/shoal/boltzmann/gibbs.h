@@ -1,7 +1,8 @@
 // Gibbs sampling: many chains for each clamped pattern, across vector lanes and threads.
 //
 // Chain c of pattern p takes random stream p * n_chains + c, so the draws depend on the plan alone:
-// not on the threads, the kernel or the instruction set.
+// not on the threads, the kernel or the instruction set. A machine is a Machine or a SparseMachine,
+// and both give the same draws, except where sparse/byte_sweep.h takes over.
 #pragma once
 
 #include <cstdint>
@@ -26,11 +27,13 @@ struct GibbsPlan {
 // Writes draw r / n_chains of chain r % n_chains of pattern p, in the machine's coding, to row
 // p * n_samples + r of `samples`. Unit i goes to columns[i]; other columns are left for the clamped
 // units. `columns` must increase. Throws std::invalid_argument for a bad plan or shape.
-void sample(const Machine& machine, const GibbsPlan& plan, VectorView<int64_t> columns,
+template <class AnyMachine>
+void sample(const AnyMachine& machine, const GibbsPlan& plan, VectorView<int64_t> columns,
             Eigen::Ref<Matrix<int8_t>> samples, const Execution& execution);
 
 // The moments of the same draws, with n_samples rounded up to a multiple of n_chains.
-Moments gibbs_moments(const Machine& machine, const GibbsPlan& plan, bool with_pairs,
+template <class AnyMachine>
+Moments gibbs_moments(const AnyMachine& machine, const GibbsPlan& plan, bool with_pairs,
                       const Execution& execution);
 
 }  // namespace shoal::boltzmann

@@ -4,25 +4,32 @@
 
 namespace shoal::boltzmann {
 
-Machine::Machine(MatrixView<double> weights, MatrixView<double> biases, Coding coding_,
-                 double temperature)
-    : coding(coding_), couplings(weights), fields(biases) {
-  require(weights.rows() == weights.cols(), "weights must be square");
-  require(biases.cols() == weights.rows(), "biases must have one column for each unit");
+Units::Units(MatrixView<double> biases, const Eigen::RowVectorXd& totals, Coding coding_,
+             double temperature)
+    : coding(coding_), fields(biases) {
+  require(biases.cols() == totals.size(), "biases must have one column for each unit");
   require(temperature > 0, "temperature must be positive");
-  // Eigen's order of summing depends on the address, so sum these aligned copies, not the views.
   offsets.setZero(fields.rows());
   if (coding == Coding::kSpin) {  // s = 2x - 1
-    const Eigen::RowVectorXd totals = couplings.rowwise().sum();
     offsets = (totals.sum() / 2 - fields.rowwise().sum().array()) / temperature;
     fields = 2 * (fields.rowwise() - totals);
-    couplings *= 4;
   }
-  couplings /= temperature;
   fields /= temperature;
 }
 
-Moments::Moments(const Machine& machine, bool with_pairs) {
+// Eigen's order of summing depends on the address, so it sums aligned copies, and not the views.
+Machine::Machine(MatrixView<double> weights, MatrixView<double> biases, Coding coding_,
+                 double temperature)
+    : Machine(Matrix<double>(weights), temperature, biases, coding_) {}
+
+Machine::Machine(Matrix<double>&& weights, double temperature, MatrixView<double> biases,
+                 Coding coding_)
+    : Units(biases, weights.rowwise().sum(), coding_, temperature), couplings(std::move(weights)) {
+  require(couplings.rows() == couplings.cols(), "weights must be square");
+  couplings = couplings * coupling_per_weight() / temperature;
+}
+
+Moments::Moments(const Units& machine, bool with_pairs) {
   const Index n = machine.n_units();
   means.setZero(machine.n_patterns(), n);
   pairs.setZero(machine.n_patterns(), with_pairs ? n * n : 0);

@@ -14,18 +14,33 @@ enum class Coding { kBinary, kSpin };  // 0/1 or -1/+1
 //
 // Whatever the coding and temperature, the kernels see one form: units x in {0, 1} with
 // log P(x) = x'(couplings)x / 2 + fields.x + offset - log Z.
-struct Machine {
-  // `weights` is symmetric with a zero diagonal; `biases` is patterns by units. Throws
-  // std::invalid_argument if the shapes disagree or the temperature is not positive.
-  Machine(MatrixView<double> weights, MatrixView<double> biases, Coding coding, double temperature);
-
-  Index n_units() const { return couplings.rows(); }
+//
+// This is the part that does not depend on how the couplings are stored.
+struct Units {
+  Index n_units() const { return fields.cols(); }
   Index n_patterns() const { return fields.rows(); }
 
   Coding coding;
-  Matrix<double> couplings;
   Matrix<double> fields;
   Vector<double> offsets;
+
+ protected:
+  // `biases` is patterns by units, and `totals` has the sum of each unit's weights. Throws
+  // std::invalid_argument if the shapes disagree or the temperature is not positive.
+  Units(MatrixView<double> biases, const Eigen::RowVectorXd& totals, Coding coding,
+        double temperature);
+
+  double coupling_per_weight() const { return coding == Coding::kSpin ? 4 : 1; }
+};
+
+struct Machine : Units {
+  // `weights` is symmetric with a zero diagonal.
+  Machine(MatrixView<double> weights, MatrixView<double> biases, Coding coding, double temperature);
+
+  Matrix<double> couplings;
+
+ private:
+  Machine(Matrix<double>&& weights, double temperature, MatrixView<double> biases, Coding coding);
 };
 
 enum class Status : uint8_t {
@@ -39,7 +54,7 @@ enum class Status : uint8_t {
 // One row for each pattern, in the machine's coding.
 struct Moments {
   // Zeros. Without pairs, that matrix has no columns.
-  Moments(const Machine& machine, bool with_pairs);
+  Moments(const Units& machine, bool with_pairs);
 
   bool has_pairs() const { return pairs.cols() > 0; }
   Eigen::Map<Matrix<double>> pairs_of(Index pattern) {

@@ -5,23 +5,62 @@
 #include <utility>
 
 #include "shoal/boltzmann/linear_response.h"
+#include "shoal/boltzmann/sparse/machine.h"
 
 namespace shoal::boltzmann {
 namespace {
 
 using Row = Eigen::RowVectorXd;
 
+// What the iteration asks of one unit's couplings, in a dense machine and in a sparse one.
+void add_couplings(const Machine& machine, Index unit, double factor, Row& sums) {
+  sums += factor * machine.couplings.row(unit);
+}
+void add_squares(const Machine& machine, Index unit, double factor, Row& sums) {
+  sums += factor * machine.couplings.row(unit).cwiseAbs2();
+}
+double sum_couplings(const Machine& machine, Index unit, const Row& weights) {
+  return machine.couplings.row(unit).dot(weights);
+}
+double sum_squares(const Machine& machine, Index unit, const Row& weights) {
+  return machine.couplings.row(unit).cwiseAbs2().dot(weights);
+}
+double cycles_per_sweep(const Machine& machine) {
+  return machine.n_units() * (machine.n_units() + 60.0);
+}
+
+void add_couplings(const SparseMachine& machine, Index unit, double factor, Row& sums) {
+  for (const auto [other, coupling] : machine.edges_of(unit)) sums[other] += factor * coupling;
+}
+void add_squares(const SparseMachine& machine, Index unit, double factor, Row& sums) {
+  for (const auto [other, coupling] : machine.edges_of(unit))
+    sums[other] += factor * coupling * coupling;
+}
+double sum_couplings(const SparseMachine& machine, Index unit, const Row& weights) {
+  double sum = 0;
+  for (const auto [other, coupling] : machine.edges_of(unit)) sum += coupling * weights[other];
+  return sum;
+}
+double sum_squares(const SparseMachine& machine, Index unit, const Row& weights) {
+  double sum = 0;
+  for (const auto [other, coupling] : machine.edges_of(unit))
+    sum += coupling * coupling * weights[other];
+  return sum;
+}
+double cycles_per_sweep(const SparseMachine& machine) { return 3 * machine.cycles_per_sweep(); }
+
 // Solves m_i = sigmoid(field_i + sum_j J_ij m_j + (1/2 - m_i) sum_j J_ij^2 v_j), v = m (1 - m),
 // where the last term is TAP's alone. Returns whether it converged.
-bool iterate(const Machine& machine, Index pattern, const MeanFieldPlan& plan, Row& m,
+template <class AnyMachine>
+bool iterate(const AnyMachine& machine, Index pattern, const MeanFieldPlan& plan, Row& m,
              Worker& worker) {
   const Index n = machine.n_units();
   const bool tap = plan.approximation == Approximation::kTap;
   // All units' sums follow each change, so a unit that has saturated costs nothing more.
   Row fields = machine.fields.row(pattern), reactions = Row::Zero(n);
   const auto move = [&](Index i, double from, double to) {
-    fields += (to - from) * machine.couplings.row(i);
-    if (tap) reactions += (to - from) * (1 - to - from) * machine.couplings.row(i).cwiseAbs2();
+    add_couplings(machine, i, to - from, fields);
+    if (tap) add_squares(machine, i, (to - from) * (1 - to - from), reactions);
   };
   for (Index i = 0; i < n; ++i) move(i, 0, m[i]);
 
@@ -40,27 +79,28 @@ bool iterate(const Machine& machine, Index pattern, const MeanFieldPlan& plan, R
       }
       if (target != m[i]) move(i, std::exchange(m[i], target), target);
     }
-    worker.checkpoint(n * (n + 60.0));
+    worker.checkpoint(cycles_per_sweep(machine));
     if (settled) return true;
   }
   return false;
 }
 
-double free_energy(const Machine& machine, Index pattern, const MeanFieldPlan& plan, const Row& m) {
+template <class AnyMachine>
+double free_energy(const AnyMachine& machine, Index pattern, const MeanFieldPlan& plan,
+                   const Row& m) {
   const Row v = m.array() * (1 - m.array());
   double result = 0;
   for (Index i = 0; i < m.size(); ++i) {
-    const auto couplings = machine.couplings.row(i);
-    result -= m[i] * (machine.fields(pattern, i) + couplings.dot(m) / 2);
+    result -= m[i] * (machine.fields(pattern, i) + sum_couplings(machine, i, m) / 2);
     if (v[i] > 0) result += m[i] * std::log(m[i]) + (1 - m[i]) * std::log1p(-m[i]);
-    if (plan.approximation == Approximation::kTap)
-      result -= v[i] * couplings.cwiseAbs2().dot(v) / 4;
+    if (plan.approximation == Approximation::kTap) result -= v[i] * sum_squares(machine, i, v) / 4;
   }
   return result;
 }
 
 // The best fixed point over all starts. Returns whether there was one.
-bool solve(const Machine& machine, Index pattern, const MeanFieldPlan& plan, Row& m,
+template <class AnyMachine>
+bool solve(const AnyMachine& machine, Index pattern, const MeanFieldPlan& plan, Row& m,
            Worker& worker) {
   if (plan.approximation == Approximation::kTap && plan.restarts.rows() > 0) {
     MeanFieldPlan plain = plan;
@@ -86,14 +126,14 @@ bool solve(const Machine& machine, Index pattern, const MeanFieldPlan& plan, Row
 
 }  // namespace
 
-Moments approximate_moments(const Machine& machine, const MeanFieldPlan& plan, bool with_pairs,
+template <class AnyMachine>
+Moments approximate_moments(const AnyMachine& machine, const MeanFieldPlan& plan, bool with_pairs,
                             const Execution& execution) {
   require(plan.restarts.rows() == 0 || plan.restarts.cols() == machine.n_units(),
           "restarts must have one column for each free unit");
   Moments moments(machine, with_pairs);
-  const double n = machine.n_units(),
-               n_solves = machine.n_patterns() * (plan.restarts.rows() + 1.0);
-  Team team(execution, machine.n_patterns(), n_solves * 10 * n * (n + 60));
+  const double n_solves = machine.n_patterns() * (plan.restarts.rows() + 1.0);
+  Team team(execution, machine.n_patterns(), n_solves * 10 * cycles_per_sweep(machine));
   team.for_each([&](Index pattern, Worker& worker) {
     Row m;
     const bool converged = solve(machine, pattern, plan, m, worker);
@@ -105,8 +145,12 @@ Moments approximate_moments(const Machine& machine, const MeanFieldPlan& plan, b
       auto pairs = moments.pairs_of(pattern);
       pairs.noalias() = m.transpose() * m;
       if (plan.approximation != Approximation::kMeanField) {
-        const bool tap = plan.approximation == Approximation::kTap;
-        status = add_response(machine.couplings, m.transpose(), tap, pairs, worker);
+        if constexpr (std::is_same_v<AnyMachine, Machine>) {
+          const bool tap = plan.approximation == Approximation::kTap;
+          status = add_response(machine.couplings, m.transpose(), tap, pairs, worker);
+        } else {
+          require(false, "the response needs a dense machine");
+        }
       }
     }
     moments.status[pattern] = static_cast<uint8_t>(converged ? status : Status::kNotConverged);
@@ -114,5 +158,9 @@ Moments approximate_moments(const Machine& machine, const MeanFieldPlan& plan, b
   });
   return moments;
 }
+
+template Moments approximate_moments(const Machine&, const MeanFieldPlan&, bool, const Execution&);
+template Moments approximate_moments(const SparseMachine&, const MeanFieldPlan&, bool,
+                                     const Execution&);
 
 }  // namespace shoal::boltzmann

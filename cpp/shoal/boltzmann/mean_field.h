@@ -24,8 +24,9 @@ struct MeanFieldPlan {
 
 // Updates one unit at a time, until each satisfies its equation to within the tolerance or the
 // sweeps run out. A failure sets that pattern's status and throws nothing. The response is only
-// formed, and checked, `with_pairs`.
-Moments approximate_moments(const Machine& machine, const MeanFieldPlan& plan, bool with_pairs,
+// formed, and checked, `with_pairs`. That needs a Machine, and not a SparseMachine.
+template <class AnyMachine>
+Moments approximate_moments(const AnyMachine& machine, const MeanFieldPlan& plan, bool with_pairs,
                             const Execution& execution);
 
 }  // namespace shoal::boltzmann

@@ -22,7 +22,7 @@ bool chains_disagree(double mean, double mean_square, Index n_chains, Index n_dr
 
 }  // namespace
 
-Tally::Tally(const Machine& machine, bool with_pairs)
+Tally::Tally(const Units& machine, bool with_pairs)
     : machine_(machine),
       on_(machine.fields.size()),
       squares_(machine.fields.size()),

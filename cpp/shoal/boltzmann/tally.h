@@ -15,7 +15,7 @@ namespace shoal::boltzmann {
 // The totals of every pattern. Threads may add to them at the same time.
 class Tally {
  public:
-  Tally(const Machine& machine, bool with_pairs);
+  Tally(const Units& machine, bool with_pairs);
 
   // Adds the number of draws in which each unit was on, for one whole chain.
   void add_chain(Index pattern, const uint32_t* counts);
@@ -27,7 +27,7 @@ class Tally {
  private:
   friend class PairCounter;
 
-  const Machine& machine_;
+  const Units& machine_;
   // For each pattern: by unit, the sum over chains of the counts and of their squares; and the
   // strict lower triangle of the pairs' counts.
   std::vector<std::atomic<uint64_t>> on_, squares_, both_;

@@ -1,11 +1,13 @@
 """Moments of a machine's free units, for a batch of clamped patterns, from the C++ kernels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from shoal._checks import Array
 from shoal._native import core
+from shoal.boltzmann.weights import MOST_DENSE_UNITS, Weights, as_dense
 
 METHODS = ("exact", "gibbs", "mean_field", "linear_response", "tap")
 MOST_ENUMERATED_UNITS: int = core.MOST_ENUMERATED_UNITS
@@ -47,10 +49,21 @@ class FreeMoments:
 class FreeUnits:
     """The units that are not clamped. Each pattern of clamped units is one row of `biases`."""
 
-    weights: Array
+    weights: Weights
     biases: Array
     coding: str
     temperature: float
+
+    @property
+    def n_units(self) -> int:
+        return self.biases.shape[1]
+
+    def for_method(self, method: str) -> "FreeUnits":
+        """The response is dense, so its methods get dense weights. TAP's means can do without."""
+        if method == "linear_response" or (method == "tap" and self.n_units <= MOST_DENSE_UNITS):
+            advice = "The means alone come from 'mean_field', 'tap' or 'gibbs'."
+            return replace(self, weights=as_dense(self.weights, "Linear response", advice))
+        return self
 
     def moments(
         self,
@@ -69,12 +82,13 @@ class FreeUnits:
         The fixed point with the lowest free energy is kept, and TAP starts from mean field's.
         """
         if method == "exact":
-            self._check_enumerable()
-            means, pairs, status, log_z = core.exact_moments(self._native(), with_pairs, n_threads)
+            means, pairs, status, log_z = core.exact_moments(
+                self._enumerable(), with_pairs, n_threads
+            )
         elif method == "gibbs":
             assert chains is not None
             means, pairs, status, log_z = core.gibbs_moments(
-                self._native(), chains.plan(), with_pairs, n_threads
+                self.native(), chains.plan(), with_pairs, n_threads
             )
         else:
             plan = core.MeanFieldPlan(
@@ -84,9 +98,9 @@ class FreeUnits:
                 np.empty((0, 0)) if restarts is None else restarts,
             )
             means, pairs, status, log_z = core.approximate_moments(
-                self._native(), plan, with_pairs, n_threads
+                self.native(), plan, with_pairs, n_threads
             )
-        side = len(self.weights) if with_pairs else 0
+        side = self.n_units if with_pairs else 0
         pairs = pairs.reshape(len(means), side, side)
         return FreeMoments(means, pairs, _STATUS_NAMES[status], log_z)
 
@@ -95,21 +109,28 @@ class FreeUnits:
         return (abs(self.weights).sum() + abs(self.biases).sum(axis=1).max()) / self.temperature
 
     def log_partition(self, n_threads: int) -> Array:
-        self._check_enumerable()
-        return core.log_partition(self._native(), n_threads)
+        return core.log_partition(self._enumerable(), n_threads)
 
     def sample_into(self, samples: Array, columns: Array, chains: Chains, n_threads: int) -> None:
         """Fills these columns of `samples`, which is patterns by samples by all units."""
         rows = samples.reshape(-1, samples.shape[-1])
-        core.sample(self._native(), chains.plan(), columns, rows, n_threads)
+        core.sample(self.native(), chains.plan(), columns, rows, n_threads)
 
-    def _native(self) -> object:
+    def native(self) -> object:
+        """The kernels' form of the machine."""
         coding = getattr(core.Coding, self.coding)
-        return core.Machine(self.weights, self.biases, coding, self.temperature)
+        w = self.weights
+        if not sparse.issparse(w):
+            return core.Machine(w, self.biases, coding, self.temperature)
+        return core.SparseMachine(
+            w.indptr, w.indices, w.data, self.biases, coding, self.temperature
+        )
 
-    def _check_enumerable(self) -> None:
-        if len(self.weights) > MOST_ENUMERATED_UNITS:
+    def _enumerable(self) -> object:
+        if self.n_units > MOST_ENUMERATED_UNITS:
             raise ValueError(
                 f"exact enumeration takes at most {MOST_ENUMERATED_UNITS} free units, not "
-                f"{len(self.weights)}. Clamp more, or use a method such as 'gibbs' or 'tap'."
+                f"{self.n_units}. Clamp more, or use a method such as 'gibbs' or 'tap'."
             )
+        weights = self.weights.toarray() if sparse.issparse(self.weights) else self.weights
+        return replace(self, weights=weights).native()

@@ -1,5 +1,6 @@
 """The result of BoltzmannMachine.moments."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -23,13 +24,17 @@ class Moments:
 
     Attributes:
         means: <s_i>.
-        pairs: the matrix of <s_i s_j>.
+        pairs: the matrix of <s_i s_j>. A sparse machine of up to 4,096 units finds it when asked.
         status: "converged", "not_converged", "singular", "impossible" or "not_mixed".
         converged: whether the status is "converged".
     """
 
-    def __init__(self, free: FreeMoments, clamp: Clamp) -> None:
+    def __init__(
+        self, free: FreeMoments, clamp: Clamp, find_pairs: Callable[[], Array] | None = None
+    ) -> None:
+        """`find_pairs` gives the free units' pairs, if `free` lacks them."""
         self._free = free
+        self._find_pairs = find_pairs
         self._clamp = clamp
         self._means = np.empty((len(free.means), len(clamp.free) + len(clamp.units)))
         self._means[:, clamp.free] = free.means
@@ -41,10 +46,11 @@ class Moments:
     @cached_property
     def pairs(self) -> Array:
         # Built on first use: with many clamped units it is far larger than what was computed.
+        free_pairs = self._find_pairs() if self._find_pairs else self._free.pairs
         if self._clamp.units.size == 0:
-            return self._free.pairs[0]
+            return free_pairs[0]
         pairs = self._means[:, :, None] * self._means[:, None, :]
-        pairs[:, self._clamp.free[:, None], self._clamp.free] = self._free.pairs
+        pairs[:, self._clamp.free[:, None], self._clamp.free] = free_pairs
         return self._clamp.unbatch(pairs)
 
     def __repr__(self) -> str:

@@ -28,7 +28,11 @@ def state_numbers(spins: Array) -> Array:
 
 
 def check_values(name: str, values: ArrayLike, coding: str) -> Array:
-    array = check_finite(name, values)
+    """Whole numbers are not copied, as a sparse machine's states may be large."""
+    is_whole = (
+        isinstance(values, np.ndarray) and values.dtype.kind == "i" and not np.ma.isMA(values)
+    )
+    array = np.asarray(values) if is_whole else check_finite(name, values)
     off = OFF[coding]
     refuse_entries(name, array, (array != 1) & (array != off), f"be {off} or 1 in {coding} coding")
     return array

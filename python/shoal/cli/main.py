@@ -5,6 +5,7 @@ import warnings
 
 import typer
 
+from shoal.cli.commands.anneal import anneal
 from shoal.cli.commands.demo import demo
 from shoal.cli.commands.explain import explain
 from shoal.cli.commands.export import export
@@ -25,7 +26,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, predict, explain, ising, separate, spectrum, periods, export, info, demo):
+_COMMANDS = fit, predict, explain, ising, anneal, separate, spectrum, periods, export, info, demo
+for command in _COMMANDS:
     app.command()(command)
 app.add_typer(reproduce, name="reproduce")
 

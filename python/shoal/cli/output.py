@@ -24,6 +24,10 @@ _HARMLESS = re.compile(r"[-+]|[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _MOST_SHOWN = 20
 
 
+class Exact(float):
+    """A number that a report shows with all its digits."""
+
+
 def is_verbose() -> bool:
     return sys.stderr.isatty()
 
@@ -139,5 +143,7 @@ def _shown(value: object) -> str:
         return joined([_shown(each) for each in value[:_MOST_SHOWN]], len(value)) or "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, Exact):
+        return f"{value + 0.0:.15g}"
     text = f"{value:.5g}" if isinstance(value, float) else str(value)
     return text if text.isprintable() else repr(text)

@@ -15,7 +15,7 @@ from shoal._threads import single_threaded_blas
 from shoal._warnings import warn
 from shoal.boltzmann.inference import MOST_ENUMERATED_UNITS
 from shoal.boltzmann.machine import BoltzmannMachine
-from shoal.ising import dimod_models
+from shoal.boltzmann.weights import as_dense
 from shoal.ising.analysis import fit_check, predictions, thermodynamics, uncertainty
 from shoal.ising.analysis.landscape import Landscape, descend, explore
 from shoal.ising.dataset import Dataset
@@ -122,17 +122,14 @@ class IsingModel(NetworkModel[FittedIsing]):
         """The machine's distribution, as if fitted. Its temperature goes into the parameters."""
         if not isinstance(machine, BoltzmannMachine):
             raise ValueError(f"machine must be a BoltzmannMachine, not a {type(machine).__name__}")
-        spins, temperature = machine.to_coding("spin"), machine.temperature
-        model = Parameters(spins.biases / temperature, spins.weights / temperature)
-        all_on = np.ones(machine.n_units)
-        offset = float(machine.energy(all_on) - spins.energy(all_on)) / temperature
-        return cls(**settings)._take_over(model, None, offset)
+        names = None if isinstance(machine.labels, range) else tuple(machine.labels)
+        return cls(**settings)._take_over(machine, names)
 
     @classmethod
     def from_dimod(cls, bqm: Any, **settings: Any) -> Self:
         """P(s) proportional to exp(-bqm.energy(s)). The units follow `bqm.variables`."""
-        model, offset, names = dimod_models.from_dimod(bqm)
-        return cls(**settings)._take_over(model, names, offset)
+        machine = BoltzmannMachine.from_dimod(bqm)
+        return cls(**settings)._take_over(machine, tuple(machine.labels))
 
     def fit(
         self,
@@ -305,10 +302,12 @@ class IsingModel(NetworkModel[FittedIsing]):
 
     def to_dimod(self) -> Any:
         """A spin BinaryQuadraticModel with the same energies. dimod's signs are the opposite."""
-        fitted = self._fitted
-        return dimod_models.to_dimod(
-            self._pairwise("to_dimod"), fitted.offset, fitted.schema.labels
-        )
+        fitted, model = self._fitted, self._pairwise("to_dimod")
+        if len(set(names := fitted.schema.labels)) < len(names):
+            raise ValueError("dimod needs a different name for each column")
+        return BoltzmannMachine(
+            model.couplings, model.fields, coding="spin", offset=fitted.offset, labels=names
+        ).to_dimod()
 
     def _pairwise(self, name: str) -> Parameters:
         model = self._fitted.distribution.model
@@ -334,11 +333,18 @@ class IsingModel(NetworkModel[FittedIsing]):
             report("annealing")
             return distribution.log_partition(method, self._threads)
 
-    def _take_over(
-        self, model: Parameters, names: tuple[Hashable, ...] | None, offset: float
-    ) -> Self:
+    def _take_over(self, machine: BoltzmannMachine, names: tuple[Hashable, ...] | None) -> Self:
         """Adopts parameters that were not fitted here."""
-        n_units = len(model.fields)
+        spins, temperature, n_units = (
+            machine.to_coding("spin"),
+            machine.temperature,
+            machine.n_units,
+        )
+        advice = "The BoltzmannMachine itself can sample and anneal."
+        weights = as_dense(spins.weights, "An IsingModel", advice, MOST_UNITS)
+        model = Parameters(spins.biases / temperature, weights / temperature)
+        all_on = np.ones(n_units)
+        offset = (float(machine.energy(all_on) - spins.energy(all_on)) + spins.offset) / temperature
         seed = int(check_random_state(self.random_state).integers(2**62))
         distribution = Distribution(model, np.zeros(n_units), seed)
         return self._adopt(

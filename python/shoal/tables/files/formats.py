@@ -35,7 +35,7 @@ _ARFF_COMMENT = re.compile(r"""('(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")|(?<!\S)
 def read_sheet(path: str, hints: Hints) -> Sheet:
     """`path` may be "-", for standard input."""
     try:
-        sheet = _parse(_unpacked(path), hints)
+        sheet = _parse(unpacked(path), hints)
         if not (sheet.columns and len(sheet.rows)):
             raise ValueError("it has no rows of data")
     except ValueError as error:
@@ -74,7 +74,7 @@ def _as(kind: str) -> Iterator[None]:
         raise ValueError(f"it is not a valid {kind} file ({error})") from None
 
 
-def _unpacked(path: str) -> bytes:
+def unpacked(path: str) -> bytes:
     if path == "-":
         data = _bounded(sys.stdin.buffer)
     else:

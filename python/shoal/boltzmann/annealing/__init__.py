@@ -1,0 +1,1 @@
+"""Looks for the states of lowest energy."""

@@ -1,0 +1,56 @@
+"""Chooses the temperatures from what it costs to leave a few local minima."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import brentq
+
+from shoal._checks import Array, check_finite
+
+# At the start, nine in ten flips out of a local minimum cost at most this many times T.
+_HOT_COST = 5.0
+# At the end, this share of those flips would still be made.
+_COLD_RATE = 2e-4
+_MOST_COSTS = 4096
+# This power of the temperature falls in equal steps. A power of 1 spends least time frozen, and a
+# lower one leaves more for couplings that are far weaker than the rest.
+_POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Two values of beta, which is 1 over the temperature, and the way from one to the other."""
+
+    hot: float
+    cold: float
+    is_geometric: bool = False  # as in dwave-samplers, which a given range follows
+
+    @classmethod
+    def given(cls, beta_range: ArrayLike) -> Self:
+        betas = check_finite("beta_range", beta_range)
+        if betas.shape != (2,) or betas.min() <= 0:
+            raise ValueError(f"beta_range must be two numbers above 0, not {beta_range!r}")
+        return cls(float(betas[0]), float(betas[1]), is_geometric=True)
+
+    @classmethod
+    def for_costs(cls, costs: Array) -> Self:
+        """`costs` are the rises in energy for flipping each unit of some local minima."""
+        costs = np.sort(costs[costs > 1e-9 * costs.max()])
+        if not len(costs):  # Every state is as low as any other.
+            return cls(1.0, 1.0)
+        costs = costs[:: len(costs) // _MOST_COSTS + 1]
+        hot = _HOT_COST / np.quantile(costs, 0.9)
+
+        def excess(log_beta: float) -> float:
+            return float(np.exp(-np.exp(log_beta) * costs).mean() - _COLD_RATE)
+
+        cold = np.exp(brentq(excess, np.log(hot), np.log(50 / costs[0]), xtol=1e-3))
+        return cls(float(hot), float(cold))
+
+    def at(self, shares: Array) -> Array:
+        """The betas at these shares of the way."""
+        if self.is_geometric:
+            return self.hot * (self.cold / self.hot) ** shares
+        return self.hot * (1 - shares + shares * (self.hot / self.cold) ** _POWER) ** (-1 / _POWER)

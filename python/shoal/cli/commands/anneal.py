@@ -1,0 +1,110 @@
+"""shoal anneal"""
+
+import sys
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from shoal.cli.options import JsonOption, OutputOption, SeedOption, ThreadsOption
+from shoal.cli.output import (
+    Exact,
+    check_csv,
+    check_outputs,
+    hint,
+    is_verbose,
+    report,
+    write_columns,
+)
+
+if TYPE_CHECKING:
+    from shoal import BoltzmannMachine
+    from shoal.boltzmann.annealing.search import Annealed
+    from shoal.tables.files.edges import Edges
+
+Format = StrEnum("Format", ["gset", "qubo", "ising"])
+
+
+def anneal(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="Lines of 'i j weight'; - is standard input.")
+    ],
+    file_format: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="By default, the header tells."),
+    ] = None,
+    reads: Annotated[int, typer.Option(min=1, help="Chains to cool.")] = 64,
+    sweeps: Annotated[int, typer.Option(min=0, help="Sweeps of each.")] = 1000,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Goes on searching for this long.")
+    ] = None,
+    output: OutputOption = None,
+    as_json: JsonOption = False,
+    seed: SeedOption = 0,
+    threads: ThreadsOption = None,
+) -> None:
+    """Find a large cut of a graph in Gset's form, or a low energy of a QUBO.
+
+    -o writes the best state as CSV. After Ctrl-C, the best so far is still reported and written.
+
+    Example: shoal anneal G22.txt --time-limit 10 -o sides.csv
+    """
+    check_csv(output)
+    check_outputs([output], [file])
+    import numpy as np
+
+    from shoal.boltzmann.annealing.search import AnnealingInterrupted
+    from shoal.tables.files.edges import read_edges
+
+    edges = read_edges(file, file_format and str(file_format))
+    was_interrupted = False
+    try:
+        found = _machine(edges).anneal(
+            reads,
+            n_sweeps=sweeps,
+            time_limit=time_limit,
+            verbose=is_verbose(),
+            random_state=seed,
+            n_threads=threads,
+        )
+    except AnnealingInterrupted as interruption:
+        found, was_interrupted = interruption.result, True
+    best, facts = found.states[0], _facts(edges, found)
+    if output:
+        nodes = np.arange(edges.n_nodes) + edges.first_number
+        write_columns(output, [("node", nodes), ("value", best)], False)
+    if as_json:
+        facts["state"] = best
+    elif not output:
+        on, off = "10" if edges.kind == "qubo" else "+-"
+        facts["state"] = "".join(np.where(best > 0, on, off))
+    report(facts, as_json)
+    if was_interrupted:
+        print("Interrupted. That is the best state so far.", file=sys.stderr)
+        raise KeyboardInterrupt
+    if time_limit is None:
+        hint("--time-limit 10 searches for longer, and often finds better.")
+
+
+def _machine(edges: "Edges") -> "BoltzmannMachine":
+    """Its energy is the file's. For a graph, that is the total weight less twice the cut."""
+    import numpy as np
+    from scipy import sparse
+
+    from shoal import BoltzmannMachine
+
+    is_pair, n = edges.first != edges.second, edges.n_nodes
+    places = edges.first[is_pair], edges.second[is_pair]
+    half = sparse.coo_array((-edges.weights[is_pair], places), (n, n))
+    biases = -np.bincount(edges.first[~is_pair], edges.weights[~is_pair], n)
+    return BoltzmannMachine(
+        half + half.T, biases, coding="binary" if edges.kind == "qubo" else "spin"
+    )
+
+
+def _facts(edges: "Edges", found: "Annealed") -> dict[str, Any]:
+    best = found.states[0]
+    facts: dict[str, Any] = {"format": edges.kind, "nodes": edges.n_nodes, "sweeps": found.n_sweeps}
+    if edges.kind == "gset":
+        facts["cut"] = Exact(edges.weights[best[edges.first] != best[edges.second]].sum())
+    return facts | {"energy": Exact(found.energies[0])}
