@@ -50,7 +50,8 @@ void bind_sparse(py::module_& module) {
   bind_for<SparseMachine>(module);
   py::class_<Annealer>(module, "Annealer", py::module_local())
       .def(py::init(&Annealer::of))
-      .def_property_readonly("chains_per_batch", &Annealer::chains_per_batch)
+      .def_readonly("chains_per_batch", &Annealer::chains_per_batch)
+      .def_readonly("is_rounded", &Annealer::is_rounded)
       .def("start", &Annealer::start)
       .def("states", &Annealer::states)
       .def("sweep",

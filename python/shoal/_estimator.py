@@ -69,9 +69,13 @@ class Estimator(BaseEstimator, Generic[Result]):
     def from_state(cls, state: State) -> Self:
         """The model that `to_state` describes. The state must be of the present format."""
         model = cls(**state["settings"])
-        result: Any = cls._result_type.from_state(state["fitted"])
+        result = cls._result_from_state(state["fitted"])
         model.__dict__.update(state["notes"])
         return model._adopt(result)
+
+    @classmethod
+    def _result_from_state(cls, state: State) -> Any:
+        return cls._result_type.from_state(state)
 
     def _plain_settings(self) -> Arguments:
         settings = self.get_params()

@@ -35,11 +35,14 @@ def test_the_ground_state_of_enumeration_is_found(coding, values):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize(("values", "width"), [([1, -1, 2], 64), (None, 16)])
-def test_sweeps_at_one_temperature_keep_its_distribution(values, width):
+@pytest.mark.parametrize(
+    ("values", "may_round", "width"),
+    [([1, -1, 2], True, 64), ([1, -0.99], False, 32), (None, True, 32), (None, False, 16)],
+)
+def test_sweeps_at_one_temperature_keep_its_distribution(values, may_round, width):
     weights = random_weights(12, 4, values)
     machine = BoltzmannMachine(weights, np.ones(12), coding="spin")
-    annealer = core.Annealer(kernel_machine(machine), 0)
+    annealer = core.Annealer(kernel_machine(machine), may_round, 0)
     annealer.start(np.random.default_rng(0).integers(2, size=(2000, 12), dtype=np.uint8))
     annealer.sweep(np.full(60, 0.4), 2)
     expected = BoltzmannMachine(weights, np.ones(12), coding="spin", temperature=2.5).moments()

@@ -188,6 +188,12 @@ def test_the_ordinal_model(client, method, l1, missing):
     assert model.bootstrap(*lazy(answers), 5).resamples.shape == (5, 3)
 
 
+def test_a_blend_of_label_sets(client):
+    labels = np.column_stack([X[:, 0] > 0.5, abs(X[:, 1] - 0.5) > 0.25, X[:, 0] + X[:, 2] > 1])
+    model = ShoalClassifier().fit(*lazy(X, labels, chunks=(700, 500)))
+    assert model.score(*lazy(X, labels)) == model.score(X, labels) > 0.8
+
+
 def test_rows_that_do_not_match_are_refused(client):
     with pytest.raises(ValueError, match="y has 1,199"):
         FourierRegressor().fit(*lazy(X), y[1:])

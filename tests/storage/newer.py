@@ -14,8 +14,9 @@ from scipy import sparse
 
 import shoal
 from shoal import AdditiveClassifier, AdditiveRegressor, ShoalClassifier, ShoalRegressor
+from shoal.ensemble.recipe import Style
 from storage import pinned
-from storage.tables import AMOUNT, CLASSES, MIXED, STEPS
+from storage.tables import AMOUNT, CLASSES, LABELS, MIXED, STEPS
 
 FOLDER = Path(__file__).with_name("added")
 TABLE = MIXED.assign(when=np.datetime64("2024-01-01") + 9 * STEPS)
@@ -29,6 +30,7 @@ def tiny(model, y):
     """With small networks, so that the file is small."""
     with (
         mock.patch("shoal.ensemble.recipe._WIDTHS", (16, 16)),
+        mock.patch("shoal.ensemble.labels.fitting.LABELS", Style(500, 0.1)),
         mock.patch("shoal.ensemble.fitting._SMALL_TABLE", 0),
         mock.patch("shoal.ensemble.fitting._USUAL_MEMBERS", 2),
     ):
@@ -54,6 +56,7 @@ FITS = {
     "sparse_machine": lambda: shoal.BoltzmannMachine(
         sparse.diags_array([[1, -2.5]] * 2, offsets=[1, -1]), coding="spin", offset=2, labels="abc"
     ),
+    "blend_labels": lambda: tiny(ShoalClassifier(), LABELS),
     "blend_classes": lambda: tiny(ShoalClassifier(), CLASSES),
     "blend_amounts": lambda: tiny(ShoalRegressor(loss="gamma"), COUNTS + 0.5),
 }
@@ -62,7 +65,7 @@ FITS = {
 def record(model):
     if isinstance(model, shoal.BoltzmannMachine):
         return pinned.plain([model.weights.data, model.labels, model.energy([1, 1, 1])])
-    rows = (SCALES if hasattr(model, "couplings_") else TABLE)[list(model.feature_names_in_)][:12]
+    rows = (SCALES if hasattr(model, "levels_") else TABLE)[list(model.feature_names_in_)][:12]
     if isinstance(model, shoal.IsingModel):
         rows = rows > 2
     found = {"answers": pinned.answers(model, rows), "attributes": pinned.attributes(model)}

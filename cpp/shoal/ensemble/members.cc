@@ -52,11 +52,22 @@ class Trainer {
     for (size_t first = 0; first < batch.size(); first += kTileRows) {
       const auto rows = batch.subspan(first, std::min<size_t>(kTileRows, batch.size() - first));
       pass_.forward(examples_.positions, rows, {recipe_.dropout, mix<uint32_t>(seed + first)});
+      const auto* sets = std::get_if<const LabelSets*>(&examples_.loss);
+      if (sets) {
+        const auto targets_of = [&](Index r) {
+          return examples_.targets.data() + rows[r] * (*sets)->n_targets();
+        };
+        (*sets)->differentiate(pass_.outputs(0), std::ssize(rows), targets_of);
+      }
       for (size_t r = 0; r < rows.size(); ++r) {
         const float weight = examples_.weights[rows[r]] / static_cast<float>(batch.size());
         float* outputs = pass_.outputs(r);
-        differentiate(examples_.loss, examples_.targets[rows[r]], weight, recipe_.smoothing,
-                      shape_.n_outputs, outputs);
+        if (sets) {
+          Values::Map(outputs, shape_.n_outputs) *= weight;
+        } else {
+          differentiate(*std::get<const Loss*>(examples_.loss), examples_.targets[rows[r]], weight,
+                        recipe_.smoothing, shape_.n_outputs, outputs);
+        }
         std::fill(outputs + shape_.n_outputs, outputs + shape_.layers.back().width, 0.0f);
       }
       pass_.backward(gradient_.data());
@@ -110,6 +121,7 @@ class Trainer {
 
 void check(const Shape& shape, const Recipe& recipe, const Examples& examples, const Steps& steps) {
   const Index n_rows = examples.positions.rows();
+  const auto* sets = std::get_if<const LabelSets*>(&examples.loss);
   const Index n_parameters = shape.size + (recipe.waves.cols() - shape.n_nodes) * shape.curve_width;
   require(recipe.waves.rows() == shape.n_nodes && recipe.waves.cols() > 0 &&
               recipe.base.rows() == shape.n_nodes && recipe.base.cols() == shape.curve_width,
@@ -117,14 +129,17 @@ void check(const Shape& shape, const Recipe& recipe, const Examples& examples, c
   require(recipe.speeds.size() == n_parameters && recipe.decays.size() == n_parameters,
           "each parameter needs a speed and a decay");
   require(recipe.dropout >= 0 && recipe.dropout < 1, "the dropout must be under 1");
-  require(examples.positions.cols() == shape.n_slots() && examples.targets.size() == n_rows &&
+  require(examples.positions.cols() == shape.n_slots() &&
+              examples.targets.size() == n_rows * (sets ? (*sets)->n_targets() : 1) &&
               examples.weights.size() == n_rows,
           "each row needs its positions, a target and a weight");
   require(recipe.batch_size > 0 && steps.rows.cols() == steps.rates.size() * recipe.batch_size &&
               steps.seeds.size() == steps.rows.rows(),
           "each step needs a batch, and each member a seed");
   require((steps.rows.array() >= 0 && steps.rows.array() < n_rows).all(), "no such row");
-  if (examples.loss.kind == Loss::Kind::kCrossEntropy) {
+  if (sets) {
+    require(shape.n_outputs == (*sets)->n_labels(), "each label needs an output");
+  } else if (std::get<const Loss*>(examples.loss)->kind == Loss::Kind::kCrossEntropy) {
     const auto classes = examples.targets.array();
     require((classes >= 0 && classes < std::max<Index>(shape.n_outputs, 2)).all(), "no such class");
   } else {

@@ -5,6 +5,9 @@
 // std::invalid_argument.
 #pragma once
 
+#include <variant>
+
+#include "shoal/ensemble/label_sets.h"
 #include "shoal/ensemble/member.h"
 #include "shoal/losses.h"
 #include "shoal/parallel.h"
@@ -17,9 +20,11 @@ Matrix<float> predict(const Shape& shape, MatrixView<float> weights, MatrixView<
 
 struct Examples {
   MatrixView<float> positions;  // rows by slots
-  VectorView<float> targets;    // numbers or classes. Two classes have one output, their log odds.
-  VectorView<float> weights;    // of the rows' losses
-  const Loss& loss;
+  // Numbers or classes, where two classes have one output, their log odds. Label sets have several
+  // targets for each row, end to end.
+  VectorView<float> targets;
+  VectorView<float> weights;  // of the rows' losses
+  std::variant<const Loss*, const LabelSets*> loss;
 };
 
 // What stays the same throughout training.

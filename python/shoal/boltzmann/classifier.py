@@ -1,13 +1,12 @@
 """The scikit-learn estimator on a Boltzmann machine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from shoal._checks import Arguments, Array, Seed
@@ -23,9 +22,8 @@ from shoal.boltzmann.preparing import Prepared, prepare
 from shoal.optimize.history import Callback, Course
 from shoal.optimize.journal import CheckpointLike, checkpointing
 from shoal.rows.base import Block, Rows, all_parts
-from shoal.rows.opening import answer, open_rows, scored_rows
-from shoal.tables.frames import TableLike, is_lazy
-from shoal.tables.targets import as_array, spelt_as_classes
+from shoal.rows.opening import open_rows
+from shoal.tables.targets import as_array
 
 
 class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
@@ -127,7 +125,7 @@ class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
         with single_threaded_blas():
             prepared = prepare(
                 open_rows(X, y, sample_weight, extra=hidden_values, n_threads=self.n_threads),
-                settings,
+                settings.hidden if settings.is_separated else None,
             )
             labels = prepared.labels
             with checkpointing(
@@ -145,50 +143,19 @@ class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
         `known` is a matrix like y, with NaN for each label that is to be predicted from the rest.
         One row may serve for all. A DataFrame, a Series or a dict is read by the labels' names.
         """
-        values = self._fitted.labels.values
-        empty = np.empty((0, *values.shape[:-1]), values.dtype)
-        return self._answer(self._fitted.predict, X, known, empty)
+        return self._fitted.predict(X, known, self.n_threads)
 
     def predict_proba(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
         """Each class's probability, or each label's of being on. `known` is as in `predict`."""
-        empty = np.empty((0, len(self._fitted.labels.values)))
-        return self._answer(self._fitted.predict_proba, X, known, empty)
+        return self._fitted.predict_proba(X, known, self.n_threads)
 
     def label_set_proba(self, X: ArrayLike, y: ArrayLike) -> Array:
         """The probability of each row's whole label set in y. A label that is NaN may be either."""
-        return self._answer(
-            self._fitted.label_set_proba, X, np.nan if y is None else y, np.empty(0)
-        )
+        return self._fitted.label_set_proba(X, y, self.n_threads)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose class, or whole set of labels, is predicted right."""
-        fitted = self._fitted
-        labels, source = fitted.labels, fitted.schema.source
-
-        def compare(block: Block) -> tuple[Array, Array]:
-            if not labels.is_matrix:
-                predicted = fitted.predict(block.having(y=None))
-                return spelt_as_classes(block.y, labels.values, source), predicted
-            modes = fitted.ask(Posterior.modes, block.having(y=None), "y")
-            truth = labels.partial_spins("y", block.y, len(modes), source)
-            if not truth.all():
-                raise ValueError("y must give every label, to be scored")
-            return truth > 0, modes > 0
-
-        truth, predicted, weights = scored_rows(compare, X, y, sample_weight, self.n_threads)
-        if labels.is_matrix:
-            return float(np.average((truth == predicted).all(axis=1), weights=weights))
-        return float(accuracy_score(truth, predicted, sample_weight=weights))
-
-    def _answer(
-        self, function: Callable[[Block], Array], X: ArrayLike, labels: TableLike, empty: Array
-    ) -> Array:
-        """Labels for each row go with X's blocks. A single row of them goes to every block."""
-        if is_lazy(labels) or (np.ndim(labels) == 2 and np.shape(labels)[0] > 1):
-            return answer(function, X, labels, empty=empty, n_threads=self.n_threads)
-        return answer(
-            lambda block: function(block.having(y=labels)), X, empty=empty, n_threads=self.n_threads
-        )
+        return self._fitted.score(X, y, sample_weight, self.n_threads)
 
     def _plain_settings(self) -> Arguments:
         settings = super()._plain_settings()

@@ -1,7 +1,6 @@
 """A fitted `BoltzmannClassifier`, from the user's table to the probabilities of its outputs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,9 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from shoal._checks import Array, State
-from shoal._slices import slices
-from shoal._threads import single_threaded_blas
 from shoal._warnings import warn
+from shoal.boltzmann.answers import MachineAnswers
 from shoal.boltzmann.inputs import InputCoding
 from shoal.boltzmann.labels import LabelCoding
 from shoal.boltzmann.learning.task import Penalties
@@ -19,18 +17,12 @@ from shoal.boltzmann.learning.weights import Layout, Weights
 from shoal.boltzmann.posterior import Posterior
 from shoal.boltzmann.states import state_numbers
 from shoal.optimize.history import Course
-from shoal.rows.base import Block
 from shoal.tables.frames import Matrix, TableLike, as_container, as_matrix
 from shoal.tables.schema import Schema
 
-# One of the methods of `Posterior`. It takes the fields and the known outputs.
-Question = Callable[[Posterior, Array, Array], Array]
-
 
 @dataclass(frozen=True)
-class FittedClassifier:
-    """The methods take a block whose X is the user's table, and whose y holds any known labels."""
-
+class FittedClassifier(MachineAnswers):
     schema: Schema
     labels: LabelCoding
     inputs: InputCoding
@@ -47,36 +39,6 @@ class FittedClassifier:
     course: Course
     # In format 1, `shoal fit` expanded the table, and the model counted the expanded columns.
     counts_expanded_columns: bool = False
-
-    def predict(self, block: Block) -> Array:
-        if not self.labels.is_matrix:
-            return self.labels.values[self.predict_proba(block).argmax(axis=1)]
-        return self.labels.labels(self.ask(Posterior.modes, block, "known") > 0)
-
-    def predict_proba(self, block: Block) -> Array:
-        question = Posterior.classes if self.labels.one_of_k else Posterior.marginals
-        chances = self.ask(question, block, "known")
-        if self.labels.is_matrix or self.labels.one_of_k:
-            return chances
-        if len(self.labels.values) == 1:
-            return np.ones_like(chances)
-        return np.hstack([1 - chances, chances])
-
-    def label_set_proba(self, block: Block) -> Array:
-        return self.ask(Posterior.probabilities, block, "y")
-
-    def ask(self, question: Question, block: Block, name: str) -> Array:
-        """`name` is what an error calls the known labels."""
-        expanded = self._expand(block.X)
-        n_rows = expanded.shape[0]
-        known = self.labels.partial_spins(name, block.y, n_rows, self.schema.source)
-        posterior = replace(self.posterior, n_threads=block.n_threads)
-        with single_threaded_blas():
-            answers = [
-                question(posterior, self._fields(expanded[rows]), known[rows])
-                for rows in slices(n_rows, 2**14)
-            ]
-        return np.concatenate(answers)
 
     def attributes(self) -> dict[str, object]:
         found = self.schema.attributes() | self.course.attributes()
@@ -174,20 +136,12 @@ class FittedClassifier:
         )
         return as_matrix(table) if is_expanded else self.schema.encode(table)
 
-    def _fields(self, expanded: Matrix) -> Array:
-        is_sparse = sparse.issparse(expanded)
-        if self.is_function:
-            inputs = self.inputs.apply(expanded.toarray() if is_sparse else expanded)
-            self._warn_of_new_rows(inputs)
-            return self.weights.fields(inputs)
-        weights = self.inputs.for_unshifted(self.weights) if is_sparse else self.weights
-        with np.errstate(all="ignore"):
-            fields = weights.fields(self.inputs.apply(expanded))
-        if not abs(fields).max() < 1e100:
-            raise ValueError(
-                "X holds values too far outside the range that the model was fitted on"
-            )
-        return fields
+    def _fields(self, expanded: Matrix, n_threads: int) -> Array:
+        if not self.is_function:
+            return self.inputs.fields(self.weights, expanded)
+        inputs = self.inputs.apply(expanded.toarray() if sparse.issparse(expanded) else expanded)
+        self._warn_of_new_rows(inputs)
+        return self.weights.fields(inputs)
 
     def _warn_of_new_rows(self, inputs: Array) -> None:
         """A function says nothing of the rows that its table lacked."""

@@ -40,6 +40,17 @@ class InputCoding:
             return sparse.csr_array(X @ sparse.diags_array(self.factors)).sorted_indices()
         return np.subtract(X, self.shifts, order="C") * self.factors
 
+    def fields(self, weights: Weights, X: Matrix) -> Array:
+        """For expanded rows. The weights are for shifted columns, even if X is sparse."""
+        with np.errstate(all="ignore"):
+            own = self.for_unshifted(weights) if sparse.issparse(X) else weights
+            fields = own.fields(self.apply(X))
+        if not abs(fields).max() < 1e100:
+            raise ValueError(
+                "X holds values too far outside the range that the model was fitted on"
+            )
+        return fields
+
     def for_unshifted(self, weights: Weights) -> Weights:
         """From weights for shifted columns to those that give the same fields without the shift."""
         return self._moved(weights, -1)

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from shoal._checks import Array
 from shoal._native import core
 from shoal._warnings import warn
+from shoal.boltzmann.favourites import Favourites, log_weights
 from shoal.boltzmann.learning.losses import one_hot_states
 from shoal.boltzmann.learning.phases import listed
 from shoal.boltzmann.learning.weights import Layout
@@ -15,7 +16,7 @@ from shoal.boltzmann.learning.weights import Layout
 # Two runs whose probabilities differ by more than this are repeated with more particles.
 MOST_DISAGREEMENT = 0.03
 _WIDTHS = (256, 2048, 16384)
-_BEAM = 128
+_BEAM, _QUICK_WIDTH = 128, 24
 # The most fields that one run's particles may hold, times the units that it must assign.
 _MOST_WORK = 2**28
 
@@ -29,6 +30,7 @@ class Posterior:
     most_exact_units: int
     is_cascade: bool  # whether one state, which mean field finds, holds all the probability
     n_threads: int = 1
+    favourites: Favourites | None = None  # only in a machine without hidden units
 
     def classes(self, fields: Array, known: Array) -> Array:
         """Each output's probability of being the one that is on. None may be known."""
@@ -48,9 +50,33 @@ class Posterior:
         return np.exp(np.minimum(logs, 0))
 
     def modes(self, fields: Array, known: Array) -> Array:
-        return self._run(fields, known, 1 if self.is_cascade else _BEAM, keep_heaviest=True)[2]
+        modes = self._run(fields, known, 1 if self.is_cascade else _BEAM, keep_heaviest=True)[2]
+        if not (favourites := self.favourites):
+            return modes
+        logs = favourites.log_weights(fields, self.couplings, known) + np.log1p(favourites.bonuses)
+        # If the plain mode is a favourite itself, it competes among them too.
+        own = np.einsum("rl,rl->r", modes, fields + modes @ self.couplings / 2)
+        is_beaten = logs.max(axis=1) > own
+        return np.where(is_beaten[:, None], favourites.sets[logs.argmax(axis=1)], modes)
+
+    def rough_log_chances(self, fields: Array, sets: Array) -> Array:
+        """Rows by sets, from one quick run. It takes no hidden units, and leaves out favourites."""
+        unknown = np.zeros(fields.shape, np.int8)
+        log_z = self._run(fields, unknown, _QUICK_WIDTH, keep_heaviest=False)[0]
+        return log_weights(fields, self.couplings, sets) - log_z[:, None]
 
     def _sums(self, fields: Array, known: Array, judged: slice = slice(1)) -> Array:
+        """Each row's log Z and then its marginals, with the favourites' extra weight."""
+        sums = self._pairwise_sums(fields, known, judged)
+        if not (favourites := self.favourites):
+            return sums
+        logs = favourites.log_weights(fields, self.couplings, known) - sums[:, :1]
+        extras = np.exp(np.minimum(logs, 0)) * favourites.bonuses
+        totals = 1 + extras.sum(axis=1, keepdims=True)
+        on = (sums[:, 1:] + extras @ (favourites.sets > 0)) / totals
+        return np.hstack([sums[:, :1] + np.log(totals), on])
+
+    def _pairwise_sums(self, fields: Array, known: Array, judged: slice) -> Array:
         """Each row's log Z and then its marginals. Two runs must agree on the `judged` columns."""
 
         def run(rows: Array, width: int, seed: int) -> Array:

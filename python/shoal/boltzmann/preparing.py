@@ -8,7 +8,6 @@ from scipy import sparse
 from shoal.boltzmann.fitting import MOST_TABLE_INPUTS, two_valued
 from shoal.boltzmann.inputs import InputCoding
 from shoal.boltzmann.labels import LabelCoding
-from shoal.boltzmann.learning.settings import Settings
 from shoal.boltzmann.separation import MOST_COLUMNS
 from shoal.boltzmann.truth_tables import as_bits, distinct_rows
 from shoal.rows import reading
@@ -25,22 +24,25 @@ class Prepared:
     examples: Rows
 
 
-def prepare(rows: Rows, settings: Settings) -> Prepared:
-    """The blocks' `extra` holds the hidden units' values, if the user has fixed them."""
+def prepare(rows: Rows, separation: object = None) -> Prepared:
+    """The blocks' `extra` holds the hidden units' values, if the user has fixed them.
+
+    `separation` names the method that will choose those values, if one will.
+    """
     # Categories that are numbers have an order, which a machine with few hidden units needs.
     schema = reading.learn_columns(rows, prefer_numbers=True)
     labels, rows = LabelCoding.learn(reading.coded(rows, schema))
     schema, expanded, statistics = reading.learn_missing(rows.with_weight(), schema)
 
     n_inputs = len(schema.sources)
-    if settings.is_separated and n_inputs > MOST_COLUMNS:
-        raise ValueError(f"hidden={settings.hidden!r} takes at most {MOST_COLUMNS:,} columns")
-    may_be_function = settings.is_separated or n_inputs <= MOST_TABLE_INPUTS
+    if separation and n_inputs > MOST_COLUMNS:
+        raise ValueError(f"hidden={separation!r} takes at most {MOST_COLUMNS:,} columns")
+    may_be_function = bool(separation) or n_inputs <= MOST_TABLE_INPUTS
     uncoded = expanded.map(_with_units, labels, may_be_function)
     inputs = InputCoding.learn(uncoded, statistics.low, statistics.high)
     examples = uncoded.map(lambda block: block.having(X=inputs.apply(block.X)))
-    if settings.is_separated:
-        examples.sum(_check_separable, schema, settings.hidden)
+    if separation:
+        examples.sum(_check_separable, schema, separation)
     return Prepared(schema, labels, inputs, expanded, examples)
 
 

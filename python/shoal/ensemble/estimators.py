@@ -1,21 +1,29 @@
 """`ShoalClassifier` and `ShoalRegressor`."""
 
 from collections.abc import Iterator
-from typing import Self
+from contextlib import contextmanager
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
-from shoal._checks import Seed, check_random_state
+from shoal._checks import Array, Seed, State, check_random_state
 from shoal._progress import status
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal.additive.examples import read_examples
 from shoal.additive.predicting import LinkClassifier, LinkEstimator, LinkRegressor
 from shoal.additive.training.design import Run
+from shoal.boltzmann.preparing import prepare
 from shoal.ensemble.fitted import FittedBlend
 from shoal.ensemble.fitting import fit_blend
+from shoal.ensemble.labels.fitted import FittedLabels
+from shoal.ensemble.labels.fitting import fit_labels
+from shoal.exporting.plan import TablePlan
 from shoal.losses import CrossEntropy, Quantile, Squared
-from shoal.optimize.journal import CheckpointLike, checkpointing
+from shoal.optimize.journal import CheckpointLike, Journal, checkpointing
+from shoal.rows.base import Block, Rows
 from shoal.rows.opening import open_rows
 from shoal.rows.targets import ClassWeight
 
@@ -36,41 +44,37 @@ class ShoalEstimator(LinkEstimator[FittedBlend]):
         one network, and not by the mean of them all, so the true gap is usually a little wider.
         """
         fitted = self._fitted
-        losses = pd.Series(fitted.losses)
-        columns = {
-            "weight": [fitted.additive_share, 1 - fitted.additive_share, 1.0],
-            _METRICS.get(type(fitted.targets.loss), "deviance"): losses,
-            "excess": (losses - losses["blend"]) / (losses["blend"] or 1),
-        }
-        return pd.DataFrame(columns).rename_axis("part")
+        metric = _METRICS.get(type(fitted.targets.loss), "deviance")
+        return _summary(fitted.losses, fitted.additive_share, metric)
 
-    def _fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        exposure: ArrayLike | None,
-        checkpoint: CheckpointLike,
-    ) -> Self:
+    def _fit(self, rows: Rows, checkpoint: CheckpointLike) -> Self:
+        with single_threaded_blas():
+            examples = read_examples(rows, self._learn_targets)
+            with self._running(checkpoint, examples.rows) as (run, journal):
+                fitted = fit_blend(examples, run, journal)
+        return self._adopt(fitted)
+
+    @contextmanager
+    def _running(
+        self, checkpoint: CheckpointLike, rows: Rows
+    ) -> Iterator[tuple[Run, Journal | None]]:
+        """Opens the line of progress, and the checkpoint of a fit to these rows."""
         rng, n_threads = check_random_state(self.random_state), resolve_threads(self.n_threads)
 
         def data_forms() -> Iterator[object]:
-            yield examples.rows.contents(
-                lambda block: [block.X, block.y, block.weights, block.extra]
-            )
+            yield rows.contents(lambda block: [block.X, block.y, block.weights, block.extra])
 
-        with single_threaded_blas(), status("Shoal model", self.verbose) as show:
-            rows = open_rows(X, y, sample_weight, extra=exposure, n_threads=n_threads)
-            examples = read_examples(rows, self._learn_targets)
-            with checkpointing(checkpoint, self.get_params(), data_forms, rng) as journal:
+        with (
+            status("Shoal model", self.verbose) as show,
+            checkpointing(checkpoint, self.get_params(), data_forms, rng) as journal,
+        ):
 
-                def report(text: str) -> None:
-                    show(text)
-                    if journal and journal.is_interrupted:
-                        journal.pause()
+            def report(text: str) -> None:
+                show(text)
+                if journal and journal.is_interrupted:
+                    journal.pause()
 
-                fitted = fit_blend(examples, Run(rng, n_threads, report), journal)
-        return self._adopt(fitted)
+            yield Run(rng, n_threads, report), journal
 
 
 class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
@@ -79,6 +83,9 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
     It takes a raw table, with numbers, categories, dates and missing values, and needs no tuning.
     The blend is weighed, and its probabilities are calibrated, on rows that each part had not seen.
 
+    Given a matrix of labels, it predicts whole sets of them. A Boltzmann machine then couples the
+    labels, and its fields are a blend of linear ones and the networks'.
+
     Args:
         class_weight: "balanced", or a weight for each class.
         verbose: whether to show a line of progress.
@@ -86,9 +93,10 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
         n_threads: by default, every core. The result does not depend on it.
 
     Attributes:
-        classes_: the classes, in order.
+        classes_: the classes in order, or for a matrix of labels, each one's values for off and on.
         additive_: the readable part, which is a whole `AdditiveClassifier`.
         additive_share_: its weight in the blend, from 0 to 1.
+        couplings_, linear_share_: for label sets, in place of those two. The first is for -1/+1.
 
     Example:
         >>> model = ShoalClassifier().fit(X, y)
@@ -118,8 +126,87 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
         *,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """`checkpoint` names a file in which progress is kept, and from which it is resumed."""
-        return self._fit(X, y, sample_weight, None, checkpoint)
+        """y holds classes, or is a matrix of two-valued labels, for which X may also be sparse.
+
+        `checkpoint` names a file in which progress is kept, and from which it is resumed.
+        """
+        rows = open_rows(X, y, sample_weight, n_threads=self.n_threads)
+        if not rows.sum(_has_label_matrix, join=max):
+            return self._fit(rows, checkpoint)
+        if self.class_weight is not None:
+            raise ValueError("class_weight is for classes. For label sets, give a sample_weight.")
+        with single_threaded_blas():
+            prepared = prepare(rows)
+            with self._running(checkpoint, prepared.expanded) as (run, journal):
+                fitted: Any = fit_labels(prepared, run, journal)
+        return self._adopt(fitted)
+
+    def predict(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
+        """The likeliest class, or the likeliest whole set of labels, which may be a new one.
+
+        `known` is a matrix like y, with NaN for each label that is to be predicted from the rest.
+        One row may serve for all. A DataFrame, a Series or a dict is read by the labels' names.
+        """
+        if machine := self._machine("known", known is not None):
+            return machine.predict(X, known, self.n_threads)
+        return super().predict(X)
+
+    def predict_proba(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
+        """Each class's probability, or each label's of being on. `known` is as in `predict`."""
+        if machine := self._machine("known", known is not None):
+            return machine.predict_proba(X, known, self.n_threads)
+        return super().predict_proba(X)
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """The log odds of the second class or of each label, or else each class's score."""
+        if not self._machine():
+            return super().decision_function(X)
+        chances = self.predict_proba(X).clip(1e-15, 1 - 1e-15)
+        return np.log(chances) - np.log1p(-chances)
+
+    def label_set_proba(self, X: ArrayLike, y: ArrayLike) -> Array:
+        """The probability of each row's whole label set in y. A label that is NaN may be either."""
+        machine = self._machine("label_set_proba", is_needed=True)
+        assert machine
+        return machine.label_set_proba(X, y, self.n_threads)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose class, or whole set of labels, is predicted right."""
+        if machine := self._machine():
+            return machine.score(X, y, sample_weight, self.n_threads)
+        return super().score(X, y, sample_weight)
+
+    def summary(self) -> pd.DataFrame:
+        """As `ShoalRegressor.summary`. For label sets, the first part is the linear one."""
+        if machine := self._machine():
+            return _summary(machine.losses, machine.linear_share, "composite log loss")
+        return super().summary()
+
+    def to_plan(self) -> TablePlan:
+        """The description from which `shoal.export` writes each format."""
+        if self._machine():
+            raise ValueError("a model of label sets cannot be exported. Use shoal.save.")
+        return super().to_plan()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    @classmethod
+    def _result_from_state(cls, state: State) -> Any:
+        return (FittedLabels if "label_values" in state else FittedBlend).from_state(state)
+
+    def _machine(self, purpose: str = "", is_needed: bool = False) -> FittedLabels | None:
+        """The fit's result, if it was to label sets."""
+        fitted: object = self._fitted
+        if isinstance(fitted, FittedLabels):
+            return fitted
+        if is_needed:
+            raise ValueError(
+                f"{purpose} is for a model fitted to a matrix of labels, not to classes"
+            )
+        return None
 
 
 class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator):
@@ -160,4 +247,20 @@ class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator):
         checkpoint: CheckpointLike = None,
     ) -> Self:
         """With an `exposure`, y is each row's total over it. `checkpoint` keeps the progress."""
-        return self._fit(X, y, sample_weight, exposure, checkpoint)
+        rows = open_rows(X, y, sample_weight, extra=exposure, n_threads=self.n_threads)
+        return self._fit(rows, checkpoint)
+
+
+def _has_label_matrix(block: Block) -> bool:
+    shape: tuple[int, ...] = getattr(block.y, "shape", ())
+    return len(shape) == 2 and shape[1] > 1
+
+
+def _summary(held_out: dict[str, float], first_share: float, metric: str) -> pd.DataFrame:
+    losses = pd.Series(held_out)
+    columns = {
+        "weight": [first_share, 1 - first_share, 1.0],
+        metric: losses,
+        "excess": (losses - losses["blend"]) / (losses["blend"] or 1),
+    }
+    return pd.DataFrame(columns).rename_axis("part")

@@ -16,7 +16,7 @@ from shoal.additive.training.objective import row_losses, row_weights
 from shoal.additive.training.scatter import learn_scatter
 from shoal.additive.training.units import in_users_units, link_scale
 from shoal.ensemble.fitted import FittedBlend
-from shoal.ensemble.recipe import Recipe
+from shoal.ensemble.recipe import CLASSES, NUMBERS, Recipe, columns_to_read
 from shoal.ensemble.training import train_members
 from shoal.losses import Link, Loss, Quantile, Squared
 from shoal.optimize.journal import Journal
@@ -48,12 +48,15 @@ def fit_blend(examples: Examples, run: Run, journal: Journal | None) -> FittedBl
 
     intercept = additive.first_intercept(folds.held, loss, len(terms.intercept))
     importances = _importances_of_scales(solution, terms.importances())
-    recipe = Recipe.of(solution.scales, importances, intercept, has_classes, n_rows)
+    read = sorted(columns_to_read(solution.scales, importances, n_rows))
+    scales = [solution.scales[place] for place in read]
     del solution
-    if recipe is None or total_weight < _FEWEST_ROWS or len(set(folds.of_held)) < n_members:
+    if not read or total_weight < _FEWEST_ROWS or len(set(folds.of_held)) < n_members:
         alone = _held_out_loss(examples, folds.held, of_terms)
         return FittedBlend.of_terms_alone(terms, alone)
 
+    style = CLASSES if has_classes else NUMBERS
+    recipe = Recipe.of(scales, importances[read], intercept, style, n_rows)
     members, of_members = train_members(
         recipe, examples.rows, folds, loss, run=run, journal=journal
     )

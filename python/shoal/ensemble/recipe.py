@@ -21,10 +21,25 @@ _LEVELS_A_SLOT, _MOST_SLOTS_A_CATEGORY = 16, 3
 _ROWS_OF_A_RARE_LEVEL = 30
 _N_KNOTS, _N_WAVES, _WIDTHS = 48, 24, (96, 64)
 
-_USUAL_ROWS = 7500  # A table of this size gets the steps below, in batches of 64 rows.
-_STEPS_FOR_CLASSES, _STEPS_FOR_NUMBERS = 850, 1300
-_RATE, _WARM_UP_STEPS, _STEADY_SHARE = 0.014, 30, 0.5
+_USUAL_ROWS = 7500  # A table of this size gets its style's steps, in batches of 64 rows.
+_WARM_UP_STEPS, _STEADY_SHARE = 30, 0.5
 _MOMENTUM, _SQUARE_DECAY, _AVERAGE_DECAY = 0.9, 0.98, 0.95
+
+
+@dataclass(frozen=True)
+class Style:
+    """What differs between the kinds of target."""
+
+    n_usual_steps: int  # for a table of the usual size
+    dropout: float
+    widths: tuple[int, ...] | None = None  # if not the usual ones
+    rate: float = 0.014  # AdamW's highest
+    decay: float = 0.04  # of the weights, for a rate of 1
+    noise: float = 0.0  # on each number's place on its scale, which runs from 0 to 1
+
+
+CLASSES, NUMBERS = Style(850, 0.07), Style(1300, 0.015)
+LABELS = Style(500, 0.35, widths=(128,), rate=0.005, decay=1.0, noise=0.05)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +54,7 @@ class Recipe:
     gains: Array  # each slot's starting gain
     level_counts: list[Array]  # for each category's slot, the rows that have each level
     intercept: Array  # the best constant outputs
-    has_classes: bool
+    style: Style
     n_rows: int
 
     @classmethod
@@ -48,14 +63,11 @@ class Recipe:
         scales: list[Scale],
         importances: Array,
         intercept: Array,
-        has_classes: bool,
+        style: Style,
         n_rows: int,
-    ) -> Self | None:
-        """None if no column varies. The scales' `importances` are the additive model's."""
-        chosen = _columns_to_read(scales, importances, n_rows)
-        chosen.sort(key=lambda place: (scales[place].places is None, place))
-        if not chosen:
-            return None
+    ) -> Self:
+        """The members read all these scales, of which there must be some."""
+        chosen = sorted(range(len(scales)), key=lambda place: scales[place].places is None)
         slots: list[Axis] = []
         base, relevance, level_counts = [], [], []
         for place in chosen:
@@ -73,7 +85,7 @@ class Recipe:
             slots += own
             relevance += [importances[place]] * len(own)
         gains = (np.array(relevance) / (np.mean(relevance) or 1) + 0.2) ** 0.3
-        architecture = Architecture(slots, _N_KNOTS + 1, _WIDTHS, len(intercept))
+        architecture = Architecture(slots, _N_KNOTS + 1, style.widths or _WIDTHS, len(intercept))
         gains /= np.sqrt(np.mean(gains**2))
         return cls(
             architecture,
@@ -81,7 +93,7 @@ class Recipe:
             gains,
             level_counts,
             intercept,
-            has_classes,
+            style,
             n_rows,
         )
 
@@ -93,7 +105,7 @@ class Recipe:
     def n_steps(self) -> int:
         """The rows that a member sees grow about as the root of the table's, but include all."""
         size = self.n_rows / _USUAL_ROWS
-        usual = _STEPS_FOR_CLASSES if self.has_classes else _STEPS_FOR_NUMBERS
+        usual = self.style.n_usual_steps
         n_seen = max(64 * usual * size ** (0.5 if size < 1 else 0.6), self.n_rows)
         return int(n_seen / self.batch_size)
 
@@ -102,7 +114,7 @@ class Recipe:
         corners = [0, min(_WARM_UP_STEPS, _STEADY_SHARE * n_steps), _STEADY_SHARE * n_steps]
         schedule = np.interp(steps, [*corners, n_steps + 1], [0, 1, 1, 0])
         corrections = np.sqrt(1 - _SQUARE_DECAY**steps) / (1 - _MOMENTUM**steps)
-        return (_RATE * schedule * corrections).astype(np.float32)
+        return (self.style.rate * schedule * corrections).astype(np.float32)
 
     def start(self, rng: np.random.Generator) -> Array:
         """One member's first parameters."""
@@ -136,7 +148,7 @@ class Recipe:
     def kernel(self) -> object:
         speeds, decays = (self.architecture.zeros(_N_WAVES + 1) for _ in range(2))
         fast, fading = (self.architecture.parts(each, _N_WAVES + 1) for each in (speeds, decays))
-        speeds[:], decays[:] = 1, 0.04
+        speeds[:], decays[:] = 1, self.style.decay
         fast.curves[:] = _frequencies()[:, None] ** -1.1
         fast.gains[:], fading.gains[:] = 9, 0
         for number, ((matrix, biases), (_, of_biases)) in enumerate(
@@ -144,7 +156,6 @@ class Recipe:
         ):
             matrix[:] = 0.5 if number else 1
             biases[:], of_biases[:] = 3, 0
-        dropout = 0.07 if self.has_classes else 0.015
         return core.MemberRecipe(
             _waves(),
             self._base_curves(),
@@ -154,9 +165,16 @@ class Recipe:
             _MOMENTUM,
             _SQUARE_DECAY,
             _AVERAGE_DECAY,
-            dropout,
+            self.style.dropout,
             self._smoothing(),
         )
+
+    def jittered(self, positions: Array, rng: np.random.Generator) -> Array:
+        """With the style's noise, which needs every slot to hold a number that is not missing."""
+        if not self.style.noise:
+            return positions
+        noise = rng.standard_normal(positions.shape, np.float32) * (self.style.noise * _N_KNOTS)
+        return np.clip(positions + noise, 0, _N_KNOTS - 1)
 
     def members(self, parameters: Array) -> Members:
         """Those with these rows of parameters."""
@@ -178,7 +196,7 @@ class Recipe:
         return curves
 
 
-def _columns_to_read(scales: list[Scale], importances: Array, n_rows: int) -> list[int]:
+def columns_to_read(scales: list[Scale], importances: Array, n_rows: int) -> list[int]:
     """All that vary, unless they are too many. Then only those that clearly matter are read.
 
     The importances have seen the held rows, so a column chosen for its noise would flatter them.

@@ -4,6 +4,7 @@ On a cluster, a stage visits the blocks in turn, and carries the members from on
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from shoal.additive.training.folds import Folds
 from shoal.additive.training.objective import row_losses, row_weights
 from shoal.ensemble.members import Members
 from shoal.ensemble.recipe import Recipe
+from shoal.ensemble.set_loss import SetLoss
 from shoal.losses import Loss
 from shoal.optimize.journal import Journal, RunState
 from shoal.rows.base import Block, Rows
@@ -28,7 +30,7 @@ _PARAMETERS, _AVERAGE, _N_STATE_ROWS = 0, 3, 4
 @dataclass(frozen=True)
 class _Stage:
     recipe: Recipe
-    loss: Loss
+    loss: Loss | SetLoss
     number: int
     steps_a_row: float  # in one stage
     n_steps: int  # in all the stages
@@ -47,7 +49,7 @@ def train_members(
     recipe: Recipe,
     rows: Rows,
     folds: Folds,
-    loss: Loss,
+    loss: Loss | SetLoss,
     *,
     run: Run,
     journal: Journal | None,
@@ -79,7 +81,8 @@ def train_members(
         progress = rows.fold(_train_on_block, progress, stage)
         averages = progress.state[:, _AVERAGE].copy()
         outputs = _held_outputs(recipe.members(averages), held_positions, folds, run.n_threads)
-        score = row_weights(folds.held) @ row_losses(loss, folds.held.y, outputs)
+        losses = loss.values if isinstance(loss, SetLoss) else partial(row_losses, loss)
+        score = row_weights(folds.held) @ losses(folds.held.y, outputs)
         scores.append(float(np.nan_to_num(score, nan=np.inf, posinf=np.inf)))
         # The members' mean overfits later than each one does, so one stage past the best is kept.
         if len(scores) <= np.argmin(scores) + 2 and scores[-1] < np.inf:
@@ -131,7 +134,7 @@ def _train_on_block(block: Block, progress: _Progress, stage: _Stage) -> _Progre
         core.train_members(
             recipe.architecture.kernel(),
             block.cached("recipe", recipe.kernel),
-            block.X,
+            recipe.jittered(block.X, rng),
             block.y,
             block.weights,
             stage.loss.kernel(),

@@ -1,6 +1,7 @@
 #include "shoal/boltzmann/sparse/annealer.h"
 
 #include <bit>
+#include <limits>
 
 #include "shoal/boltzmann/sparse/lanes.h"
 #include "shoal/random.h"
@@ -8,12 +9,13 @@
 namespace shoal::boltzmann {
 namespace {
 
-constexpr int kNoiseBits = 11, kNoiseSize = 1 << kNoiseBits, kMostSteps = 127;
+constexpr int kNoiseBits = 11, kNoiseSize = 1 << kNoiseBits;
 
 template <class T>
 class LaneAnnealer final : public Annealer {
   using Own = Lanes<T>;
   using Line = typename Own::Line;
+  static constexpr float kHighestAllowance = Own::kAreWhole ? std::numeric_limits<T>::max() : 0;
   // The table goes on past its end with its own start, so that a line can be read from anywhere.
   using Noise = std::array<float, kNoiseSize + Own::kChains>;
 
@@ -23,15 +25,16 @@ class LaneAnnealer final : public Annealer {
   };
 
  public:
-  LaneAnnealer(const SparseMachine& machine, double step, uint64_t seed)
-      : order_(by_degree(machine)),
+  LaneAnnealer(const SparseMachine& machine, double step, bool has_rounded, uint64_t seed)
+      : Annealer(Own::kChains, has_rounded),
+        order_(by_degree(machine)),
         graph_(machine, step, order_),
         step_(step),
         cycles_(machine.cycles_per_sweep() + 1000),
         seed_(seed) {
     for (const uint32_t unit : order_) {
       const double field = machine.fields(0, unit) / step;
-      fields_.push_back(Own::kAreBytes ? static_cast<T>(std::lrint(field))
+      fields_.push_back(Own::kAreWhole ? static_cast<T>(std::lrint(field))
                                        : static_cast<T>(Own::narrow(field)));
     }
     auto random = random_stream(seed, n_streams_++);
@@ -42,8 +45,6 @@ class LaneAnnealer final : public Annealer {
     }
     std::copy_n(noise_.begin(), Own::kChains, noise_.begin() + kNoiseSize);
   }
-
-  Index chains_per_batch() const override { return Own::kChains; }
 
   void start(MatrixView<uint8_t> states) override {
     require(states.cols() == std::ssize(order_), "states must have one column for each unit");
@@ -114,10 +115,10 @@ class LaneAnnealer final : public Annealer {
     if (std::isinf(beta)) return void(std::fill_n(allowances, noise_.size(), 0));
     const float scale = static_cast<float>(std::clamp(1 / (beta * step_), 1e-30, 1e30));
     const auto allowance = [&](float noise) {
-      if constexpr (!Own::kAreBytes) return noise * scale;
+      if constexpr (!Own::kAreWhole) return noise * scale;
       // Capping the float's bits, and not its value, lets the loop be vectorised.
       const int32_t bits = std::min(std::bit_cast<int32_t>(noise * scale),
-                                    std::bit_cast<int32_t>(kMostSteps - 1.0f));
+                                    std::bit_cast<int32_t>(kHighestAllowance - 1));
       return std::bit_cast<float>(bits) + 1;
     };
     for (size_t k = 0; k < noise_.size(); ++k) allowances[k] = static_cast<T>(allowance(noise_[k]));
@@ -175,15 +176,31 @@ double widest_field(const SparseMachine& machine) {
   return widest;
 }
 
+// Whether at most one coupling in fifty would be lost, or nearly so, by rounding to this step.
+bool can_be_rounded(const SparseMachine& machine, double step) {
+  const auto is_tiny = [&](const auto& edge) { return std::abs(edge.coupling) < 2 * step; };
+  return 50 * std::ranges::count_if(machine.edges, is_tiny) < std::ssize(machine.edges);
+}
+
 }  // namespace
 
-std::unique_ptr<Annealer> Annealer::of(const SparseMachine& machine, uint64_t seed) {
+std::unique_ptr<Annealer> Annealer::of(const SparseMachine& machine, bool may_round,
+                                       uint64_t seed) {
   require(machine.n_patterns() == 1, "an annealer takes one pattern");
-  const double step = machine.common_step(true, 2 * kMostSteps), widest = widest_field(machine);
+  const double step = machine.common_step(true, 2 * INT16_MAX), widest = widest_field(machine);
   // The widest flip must still be possible when hot, so it stays under the highest allowance.
-  if (widest < (kMostSteps - 0.5) * step)
-    return std::make_unique<LaneAnnealer<int8_t>>(machine, step, seed);
-  return std::make_unique<LaneAnnealer<float>>(machine, widest, seed);
+  if (widest < (INT8_MAX - 0.5) * step)
+    return std::make_unique<LaneAnnealer<int8_t>>(machine, step, false, seed);
+  if (widest < (INT16_MAX - 0.5) * step)
+    return std::make_unique<LaneAnnealer<int16_t>>(machine, step, false, seed);
+  // Each rounded term may add half a step to a field.
+  Index n_steps = INT16_MAX - 1;
+  for (Index i = 0; i < machine.n_units(); ++i)
+    n_steps = std::min(n_steps, INT16_MAX - 2 - std::ssize(machine.edges_of(i)) / 2);
+  if (may_round && n_steps > 0 && can_be_rounded(machine, widest / n_steps)) {
+    return std::make_unique<LaneAnnealer<int16_t>>(machine, widest / n_steps, true, seed);
+  }
+  return std::make_unique<LaneAnnealer<float>>(machine, widest, false, seed);
 }
 
 }  // namespace shoal::boltzmann

@@ -15,12 +15,14 @@ namespace shoal::boltzmann {
 
 class Annealer {
  public:
-  // Byte lanes are used if every unit's field is a whole number of steps, under 127 in size. The
-  // machine must have one pattern.
-  static std::unique_ptr<Annealer> of(const SparseMachine& machine, uint64_t seed);
+  // If every unit's field is a whole number of steps, the lanes are the narrowest integers that
+  // hold it. Otherwise they are floats, unless it `may_round` the couplings to 16 bits and loses
+  // few of them so. The machine must have one pattern.
+  static std::unique_ptr<Annealer> of(const SparseMachine& machine, bool may_round, uint64_t seed);
   virtual ~Annealer() = default;
 
-  virtual Index chains_per_batch() const = 0;
+  const Index chains_per_batch;
+  const bool is_rounded;
 
   // Replaces all the chains. `states` is chains by units, and not 0 where a unit is on.
   virtual void start(MatrixView<uint8_t> states) = 0;
@@ -34,6 +36,10 @@ class Annealer {
 
   // 0 or 1, as chains by units.
   virtual Matrix<uint8_t> states() const = 0;
+
+ protected:
+  Annealer(Index n_chains, bool has_rounded)
+      : chains_per_batch(n_chains), is_rounded(has_rounded) {}
 };
 
 }  // namespace shoal::boltzmann

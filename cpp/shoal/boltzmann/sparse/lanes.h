@@ -1,8 +1,8 @@
 // A batch of chains across the lanes: each unit's states in all of them fill one cache line.
 //
 // One row of neighbours then serves every chain, and an edge costs one load for each vector. With
-// float lanes a batch has 16 chains, and a state is 0 or 1. With byte lanes it has 64, and a state
-// is 0 or all ones, which masks a coupling that is a whole number of steps.
+// float lanes a batch has 16 chains, and a state is 0 or 1. With integer lanes it has 32 or 64, and
+// a state is 0 or all ones, which masks a coupling that is a whole number of steps.
 #pragma once
 
 #include <algorithm>
@@ -17,15 +17,19 @@ namespace shoal::boltzmann {
 
 template <class T>
 struct Lanes {
-  static constexpr bool kAreBytes = sizeof(T) == 1;
+  static constexpr bool kAreWhole = std::is_integral_v<T>;
   static constexpr int kChains = 64 / sizeof(T), kVectors = 64 / simd::kBytes;
-  static constexpr T kOn = kAreBytes ? -1 : 1;
+  static constexpr T kOn = kAreWhole ? -1 : 1;
   using Line = std::array<simd::Vec<T>, kVectors>;
 
-  // A byte's coupling is repeated four times, so that a plain load spreads it over the lanes.
+  // Whole sums are unsigned, so that they may wrap around.
+  using Sum =
+      std::conditional_t<kAreWhole, std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>, float>;
+
+  // A whole coupling is repeated to fill 32 bits, so that a plain load spreads it over the lanes.
   struct Edge {
     uint32_t other;
-    std::conditional_t<kAreBytes, uint32_t, float> coupling;
+    std::conditional_t<kAreWhole, uint32_t, float> coupling;
   };
 
   // Float sums cannot overflow under this. A larger coupling is cut down to it.
@@ -40,8 +44,9 @@ struct Lanes {
       edges.reserve(machine.edges.size());
       for (const uint32_t unit : order) {
         for (const auto [other, coupling] : machine.edges_of(unit)) {
-          if constexpr (kAreBytes) {
-            edges.push_back({place_of[other], 0x01010101u * uint8_t(std::lrint(coupling / step))});
+          if constexpr (kAreWhole) {
+            edges.push_back({place_of[other], (sizeof(T) == 1 ? 0x01010101u : 0x00010001u) *
+                                                  Sum(std::lrint(coupling / step))});
           } else {
             edges.push_back({place_of[other], narrow(coupling / step)});
           }
@@ -64,15 +69,15 @@ struct Lanes {
     return static_cast<float>(std::clamp(value, -kLargest, kLargest));
   }
 
-  // Adds the couplings to those neighbours that are on. Byte sums wrap around.
+  // Adds the couplings to those neighbours that are on.
   SHOAL_INLINE static Line add_edges(const Edge* edge, const Edge* end, const Line* states,
                                      Line sums) {
     const auto add = [&](const Edge& one, Line& to) __attribute__((always_inline)) {
       SHOAL_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        if constexpr (kAreBytes) {
+        if constexpr (kAreWhole) {
           const auto masked = simd::as<uint32_t>(states[one.other][v]) & one.coupling;
-          to[v] = simd::as<T>(simd::as<uint8_t>(to[v]) + simd::as<uint8_t>(masked));
+          to[v] = simd::as<T>(simd::as<Sum>(to[v]) + simd::as<Sum>(masked));
         } else {
           to[v] += one.coupling * states[one.other][v];
         }
@@ -85,7 +90,6 @@ struct Lanes {
     for (; edge < end; ++edge) add(*edge, sums);
     SHOAL_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      using Sum = std::conditional_t<kAreBytes, uint8_t, float>;
       using simd::as;
       sums[v] =
           as<T>((as<Sum>(sums[v]) + as<Sum>(second[v])) + (as<Sum>(third[v]) + as<Sum>(fourth[v])));
@@ -112,26 +116,30 @@ struct Lanes {
    public:
     void take(const simd::Buffer<Line>& states) {
       n_ = std::ssize(states);
-      planes_.resize(n_ * kChains / 8);
+      planes_.resize(n_ * kPlanes);
       uint8_t* planes = planes_.data();
       for (Index i = 0, n = n_; i < n; ++i) {
         uint64_t bits = 0;
         for (int v = 0; v < kVectors; ++v) {
-          using Mask = std::conditional_t<kAreBytes, int8_t, int32_t>;
-          bits |= uint64_t{simd::bitmask(simd::as<Mask>(states[i][v] != 0))} << v * simd::kLanes<T>;
+          using Mask = std::conditional_t<kAreWhole, int8_t, int32_t>;
+          bits |= uint64_t{simd::bitmask(simd::as<Mask>(states[i][v] != 0))}
+                  << v * simd::kLanes<Mask>;
         }
-        for (int plane = 0; plane < kChains / 8; ++plane) planes[plane * n + i] = bits >> 8 * plane;
+        for (int plane = 0; plane < kPlanes; ++plane) planes[plane * n + i] = bits >> 8 * plane;
       }
     }
 
     void read(Index chain, uint8_t* __restrict on) const {
-      const uint8_t *plane = planes_.data() + chain / 8 * n_, bit = 1 << chain % 8;
+      const uint8_t *plane = planes_.data() + chain * kBits / 8 * n_, bit = 1 << chain * kBits % 8;
       for (Index i = 0, n = n_; i < n; ++i) on[i] = (plane[i] & bit) != 0;
     }
 
    private:
+    // A mask has a bit for each byte of a whole number, and one for a float.
+    static constexpr int kBits = kAreWhole ? sizeof(T) : 1, kPlanes = kChains * kBits / 8;
+
     Index n_ = 0;
-    std::vector<uint8_t> planes_;  // [chain / 8][unit]
+    std::vector<uint8_t> planes_;  // [byte of the mask][unit]
   };
 };
 

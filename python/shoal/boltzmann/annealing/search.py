@@ -65,7 +65,11 @@ class Search:
         self._offset, self._n_reads = offset, n_reads
         self._rng, self._n_threads, self._report = rng, n_threads, report
         self._machine = self._units.native()
-        self._annealer = core.Annealer(self._machine, rng.integers(2**62))
+        self._annealer = core.Annealer(self._machine, True, rng.integers(2**62))
+        # The last descent must see the couplings as they are.
+        self._finisher = (
+            core.Annealer(self._machine, False, 0) if self._annealer.is_rounded else None
+        )
         self._states = np.empty((0, units.biases.shape[1]), np.uint8)
         self._energies = np.empty(0)
         self._schedule, self._n_sweeps, self._sweeps_a_second = Schedule(1.0, 1.0), 0, 0.0
@@ -86,8 +90,7 @@ class Search:
             else:
                 self._search_until(deadline, n_sweeps, initial)
         except KeyboardInterrupt:
-            self._annealer.quench(3, self._n_threads)
-            self._keep(self._annealer.states())
+            self._finish(3)
             interrupted = AnnealingInterrupted()
             interrupted.result = self._result()
             raise interrupted from None
@@ -144,10 +147,19 @@ class Search:
             shares = np.maximum(by_sweeps, spent / seconds)
             spent += self._sweep(self._schedule.at(first_share + (1 - first_share) * shares))
             n_done += len(numbers)
-        self._annealer.quench(_MOST_QUENCHING_SWEEPS, self._n_threads)
-        ends = self._annealer.states()
-        self._keep(ends)
+        ends = self._finish(_MOST_QUENCHING_SWEEPS)
         self._overhead = time.monotonic() - began - spent
+        return ends
+
+    def _finish(self, most_sweeps: int) -> Array:
+        """Takes the chains down to local minima, and keeps and returns those."""
+        self._annealer.quench(most_sweeps, self._n_threads)
+        ends = self._annealer.states()
+        if self._finisher:
+            self._finisher.start(ends)
+            self._finisher.quench(most_sweeps, self._n_threads)
+            ends = self._finisher.states()
+        self._keep(ends)
         return ends
 
     def _sweep(self, betas: Array) -> float:

@@ -29,9 +29,7 @@ class Composite:
 
     @classmethod
     def plan(cls, block: Block) -> "Composite":
-        _, first, names = np.unique(_keys(block.y), return_index=True, return_inverse=True)
-        commonest = np.argsort(-np.bincount(names, block.counts), kind="stable")[:MOST_COMMON_SETS]
-        return cls(_related_groups(block), block.y[first[np.sort(commonest)]], block.n_threads)
+        return cls(_related_groups(block), commonest_sets(block), block.n_threads)
 
     def __call__(self, labels: Array, couplings: Array, fields: Array, counts: Array) -> Sums:
         n_hidden = len(couplings) - labels.shape[1]
@@ -62,6 +60,13 @@ class Composite:
         losses[rows] += part.log_partitions
         means[rows] += part.means
         return Sums(losses, means, pair_sums + part.pair_sums)
+
+
+def commonest_sets(block: Block) -> Array:
+    """Rows of the block's y, in the order of their keys."""
+    _, first, names = np.unique(_keys(block.y), return_index=True, return_inverse=True)
+    commonest = np.argsort(-np.bincount(names, block.counts), kind="stable")[:MOST_COMMON_SETS]
+    return block.y[first[np.sort(commonest)]]
 
 
 def _keys(labels: Array) -> Array:

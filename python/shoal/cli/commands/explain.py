@@ -51,7 +51,7 @@ def explain(
     if is_page and is_json:
         raise ValueError("--json cannot go into an .html file")
     fitted, title = shoal.load(model), model.name
-    if isinstance(fitted, shoal.ShoalClassifier | shoal.ShoalRegressor):
+    if hasattr(fitted, "additive_"):
         warn(
             f"This shows only the additive part, whose weight is {fitted.additive_share_:.0%}. Its "
             "predictions are not those of shoal predict.",

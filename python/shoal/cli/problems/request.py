@@ -40,8 +40,13 @@ class Request:
         if self.loss and task != "regression":
             raise ValueError(f"--loss is for regression, but the task is {task}")
         family = self.family or ("boltzmann" if task == "labels" else "fourier")
-        if family in ("shoal", "additive") and len(targets) > 1:
-            raise ValueError(f"--model {family} takes one target. Fit one for each.")
+        if (
+            family in ("shoal", "additive")
+            and len(targets) > 1
+            and (family, task) != ("shoal", "labels")
+        ):
+            unless = ", or several that are yes or no" if family == "shoal" else ""
+            raise ValueError(f"--model {family} takes one target{unless}. Fit one for each.")
         if task == "labels" and len(targets) == 1:
             task = "classification"
         if (task, family) in (("regression", "boltzmann"), ("labels", "fourier")):
