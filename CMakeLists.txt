@@ -38,8 +38,9 @@ if(SHOAL_WERROR)
   add_compile_options(-Werror)
 endif()
 if(SHOAL_SANITIZE)
-  add_compile_options(-O1 -g1 -UNDEBUG -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined
-                      -fno-sanitize-recover=all)
+  # Only the kernels are instrumented. Eigen must then allocate alike with and without that.
+  add_compile_options(-O1 -UNDEBUG -D_GLIBCXX_ASSERTIONS -DEIGEN_MALLOC_ALREADY_ALIGNED=0)
+  set(kernel_flags -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(SHOAL_EMULATE_AVX512)
@@ -48,6 +49,10 @@ endif()
 
 # cpp/bindings/cpu.cc tests for exactly these features.
 set(baseline_flags "")
+if("avx2" IN_LIST all_isas AND NOT SHOAL_SANITIZE)
+  # Here it is only a fallback, and not worth the longer compilation.
+  set(baseline_kernel_flags -O2)
+endif()
 set(avx2_flags -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -73,6 +78,7 @@ foreach(isa IN LISTS isas)
   target_include_directories(shoal_${isa} PUBLIC cpp)
   target_compile_definitions(shoal_${isa} PUBLIC EIGEN_MPL2_ONLY)
   target_compile_options(shoal_${isa} PUBLIC ${${isa}_flags})
+  target_compile_options(shoal_${isa} PRIVATE ${kernel_flags} ${${isa}_kernel_flags})
   target_precompile_headers(shoal_${isa} PRIVATE cpp/shoal/parallel.h cpp/shoal/simd.h)
   target_link_libraries(shoal_${isa} PUBLIC Eigen3::Eigen Threads::Threads)
 

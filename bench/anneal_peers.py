@@ -64,8 +64,9 @@ def peers(machine: BoltzmannMachine, beta: float | None) -> dict[str, Callable[[
     }
 
 
-def sweeps(folder: str) -> None:
-    for is_real in (False, True):
+def sweeps(folder: str, *kinds: str) -> None:
+    """`kinds` may limit it to "whole" or to "real" couplings."""
+    for is_real in (kind == "real" for kind in kinds or ("whole", "real")):
         for name, half, _ in graphs(folder):
             if is_real:
                 half.data *= np.random.default_rng(0).normal(size=half.nnz)

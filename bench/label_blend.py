@@ -52,6 +52,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="+", metavar="NAME")
     parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--no-chain", action="store_true", help="its search takes longest")
     arguments = parser.parse_args()
     describe_machine("scikit-learn")
     warnings.simplefilter("ignore")
@@ -60,6 +61,8 @@ def main() -> None:
         "forest": WholeSetForest,
         "chain": lambda: tuned("ClassifierChain")(0),
     }
+    if arguments.no_chain:
+        del makers["chain"]
     for name in arguments.names:
         X, Y = pooled(arguments.folder, name)
         results: dict[str, list[tuple[float, ...]]] = {method: [] for method in makers}

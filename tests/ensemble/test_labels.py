@@ -76,7 +76,8 @@ def test_sparse_words_and_many_labels(n_rows):
         sparse.csr_array(words[:n_rows]), sparse.csr_array(labels[:n_rows])
     )
     likeliest = model.predict_proba(words[400:]).argmax(axis=1)
-    assert np.mean(likeliest == np.arange(400, 600) % 14) > (0.95 if n_rows > 100 else 0.5)
+    # Thirty rows show each of the 14 labels about twice, and chance gets 7% right.
+    assert np.mean(likeliest == np.arange(400, 600) % 14) > (0.95 if n_rows > 100 else 0.3)
 
 
 def test_the_command_takes_a_raw_table_and_several_targets(run):

@@ -48,6 +48,8 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         n_components: projects the scaled rows onto this many principal directions.
         margin: trains each row at the worst point within this distance of it.
         noise: the standard deviation of Gaussian noise on each input, after any projection.
+        neighbour_noise: for Adam. Each epoch moves each row along the difference between two of its
+            eight nearest neighbours of the same class, by a normal multiple of this size.
         dtype: "float32" or "float64", for the arithmetic and the weights.
         max_iter: the most L-BFGS iterations, 1000 by default, or Adam's epochs, which by default
             make about 4000 steps.
@@ -94,6 +96,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         n_components: int | None = None,
         margin: float = 0.0,
         noise: float = 0.0,
+        neighbour_noise: float = 0.0,
         dtype: str = "float32",
         max_iter: int | str = "auto",
         tol: float = 3e-3,
@@ -119,6 +122,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         self.n_components = n_components
         self.margin = margin
         self.noise = noise
+        self.neighbour_noise = neighbour_noise
         self.dtype = dtype
         self.max_iter = max_iter
         self.tol = tol
@@ -178,8 +182,9 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
 class FourierRegressor(RegressorMixin, FourierEstimator):
     """A Fourier network for one target or many.
 
-    Its other arguments and attributes are those of `FourierClassifier`, without `class_weight` and
-    `margin`. The targets are standardised, so the penalties and `loss_` ignore their unit.
+    Its other arguments and attributes are those of `FourierClassifier`, without `class_weight`,
+    `margin` and `neighbour_noise`. The targets are standardised, so the penalties and `loss_`
+    ignore their unit.
 
     Args:
         loss: "squared" predicts the mean. So do "poisson", for counts and rates, "gamma", for

@@ -33,6 +33,7 @@ class Schedule:
     n_epochs: int
     batch_size: int
     rate: float
+    neighbour_noise: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,9 @@ def _check_length(arguments: Arguments, n_rows: int) -> tuple[Stopping, Schedule
     is_adam = arguments["solver"] == "adam"
     batch_size = check_integer("batch_size", arguments["batch_size"], 1)
     rate = check_number("learning_rate", arguments["learning_rate"], positive=True, most=1e6)
+    neighbour_noise = check_number("neighbour_noise", arguments.get("neighbour_noise", 0), most=100)
+    if neighbour_noise and not is_adam:
+        raise ValueError("neighbour_noise needs solver='adam'")
     max_iter = arguments["max_iter"]
     if is_auto(max_iter) and is_adam:
         n_epochs = _AUTO_STEPS / np.ceil(n_rows / batch_size)
@@ -136,4 +140,5 @@ def _check_length(arguments: Arguments, n_rows: int) -> tuple[Stopping, Schedule
     elif is_auto(max_iter):
         max_iter = _AUTO_ITERATIONS
     stopping = check_stopping(arguments | {"max_iter": max_iter})
-    return stopping, Schedule(stopping.max_iter, batch_size, rate) if is_adam else None
+    schedule = Schedule(stopping.max_iter, batch_size, rate, neighbour_noise)
+    return stopping, schedule if is_adam else None

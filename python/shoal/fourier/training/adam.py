@@ -12,11 +12,13 @@ from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network, Shape
 from shoal.fourier.settings import Schedule
 from shoal.fourier.training.monitor import Monitor
+from shoal.fourier.training.neighbours import Neighbours
 from shoal.fourier.training.objective import Objective
 from shoal.losses import Loss
 from shoal.optimize.history import Result, Stopping, recording
 from shoal.optimize.journal import RunState
 from shoal.rows.base import Block
+from shoal.tables.frames import Matrix
 
 _MOMENTUM, _DECAY = 0.9, 0.99
 _WARM_UP = 0.15  # the share of the steps over which the rate rises. It then falls to zero.
@@ -171,9 +173,11 @@ def _count_rows_and_steps(block: Block, batch_size: int) -> tuple[int, int]:
 def _run_block(block: Block, progress: _Progress, epoch: _Epoch) -> _Progress:
     """Takes a step for each batch of the block's rows, in a new random order."""
 
-    def prepare() -> PerturbedRows:
+    dtype = progress.state.dtype
+
+    def prepare(X: Matrix) -> PerturbedRows:
         targets = Targets(epoch.loss, block.y, block.weights)
-        return PerturbedRows(block.X, epoch.scaling, progress.state.dtype, block.n_threads, targets)
+        return PerturbedRows(X, epoch.scaling, dtype, block.n_threads, targets)
 
     batch_size = epoch.schedule.batch_size
     order = progress.rng.permutation(_used_rows(block))
@@ -181,7 +185,13 @@ def _run_block(block: Block, progress: _Progress, epoch: _Epoch) -> _Progress:
     rates = epoch.rates(progress.n_steps_done + np.arange(1, n_steps + 1))
     batches = core.Epoch(order, batch_size, rates, np.full(n_steps, _MOMENTUM), _DECAY)
     own_noise = replace(epoch.perturbation, seed=epoch.perturbation.seed + block.number)
-    kernel = block.cached("adam", prepare)
+    if size := epoch.schedule.neighbour_noise:
+        neighbours = block.cached(
+            "neighbours", lambda: Neighbours(block, _used_rows(block), epoch.scaling.factor, dtype)
+        )
+        kernel = prepare(neighbours.shaken(size, progress.rng))
+    else:
+        kernel = block.cached("adam", lambda: prepare(block.X))
     progress.summed_loss += kernel.run_adam(epoch.shape, own_noise, batches, progress.state)
     progress.n_steps_done += n_steps
     return progress
