@@ -14,13 +14,15 @@ from timing import describe_machine
 # Each is a change to the one before. They are scored on validation rows, after 50 epochs.
 STEPS = {
     "10 x 15 on raw pixels, no penalty": {"n_units": 10, "n_elements": 15, "n_components": None}
-    | dict.fromkeys(("frequency_penalty", "amplitude_penalty", "noise", "margin"), 0),
+    | dict.fromkeys(("frequency_penalty", "amplitude_penalty", "noise", "margin"), 0)
+    | {"neighbour_noise": 0, "learning_rate": 0.01},
     "20 x 55 on 61 components": {"n_units": 20, "n_elements": 55, "n_components": 61},
     "frequency penalty": {"frequency_penalty": 5},
     "amplitude penalty": {"amplitude_penalty": 0.5},
     "noise": {"noise": 0.2},
     "margin in place of noise": {"noise": 0, "margin": 0.7},
     "both": {"noise": 0.2},
+    "half the noise, and noise along neighbours": {"noise": 0.1, "neighbour_noise": 0.8},
 }
 
 
