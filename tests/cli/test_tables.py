@@ -173,7 +173,7 @@ def test_ctrl_c_leaves_the_old_model_and_a_checkpoint(run, monkeypatch, tmp_path
         ("fit houses.csv --target price --model boltzmann -o m", "cannot do"),
         ("fit none.csv --target price -o m", "none.csv: No such file"),
         ("predict houses.csv houses.csv", "not a shoal model"),
-        ("ising houses.csv", "column 'area' holds"),
+        ("ising houses.csv", "column 'area' has over 21 levels"),
         ("ising houses.csv --plot p.doc", "--plot must end"),
         ("spectrum houses.csv --time town --value price", "'Ayr' in row 7"),
         ("export m --format java", "'java' is not one of"),

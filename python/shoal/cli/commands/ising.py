@@ -117,13 +117,20 @@ def ising(
             "n_threads": threads,
         }
         model: IsingModel | OrdinalModel
-        if _has_scales(table):
+        if scales := _columns_of_scales(table):
             if synchrony or checkpoint:
                 option = "--synchrony" if synchrony else "--checkpoint"
                 raise ValueError(
                     f"{option} is for two-valued columns, and some here have more values"
                 )
             model = OrdinalModel(**choices, **usual).fit(table)
+            if len(scales) < len(table.columns) / 2:
+                warn(
+                    f"Most columns have two values, but there are more in {listed(scales)}. "
+                    "All are therefore read as ordinal scales. For an Ising model, mend or --drop "
+                    "those.",
+                    UserWarning,
+                )
         else:
             model = IsingModel(**choices, **usual)
             identity = choices | {"seed": seed}
@@ -146,19 +153,13 @@ def ising(
     report(findings.facts(as_json), as_json)
 
 
-def _has_scales(table: Any) -> bool:
+def _columns_of_scales(table: Any) -> list[str]:
+    """The names of the columns that have more than two values."""
     from shoal.rows.opening import open_rows
     from shoal.rows.reading import count_levels
 
     n_levels = count_levels(open_rows(table))
-    longer = [name for name, count in zip(table.columns, n_levels, strict=True) if count > 2]
-    if 0 < len(longer) < len(n_levels) / 2:
-        warn(
-            f"Most columns have two values, but there are more in {listed(longer)}. All are "
-            "therefore read as ordinal scales. For an Ising model, mend or --drop those.",
-            UserWarning,
-        )
-    return bool(longer)
+    return [name for name, count in zip(table.columns, n_levels, strict=True) if count > 2]
 
 
 def _from_file(sheet: "Sheet", drop: list[str], transpose: bool) -> tuple[Any, "DataForms"]:
