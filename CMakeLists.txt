@@ -6,7 +6,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
 else()
   set(all_isas baseline)
 endif()
-set(SHOAL_ISAS "" CACHE STRING "Instruction sets to build, from ${all_isas}; empty for all")
+set(SHOAL_ISAS "" CACHE STRING
+  "Instruction sets to build, from ${all_isas}, or all; empty for the baseline and this machine's best")
 option(SHOAL_WERROR "Treat warnings as errors" OFF)
 option(SHOAL_SANITIZE "Build with AddressSanitizer, UBSan and Eigen's assertions" OFF)
 option(SHOAL_EMULATE_AVX512 "Use AVX-512's vector widths in portable code, for testing" OFF)
@@ -47,58 +48,97 @@ if(SHOAL_EMULATE_AVX512)
   add_compile_options(-DSHOAL_EMULATE_AVX512 -Wno-psabi)
 endif()
 
-# cpp/bindings/cpu.cc tests for exactly these features.
+# cpp/bindings/cpu.h tests for exactly these features.
 set(baseline_flags "")
 if("avx2" IN_LIST all_isas AND NOT SHOAL_SANITIZE)
   # Here it is only a fallback, and not worth the longer compilation.
-  set(baseline_kernel_flags -O2)
+  set(baseline_kernel_flags -O1)
 endif()
 set(avx2_flags -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 warns about its own AVX-512 header.
   list(APPEND avx512_flags -Wno-maybe-uninitialized -Wno-uninitialized)
+  # It also takes the sources of a unity build for headers.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 
 string(REPLACE "," ";" isas "${SHOAL_ISAS}")
-if(NOT isas)
+if(isas STREQUAL "all" OR (NOT isas AND CMAKE_CROSSCOMPILING))
   set(isas ${all_isas})
+elseif(NOT isas)
+  file(WRITE "${CMAKE_BINARY_DIR}/probe.cc"
+    "#include <cstdio>\n#include \"bindings/cpu.h\"\nint main() { std::printf(\"%s\", best_instruction_set()); }\n")
+  try_run(probe_status probe_compiled "${CMAKE_BINARY_DIR}" "${CMAKE_BINARY_DIR}/probe.cc"
+    CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${CMAKE_CURRENT_SOURCE_DIR}/cpp" RUN_OUTPUT_VARIABLE best)
+  set(isas ${best} baseline)
+  list(REMOVE_DUPLICATES isas)
+endif()
+message(STATUS "Building the kernels for ${isas}")
+
+# Every part of a module must align and free Eigen's arrays alike, whatever its vectors' width.
+add_library(shoal_headers INTERFACE)
+target_include_directories(shoal_headers INTERFACE cpp)
+target_compile_definitions(shoal_headers INTERFACE
+  EIGEN_MPL2_ONLY EIGEN_MAX_ALIGN_BYTES=64 EIGEN_MAX_STATIC_ALIGN_BYTES=64)
+target_link_libraries(shoal_headers INTERFACE Eigen3::Eigen Threads::Threads)
+
+# Most of a file's compile time goes on the templates of Eigen and pybind11 that it shares with
+# other files, so the sources of a library are compiled together, `batch` at a time.
+function(add_objects name batch)
+  add_library(${name} OBJECT ${ARGN})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${batch})
+  target_link_libraries(${name} PUBLIC shoal_headers)
+endfunction()
+
+if(SKBUILD)
+  # The bindings do no arithmetic, so one copy serves every instruction set.
+  file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cc)
+  list(FILTER binding_sources EXCLUDE REGEX "/cpu[.]cc$")
+  add_objects(bindings 0 ${binding_sources})
+  target_compile_definitions(bindings PRIVATE SHOAL_COMPILED_ONCE)
+  target_compile_options(bindings PRIVATE -Og)
+  target_link_libraries(bindings PRIVATE pybind11::module)
 endif()
 
-# Each instruction set gets its own library and its own Python module. Linked into one binary, their
-# copies of Eigen's inline functions would be merged, and the baseline would run AVX instructions.
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/shoal/*.cc)
-file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cc)
-list(FILTER binding_sources EXCLUDE REGEX "/cpu[.]cc$")
+# These sources gain nothing from wider vectors, so they are compiled once too.
+set(scalar_sources
+  losses.cc parallel.cc boltzmann/machine.cc boltzmann/sparse/machine.cc
+  boltzmann/sparse/recombine.cc ising/summing.cc)
+list(TRANSFORM scalar_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/cpp/shoal/")
+add_objects(scalar 0 ${scalar_sources})
+target_compile_definitions(scalar PRIVATE SHOAL_COMPILED_ONCE)
+target_compile_options(scalar PRIVATE ${kernel_flags})
+
+# Each instruction set gets its own Python module. Linked into one binary, their copies of Eigen's
+# inline functions would be merged, and the baseline would run AVX instructions.
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/shoal/*.cc)
+list(REMOVE_ITEM kernel_sources ${scalar_sources})
 foreach(isa IN LISTS isas)
   if(NOT isa IN_LIST all_isas)
     message(FATAL_ERROR "SHOAL_ISAS holds ${isa}, but must be chosen from ${all_isas}")
   endif()
-  add_library(shoal_${isa} STATIC ${core_sources})
-  target_include_directories(shoal_${isa} PUBLIC cpp)
-  target_compile_definitions(shoal_${isa} PUBLIC EIGEN_MPL2_ONLY)
-  target_compile_options(shoal_${isa} PUBLIC ${${isa}_flags})
-  target_compile_options(shoal_${isa} PRIVATE ${kernel_flags} ${${isa}_kernel_flags})
-  target_precompile_headers(shoal_${isa} PRIVATE cpp/shoal/parallel.h cpp/shoal/simd.h)
-  target_link_libraries(shoal_${isa} PUBLIC Eigen3::Eigen Threads::Threads)
+  add_objects(kernels_${isa} 8 ${kernel_sources})
+  target_precompile_headers(kernels_${isa} PRIVATE cpp/shoal/parallel.h cpp/shoal/simd.h)
+  target_compile_options(kernels_${isa} PRIVATE ${${isa}_flags} ${kernel_flags} ${${isa}_kernel_flags})
+  # The linker keeps the first copy of an inline function, so the fastest copies come first.
+  set(core $<TARGET_OBJECTS:kernels_${isa}> $<TARGET_OBJECTS:scalar>)
 
   if(SKBUILD)
-    pybind11_add_module(_core_${isa} NO_EXTRAS ${binding_sources})
-    target_compile_definitions(_core_${isa} PRIVATE SHOAL_MODULE=_core_${isa})
-    # Bindings do no arithmetic, and most of their compile time goes on pybind11's headers.
-    target_compile_options(_core_${isa} PRIVATE -O1)
-    set_target_properties(_core_${isa} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-    target_link_libraries(_core_${isa} PRIVATE shoal_${isa})
+    pybind11_add_module(_core_${isa} NO_EXTRAS ${core} $<TARGET_OBJECTS:bindings>)
+    target_link_libraries(_core_${isa} PRIVATE shoal_headers)
     install(TARGETS _core_${isa} DESTINATION shoal)
   else()
     foreach(name boltzmann fourier)
-      add_executable(${name}_${isa} bench/${name}.cc)
-      target_link_libraries(${name}_${isa} PRIVATE shoal_${isa})
+      add_executable(${name}_${isa} bench/${name}.cc ${core})
+      target_compile_options(${name}_${isa} PRIVATE ${${isa}_flags})
+      target_link_libraries(${name}_${isa} PRIVATE shoal_headers)
     endforeach()
   endif()
 endforeach()
 
 if(SKBUILD)
   python_add_library(_cpu MODULE WITH_SOABI cpp/bindings/cpu.cc)
+  target_include_directories(_cpu PRIVATE cpp)
   install(TARGETS _cpu DESTINATION shoal)
 endif()

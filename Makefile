@@ -1,10 +1,10 @@
-# Every target sets up what it needs, in .venv. `make test ISAS=avx2` builds one instruction set.
+# Every target sets up what it needs, in .venv. `make test ISAS=all` builds every instruction set.
 PYTHON ?= python3
 ISAS ?=
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-BUILT := .venv/built-$(or $(ISAS),all)
+BUILT := .venv/built-$(or $(ISAS),default)
 CXX_FILES := $(shell find cpp bench -name '*.cc' -o -name '*.h')
 # Prints a list from pyproject.toml, one requirement on each line.
 listed = $(BIN)/python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb')); print(*p$(1), sep='\n')"
@@ -54,7 +54,7 @@ clean:
 	@touch $@
 
 $(BUILT): .venv/tools CMakeLists.txt $(filter cpp/%,$(CXX_FILES))
-	@echo "Compiling the kernels. The first time takes a few minutes."
+	@echo "Compiling the kernels. The first time takes about two minutes."
 	@rm -f .venv/built-*
 	PATH="$(CURDIR)/$(BIN):$$PATH" SHOAL_ISAS=$(ISAS) $(PIP) --no-build-isolation -C build-dir=build/editable -e .
 	@touch $@

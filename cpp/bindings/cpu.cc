@@ -1,24 +1,9 @@
 // The module that says which kernels this processor can run. It is built for the baseline alone.
 #include <Python.h>
 
-namespace {
+#include "bindings/cpu.h"
 
-// The features must match the compiler flags in CMakeLists.txt. The compiler's test also checks
-// that the operating system saves the wide registers.
-const char* best_instruction_set() {
-#if defined(__x86_64__)
-  if (!(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-        __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
-        __builtin_cpu_supports("popcnt"))) {
-    return "baseline";
-  }
-  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  return avx512 ? "avx512" : "avx2";
-#else
-  return "baseline";
-#endif
-}
+namespace {
 
 PyModuleDef definition = {
     PyModuleDef_HEAD_INIT, "_cpu", nullptr, 0, nullptr, nullptr, nullptr, nullptr, nullptr};

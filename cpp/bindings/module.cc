@@ -1,13 +1,25 @@
+// The entry points. This file is compiled once and linked into every instruction set's module, so
+// it defines all their names, and Python calls the one that matches the module's file.
 #include "bindings/bindings.h"
-#include "shoal/simd.h"
+#include "shoal/vector_bits.h"
 
-PYBIND11_MODULE(SHOAL_MODULE, module) {
-  module.attr("VECTOR_BITS") = 8 * shoal::simd::kBytes;
-  shoal::bindings::bind_additive(module);
-  shoal::bindings::bind_boltzmann(module);
-  shoal::bindings::bind_ensemble(module);
-  shoal::bindings::bind_fourier(module);
-  shoal::bindings::bind_ising(module);
-  shoal::bindings::bind_ordinal(module);
-  shoal::bindings::bind_signals(module);
+namespace shoal::bindings {
+namespace {
+
+void bind_everything(py::module_& module) {
+  module.attr("VECTOR_BITS") = vector_bits();
+  bind_additive(module);
+  bind_boltzmann(module);
+  bind_ensemble(module);
+  bind_fourier(module);
+  bind_ising(module);
+  bind_ordinal(module);
+  bind_signals(module);
 }
+
+}  // namespace
+}  // namespace shoal::bindings
+
+PYBIND11_MODULE(_core_baseline, module) { shoal::bindings::bind_everything(module); }
+PYBIND11_MODULE(_core_avx2, module) { shoal::bindings::bind_everything(module); }
+PYBIND11_MODULE(_core_avx512, module) { shoal::bindings::bind_everything(module); }

@@ -17,8 +17,7 @@ void bind_signals(py::module_& module) {
              });
   module.def("score_shape",
              [](const Series& series, VectorView<double> prior, double frequency, int n_rounds) {
-               signals::Fit fit{frequency};
-               signals::ShapeScorer(series, {prior.begin(), prior.end()}).describe(fit, n_rounds);
+               const auto fit = score_shape(series, prior, frequency, n_rounds);
                return py::make_tuple(fit.log_evidence, fit.amplitude);
              });
   module.def("find_rivals", [](const Series& series, VectorView<float> power, double step,

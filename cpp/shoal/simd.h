@@ -8,13 +8,20 @@
 
 #include <cstdint>
 #include <cstring>
-#include <new>
 #include <type_traits>
 #include <utility>
-#include <vector>
+
+#include "shoal/buffer.h"
+
+#if defined(SHOAL_COMPILED_ONCE)
+#error \
+    "This file is compiled once for all instruction sets, so it must not depend on their vectors."
+#endif
 
 #if defined(__SSE2__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #define SHOAL_INLINE [[gnu::always_inline]] inline
@@ -36,6 +43,13 @@
 #define SHOAL_NATIVE_BITS 0
 #endif
 
+// SHOAL_NATIVE_BITS selects among x86's intrinsics, and SHOAL_NEON selects 64-bit ARM's.
+#if defined(__aarch64__) && !defined(SHOAL_EMULATE_AVX512)
+#define SHOAL_NEON 1
+#else
+#define SHOAL_NEON 0
+#endif
+
 namespace shoal::simd {
 
 #if defined(SHOAL_EMULATE_AVX512) || SHOAL_NATIVE_BITS == 512
@@ -47,7 +61,7 @@ inline constexpr int kBytes = 16;
 #endif
 
 // Whether `lookup` is a single instruction.
-inline constexpr bool kHasLookup = SHOAL_NATIVE_BITS >= 256;
+inline constexpr bool kHasLookup = SHOAL_NATIVE_BITS >= 256 || SHOAL_NEON;
 
 template <class T>
 inline constexpr int kLanes = kBytes / static_cast<int>(sizeof(T));
@@ -102,6 +116,8 @@ SHOAL_INLINE uint32_t bitmask(Vec<int32_t> mask) {
   return static_cast<uint32_t>(_mm256_movemask_ps((__m256)mask));
 #elif SHOAL_NATIVE_BITS == 128
   return static_cast<uint32_t>(_mm_movemask_ps((__m128)mask));
+#elif SHOAL_NEON
+  return vaddvq_u32((uint32x4_t)((mask < 0) & Vec<int32_t>{1, 2, 4, 8}));
 #else
   uint32_t bits = 0;
   for (int i = 0; i < kLanes<int32_t>; ++i) bits |= uint32_t{mask[i] < 0} << i;
@@ -117,6 +133,11 @@ SHOAL_INLINE uint64_t bitmask(Vec<int8_t> mask) {
   return static_cast<uint32_t>(_mm256_movemask_epi8((__m256i)mask));
 #elif SHOAL_NATIVE_BITS == 128
   return static_cast<uint32_t>(_mm_movemask_epi8((__m128i)mask));
+#elif SHOAL_NEON
+  // Each lane keeps its own bit of a byte, and each half of the vector is summed to one byte.
+  const auto places = as<uint8_t>(broadcast<uint64_t>(0x8040201008040201));
+  const auto bits = (uint8x16_t)(as<uint8_t>(mask < 0) & places);
+  return vaddv_u8(vget_low_u8(bits)) | uint64_t{vaddv_u8(vget_high_u8(bits))} << 8;
 #else
   uint64_t bits = 0;
   for (int i = 0; i < kLanes<int8_t>; ++i) bits |= uint64_t{mask[i] < 0} << i;
@@ -133,6 +154,8 @@ SHOAL_INLINE Vec<int32_t> load_widened(const int16_t* from) {
 #elif SHOAL_NATIVE_BITS == 128
   const __m128i narrow = _mm_loadl_epi64((const __m128i*)from);
   return as<int32_t>(_mm_unpacklo_epi16(narrow, narrow)) >> 16;
+#elif SHOAL_NEON
+  return as<int32_t>(vmovl_s16(vld1_s16(from)));
 #else
   Vec<int32_t> wide{};
   for (int i = 0; i < kLanes<int32_t>; ++i) wide[i] = from[i];
@@ -151,6 +174,9 @@ SHOAL_INLINE Vec<uint16_t> lookup(const uint16_t* table, Vec<uint16_t> keys) {
 #elif SHOAL_NATIVE_BITS == 256
   const __m256i entries = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)table));
   return as<uint16_t>(_mm256_shuffle_epi8(entries, (__m256i)keys));
+#elif SHOAL_NEON
+  const uint8x16_t entries = vld1q_u8(reinterpret_cast<const uint8_t*>(table));
+  return as<uint16_t>(vqtbl1q_u8(entries, (uint8x16_t)keys));
 #else
   Vec<uint16_t> chosen{};
   for (int i = 0; i < kLanes<uint16_t>; ++i) chosen[i] = table[(keys[i] >> 1) & 7];
@@ -160,7 +186,7 @@ SHOAL_INLINE Vec<uint16_t> lookup(const uint16_t* table, Vec<uint16_t> keys) {
 
 // Each lane's entry in a table of sixteen bytes. The places must be under 16.
 SHOAL_INLINE Vec<int8_t> lookup_bytes(const int8_t* table, Vec<int8_t> places) {
-#if SHOAL_NATIVE_BITS >= 256
+#if SHOAL_NATIVE_BITS >= 256 || SHOAL_NEON
   return as<int8_t>(lookup(reinterpret_cast<const uint16_t*>(table), as<uint16_t>(places)));
 #else
   Vec<int8_t> chosen{};
@@ -222,22 +248,6 @@ SHOAL_INLINE void with_constant(int n, Function&& function) {
   }
   function(std::integral_constant<int, kMost>{});
 }
-
-template <class T>
-struct CacheLineAllocator {
-  using value_type = T;
-  CacheLineAllocator() = default;
-  template <class U>
-  CacheLineAllocator(const CacheLineAllocator<U>&) {}
-  T* allocate(size_t n) { return static_cast<T*>(operator new(n * sizeof(T), kAlignment)); }
-  void deallocate(T* memory, size_t) { operator delete(memory, kAlignment); }
-  bool operator==(const CacheLineAllocator&) const = default;
-  static constexpr std::align_val_t kAlignment{64};
-};
-
-// A std::vector that starts on a cache line.
-template <class T>
-using Buffer = std::vector<T, CacheLineAllocator<T>>;
 
 // While it lives, this thread treats subnormal numbers as zero: they are slow on x86.
 class FlushSubnormals {

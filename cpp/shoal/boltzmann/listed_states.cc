@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "shoal/large_product.h"
 #include "shoal/simd.h"
 
 namespace shoal::boltzmann {
@@ -12,34 +13,34 @@ namespace {
 
 // Patterns run across the lanes.
 constexpr Index kTile = 32;
-using Lanes = Eigen::Array<double, kTile, 1>;
+using Patterns = Eigen::Array<double, kTile, 1>;
 using Tile = Eigen::Array<double, kTile, Eigen::Dynamic>;
 
 // A hidden unit with field a from the inputs and g from the outputs gives the factor
 //   2 cosh(a + g) = exp(|a| + |g|) (up(a) up(g) + up(-a) up(-g)),  where up(x) = exp(x - |x|).
 // That needs no exponential for each state and pattern, and one logarithm serves a run of units.
 // The bracket is at least exp(-2 |g|), so a state whose runs could underflow takes the direct form.
-constexpr Index kRun = 32;
+constexpr Index kUnitsPerLog = 32;
 constexpr double kLargestRunField = 300;
 
 // What all patterns share.
 struct List {
   List(const MatrixView<double>& couplings, const Matrix<double>& states)
       : n_hidden(couplings.rows() - states.cols()),
-        g(states * couplings.bottomLeftCorner(states.cols(), n_hidden)),
+        g(large_product(states, couplings.bottomLeftCorner(states.cols(), n_hidden))),
         up((g - g.cwiseAbs()).array().exp()),
         down((-g - g.cwiseAbs()).array().exp()) {
     const Matrix<double> among = couplings.bottomRightCorner(states.cols(), states.cols());
-    energies = (states * among).cwiseProduct(states).rowwise().sum() / 2;
+    energies = large_product(states, among).cwiseProduct(states).rowwise().sum() / 2;
     for (Index s = 0; s < states.rows(); ++s) {
       starts.push_back(std::ssize(on));
       for (Index i = 0; i < states.cols(); ++i) {
         if (states(s, i) > 0) on.push_back(n_hidden + i);
       }
       bool large = false;
-      for (Index h = 0; h < n_hidden; h += kRun) {
-        large |=
-            !(g.row(s).segment(h, std::min(kRun, n_hidden - h)).lpNorm<1>() < kLargestRunField);
+      for (Index h = 0; h < n_hidden; h += kUnitsPerLog) {
+        large |= !(g.row(s).segment(h, std::min(kUnitsPerLog, n_hidden - h)).lpNorm<1>() <
+                   kLargestRunField);
       }
       direct.push_back(large);
       if (!large) energies[s] += g.row(s).lpNorm<1>();
@@ -74,7 +75,8 @@ class TilePass {
     up_ = (a - a.abs()).exp();
     down_ = (-a - a.abs()).exp();
     weights_.resize(kTile, list_.n_states());
-    Lanes peak = Lanes::Constant(std::numeric_limits<double>::lowest()), total = Lanes::Zero();
+    Patterns peak = Patterns::Constant(std::numeric_limits<double>::lowest()),
+             total = Patterns::Zero();
     for (Index s = 0; s < list_.n_states(); ++s) {
       peak = peak.max(weights_.col(s) = log_weight(s));
       worker.checkpoint(list_.cycles_per_state());
@@ -89,7 +91,7 @@ class TilePass {
     log_partitions += total.log();
     for (Index p = 0; p < std::ssize(observed); ++p) weights_(p, observed[p]) -= total[p];
 
-    const Lanes inverse = total.inverse();
+    const Patterns inverse = total.inverse();
     means.setZero(kTile, fields.cols());
     for (Index s = 0; s < list_.n_states(); ++s) {
       add_state(s, weights_.col(s) * inverse, totals);
@@ -99,25 +101,25 @@ class TilePass {
   }
 
   Tile fields, means;
-  Lanes counts = Lanes::Zero(), log_partitions = Lanes::Zero();
+  Patterns counts = Patterns::Zero(), log_partitions = Patterns::Zero();
 
  private:
   // Less the terms that do not depend on the state.
-  SHOAL_INLINE Lanes log_weight(Index s) const {
-    Lanes result = Lanes::Constant(list_.energies[s]);
+  SHOAL_INLINE Patterns log_weight(Index s) const {
+    Patterns result = Patterns::Constant(list_.energies[s]);
     for (Index k = list_.starts[s]; k < list_.starts[s + 1]; ++k) {
       result += 2 * fields.col(list_.on[k]);
     }
     if (list_.direct[s]) [[unlikely]] {
       for (Index h = 0; h < list_.n_hidden; ++h) {
-        const Lanes size = (fields.col(h) + list_.g(s, h)).abs();
+        const Patterns size = (fields.col(h) + list_.g(s, h)).abs();
         result += size - fields.col(h).abs() + (1 + (-2 * size).exp()).log();
       }
       return result;
     }
-    for (Index first = 0; first < list_.n_hidden; first += kRun) {
-      Lanes product = Lanes::Ones();
-      for (Index h = first; h < std::min(first + kRun, list_.n_hidden); ++h) {
+    for (Index first = 0; first < list_.n_hidden; first += kUnitsPerLog) {
+      Patterns product = Patterns::Ones();
+      for (Index h = first; h < std::min(first + kUnitsPerLog, list_.n_hidden); ++h) {
         product *= up_.col(h) * list_.up(s, h) + down_.col(h) * list_.down(s, h);
       }
       result += product.log();
@@ -125,14 +127,14 @@ class TilePass {
     return result;
   }
 
-  SHOAL_INLINE void add_state(Index s, const Lanes probability, Totals& totals) {
+  SHOAL_INLINE void add_state(Index s, const Patterns probability, Totals& totals) {
     for (Index k = list_.starts[s]; k < list_.starts[s + 1]; ++k) {
       means.col(list_.on[k]) += probability;
     }
     totals.states[s] += (counts * probability).sum();
     const bool direct = list_.direct[s];
     for (Index h = 0; h < list_.n_hidden; ++h) {
-      Lanes share;
+      Patterns share;
       if (direct) [[unlikely]] {
         share = probability * (fields.col(h) + list_.g(s, h)).tanh();
       } else {
@@ -197,8 +199,9 @@ ListedMoments listed_moments(MatrixView<double> couplings, MatrixView<double> fi
       });
 
   const Matrix<double> weighted = whole.states.asDiagonal() * states;
-  const Matrix<double> across = states.transpose() * whole.hidden;
-  const Matrix<double> among = states.transpose() * weighted;
+  const Matrix<double> by_output = states.transpose();
+  const Matrix<double> across = large_product(by_output, whole.hidden);
+  const Matrix<double> among = large_product(by_output, weighted);
   result.pair_sums.bottomRows(n_outputs) << across, among;
   result.pair_sums.topRightCorner(list.n_hidden, n_outputs) = across.transpose();
   return result;

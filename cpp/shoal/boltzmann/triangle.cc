@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "shoal/large_product.h"
 #include "shoal/simd.h"
 
 namespace shoal::boltzmann {
@@ -26,10 +27,11 @@ std::optional<double> log_partition_by_product(const Machine& machine, Index pat
   // States of group g by states of group h, with the former's own energy.
   const auto factor = [&](Index g, Index h) {
     const Index a = n * g / 3, n_a = n * (g + 1) / 3 - a, b = n * h / 3, n_b = n * (h + 1) / 3 - b;
-    const Matrix<double> rows = all_states(n_a), columns = all_states(n_b);
-    Matrix<double> own = rows * machine.couplings.block(a, a, n_a, n_a) / 2;
+    const Matrix<double> rows = all_states(n_a), columns = all_states(n_b).transpose();
+    Matrix<double> own = large_product(rows, machine.couplings.block(a, a, n_a, n_a)) / 2;
     own.rowwise() += machine.fields.row(pattern).segment(a, n_a);
-    Matrix<double> logs = rows * machine.couplings.block(a, b, n_a, n_b) * columns.transpose();
+    Matrix<double> logs =
+        large_product(large_product(rows, machine.couplings.block(a, b, n_a, n_b)), columns);
     logs.colwise() += Vector<double>(own.cwiseProduct(rows).rowwise().sum());
     const double peak = logs.maxCoeff();
     log_scale += peak;
@@ -43,7 +45,7 @@ std::optional<double> log_partition_by_product(const Machine& machine, Index pat
   team.for_each([&](Index task, Worker& worker) {
     [[maybe_unused]] const simd::FlushSubnormals flush;
     const Index start = task * kRowsPerTask, count = std::min(kRowsPerTask, first.rows() - start);
-    const Matrix<double> product = first.middleRows(start, count) * second;
+    const Matrix<double> product = large_product(first.middleRows(start, count), second);
     parts[task] = product.cwiseProduct(third.middleCols(start, count).transpose()).sum();
     worker.checkpoint(count * second.size() / 8.0);
   });

@@ -8,7 +8,6 @@
 #include <cmath>
 
 #include "shoal/product.h"
-#include "shoal/simd.h"
 #include "shoal/types.h"
 
 namespace shoal::ensemble {

@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "shoal/fourier/perturbed_block.h"
+
 namespace shoal::fourier {
 
 template <class T>

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 
-#include "shoal/fourier/perturbed_block.h"
+#include "shoal/fourier/perturbation.h"
+#include "shoal/fourier/row_reader.h"
+#include "shoal/fourier/targets.h"
 
 namespace shoal::fourier {
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "shoal/simd.h"
+
 namespace shoal::fourier {
 namespace {
 
@@ -15,7 +17,7 @@ constexpr int kTileRows = 6;
 constexpr int kTileVectors = simd::kBytes == 64 ? 4 : 2;
 
 template <class T, int kVectors, bool kAdd>
-SHOAL_INLINE void multiply_tile(const T* a, const T* b, Index depth, T* c) {
+SHOAL_INLINE void slab_product_tile(const T* a, const T* b, Index depth, T* c) {
   constexpr int kLanes = simd::kLanes<T>;
   simd::Vec<T> sums[kTileRows][kVectors] = {};
 #pragma GCC unroll 4
@@ -41,13 +43,13 @@ SHOAL_INLINE void multiply_tile(const T* a, const T* b, Index depth, T* c) {
 // c (height by width) = or += a (height by depth) times b (depth by width). The height is a
 // multiple of kTileRows, and the width is rounded up to whole vectors.
 template <class T, bool kAdd>
-void multiply(const T* a, const T* b, Index height, Index depth, Index width, T* c) {
+void slab_product(const T* a, const T* b, Index height, Index depth, Index width, T* c) {
   constexpr int kLanes = simd::kLanes<T>;
   const int n_vectors = static_cast<int>(ceil_div(width, kLanes));
   for (Index i = 0; i < height * kSide; i += kTileRows * kSide) {
     for (int v = 0; v < n_vectors; v += kTileVectors) {
       simd::with_constant<kTileVectors>(std::min(kTileVectors, n_vectors - v), [&](auto vectors) {
-        multiply_tile<T, vectors(), kAdd>(a + i, b + v * kLanes, depth, c + i + v * kLanes);
+        slab_product_tile<T, vectors(), kAdd>(a + i, b + v * kLanes, depth, c + i + v * kLanes);
       });
     }
   }
@@ -119,14 +121,14 @@ void DenseRows<T, Source>::run_tile(Index tile, Index n_cosines, const T* packed
     T* slab = slabs + j * kSide;
     load_slab(first, j, slab);
     simd::transpose(slab, kSide, kSide, round_up(width, simd::kLanes<T>), transposed, kSide);
-    const auto product = j == 0 ? multiply<T, false> : multiply<T, true>;
+    const auto product = j == 0 ? slab_product<T, false> : slab_product<T, true>;
     product(packed + j * height, transposed, height, width, kSide, z);
     worker.checkpoint(4.0 * height * (width + 32));
   }
   visit(first, count, z);
   for (Index j = 0; gradient && j < n_inputs; j += kSide) {
     const Index width = std::min(kSide, n_inputs - j);
-    multiply<T, true>(z, slabs + j * kSide, height, count, width, gradient + j * height);
+    slab_product<T, true>(z, slabs + j * kSide, height, count, width, gradient + j * height);
     worker.checkpoint(4.0 * height * width);
   }
 }

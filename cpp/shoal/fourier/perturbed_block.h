@@ -5,18 +5,11 @@
 #include <span>
 
 #include "shoal/fourier/head.h"
+#include "shoal/fourier/perturbation.h"
 #include "shoal/fourier/row_reader.h"
 #include "shoal/fourier/targets.h"
 
 namespace shoal::fourier {
-
-// A row x becomes y = x + noise * N(0, I), and then y + margin * v / sqrt(|v|^2 + 1e-8), where v is
-// the gradient at y of logsumexp(the wrong classes' outputs) - the right class's output.
-struct Perturbation {
-  double noise = 0, margin = 0;
-  bool is_step_constant = false;  // leaves out the gradient through v, for half the work
-  uint64_t seed = 0;
-};
 
 // Parameters and gradients in the usual order, with each row of frequencies padded with zeros.
 template <class T>

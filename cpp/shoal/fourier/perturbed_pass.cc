@@ -4,6 +4,8 @@
 #include <numeric>
 #include <optional>
 
+#include "shoal/fourier/perturbed_block.h"
+
 namespace shoal::fourier {
 
 template <class T>

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "shoal/fourier/pass.h"
-#include "shoal/fourier/perturbed_block.h"
+#include "shoal/fourier/perturbation.h"
+#include "shoal/fourier/row_reader.h"
 
 namespace shoal::fourier {
 

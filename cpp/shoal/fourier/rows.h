@@ -3,9 +3,9 @@
 
 #include <functional>
 
+#include "shoal/buffer.h"
 #include "shoal/fourier/network.h"
 #include "shoal/parallel.h"
-#include "shoal/simd.h"
 
 namespace shoal::fourier {
 

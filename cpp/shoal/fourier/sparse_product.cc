@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "shoal/simd.h"
+
 namespace shoal::fourier {
 
 template <class T>

@@ -8,7 +8,6 @@
 #include <span>
 #include <vector>
 
-#include "shoal/simd.h"
 #include "shoal/types.h"
 
 namespace shoal::fourier {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "shoal/simd.h"
+
 namespace shoal::fourier {
 namespace {
 

@@ -9,9 +9,9 @@
 namespace shoal::ising {
 namespace {
 
-constexpr int kLanes = simd::kLanes<float>;
+constexpr int kFloatLanes = simd::kLanes<float>;
 // Units are scanned for a flip in groups of this many, whatever the vectors' width.
-constexpr int kGroup = 32, kVectors = kGroup / kLanes;
+constexpr int kGroup = 32, kVectors = kGroup / kFloatLanes;
 constexpr Index kChainsPerTask = 16, kSweepsPerRefresh = 4096;
 
 // The model for 0/1 units, in float.
@@ -46,7 +46,8 @@ class Chain {
         history_(tables.n) {
     for (int lane = 0; lane < kGroup; ++lane) {
       const auto stream = random_stream(seed, number * kGroup + lane);
-      for (int k = 0; k < 4; ++k) random_[lane / kLanes].state[k][lane % kLanes] = stream.state[k];
+      for (int k = 0; k < 4; ++k)
+        random_[lane / kFloatLanes].state[k][lane % kFloatLanes] = stream.state[k];
     }
     for (Index i = 0; i < tables.n; ++i) {
       on_[i / kGroup] |= uint32_t{spins[i] > 0} << i % kGroup;
@@ -111,7 +112,7 @@ class Chain {
     const Index stride = tables_.stride;
     const float* row = &tables_.couplings[unit * stride];
     float* fields = fields_.data();
-    for (Index i = 0; i < stride; i += kLanes) {
+    for (Index i = 0; i < stride; i += kFloatLanes) {
       simd::store(fields + i, simd::load(fields + i) + sign * simd::load(row + i));
     }
   }
@@ -119,7 +120,7 @@ class Chain {
   SHOAL_INLINE void draw_noise() {
     for (int v = 0; v < kVectors; ++v) {
       auto random = random_[v];
-      for (Index i = v * kLanes; i < tables_.stride; i += kGroup) {
+      for (Index i = v * kFloatLanes; i < tables_.stride; i += kGroup) {
         const auto bits = random.next();
         simd::store(&noise_[i], rough_logistic(bits, folded_odds(bits)));
       }
@@ -133,10 +134,10 @@ class Chain {
     uint32_t turns_on = 0, stays_on = 0;
     SHOAL_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const Index first = group * kGroup + v * kLanes;
+      const Index first = group * kGroup + v * kFloatLanes;
       const auto lack = simd::load(&noise_[first]) - simd::load(&fields_[first]);
-      turns_on |= simd::bitmask(lack < to_turn_on) << v * kLanes;
-      stays_on |= simd::bitmask(lack < to_stay_on) << v * kLanes;
+      turns_on |= simd::bitmask(lack < to_turn_on) << v * kFloatLanes;
+      stays_on |= simd::bitmask(lack < to_stay_on) << v * kFloatLanes;
     }
     return (turns_on & ~on_[group]) | (on_[group] & ~stays_on);
   }

@@ -11,7 +11,6 @@ namespace {
 
 using Lanes = simd::Vec<double>;
 using Numbers = simd::Buffer<double>;
-constexpr int kLanes = simd::kLanes<double>;
 constexpr Index kBlockRows = 256, kBlocksPerTask = 8;
 // A lane past the last unit has the sign -1. With this field, it adds nothing.
 constexpr double kPaddingField = -1000;
@@ -33,12 +32,12 @@ double differentiate(const uint32_t* signs, Index sign_stride, Index width, doub
   using simd::as;
   constexpr uint64_t kSignBit = uint64_t{1} << 63;
   simd::Vec<uint64_t> lane_bits;
-  for (int lane = 0; lane < kLanes; ++lane) lane_bits[lane] = 1u << lane;
+  for (int lane = 0; lane < simd::kLanes<double>; ++lane) lane_bits[lane] = 1u << lane;
   double loss = 0;
   // log(1 + e) is summed as a product, over as many units as cannot overflow it.
   for (Index first = 0; first < width; first += 512) {
     Lanes product = simd::broadcast(1.0), linear{};
-    for (Index i = first; i < std::min(width, first + 512); i += kLanes) {
+    for (Index i = first; i < std::min(width, first + 512); i += simd::kLanes<double>) {
       const uint64_t word = signs[i / kSignsPerWord * sign_stride] >> i % kSignsPerWord;
       const auto flip = as<uint64_t>((lane_bits & word) != 0) & kSignBit;
       const Lanes against = 2 * as<double>(as<uint64_t>(simd::load(fields + i)) ^ flip);
@@ -49,7 +48,7 @@ double differentiate(const uint32_t* signs, Index sign_stride, Index width, doub
       simd::store(fields + i, as<double>(as<uint64_t>(slope) ^ flip));
     }
     double whole = 1;
-    for (int lane = 0; lane < kLanes; ++lane) {
+    for (int lane = 0; lane < simd::kLanes<double>; ++lane) {
       whole *= product[lane];
       loss += linear[lane] / 2;
     }
@@ -92,7 +91,7 @@ Pseudolikelihood::Evaluation Pseudolikelihood::evaluate(const Model& model,
   model.check(n_units_);
   require(counts.size() == n_rows_, "counts must have one entry for each row");
   // An odd number of cache lines apart, the rows spread over all of the cache's sets.
-  const Index n = n_units_, width = round_up(n, kLanes), stride = round_up(n, 8) | 8;
+  const Index n = n_units_, width = round_up(n, simd::kLanes<double>), stride = round_up(n, 8) | 8;
   const auto view = [&](Numbers& numbers) {
     return Matrix<double>::Map(numbers.data(), std::ssize(numbers) / stride, stride);
   };

@@ -8,7 +8,6 @@ namespace shoal::ising {
 namespace {
 
 using Lanes = simd::Vec<double>;
-constexpr int kLanes = simd::kLanes<double>;
 constexpr int kGroups = kSignsPerWord / 4;
 // A word's tables for a band of this many vectors fit the first-level cache.
 constexpr int kMostVectors = 4;
@@ -21,7 +20,7 @@ void add_band(const uint32_t* signs, Index n_rows, Index n_inner, const double* 
     const Index n_groups = std::min<Index>(kGroups, ceil_div(n_inner - first, 4));
     for (Index g = 0; g < n_groups; ++g) {
       for (int v = 0; v < kVectors; ++v) {
-        const double* at = numbers + (first + 4 * g) * stride + v * kLanes;
+        const double* at = numbers + (first + 4 * g) * stride + v * simd::kLanes<double>;
         if (first + 2 * kSignsPerWord <= n_inner) {  // The rows are too far apart to be foreseen.
           for (int k = 0; k < 4; ++k) __builtin_prefetch(at + (kSignsPerWord + k) * stride, 0, 2);
         }
@@ -38,7 +37,7 @@ void add_band(const uint32_t* signs, Index n_rows, Index n_inner, const double* 
         double* to = out + r * stride;
         Lanes sums[kVectors];
         SHOAL_UNROLL
-        for (int v = 0; v < kVectors; ++v) sums[v] = simd::load(to + v * kLanes);
+        for (int v = 0; v < kVectors; ++v) sums[v] = simd::load(to + v * simd::kLanes<double>);
         SHOAL_UNROLL
         for (Index g = 0; g < kGroups; ++g) {
           if (g == count) break;
@@ -47,7 +46,7 @@ void add_band(const uint32_t* signs, Index n_rows, Index n_inner, const double* 
           for (int v = 0; v < kVectors; ++v) sums[v] += entry[v];
         }
         SHOAL_UNROLL
-        for (int v = 0; v < kVectors; ++v) simd::store(to + v * kLanes, sums[v]);
+        for (int v = 0; v < kVectors; ++v) simd::store(to + v * simd::kLanes<double>, sums[v]);
       }
     };
     n_groups == kGroups ? add_rows(kGroups) : add_rows(n_groups);
@@ -59,12 +58,12 @@ void add_band(const uint32_t* signs, Index n_rows, Index n_inner, const double* 
 void add_sign_product(const uint32_t* signs, Index n_rows, Index n_inner, const double* numbers,
                       Index width, Index stride, double* out) {
   for (Index first = 0; first < width;) {
-    const Index left = (width - first) / kLanes;
+    const Index left = (width - first) / simd::kLanes<double>;
     const Index count = ceil_div(left, ceil_div(left, kMostVectors));
     simd::with_constant<kMostVectors>(static_cast<int>(count), [&](auto vectors) {
       add_band<vectors>(signs, n_rows, n_inner, numbers + first, stride, out + first);
     });
-    first += count * kLanes;
+    first += count * simd::kLanes<double>;
   }
 }
 

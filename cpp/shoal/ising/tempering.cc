@@ -11,7 +11,7 @@ namespace {
 using Random = Xoshiro<uint32_t>;
 using Array = Eigen::ArrayXd;
 
-constexpr Index kChainsPerTask = 8;
+constexpr Index kTemperedPerTask = 8;
 
 // A state, with the parts of its fields and its log weight that beta multiplies.
 class Replica {
@@ -77,7 +77,8 @@ Annealed anneal(const Model& model, const Path& path, MatrixView<int8_t> rows,
   check(model, path, rows.cols());
   require(rows.rows() > 0 && states.rows() % rows.rows() == 0 && states.cols() == rows.cols(),
           "states must hold equally many chains for each row");
-  const Index n_chains = states.rows() / rows.rows(), n_parts = ceil_div(n_chains, kChainsPerTask);
+  const Index n_chains = states.rows() / rows.rows(),
+              n_parts = ceil_div(n_chains, kTemperedPerTask);
   const double n_at_end = (path.betas.array() == 1).count();
   Annealed result{Vector<double>::Zero(states.rows()), {}};
   if (with_means) result.means = states.cast<double>();
@@ -87,10 +88,10 @@ Annealed anneal(const Model& model, const Path& path, MatrixView<int8_t> rows,
       execution, rows.rows() * n_parts,
       states.rows() * (path.betas.size() * Replica::cycles_per_sweep(n_missing) + rows.cols()));
   team.for_each([&](Index task, Worker& worker) {
-    const Index r = task / n_parts, first = r * n_chains + task % n_parts * kChainsPerTask;
+    const Index r = task / n_parts, first = r * n_chains + task % n_parts * kTemperedPerTask;
     const MissingUnits missing(model, rows.row(r).data());
     const Vector<double> base = path.base(missing.units);
-    for (Index c = first; c < std::min(first + kChainsPerTask, (r + 1) * n_chains); ++c) {
+    for (Index c = first; c < std::min(first + kTemperedPerTask, (r + 1) * n_chains); ++c) {
       Random random = random_stream(path.seed, c);
       Replica replica(missing.model, base, states(c, missing.units).transpose().cast<double>());
       Array sums = Array::Zero(base.size());

@@ -11,8 +11,7 @@ namespace shoal::ising {
 namespace {
 
 using Lanes = simd::Vec<double>;
-constexpr int kLanes = simd::kLanes<double>;
-constexpr int kLaneUnits = std::countr_zero(unsigned{kLanes});
+constexpr int kLaneUnits = std::countr_zero(unsigned{simd::kLanes<double>});
 // The lowest units' states are transformed in registers.
 constexpr int kLeafUnits = 4, kLeafStates = 1 << kLeafUnits;
 
@@ -96,11 +95,12 @@ class Descent {
         halves_(2 * (n_low + 1) * size_),
         leaves_((n_low - kLeafUnits + 1) * kLeafStates) {}
 
-  // Writes the transforms of exp(log weight - peak) for kLanes high states. Returns the peak.
+  // Writes the transforms of exp(log weight - peak) for simd::kLanes<double> high states. Returns
+  // the peak.
   double run(uint64_t first_state, double* parts) {
     const int n = static_cast<int>(model_.n_units()), size = n_sets(n_low_, order_);
     Lanes weight{};
-    for (int lane = 0; lane < kLanes; ++lane) {
+    for (int lane = 0; lane < simd::kLanes<double>; ++lane) {
       weight[lane] = log_weight(model_, n_low_, n, first_state + lane, true);
       for (int i = 0; i < n_low_; ++i) {
         double field = model_.fields[i];
@@ -115,9 +115,9 @@ class Descent {
     *out = simd::broadcast(-HUGE_VAL);
     descend<true>(n_low_, 0, weight, out);
     double peak = (*out)[0];
-    for (int lane = 1; lane < kLanes; ++lane) peak = std::max(peak, (*out)[lane]);
+    for (int lane = 1; lane < simd::kLanes<double>; ++lane) peak = std::max(peak, (*out)[lane]);
     descend<false>(n_low_, 0, weight - peak, out);
-    for (int lane = 0; lane < kLanes; ++lane) {
+    for (int lane = 0; lane < simd::kLanes<double>; ++lane) {
       for (int i = 0; i < size; ++i) parts[lane * size + i] = out[i][lane];
     }
     return peak;
@@ -130,7 +130,7 @@ class Descent {
   void prepare_leaves(uint64_t first_state) {
     std::array<Lanes, kMostUnits + 1> potentials{};
     for (int n_on = 0; n_on <= n_low_ && model_.potential.size(); ++n_on) {
-      for (int lane = 0; lane < kLanes; ++lane) {
+      for (int lane = 0; lane < simd::kLanes<double>; ++lane) {
         potentials[n_on][lane] = model_.potential[n_on + std::popcount(first_state + lane)];
       }
     }
@@ -222,10 +222,12 @@ void Spectrum::compute(const Model& model, int order, const ForEach& for_each) {
     n_low = std::min(n - kLaneUnits, std::max(15, n - kLaneUnits - 5));
     const Index n_tasks = Index{1} << (n - n_low - kLaneUnits);
     std::vector<double> peaks(n_tasks);
-    moments_.resize(n_tasks * kLanes * n_sets(n_low, order));
-    auto parts = Matrix<double>::Map(moments_.data(), n_tasks, kLanes * n_sets(n_low, order));
+    moments_.resize(n_tasks * simd::kLanes<double> * n_sets(n_low, order));
+    auto parts =
+        Matrix<double>::Map(moments_.data(), n_tasks, simd::kLanes<double> * n_sets(n_low, order));
     for_each(n_tasks, [&](Index task, Worker& worker) {
-      peaks[task] = Descent(model, n_low, order, worker).run(task * kLanes, &parts(task, 0));
+      peaks[task] =
+          Descent(model, n_low, order, worker).run(task * simd::kLanes<double>, &parts(task, 0));
     });
     peak = std::ranges::max(peaks);
     for (Index task = 0; task < n_tasks; ++task) parts.row(task) *= std::exp(peaks[task] - peak);

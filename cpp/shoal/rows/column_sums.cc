@@ -17,7 +17,11 @@ Matrix<double> column_sums(MatrixView<float> x, const Execution& execution) {
     for (Index k = 0; k < 4; ++k) rows[k] = x.row(first + k < x.rows() ? first + k : 0).data();
     float *low = &ends(0, 0), *high = &ends(1, 0);
     double *count = &sums(2, 0), *sum = &sums(3, 0), *squares = &sums(4, 0);
+#if defined(__clang__)
+#pragma clang loop vectorize(assume_safety)
+#else
 #pragma GCC ivdep
+#endif
     for (Index j = 0; j < n; ++j) {
       const float a = rows[0][j], b = rows[1][j], c = rows[2][j], d = rows[3][j];
       low[j] = std::min(low[j], std::min(std::min(a, b), std::min(c, d)));

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "shoal/signals/scan.h"
+#include "shoal/signals/shape.h"
 
 namespace shoal::signals {
 namespace {
@@ -227,6 +228,12 @@ Rivals find_rivals(const Series& series, VectorView<float> power, double step, B
     rivals.table.row(k) << fit.frequency, error, log_mass, fit.amplitude;
   }
   return rivals;
+}
+
+Fit score_shape(const Series& series, VectorView<double> prior, double frequency, int n_rounds) {
+  Fit fit{frequency};
+  ShapeScorer(series, {prior.begin(), prior.end()}).describe(fit, n_rounds);
+  return fit;
 }
 
 }  // namespace shoal::signals

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "shoal/parallel.h"
-#include "shoal/signals/shape.h"
+#include "shoal/signals/series.h"
 
 namespace shoal::signals {
 
@@ -26,5 +26,8 @@ struct Rivals {
 // `most_harmonics`. Throws std::invalid_argument if the sizes disagree.
 Rivals find_rivals(const Series& series, VectorView<float> power, double step, Band band,
                    Index most_harmonics, const Execution& execution);
+
+// Scores one frequency with one shape, as `ShapeScorer::describe` in shape.h does.
+Fit score_shape(const Series& series, VectorView<double> prior, double frequency, int n_rounds);
 
 }  // namespace shoal::signals

@@ -36,14 +36,6 @@ Lanes log(Lanes x) {
 
 }  // namespace
 
-void Series::check() const {
-  require(times.size() > 0 && values.size() == times.size() && variances.size() == times.size(),
-          "each time needs a value and a variance");
-  require(ends.size() > 0 && ends[0] > 0 && ends[ends.size() - 1] == times.size() &&
-              std::is_sorted(ends.begin(), ends.end()),
-          "the groups' ends must ascend to the number of points");
-}
-
 ShapeScorer::ShapeScorer(const Series& series, const std::vector<double>& prior)
     : series_(series), n_harmonics_(std::ssize(prior)), n_groups_(series.ends.size()) {
   series.check();

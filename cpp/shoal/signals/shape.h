@@ -11,28 +11,11 @@
 #include <span>
 #include <vector>
 
+#include "shoal/signals/series.h"
 #include "shoal/simd.h"
 #include "shoal/types.h"
 
 namespace shoal::signals {
-
-struct Series {
-  Vector<double> times;
-  Vector<double> values;     // with a spread of about 1
-  Vector<double> variances;  // of the noise, up to a common factor; none is far below 1
-  Vector<int64_t> ends;      // The points come group by group, and each group's end is here.
-
-  // Throws std::invalid_argument if the sizes disagree.
-  void check() const;
-};
-
-struct Fit {
-  double frequency;
-  double log_evidence = 0;  // up to a constant of the series
-  double amplitude = 0;     // half of the shared shape's range; only `describe` sets this
-  // Whether high harmonics dominate it, as they would for unrelated tones or a drifting cycle.
-  bool is_accidental = false;
-};
 
 class ShapeScorer {
  public:

@@ -6,7 +6,7 @@
 namespace shoal::boltzmann {
 namespace {
 
-constexpr int kLanes = simd::kLanes<int8_t>, kHighestPlace = 15;
+constexpr int kByteLanes = simd::kLanes<int8_t>, kHighestPlace = 15;
 
 // The first sixteen bits of a probability, which was multiplied by 2^16.
 int first_bits(double scaled) { return std::min(static_cast<int>(scaled), 0xffff); }
@@ -94,7 +94,7 @@ void ByteSweep::sweep() {
       for (uint64_t ties = simd::bitmask(simd::as<int8_t>(is_tie)); ties; ties &= ties - 1)
           [[unlikely]] {
         const int lane = std::countr_zero(ties);
-        Bytes::set(states[i], v * kLanes + lane, -wins_tie(i, places[v][lane]));
+        Bytes::set(states[i], v * kByteLanes + lane, -wins_tie(i, places[v][lane]));
       }
     }
   }

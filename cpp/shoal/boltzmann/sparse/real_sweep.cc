@@ -4,11 +4,7 @@
 #include <utility>
 
 namespace shoal::boltzmann {
-namespace {
-
-constexpr int kLanes = simd::kLanes<float>;
-
-}  // namespace
+namespace {}  // namespace
 
 RealSweep::Tables::Tables(const SparseMachine& machine_)
     : machine(machine_),
@@ -37,7 +33,8 @@ RealSweep::RealSweep(const Tables& tables, std::span<const Chain> chains)
   for (Index c = 0; c < kChains; ++c) {
     patterns_[c] = chain_in(c).pattern;
     for (int k = 0; k < 4; ++k)
-      random_[c / kLanes].state[k][c % kLanes] = chain_in(c).random.state[k];
+      random_[c / simd::kLanes<float>].state[k][c % simd::kLanes<float>] =
+          chain_in(c).random.state[k];
   }
   for (Index i = 0; i < n; ++i) {
     if (is_shared) shared_fields_[i] = Floats::narrow(machine.fields(patterns_[0], i));
@@ -75,7 +72,7 @@ void RealSweep::sweep() {
       for (uint32_t unsure = simd::bitmask(simd::abs<float>(lead) <= tables_.margins[i]); unsure;
            unsure &= unsure - 1) [[unlikely]] {
         const int lane = std::countr_zero(unsure);
-        states[i][v][lane] = turns_on(i, v * kLanes + lane, bits[lane]);
+        states[i][v][lane] = turns_on(i, v * simd::kLanes<float> + lane, bits[lane]);
       }
     }
   }

@@ -9,7 +9,6 @@
 namespace shoal::ising::ordinal {
 namespace {
 
-constexpr int kLanes = simd::kLanes<double>;
 constexpr Index kBlockRows = 32, kBlocksPerTask = 32;
 // One number for each row of a block.
 using Line = Eigen::Array<double, 1, kBlockRows>;
@@ -48,7 +47,8 @@ class Conditionals::Sums {
     if (!with_curvature) return;
     variances_.resize(n_, kBlockRows);
     leans_.resize(n_ * m_, kBlockRows);
-    products_.setZero(kBlockRows, round_up(place_of(n_, 0) + kLanes - 1, kLanes));
+    products_.setZero(kBlockRows,
+                      round_up(place_of(n_, 0) + simd::kLanes<double> - 1, simd::kLanes<double>));
   }
 
   void clear() {
@@ -172,7 +172,7 @@ class Conditionals::Sums {
       const double* scores = by_row_.row(r).data();
       double* products = products_.row(r).data();
       for (Index j = 0; j < n_; products += ++j) {
-        for (Index l = 0; l <= j; l += kLanes) {
+        for (Index l = 0; l <= j; l += simd::kLanes<double>) {
           simd::store(products + l, scores[j] * simd::load(scores + l));
         }
       }
@@ -206,7 +206,7 @@ Conditionals::Conditionals(MatrixView<int8_t> rows, VectorView<double> counts, S
           "rows need one count each, and items one centre each");
   require((rows.array() >= 0 && rows.array() < kMostLevels).all(),
           "rows must hold levels from 0 to 20, with none missing");
-  by_row_.setZero(round_up(n_rows, kBlockRows), round_up(n, kLanes));
+  by_row_.setZero(round_up(n_rows, kBlockRows), round_up(n, simd::kLanes<double>));
   by_row_.topLeftCorner(n_rows, n) = rows;
   by_item_ = by_row_.leftCols(n).transpose();
   counts_.setZero(by_row_.rows());
