@@ -12,7 +12,7 @@ listed = $(BIN)/python -c "import tomllib; p = tomllib.load(open('pyproject.toml
 .PHONY: demo test install lint format docs clean
 
 demo: install
-	@$(BIN)/shoal demo
+	@$(BIN)/shoal demo --figures figures
 
 test: install .venv/extra-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile

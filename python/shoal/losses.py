@@ -3,7 +3,7 @@
 `outputs` is always a matrix of rows by outputs, on the scale of the link. `targets` is a matrix of
 the same shape for a regression loss, and a vector of class numbers for a classification loss.
 
-docs/architecture.md shows how to add a loss.
+docs/extending.md shows how to add a loss.
 """
 
 from abc import ABC, abstractmethod

@@ -2,6 +2,12 @@
 
 Each was chosen on the last 10,000 of those rows. None uses the order of the pixels. Penalties weigh
 against the summed loss, so scale them with the number of rows. docs/mnist.md has the results.
+
+Example:
+    >>> from shoal import FourierClassifier, recipes
+    >>> model = FourierClassifier(**recipes.FAST_MNIST)
+    >>> model.solver, model.max_iter
+    ('adam', 2)
 """
 
 from typing import Any

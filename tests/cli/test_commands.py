@@ -10,8 +10,22 @@ def percent(output):
     return float(re.search(r"test error +([\d.]+)%", output)[1])
 
 
-def test_demo(run_python):
-    result = run_python("-m", "shoal", "demo")
+def test_the_demo_recovers_what_it_planted(run_python, tmp_path):
+    result = run_python("-m", "shoal", "demo", TMPDIR=str(tmp_path))
+    assert (result.returncode, result.stderr) == (0, "")
+    text = " ".join(result.stdout.split())
+    assert text.count("The data is simulated") == 2
+    assert float(re.search(r"others is (0\.\d+)", text)[1]) > 0.3
+    assert float(re.search(r"period found (\S+)", text)[1]) == pytest.approx(0.6137, abs=1e-4)
+    edges = re.findall(r"([+-]0\.\d\d) ([+-]0\.\d\d)", text)
+    assert len(edges) == 7
+    assert all(abs(float(fitted) - float(true)) < 0.15 for fitted, true in edges)
+    drawn = {path.name for path in tmp_path.glob("shoal-demo-*/*")}
+    assert drawn == {"table.png", "period.png", "network.png"}
+
+
+def test_the_demo_of_the_papers(run_python):
+    result = run_python("-m", "shoal", "demo", "--papers")
     assert result.returncode == 0, result.stderr
     assert percent(result.stdout) < 4
     assert re.search("rows right +256 of 256", result.stdout)

@@ -35,9 +35,13 @@ class AdditiveClassifier(LinkClassifier[FittedTerms], AdditiveEstimator):
         feature_importances_: each column's share of the terms' importance.
 
     Example:
-        >>> model = AdditiveClassifier().fit(X, y)
-        >>> model.summary()
-        >>> model.explain(X[:5])
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> model = AdditiveClassifier().fit(X, y == 2)
+        >>> model.predict(X.iloc[[0, -1]]).tolist()
+        [False, True]
+        >>> terms = model.summary()  # the columns, with the most important first
+        >>> reasons = model.explain(X[:5])  # each column's part in five predictions
     """
 
     def __init__(
@@ -58,7 +62,10 @@ class AdditiveClassifier(LinkClassifier[FittedTerms], AdditiveEstimator):
         self.n_threads = n_threads
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Weights that are whole numbers, and include 1, count as repeated rows."""
+        """Fits the terms to the table X and the classes y, and returns the model.
+
+        Weights that are whole numbers, and include 1, count as repeated rows.
+        """
         return self._fit(X, y, sample_weight, exposure=None)
 
     def explain(self, X: ArrayLike) -> pd.DataFrame:
@@ -84,8 +91,12 @@ class AdditiveRegressor(LinkRegressor[FittedTerms], AdditiveEstimator):
         power: for the Tweedie loss, from 1, which is Poisson's, to 2, which is the gamma loss.
 
     Example:
-        >>> model = AdditiveRegressor(loss="poisson").fit(X, claims, exposure=years)
-        >>> claims_a_year = model.predict(X)
+        >>> import pandas as pd
+        >>> policies = pd.DataFrame({"area": ["town", "country"] * 50})
+        >>> claims, years = [4, 1] * 50, [2, 1] * 50
+        >>> model = AdditiveRegressor(loss="poisson").fit(policies, claims, exposure=years)
+        >>> model.predict(policies[:2]).round(1).tolist()  # claims a year
+        [2.0, 1.0]
     """
 
     def __init__(
@@ -117,7 +128,10 @@ class AdditiveRegressor(LinkRegressor[FittedTerms], AdditiveEstimator):
         *,
         exposure: ArrayLike | None = None,
     ) -> Self:
-        """With an `exposure`, y is each row's total over it, and not a rate."""
+        """Fits the terms to the table X and the targets y, and returns the model.
+
+        With an `exposure`, y is each row's total over that exposure, and not a rate.
+        """
         return self._fit(X, y, sample_weight, exposure)
 
     def explain(self, X: ArrayLike, *, exposure: ArrayLike | None = None) -> pd.DataFrame:

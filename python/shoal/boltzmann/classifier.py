@@ -68,6 +68,12 @@ class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
         n_iter_, n_evaluations_, history_: the course of the final fit.
         stop_reason_: "error" if a function was learned, "constructed" if it took the cascade's own
             weights, or a reason from `shoal.optimize.minimize`.
+
+    Example:
+        >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]  # exclusive or
+        >>> model = BoltzmannClassifier().fit(X, y)
+        >>> model.predict(X).tolist(), model.n_hidden_
+        ([0, 1, 1, 0], 1)
     """
 
     _result_type = FittedClassifier
@@ -118,7 +124,10 @@ class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
         *,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """`checkpoint` names a file in which progress is kept, and from which it is resumed."""
+        """Fits the machine to X and to the classes or labels y, and returns the model.
+
+        `checkpoint` names a file in which progress is kept, and from which it is resumed.
+        """
         arguments = self.get_params()
         settings = Settings.of(arguments)
         hidden_values = self.hidden if settings.hidden == "fixed" else None

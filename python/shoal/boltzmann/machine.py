@@ -112,26 +112,32 @@ class BoltzmannMachine:
 
     @property
     def biases(self) -> Array:
+        """The vector b, which is read-only."""
         return matrices.read_only(self._biases)
 
     @property
     def coding(self) -> str:
+        """Either "binary", for units that are 0 or 1, or "spin", for -1 or +1."""
         return self._coding
 
     @property
     def temperature(self) -> float:
+        """The temperature T, by which energies are divided in the distribution."""
         return self._temperature
 
     @property
     def offset(self) -> float:
+        """The constant in every energy."""
         return self._offset
 
     @property
     def labels(self) -> Sequence[Hashable]:
+        """The units' names, or their numbers from 0 if none were given."""
         return self._labels or range(self.n_units)
 
     @property
     def n_units(self) -> int:
+        """The number of units."""
         return len(self._biases)
 
     def __repr__(self) -> str:

@@ -12,7 +12,20 @@ from shoal.tables.files.idx import parse_idx
 
 
 def read_idx(path: str | os.PathLike[str]) -> Array:
-    """Reads an IDX file, plain or gzipped. A foreign or damaged file raises ValueError."""
+    """Reads an IDX file, plain or gzipped. A foreign or damaged file raises ValueError.
+
+    Args:
+        path: the file. IDX is the format in which MNIST's images and labels are published.
+
+    Returns:
+        An array with the shape and the type that the file states.
+
+    Example:
+        >>> from pathlib import Path
+        >>> size = Path("labels.idx").write_bytes(bytes([0, 0, 8, 1, 0, 0, 0, 3, 7, 2, 1]))
+        >>> read_idx("labels.idx").tolist()
+        [7, 2, 1]
+    """
     with open(path, "rb") as file:
         # Browsers unpack these downloads without always renaming them, so the name is no guide.
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file

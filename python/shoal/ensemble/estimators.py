@@ -99,10 +99,13 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
         couplings_, linear_share_: for label sets, in place of those two. The first is for -1/+1.
 
     Example:
-        >>> model = ShoalClassifier().fit(X, y)
-        >>> model.predict_proba(X_new)
-        >>> model.summary()  # what the additive model alone would lose
-        >>> model.additive_.plot_effects()
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> model = ShoalClassifier().fit(X[::2], y[::2])
+        >>> model.score(X[1::2], y[1::2]) > 0.9
+        True
+        >>> list(model.summary().index)  # each part's weight, and its loss alone
+        ['additive', 'networks', 'blend']
     """
 
     def __init__(
@@ -126,7 +129,9 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
         *,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """y holds classes, or is a matrix of two-valued labels, for which X may also be sparse.
+        """Fits both parts and their blend to the table X, and returns the model.
+
+        y holds classes, or is a matrix of two-valued labels, for which X may also be sparse.
 
         `checkpoint` names a file in which progress is kept, and from which it is resumed.
         """
@@ -216,8 +221,12 @@ class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator):
     and the attributes are those of `ShoalClassifier`, without `class_weight`.
 
     Example:
-        >>> model = ShoalRegressor().fit(X, y)
-        >>> lower, upper = model.predict_interval(X_new)
+        >>> from sklearn.datasets import make_friedman1
+        >>> X, y = make_friedman1(600, noise=1, random_state=0)
+        >>> model = ShoalRegressor().fit(X[:500], y[:500])
+        >>> model.score(X[500:], y[500:]) > 0.85
+        True
+        >>> lower, upper = model.predict_interval(X[500:])
     """
 
     def __init__(
@@ -246,7 +255,11 @@ class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator):
         exposure: ArrayLike | None = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """With an `exposure`, y is each row's total over it. `checkpoint` keeps the progress."""
+        """Fits both parts and their blend to the table X, and returns the model.
+
+        With an `exposure`, y is each row's total over that exposure. `checkpoint` names a file in
+        which progress is kept, and from which it is resumed.
+        """
         rows = open_rows(X, y, sample_weight, extra=exposure, n_threads=self.n_threads)
         return self._fit(rows, checkpoint)
 

@@ -22,12 +22,23 @@ def export(model: object, format: str, *, name: str = "shoal") -> str | bytes:
 
     The input is one row of numbers in the training columns' order, or for ONNX a float64 matrix. A
     category is passed as its index, which the export lists, a yes or a no as 1 or 0, a missing
-    value as NaN, and a date as days since 1970, from which the export derives its cycles. `name`
-    starts the C identifiers, so that one program can hold several models.
+    value as NaN, and a date as days since 1970, from which the export derives its cycles.
 
     The SQL goes after SELECT. It reads a table's own columns by name, with their text and dates.
 
     A model with an exposure is exported for an exposure of 1.
+
+    Args:
+        model: a fitted blend, additive model, Fourier network or `SpectralRegressor`.
+        format: "c", "formula", "onnx" or "sql". ONNX needs the `onnx` extra. A blend has no SQL.
+        name: the start of the C identifiers, so that one program can hold several models.
+
+    Example:
+        >>> from sklearn.datasets import load_diabetes
+        >>> from shoal import AdditiveRegressor
+        >>> model = AdditiveRegressor().fit(*load_diabetes(return_X_y=True))
+        >>> "diabetes_predict(" in export(model, "c", name="diabetes")
+        True
     """
     check_choice("format", format, ["c", "formula", "onnx", "sql"])
     if not (isinstance(name, str) and name.isascii() and name.isidentifier()):

@@ -64,7 +64,9 @@ class FourierEstimator(Estimator[FittedNetwork]):
         y_val: ArrayLike | None = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """`X_val` and `y_val` are scored at each iteration, and serve for `early_stopping`.
+        """Trains the network on the table X and the targets y, and returns the model.
+
+        `X_val` and `y_val` are scored at each iteration, and serve for `early_stopping`.
 
         `checkpoint` names a file in which progress is kept, and from which it is resumed. After
         Ctrl-C in the final fit, the model predicts with its weights so far. After an error, it is

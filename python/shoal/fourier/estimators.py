@@ -80,6 +80,13 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         n_parameters_: how many weights `predict` needs.
         loss_: the objective at those weights: the summed loss and penalties, over the rows.
         n_iter_, n_evaluations_, history_, stop_reason_: as from `shoal.optimize.minimize`.
+
+    Example:
+        >>> from sklearn.datasets import make_moons
+        >>> X, y = make_moons(400, noise=0.1, random_state=0)
+        >>> model = FourierClassifier(random_state=0).fit(X[:300], y[:300])
+        >>> model.score(X[300:], y[300:]) > 0.95
+        True
     """
 
     def __init__(
@@ -196,6 +203,13 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
     Attributes:
         target_scale_, target_mean_: the network's output times the first, plus the second, is the
             prediction, or with a log link, its logarithm.
+
+    Example:
+        >>> import numpy as np
+        >>> X = np.linspace(0, 6, 200).reshape(-1, 1)
+        >>> model = FourierRegressor(random_state=0).fit(X, np.sin(X[:, 0]))
+        >>> model.predict([[np.pi / 2]]).round(1).tolist()
+        [1.0]
     """
 
     def __init__(

@@ -78,6 +78,14 @@ class IsingModel(NetworkModel[FittedIsing]):
         method_, l2_, l1_: what was used.
         levels_: for each column that is not 0/1, -1/+1 or yes/no, {value: -1 or +1}.
         n_iter_, n_evaluations_, history_, stop_reason_: the course of the fit.
+
+    Example:
+        >>> votes = [["y", "y"]] * 3 + [["y", "n"], ["n", "y"]] + [["n", "n"]] * 3
+        >>> model = IsingModel().fit(votes)
+        >>> round(float(model.couplings_[0, 1]), 3)  # positive, since the two tend to agree
+        0.549
+        >>> model.predict_proba([["y", None]]).round(2).tolist()
+        [[1.0, 0.75]]
     """
 
     _result_type = FittedIsing
@@ -139,7 +147,9 @@ class IsingModel(NetworkModel[FittedIsing]):
         *,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """A weight counts as that many copies of its row. `y` is ignored.
+        """Fits the fields and couplings to the rows of S, and returns the model.
+
+        A weight counts as that many copies of its row. `y` is ignored.
 
         `checkpoint` names a file in which progress is kept, and from which it is resumed.
         """
@@ -202,7 +212,9 @@ class IsingModel(NetworkModel[FittedIsing]):
         n_resamples: int = 200,
         blocks: int | ArrayLike | None = None,
     ) -> uncertainty.StandardErrors:
-        """Needs the rows and weights of the fit, which the model does not keep.
+        """The standard errors of the parameters, as `.fields` and `.couplings`.
+
+        It needs the rows and weights of the fit, which the model does not keep.
 
         An exact fit uses its observed information, and any other `n_resamples` bootstrap refits.
         The rows must be independent of one another, unless `blocks` is given. For a time series,

@@ -41,6 +41,15 @@ class Checkpoint:
 
     It is written less often if that would take over a tenth of the time. With infinite `seconds`,
     only Ctrl-C writes it.
+
+    Args:
+        path: the file. If it holds progress from the same fit, that fit goes on from there.
+        seconds: the time between writes.
+
+    Example:
+        >>> from shoal import IsingModel
+        >>> votes = [[1, 1], [1, 1], [1, 0], [0, 1], [0, 0], [0, 0]]
+        >>> model = IsingModel().fit(votes, checkpoint=Checkpoint("fit.checkpoint", seconds=60))
     """
 
     path: str | os.PathLike[str]

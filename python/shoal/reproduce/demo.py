@@ -1,4 +1,4 @@
-"""One small experiment for each model. Neither needs a download."""
+"""One small experiment for each paper, for `shoal demo --papers`. Neither needs a download."""
 
 import time
 from dataclasses import dataclass

@@ -37,6 +37,14 @@ def save(model: Any, path: FileName) -> None:
     """Writes a fitted model, with its preprocessing, column names and labels.
 
     The file is replaced in one step. A `callback`, or a generator as `random_state`, becomes None.
+
+    Args:
+        model: any fitted model of shoal's, or a `BoltzmannMachine`.
+        path: the file to write. By convention, its name ends in `.shoal`.
+
+    Example:
+        >>> from shoal import BoltzmannMachine
+        >>> save(BoltzmannMachine([[0, 1], [1, 0]], coding="spin"), "pair.shoal")
     """
     name = type(model).__name__
     if MODELS.get(name) is not type(model):
@@ -48,6 +56,18 @@ def load(path: FileName) -> Any:
     """Reads what any release of `save` wrote, and runs no code from it.
 
     A file that is damaged, foreign or too new raises ValueError.
+
+    Args:
+        path: a file from `save`, or from a command's `-o`.
+
+    Returns:
+        A model of the class that was saved, ready to predict.
+
+    Example:
+        >>> from shoal import BoltzmannMachine, save
+        >>> save(BoltzmannMachine([[0, 1], [1, 0]], coding="spin"), "pair.shoal")
+        >>> load("pair.shoal").n_units
+        2
     """
     version, content = archive.read(path, KIND)
     with archive.reporting_damage(path):

@@ -63,6 +63,15 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         residual_spectrum_: frequencies, and the residuals' largest amplitude near each.
         n_iter_, n_evaluations_, history_, stop_reason_: the search's record. Its loss is -2 log
             likelihood for each point, up to a constant.
+
+    Example:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> days = rng.uniform(0, 300, 200)
+        >>> level = np.sin(2 * np.pi * days / 7) + rng.normal(0, 0.3, 200)
+        >>> model = SpectralRegressor().fit(days, level)
+        >>> model.spectrum()["period"].round(1).tolist()
+        [7.0]
     """
 
     _result_type = FittedSpectrum
@@ -102,7 +111,9 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         *,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """The points may come in any order. `groups` is each one's band or instrument.
+        """Finds the trend and the cycles of the values y at the times X, and returns the model.
+
+        The points may come in any order. `groups` is each one's band or instrument.
 
         Groups share the cycles, and each has its own offset and gain. The other methods then need
         `groups` too, where one label may stand for every point.

@@ -60,7 +60,14 @@ def find_periods(
         false alarm is over 0.01, or else the reason why the series has no result.
 
     Example:
-        >>> find_periods(curves, time="mjd", value="mag", error="magerr", band="band", by="star")
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> days = rng.uniform(0, 300, 60)
+        >>> brightness = np.sin(2 * np.pi * days / 2.5) + rng.normal(0, 0.1, 60)
+        >>> curves = {"star": ["A"] * 60, "day": days, "mag": brightness}
+        >>> found = find_periods(curves, time="day", value="mag", by="star")
+        >>> round(float(found.loc["A", "period"]), 2), found.loc["A", "status"]
+        (2.5, 'ok')
     """
     keys = [] if by is None else list(by) if isinstance(by, list) else [by]
     bounds = (

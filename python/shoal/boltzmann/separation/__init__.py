@@ -82,6 +82,14 @@ def separate(
         time_limit: seconds, after which the best valid answer so far is returned, with a warning.
             A search that ends sooner always gives the same answer.
         verbose: whether to show progress on standard error.
+
+    Returns:
+        A `Separation`, whose `hidden` has each hidden unit's value in each row.
+
+    Example:
+        >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]  # exclusive or
+        >>> separate(X, y).hidden.shape  # one hidden unit is enough
+        (4, 1)
     """
     check_choice("method", method, ["cascade", "xor"])
     time_limit = check_number("time_limit", time_limit)

@@ -1,5 +1,6 @@
 """Options and output that the demo and the papers' commands share."""
 
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +23,10 @@ FIGURES = Path("figures")
 def save_figure(figure: "Figure", path: Path) -> None:
     figure.savefig(path, dpi=120)
     print(f"Figure: {path}", flush=True)
+
+
+def print_paragraph(text: str) -> None:
+    print(textwrap.fill(text, width=88), flush=True)
 
 
 def print_facts(facts: dict[str, object]) -> None:

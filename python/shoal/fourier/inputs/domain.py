@@ -17,7 +17,15 @@ _OUTWARDS = np.array([[-1], [1]])  # from a row of lower ends, and from a row of
 
 
 class ExtrapolationWarning(UserWarning):
-    """Some rows lie far outside the range of the training rows."""
+    """Some rows lie far outside the range of the training rows.
+
+    A Fourier network goes on oscillating there, so its predictions for those rows mean little.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("error", ExtrapolationWarning)  # refuse such rows here
+    """
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,10 @@ class OrdinalModel(NetworkModel[FittedOrdinal]):
         self.n_threads = n_threads
 
     def fit(self, S: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """A weight counts as that many copies of its row. `y` is ignored."""
+        """Fits the thresholds and couplings to the rows of S, and returns the model.
+
+        A weight counts as that many copies of its row. `y` is ignored.
+        """
         settings, rng = self._settings(), check_random_state(self.random_state)
         rows = open_rows(S, None, sample_weight, n_threads=self.n_threads)
         schema = self._learn_schema(rows)
