@@ -22,8 +22,18 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Tutorials: [tables.md, signals.md, supreme-court.md, questionnaires.md, spikes.md, annealing.md]
-  - Methods: [blend.md, additive.md, fourier.md, boltzmann.md, ising.md, ordinal.md, networks.md, classifier.md, separation.md, optimizer.md]
-  - Reference: [input.md, commands.md, files.md, saving.md, export.md, cluster.md, format.md, api.md]
+  - Start here: [install.md, choosing.md, glossary.md]
+  - Guides:
+      - guides/tables.md
+      - guides/pricing.md
+      - guides/periods.md
+      - guides/questionnaires.md
+      - guides/spikes.md
+      - guides/votes.md
+      - guides/qubo.md
+      - guides/deploy.md
+      - guides/papers.md
+  - Reference, by model: [blend.md, additive.md, fourier.md, signals.md, ising.md, ordinal.md, networks.md, boltzmann.md, annealing.md, classifier.md, separation.md]
+  - Reference, for all models: [input.md, commands.md, files.md, saving.md, export.md, cluster.md, format.md, optimizer.md, api.md]
   - Results: [benchmarks.md, mnist.md, torii.md]
-  - Development: [architecture.md, contributing.md]
+  - Development: [architecture.md, extending.md, contributing.md]

@@ -73,7 +73,9 @@ def plot_explanation(
         errors.append(0.0)
 
     order = np.argsort(-abs(effects), kind="stable")
-    shown, rest = order[:_MOST_REASONS], order[_MOST_REASONS:]
+    # One term that is left over is named, since it takes no more room than the line for the rest.
+    n_shown = len(order) if len(order) == _MOST_REASONS + 1 else _MOST_REASONS
+    shown, rest = order[:n_shown], order[n_shown:]
     ax = axes_or_new(ax, (8, 1.6 + 0.32 * len(shown)))
     ax.barh(
         range(len(shown)),

@@ -135,6 +135,8 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
 
         Gaps in the times let a cycle pass for others, called its aliases. Each row has a `period`,
         its `period_error` if it is the right one, and the `probability` that it is.
+
+        The probabilities assume that there is a cycle. If `n_terms_` is 0, the fit accepted none.
         """
         return self._fitted.candidates()
 
