@@ -8,7 +8,6 @@ from contextlib import closing
 import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 import sympy
@@ -240,6 +239,7 @@ def test_onnx(case):
     model, X, rows, error = case
     graph = export(model, "onnx")
     onnx.checker.check_model(graph, full_check=True)
+    onnxruntime = pytest.importorskip("onnxruntime", reason="it has no wheel for this Python")
     session = onnxruntime.InferenceSession(graph)
     *labels, found = session.run(None, {"X": rows})
     np.testing.assert_allclose(found, outputs(model, X), atol=error)
