@@ -8,7 +8,7 @@ else()
 endif()
 set(SHOAL_ISAS "" CACHE STRING
   "Instruction sets to build, from ${all_isas}, or all; empty for the baseline and this machine's best")
-option(SHOAL_WERROR "Treat warnings as errors" OFF)
+option(SHOAL_WERROR "Turn on the warnings, and treat them as errors" OFF)
 option(SHOAL_SANITIZE "Build with AddressSanitizer, UBSan and Eigen's assertions" OFF)
 option(SHOAL_EMULATE_AVX512 "Use AVX-512's vector widths in portable code, for testing" OFF)
 
@@ -34,9 +34,10 @@ endif()
 find_package(Eigen3 3.4 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=fast -fno-math-errno)
+add_compile_options(-ffp-contract=fast -fno-math-errno)
 if(SHOAL_WERROR)
-  add_compile_options(-Werror)
+  # Looking for these faults slows the compiler, so a user's install leaves them out.
+  add_compile_options(-Wall -Wextra -Wshadow -Werror)
 endif()
 if(SHOAL_SANITIZE)
   # Only the kernels are instrumented. Eigen must then allocate alike with and without that.
@@ -61,6 +62,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND avx512_flags -Wno-maybe-uninitialized -Wno-uninitialized)
   # It also takes the sources of a unity build for headers.
   add_compile_options(-Wno-subobject-linkage)
+  # Collecting its own garbage less often saves time, at the cost of a little more memory.
+  add_compile_options(--param=ggc-min-heapsize=600000)
 endif()
 
 string(REPLACE "," ";" isas "${SHOAL_ISAS}")
