@@ -21,6 +21,10 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# Ninja would start more compilers than there are cores, and each takes about a gigabyte.
+cmake_host_system_information(RESULT n_cores QUERY NUMBER_OF_LOGICAL_CORES)
+set(CMAKE_JOB_POOLS cores=${n_cores})
+set(CMAKE_JOB_POOL_COMPILE cores)
 
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
@@ -62,8 +66,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND avx512_flags -Wno-maybe-uninitialized -Wno-uninitialized)
   # It also takes the sources of a unity build for headers.
   add_compile_options(-Wno-subobject-linkage)
-  # Collecting its own garbage less often saves time, at the cost of a little more memory.
-  add_compile_options(--param=ggc-min-heapsize=600000)
 endif()
 
 string(REPLACE "," ";" isas "${SHOAL_ISAS}")
