@@ -39,7 +39,11 @@ def test_fit_on_a_new_local_cluster(run_python, table, tmp_path):
 
 def test_ising_and_labels_on_a_given_scheduler(run_python, table):
     with LocalCluster(
-        n_workers=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
+        n_workers=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        silence_logs=50,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
     ) as cluster:
         ising, labels = (
             run_python(

@@ -267,6 +267,7 @@ def plain(value, name=None):
 
 def local_cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # any free port
     return Client(n_workers=2, threads_per_worker=1, **options)
 
 

@@ -29,6 +29,8 @@ def opened(
                 threads_per_worker=threads or 1,
                 host="127.0.0.1",
                 dashboard_address=None,
+                # Even without a dashboard, Dask would warn if another cluster had its usual port.
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 silence_logs=logging.ERROR,
             )
             scheduler = stack.enter_context(cluster)
