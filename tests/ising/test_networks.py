@@ -134,6 +134,7 @@ def test_the_drawing_has_signed_edges_and_coloured_groups():
     model = IsingModel(l1="auto").fit(spins(2000))
     by_group = model.plot_network(groups={"x": ["a", "b"], "_y": NAMES[2:]})
     by_group.figure.canvas.draw()
+    assert [text.get_text() for text in by_group.get_legend().get_texts()][2:] == ["x", "_y"]
     edges, units = by_group.collections
     red, _, blue, _ = edges.get_colors().T
     assert (red > blue).tolist() == [True, False, False]

@@ -116,7 +116,11 @@ class Drawing:
         style: dict[str, Any] = {"marker": "o", "markersize": 11, "markeredgecolor": "#555555"}
         keys += [Line2D([], [], linestyle="", color=fill, **style) for fill in palette.values()]
         labels = [f"+{self.reach:.2g}", f"-{self.reach:.2g}", *map(literal, palette)]
-        ax.legend(keys, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        # The labels are filled in afterwards, since Matplotlib 3.8 drops any that starts with "_".
+        blanks = [" "] * len(keys)
+        legend = ax.legend(keys, blanks, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set_text(label)
 
 
 def _strongest(couplings: Array, n_for_each: int) -> Array:
