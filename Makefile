@@ -15,7 +15,7 @@ demo: install
 	@$(BIN)/shoal demo --figures figures
 
 test: install .venv/extra-test
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
 install: $(BUILT)
 

@@ -1,6 +1,7 @@
 """Run this file to add new names and arguments to public_api.txt."""
 
 import inspect
+from functools import cached_property
 from pathlib import Path
 
 import typer
@@ -40,7 +41,7 @@ def facts():
             thing, name = getattr(module, own), f"{module.__name__}.{own}"
             yield from arguments(name, thing)
             for member, value in inspect.getmembers(thing) if inspect.isclass(thing) else ():
-                if member[0] != "_" and isinstance(value, property):
+                if member[0] != "_" and isinstance(value, property | cached_property):
                     yield f"{name}.{member}"
                 elif member[0] != "_" and getattr(value, "__module__", "").startswith("shoal"):
                     yield from arguments(f"{name}.{member}", value)

@@ -38,10 +38,12 @@ def test_scikit_learn_conventions(estimator, check):
 def test_without_hidden_units_it_is_logistic_regression(classes):
     X, y = load_iris(return_X_y=True)
     X, y = X[np.isin(y, classes)], y[np.isin(y, classes)]
-    # A -1/+1 unit's weight is half of a logit's.
-    peer = LogisticRegression(C=4 / 2.0, tol=1e-10, max_iter=1000).fit(scale(X), y)
+    # A -1/+1 unit's weight is half of a logit's, so the peer needs half of its default penalty.
+    # Stretching its inputs gives that without the argument, whose name varies with the version.
+    stretched = scale(X) * np.sqrt(2)
+    peer = LogisticRegression(tol=1e-10, max_iter=1000).fit(stretched, y)
     model = fit(X, y, 0, tol=1e-6, **GIVEN)
-    np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(scale(X)), atol=1e-5)
+    np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(stretched), atol=1e-5)
 
 
 @pytest.mark.parametrize("n_hidden", [0, 3])

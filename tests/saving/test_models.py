@@ -134,6 +134,7 @@ import os
 from shoal.storage.atomic import replacing
 with replacing("m[1]") as file:
     file.write(bytes(100_000))
+    file.flush()
     os.kill(os.getpid(), 9)
 """
 
@@ -143,6 +144,7 @@ def test_the_next_save_removes_what_a_killed_one_left(run_python, tmp_path):
     assert [path.suffix for path in tmp_path.iterdir()] == [".tmp"]
     with replacing(tmp_path / "m[1]") as living:
         living.write(bytes(100_000))
+        living.flush()
         shoal.save(examples.fit("machine"), tmp_path / "m[1]")
         assert len([*tmp_path.glob(".*.tmp")]) == 1  # A writer that is still at work keeps its own.
     assert [path.name for path in tmp_path.iterdir()] == ["m[1]"]

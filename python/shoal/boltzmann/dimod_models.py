@@ -16,7 +16,7 @@ def to_dimod(
         from dimod import BinaryQuadraticModel
     except ImportError:
         raise ImportError("to_dimod needs dimod: pip install 'shoal[dimod]'") from None
-    upper = sparse.triu(weights, 1, format="coo")
+    upper = sparse.triu(sparse.coo_array(weights), 1, format="coo")
     pairs = upper.row, upper.col, -upper.data
     return BinaryQuadraticModel.from_numpy_vectors(
         -biases, pairs, offset, coding.upper(), variable_order=list(labels)
