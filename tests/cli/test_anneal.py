@@ -16,6 +16,7 @@ QUBO = "c x0 and x2, or else x1\np qubo 0 3 3 2\n0 0 -1\n1 1 -1.5\n2 2 -1\n0 1 2
         gzip.compress(GRAPH.encode()),
         GRAPH.replace("\n", " \r\n\r\n").encode("utf-16"),
         b"My graph\n4;3;\n1;2;100000,5\n2;3;20\n1;3;3\n;;\n",
+        b'4,3\n1,2,"100000,5"\n2,3,20\n1,3,3\n',
         b'"4","3",\n"1","2","100000.5"\n2,3,2e1\n1,3,+3\n',
     ],
 )
@@ -52,6 +53,8 @@ def test_a_qubo_is_minimised(run, text, option, energy, state):
         (GRAPH.replace("2 3 20", "0 3 20"), "line 3 has a node outside 1 to 4"),
         (GRAPH.replace("2 3 20", "3 3 20"), "line 3 joins a node to itself"),
         (GRAPH.replace("20", "nan"), "line 3 is not two nodes and a weight"),
+        (GRAPH.replace("2 3 20", "2,3,20,5"), "line 3 has a comma in its weight"),
+        (GRAPH.replace("20", "1,500"), "line 3 has a comma in its weight"),
         (GRAPH.replace("20", "1e999"), "line 3 has a weight that is too large"),
         ("99999999999 0\n", "from 1 to 20,000,000 nodes"),
     ],

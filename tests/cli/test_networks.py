@@ -38,6 +38,7 @@ def test_scales_are_fitted_resampled_compared_and_drawn(run, answers):
     [
         ("--drop sex --compare b", "needs two groups, but column 'b' holds"),
         ("--drop sex --synchrony", "is for two-valued columns"),
+        ("--synchrony --bootstrap", "for models without --synchrony"),
         ("--network n.txt", "--network must end in"),
     ],
 )

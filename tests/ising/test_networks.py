@@ -82,11 +82,20 @@ def test_blocks_give_the_errors_of_a_series_that_repeats_itself(settings):
     for blocks in (45, trials):
         errors = model.standard_errors(series, blocks=blocks, n_resamples=40).couplings[PAIRS]
         assert np.mean(errors / expected) == pytest.approx(1, abs=0.2)
-    spread = model.bootstrap(series, 50, blocks=45).resamples.std(axis=0)
-    assert np.mean(spread / expected) == pytest.approx(1, abs=0.2)
+    if not model.synchrony:
+        spread = model.bootstrap(series, 50, blocks=45).resamples.std(axis=0)
+        assert np.mean(spread / expected) == pytest.approx(1, abs=0.2)
     for blocks, message in ((1000, "at least 10 blocks"), (trials[1:], "a label for each")):
         with pytest.raises(ValueError, match=message):
             model.standard_errors(series, blocks=blocks)
+
+
+def test_a_model_with_synchrony_is_not_resampled_as_a_pairwise_one():
+    rows = spins(600)
+    model = IsingModel(synchrony=True).fit(rows)
+    for ask in (lambda: model.bootstrap(rows), lambda: compare(model, rows[:300], rows[300:])):
+        with pytest.raises(ValueError, match="not those of synchrony=True"):
+            ask()
 
 
 def test_centrality_matches_its_definitions():

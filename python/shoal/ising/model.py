@@ -24,7 +24,9 @@ from shoal.ising.fitted import Estimation, FittedIsing
 from shoal.ising.fitting import whole_fit
 from shoal.ising.fitting.methods import IsingProblem
 from shoal.ising.networks.base import NetworkModel, check_width
+from shoal.ising.networks.refitting import Refitter, Repeats
 from shoal.ising.parameters import Parameters
+from shoal.ising.resampling import Resampler
 from shoal.ising.sampling import draws
 from shoal.ising.sampling.distribution import Distribution
 from shoal.ising.sampling.mixing import Diagnostics
@@ -336,6 +338,14 @@ class IsingModel(NetworkModel[FittedIsing]):
 
     def _settings(self) -> Settings:
         return whole_fit.Plan.of(self.get_params() | {"random_state": 0}).settings
+
+    def _refitting(self, cases: Resampler, method: str, n_times: int) -> tuple[Refitter, Repeats]:
+        if self.synchrony:
+            raise NotPairwiseError(
+                "bootstrap and compare refit a pairwise model, whose couplings are not those of "
+                "synchrony=True. Use standard_errors, or a model without synchrony."
+            )
+        return super()._refitting(cases, method, n_times)
 
     def _log_partition(self, method: str) -> Estimate:
         """Without the energy's constant, which no probability depends on."""

@@ -91,6 +91,8 @@ def ising(
         "l2": _penalty("--l2", l2),
     }
     if synchrony:
+        if bootstrap or compare:
+            raise ValueError("--bootstrap and --compare are for models without --synchrony")
         choices["synchrony"] = True
     left_out = [*(drop or []), *([compare] if compare else [])]
     with ExitStack() as stack:

@@ -14,6 +14,7 @@ _COMMENT = re.compile(r"[#%]|c(\s|$)", re.I)
 _WHOLE, _NUMBER = r"\d{1,18}", r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 _BETWEEN = r"(?:\s*[,;|]\s*|\s+)"
 _EDGE = re.compile(rf"({_WHOLE}){_BETWEEN}({_WHOLE}){_BETWEEN}({_NUMBER})")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _SIZES = re.compile(rf"({_WHOLE}){_BETWEEN}({_WHOLE})")
 _QUBO_HEADER = re.compile(rf"p\s+qubo\s+\S+\s+({_WHOLE})\s+({_WHOLE})\s+({_WHOLE})", re.I)
 _DIMOD_HEADER = re.compile(r"#\s*vartype\s*[=:]\s*(\w+)", re.I)
@@ -62,6 +63,11 @@ def _parse(text: str, kind: str | None) -> Edges:
     for number, raw in enumerate(text.splitlines(), 1):
         line = raw.replace('"', "").strip(" \t,;|")
         if edge := _EDGE.fullmatch(line):
+            if "," in edge[3] and _has_unclear_comma(raw, edge):
+                raise ValueError(
+                    f"line {number:,} has a comma in its weight, which could be a decimal mark or "
+                    f"a separator: {raw[:60]!r}. Write the weights without commas."
+                )
             nodes += int(edge[1]), int(edge[2])
             weights.append(float(edge[3].replace(",", ".")))
             numbers.append(number)
@@ -95,6 +101,14 @@ def _parse(text: str, kind: str | None) -> Edges:
     if kind == "gset":
         refuse(edges.first == edges.second, "joins a node to itself, so it is no graph to cut")
     return edges
+
+
+def _has_unclear_comma(raw: str, edge: re.Match[str]) -> bool:
+    """Whether a weight's comma may be other than a decimal one, as in `1,2,3,5` or `1 2 1,500`."""
+    are_columns_parted_by_commas = "," in edge.string[: edge.start(3)]
+    if are_columns_parted_by_commas and f'"{edge[3]}"' not in raw:
+        return True
+    return ";" not in raw and bool(_THOUSANDS.fullmatch(edge[3]))
 
 
 def _read_header(line: str, header: _Header) -> bool:
