@@ -141,3 +141,19 @@ def test_the_sampler_takes_the_arguments_of_dwaves():
     assert [dict(sample) for sample in kept.samples()] == [start] * 3
     with pytest.warns(dimod.exceptions.SamplerUnknownArgWarning):
         sampler.sample_qubo({(0, 1): 1}, randomize_order=True)
+
+
+def test_the_high_bits_of_a_slack_variable_are_not_frozen_from_the_start():
+    rng = np.random.default_rng(2)
+    sizes, capacity = rng.integers(10, 300, 100), 6000
+    values = sizes + rng.integers(0, 80, 100)
+    best = np.zeros(capacity + 1)
+    for size, value in zip(sizes, values, strict=True):
+        best[size:] = np.maximum(best[size:], best[:-size] + value)
+
+    # The energy is a tenth of (the load + the slack - the capacity) squared, less the value.
+    terms = np.r_[sizes, 2 ** np.arange(12)]
+    biases = np.r_[values, np.zeros(12)] + 0.2 * capacity * terms
+    weights = -0.2 * np.outer(terms, terms)
+    machine = BoltzmannMachine(weights, biases, coding="binary", offset=0.1 * capacity**2)
+    assert np.median(-machine.anneal(random_state=0).energies) > 0.8 * best[-1]

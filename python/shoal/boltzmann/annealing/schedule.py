@@ -17,6 +17,10 @@ _MOST_COSTS = 4096
 # This power of the temperature falls in equal steps. A power of 1 spends least time frozen, and a
 # lower one leaves more for couplings that are far weaker than the rest.
 _POWER = 0.8
+# If some flip costs this many times more than those nine in ten, as the high bits of a slack
+# variable do, it would be frozen from the start. A prelude then begins where it costs 2 T.
+_STIFF_RATIO, _PRELUDE_COST = 4.0, 2.0
+_LONGEST_PRELUDE = 0.2  # as a share of the sweeps
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Schedule:
     hot: float
     cold: float
     is_geometric: bool = False  # as in dwave-samplers, which a given range follows
+    prelude: float | None = None  # a still lower beta, from which a quick descent leads to `hot`
 
     @classmethod
     def given(cls, beta_range: ArrayLike) -> Self:
@@ -40,17 +45,34 @@ class Schedule:
         costs = np.sort(costs[costs > 1e-9 * costs.max()])
         if not len(costs):  # Every state is as low as any other.
             return cls(1.0, 1.0)
-        costs = costs[:: len(costs) // _MOST_COSTS + 1]
-        hot = _HOT_COST / np.quantile(costs, 0.9)
+        largest, costs = float(costs[-1]), costs[:: len(costs) // _MOST_COSTS + 1]
+        usual = np.quantile(costs, 0.9)
+        hot = _HOT_COST / usual
 
         def excess(log_beta: float) -> float:
             return float(np.exp(-np.exp(log_beta) * costs).mean() - _COLD_RATE)
 
         cold = np.exp(brentq(excess, np.log(hot), np.log(50 / costs[0]), xtol=1e-3))
-        return cls(float(hot), float(cold))
+        prelude = _PRELUDE_COST / largest if largest > _STIFF_RATIO * usual else None
+        return cls(float(hot), float(cold), prelude=prelude)
+
+    @property
+    def beta_range(self) -> tuple[float, float]:
+        """The first beta and the last."""
+        return self.prelude or self.hot, self.cold
 
     def at(self, shares: Array) -> Array:
         """The betas at these shares of the way."""
+        if self.prelude is None:
+            return self._from_hot(shares)
+        # The prelude gets half of the share that a geometric schedule would give its range.
+        rise = np.log(self.hot / self.prelude)
+        length = min(rise / np.log(self.cold / self.prelude) / 2, _LONGEST_PRELUDE)
+        early = self.prelude * np.exp(rise * np.minimum(shares / length, 1))
+        late = self._from_hot(np.maximum(shares - length, 0) / (1 - length))
+        return np.where(shares < length, early, late)
+
+    def _from_hot(self, shares: Array) -> Array:
         if self.is_geometric:
             return self.hot * (self.cold / self.hot) ** shares
         return self.hot * (1 - shares + shares * (self.hot / self.cold) ** _POWER) ** (-1 / _POWER)

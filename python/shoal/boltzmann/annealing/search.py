@@ -198,5 +198,5 @@ class Search:
         )
 
     def _result(self) -> Annealed:
-        beta_range = self._schedule.hot, self._schedule.cold
+        beta_range = self._schedule.beta_range
         return Annealed(self._coded(self._states), self._energies, beta_range, self._n_sweeps)
