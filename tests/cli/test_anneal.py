@@ -13,7 +13,7 @@ QUBO = "c x0 and x2, or else x1\np qubo 0 3 3 2\n0 0 -1\n1 1 -1.5\n2 2 -1\n0 1 2
     "data",
     [
         GRAPH.encode(),
-        gzip.compress(GRAPH.encode()),
+        gzip.compress(GRAPH.encode(), mtime=0),  # The bytes are the id, which may not vary.
         GRAPH.replace("\n", " \r\n\r\n").encode("utf-16"),
         b"My graph\n4;3;\n1;2;100000,5\n2;3;20\n1;3;3\n;;\n",
         b'4,3\n1,2,"100000,5"\n2,3,20\n1,3,3\n',
