@@ -9,6 +9,7 @@ from distributed import LocalCluster
 from sklearn.datasets import make_friedman1
 
 import shoal
+from clusters import LOCAL_AND_QUIET
 
 
 @pytest.fixture
@@ -38,13 +39,7 @@ def test_fit_on_a_new_local_cluster(run_python, table, tmp_path):
 
 
 def test_ising_and_labels_on_a_given_scheduler(run_python, table):
-    with LocalCluster(
-        n_workers=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        silence_logs=50,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-    ) as cluster:
+    with LocalCluster(n_workers=1, **LOCAL_AND_QUIET) as cluster:
         ising, labels = (
             run_python(
                 "-m", "shoal", *line.split(), "--json", "--scheduler", cluster.scheduler_address

@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_friedman1, make_multilabel_classification
 
+from clusters import LOCAL_AND_QUIET
 from shoal import (
     AdditiveClassifier,
     AdditiveRegressor,
@@ -42,10 +43,8 @@ FIXED = {"frequency_penalty": 1, "amplitude_penalty": 1, "random_state": 0}
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # any free port
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL_AND_QUIET) as cluster,
         Client(cluster) as client,
     ):
         yield client

@@ -27,6 +27,7 @@ from distributed import Client
 from scipy import sparse
 
 import shoal
+from clusters import LOCAL_AND_QUIET
 from shoal import (
     BoltzmannClassifier,
     BoltzmannMachine,
@@ -266,9 +267,7 @@ def plain(value, name=None):
 
 
 def local_cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # any free port
-    return Client(n_workers=2, threads_per_worker=1, **options)
+    return Client(n_workers=2, threads_per_worker=1, **LOCAL_AND_QUIET)
 
 
 def pin(folder):
