@@ -22,13 +22,13 @@ void bind_ensemble(py::module_& module) {
   });
   module.def("train_members",
              [](const Shape& shape, const Recipe& recipe, MatrixView<float> positions,
-                VectorView<float> targets, VectorView<float> weights,
+                VectorView<float> targets, VectorView<float> weights, VectorView<float> offsets,
                 std::variant<const Loss*, const LabelSets*> loss, MatrixView<int64_t> rows,
                 VectorView<float> rates, VectorView<uint32_t> seeds,
                 Eigen::Ref<Matrix<float>> state, int n_threads) {
                run_released(n_threads, [&](auto& run) {
-                 train(shape, recipe, {positions, targets, weights, loss}, {rows, rates, seeds},
-                       state, run);
+                 train(shape, recipe, {positions, targets, weights, offsets, loss},
+                       {rows, rates, seeds}, state, run);
                });
              });
 }

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from shoal.exporting import export as export
     from shoal.fourier.estimators import FourierClassifier as FourierClassifier
     from shoal.fourier.estimators import FourierRegressor as FourierRegressor
-    from shoal.fourier.inputs.domain import ExtrapolationWarning as ExtrapolationWarning
     from shoal.ising.model import IsingModel as IsingModel
     from shoal.ising.networks.comparison import compare as compare
     from shoal.ising.ordinal.model import OrdinalModel as OrdinalModel
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from shoal.saving.models import save as save
     from shoal.signals.model import SpectralRegressor as SpectralRegressor
     from shoal.signals.survey import find_periods as find_periods
+    from shoal.supervised.novelty import ExtrapolationWarning as ExtrapolationWarning
 
 # Each name is imported on first use, because scikit-learn takes a second to load.
 _HOMES = {
@@ -35,7 +35,7 @@ _HOMES = {
     "BoltzmannClassifier": "shoal.boltzmann.classifier",
     "BoltzmannMachine": "shoal.boltzmann.machine",
     "Checkpoint": "shoal.optimize.journal",
-    "ExtrapolationWarning": "shoal.fourier.inputs.domain",
+    "ExtrapolationWarning": "shoal.supervised.novelty",
     "FourierClassifier": "shoal.fourier.estimators",
     "FourierRegressor": "shoal.fourier.estimators",
     "IsingModel": "shoal.ising.model",

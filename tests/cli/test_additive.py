@@ -12,10 +12,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from shoal.cli.problems.scores import Predicted
 from sklearn import metrics
 
 import shoal
-from shoal.cli.problems.scores import Predicted
 from shoal.losses import Poisson
 from shoal.rows.opening import open_rows
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from shoal.rows.holding_out import split_off
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_friedman1, make_multilabel_classification
 
@@ -30,7 +31,6 @@ from shoal.data import parity
 from shoal.fourier.network import Shape
 from shoal.fourier.training.training_set import TrainingSet
 from shoal.losses import REGRESSION_LOSSES, CrossEntropy
-from shoal.rows.holding_out import split_off
 from shoal.rows.opening import open_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

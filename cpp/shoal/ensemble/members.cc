@@ -65,6 +65,7 @@ class Trainer {
         if (sets) {
           Values::Map(outputs, shape_.n_outputs) *= weight;
         } else {
+          *outputs += examples_.offsets[rows[r]];
           differentiate(*std::get<const Loss*>(examples_.loss), examples_.targets[rows[r]], weight,
                         recipe_.smoothing, shape_.n_outputs, outputs);
         }
@@ -131,8 +132,8 @@ void check(const Shape& shape, const Recipe& recipe, const Examples& examples, c
   require(recipe.dropout >= 0 && recipe.dropout < 1, "the dropout must be under 1");
   require(examples.positions.cols() == shape.n_slots() &&
               examples.targets.size() == n_rows * (sets ? (*sets)->n_targets() : 1) &&
-              examples.weights.size() == n_rows,
-          "each row needs its positions, a target and a weight");
+              examples.weights.size() == n_rows && examples.offsets.size() == n_rows,
+          "each row needs its positions, a target, a weight and an offset");
   require(recipe.batch_size > 0 && steps.rows.cols() == steps.rates.size() * recipe.batch_size &&
               steps.seeds.size() == steps.rows.rows(),
           "each step needs a batch, and each member a seed");

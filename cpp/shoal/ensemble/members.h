@@ -24,6 +24,7 @@ struct Examples {
   // targets for each row, end to end.
   VectorView<float> targets;
   VectorView<float> weights;  // of the rows' losses
+  VectorView<float> offsets;  // added to each row's first output; not for label sets
   std::variant<const Loss*, const LabelSets*> loss;
 };
 

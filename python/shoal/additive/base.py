@@ -19,6 +19,7 @@ from shoal.additive.training.design import Run
 from shoal.additive.training.fitting import fit_terms
 from shoal.rows.base import Block
 from shoal.rows.opening import open_rows
+from shoal.supervised.opening import Given, open_training_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +66,12 @@ class AdditiveEstimator(LinkEstimator[FittedTerms]):
         return plot_effects(self._fitted, terms, ax)
 
     def plot_explanation(
-        self, row: ArrayLike, *, exposure: float | None = None, ax: "Axes | None" = None
+        self,
+        row: ArrayLike,
+        *,
+        exposure: float | None = None,
+        offset: float | None = None,
+        ax: "Axes | None" = None,
     ) -> "Axes":
         """The terms that move this one row's prediction most, as bars with their 95% intervals.
 
@@ -73,31 +79,26 @@ class AdditiveEstimator(LinkEstimator[FittedTerms]):
         """
         from shoal.additive.plots import plot_explanation
 
-        return plot_explanation(self._fitted, row, exposure, ax)
+        return plot_explanation(self._fitted, row, exposure, offset, ax)
 
     def _fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        exposure: ArrayLike | None,
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, **given: Given
     ) -> Self:
         rng, n_threads = check_random_state(self.random_state), resolve_threads(self.n_threads)
         with single_threaded_blas(), status("Additive model", self.verbose) as report:
-            rows = open_rows(X, y, sample_weight, extra=exposure, n_threads=n_threads)
-            examples = read_examples(rows, self._learn_targets)
+            rows, roles = open_training_rows(X, y, sample_weight, n_threads=n_threads, **given)
+            examples = read_examples(rows, roles, self._learn_targets)
             structure = Structure.of(self.interactions, self.monotonic_cst, examples.schema)
             return self._adopt(fit_terms(examples, structure, Run(rng, n_threads, report)))
 
-    def _explain(self, X: ArrayLike, exposure: ArrayLike | None) -> pd.DataFrame:
+    def _explain(self, X: ArrayLike, **given: ArrayLike | None) -> pd.DataFrame:
         fitted = self._fitted
 
-        def explained(block: Block) -> list[tuple[Array, object]]:
-            parts = explaining.contributions(fitted, block)
-            return [(parts, getattr(block.X, "index", None))]
+        def explained(block: Block) -> list[tuple[Array, list[str], object]]:
+            return [(*explaining.contributions(fitted, block), getattr(block.X, "index", None))]
 
-        found = open_rows(X, exposure, n_threads=self.n_threads).sum(explained)
-        parts = np.concatenate([own for own, _ in found]) if len(found) > 1 else found[0][0]
-        indexes = [index for _, index in found if isinstance(index, pd.Index)]
+        found = open_rows(X, n_threads=self.n_threads, **given).sum(explained)
+        parts = np.concatenate([own for own, *_ in found]) if len(found) > 1 else found[0][0]
+        indexes = [index for *_, index in found if isinstance(index, pd.Index)]
         index = indexes[0].append(indexes[1:]) if indexes else pd.RangeIndex(len(parts))
-        return explaining.explanation(fitted, parts, index)
+        return explaining.explanation(fitted, parts, found[0][1], index)

@@ -10,7 +10,8 @@ from shoal.additive.base import AdditiveEstimator
 from shoal.additive.fitted import FittedTerms
 from shoal.additive.predicting import LinkClassifier, LinkRegressor
 from shoal.additive.settings import Interactions, Monotony
-from shoal.rows.targets import ClassWeight
+from shoal.supervised.opening import Given
+from shoal.supervised.weights import ClassWeight
 
 
 class AdditiveClassifier(LinkClassifier[FittedTerms], AdditiveEstimator):
@@ -61,19 +62,36 @@ class AdditiveClassifier(LinkClassifier[FittedTerms], AdditiveEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Given = None,
+        times: Given = None,
+        offset: Given = None,
+    ) -> Self:
         """Fits the terms to the table X and the classes y, and returns the model.
 
-        Weights that are whole numbers, and include 1, count as repeated rows.
-        """
-        return self._fit(X, y, sample_weight, exposure=None)
+        `groups`, `times` and `offset` are each a value for every row, or the name of a column of X.
 
-    def explain(self, X: ArrayLike) -> pd.DataFrame:
+        Args:
+            X: the table.
+            y: each row's class.
+            sample_weight: how much each row matters. Its unit has no effect.
+            groups: rows that share one, such as a patient's visits, are not independent.
+            times: nor are rows that are close in these numbers or dates.
+            offset: a known part of the second class's log odds. It needs two classes.
+        """
+        return self._fit(X, y, sample_weight, groups=groups, times=times, offset=offset)
+
+    def explain(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> pd.DataFrame:
         """The intercept and each term's effect on each row. They sum to `decision_function`.
 
         With more than two classes, each row of X has a row for each class.
         """
-        return self._explain(X, exposure=None)
+        return self._explain(X, offset=offset)
 
 
 class AdditiveRegressor(LinkRegressor[FittedTerms], AdditiveEstimator):
@@ -85,7 +103,7 @@ class AdditiveRegressor(LinkRegressor[FittedTerms], AdditiveEstimator):
         loss: "squared" predicts the mean. So do "poisson", for counts and rates, "gamma", for
             positive amounts, and "tweedie", for amounts that are often 0. For these three the terms
             add up to the prediction's logarithm, and the methods take an `exposure`, such as the
-            years that a policy ran, to which the prediction is proportional. It is 1 if omitted.
+            years that a policy ran, to which the prediction is proportional.
             "quantile" predicts that quantile.
         quantile: for the quantile loss, between 0 and 1. The median is 0.5.
         power: for the Tweedie loss, from 1, which is Poisson's, to 2, which is the gamma loss.
@@ -95,7 +113,7 @@ class AdditiveRegressor(LinkRegressor[FittedTerms], AdditiveEstimator):
         >>> policies = pd.DataFrame({"area": ["town", "country"] * 50})
         >>> claims, years = [4, 1] * 50, [2, 1] * 50
         >>> model = AdditiveRegressor(loss="poisson").fit(policies, claims, exposure=years)
-        >>> model.predict(policies[:2]).round(1).tolist()  # claims a year
+        >>> model.predict(policies[:2], exposure=1).round(1).tolist()  # claims a year
         [2.0, 1.0]
     """
 
@@ -126,18 +144,34 @@ class AdditiveRegressor(LinkRegressor[FittedTerms], AdditiveEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
-        exposure: ArrayLike | None = None,
+        groups: Given = None,
+        times: Given = None,
+        exposure: Given = None,
+        offset: Given = None,
     ) -> Self:
         """Fits the terms to the table X and the targets y, and returns the model.
 
-        With an `exposure`, y is each row's total over that exposure, and not a rate.
-        """
-        return self._fit(X, y, sample_weight, exposure)
+        The last four arguments are each a value for every row, or the name of a column of X. Later
+        calls need the exposure and the offset too, and read them from a column that was named.
 
-    def explain(self, X: ArrayLike, *, exposure: ArrayLike | None = None) -> pd.DataFrame:
+        Args:
+            X: the table.
+            y: each row's target. With an exposure it is the total, and not a rate.
+            sample_weight: how much each row matters. Its unit has no effect.
+            groups: rows that share one, such as a patient's visits, are not independent.
+            times: nor are rows that are close in these numbers or dates.
+            exposure: what the target's mean is proportional to.
+            offset: a known part of the prediction, or with a log link, of its logarithm.
+        """
+        given = {"groups": groups, "times": times, "exposure": exposure, "offset": offset}
+        return self._fit(X, y, sample_weight, **given)
+
+    def explain(
+        self, X: ArrayLike, *, exposure: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> pd.DataFrame:
         """The intercept and each term's effect on each row.
 
         They sum to the prediction, or for the Poisson, gamma and Tweedie losses, to its logarithm.
-        An `exposure` adds a column with its own logarithm.
+        An exposure adds a column with its own logarithm, and an offset one with itself.
         """
-        return self._explain(X, exposure)
+        return self._explain(X, exposure=exposure, offset=offset)

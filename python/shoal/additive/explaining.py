@@ -6,41 +6,39 @@ from scipy.special import ndtri
 
 from shoal._checks import Array
 from shoal.additive.fitted import FittedTerms
-from shoal.additive.layout import sum_of_terms
 from shoal.additive.purity import masses_of_axes
 from shoal.rows.base import Block
 from shoal.tables.axes import Axis, CategoryAxis, NumberAxis, numbers_of
 from shoal.tables.schema import Schema
+from shoal.tables.terms import sum_of_terms
 from shoal.tables.values import Kind
 
 OTHER_LEVELS = "(other)"  # In a pair, a category's rarer levels share one row of the table.
 
 
-def contributions(fitted: FittedTerms, block: Block) -> Array:
-    """Rows by outputs by parts: the intercept, the terms, and the exposure's logarithm if given.
-
-    The block's y is the user's exposure, or None.
-    """
-    coded, exposures = fitted.read(block)
-    n_parts = 1 + len(fitted.terms) + (exposures is not None)
-    found = np.empty((len(coded), len(fitted.intercept), n_parts))
+def contributions(fitted: FittedTerms, block: Block) -> tuple[Array, list[str]]:
+    """Rows by outputs by parts, and their names: the intercept, the terms, and any known parts."""
+    rows = fitted.read(block)
+    known = rows.known_parts()
+    names = ["intercept", *fitted.names, *known]
+    found = np.empty((len(rows.coded), len(fitted.intercept), len(names)))
     found[..., 0] = fitted.intercept
     for place, term in enumerate(fitted.shown, start=1):
-        found[..., place] = sum_of_terms([term], coded, block.n_threads)
-    if exposures is not None:
-        with np.errstate(divide="ignore"):
-            found[:, 0, -1] = np.log(exposures)
-    return found
+        found[..., place] = sum_of_terms([term], rows.coded, block.n_threads)
+    for place, part in enumerate(known.values(), start=1 + len(fitted.terms)):
+        found[:, 0, place] = part
+    return found, names
 
 
-def explanation(fitted: FittedTerms, parts: Array, index: pd.Index) -> pd.DataFrame:
+def explanation(
+    fitted: FittedTerms, parts: Array, names: list[str], index: pd.Index
+) -> pd.DataFrame:
     """The `contributions` of the rows with this index."""
     n_rows, n_outputs, n_parts = parts.shape
     if n_outputs > 1:
         levels = [index.get_level_values(level).repeat(n_outputs) for level in range(index.nlevels)]
         classes = pd.Index(np.tile(np.asarray(fitted.classes), n_rows), name="class")
         index = pd.MultiIndex.from_arrays([*levels, classes])
-    names = ["intercept", *fitted.names, "exposure"][:n_parts]
     return pd.DataFrame(parts.reshape(-1, n_parts), index, names, copy=False)
 
 

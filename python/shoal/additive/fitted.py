@@ -3,24 +3,40 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from shoal._checks import Array, State
 from shoal._estimator import Fitted
-from shoal.additive.examples import read_exposures, refuse_sparse
-from shoal.additive.layout import sum_of_terms
+from shoal.additive.examples import check_link_parts, refuse_sparse
 from shoal.additive.purity import masses_of_axes, purified
-from shoal.additive.scatter import Scatter, scatter_from_state, scatter_to_state
 from shoal.exporting.plan import TablePlan
 from shoal.losses import Link
 from shoal.rows.base import Block
-from shoal.rows.targets import ClassCoding, TargetCoding
-from shoal.tables.axes import CYCLES, Axis, Term, axis_from_state
-from shoal.tables.frames import TableLike
+from shoal.supervised.intervals import Intervals, Query, intervals_from_state, intervals_to_state
+from shoal.supervised.novelty import novelty_variances, warn_of_far_values
+from shoal.supervised.opening import read_link_part
+from shoal.supervised.targets import ClassCoding, TargetCoding
+from shoal.tables.axes import CYCLES, Axis, NumberAxis, Term, axis_from_state
 from shoal.tables.missing import columns_with_missing
 from shoal.tables.schema import Schema
+from shoal.tables.terms import sum_of_terms
+
+
+class Inputs(NamedTuple):
+    """Rows to predict, once they have been read."""
+
+    coded: Array
+    exposures: Array | None
+    offsets: Array | None
+
+    def known_parts(self) -> dict[str, Array]:
+        """What each of the two adds to the link, if it is there."""
+        with np.errstate(divide="ignore"):
+            logs = None if self.exposures is None else np.log(self.exposures)
+        both = {"exposure": logs, "offset": self.offsets}
+        return {name: part for name, part in both.items() if part is not None}
 
 
 class FittedLinks(Fitted, ABC):
@@ -28,7 +44,12 @@ class FittedLinks(Fitted, ABC):
 
     schema: Schema
     targets: TargetCoding
-    scatter: Scatter | None
+    intervals: Intervals | None
+
+    @property
+    @abstractmethod
+    def additive_terms(self) -> "FittedTerms":
+        """The model itself, or its additive part."""
 
     @property
     @abstractmethod
@@ -36,7 +57,7 @@ class FittedLinks(Fitted, ABC):
 
     @abstractmethod
     def unit_links(self, coded: Array, n_threads: int) -> Array:
-        """Rows by outputs, for an exposure of 1."""
+        """Rows by outputs, for an exposure of 1 and an offset of 0."""
 
     @abstractmethod
     def plan(self) -> TablePlan: ...
@@ -49,32 +70,48 @@ class FittedLinks(Fitted, ABC):
     def classes(self) -> Array | None:
         return self.targets.classes if isinstance(self.targets, ClassCoding) else None
 
-    def code(self, X: TableLike) -> Array:
-        refuse_sparse(X)
-        coded = self.schema.code(X)
+    def read(self, block: Block) -> Inputs:
+        """The block holds the user's table, and any exposure and offset that came with it."""
+        refuse_sparse(block.X)
+        coded, terms = self.schema.code(block.X), self.additive_terms
         refuse_sparse(coded)
+        exposures, offsets = (
+            read_link_part(role, block, self.schema, len(coded), is_needed=is_needed)
+            for role, is_needed in (("exposure", terms.has_exposure), ("offset", terms.has_offset))
+        )
+        check_link_parts(
+            self.targets, has_exposure=exposures is not None, has_offset=offsets is not None
+        )
         self.schema.warn_of_new_missing(columns_with_missing(coded), "has the column's mean effect")
-        return coded
+        columns, trained, limits = terms.ranges
+        ends = np.array([np.fmin.reduce(coded), np.fmax.reduce(coded)])[:, columns]
+        warn_of_far_values(self.schema, columns, ends, trained, limits)
+        return Inputs(coded, exposures, offsets)
 
-    def read(self, block: Block) -> tuple[Array, Array | None]:
-        """The coded rows and the exposures of a block, whose y is the user's exposure or None."""
-        coded = self.code(block.X)
-        if block.y is None:
-            return coded, None
-        return coded, read_exposures(block.y, len(coded), self.targets.loss)
-
-    def links(self, coded: Array, exposures: Array | None, n_threads: int) -> Array:
+    def links(self, rows: Inputs, n_threads: int) -> Array:
         """Rows by outputs."""
-        links = self.unit_links(coded, n_threads)
-        if exposures is not None:
-            with np.errstate(divide="ignore"):
-                links += np.log(exposures)[:, None]
+        links = self.unit_links(rows.coded, n_threads)
+        for part in rows.known_parts().values():
+            links += part[:, None]
         return links
+
+    def bounds(self, rows: Inputs, shares: Array, n_threads: int) -> Array:
+        """For each row of a regression, these two quantiles of its target."""
+        assert self.intervals
+        terms, coded, groups = self.additive_terms, rows.coded, self.schema.group_column
+        query = Query(
+            coded,
+            self.links(rows, n_threads)[:, 0],
+            np.ones(len(coded)) if rows.exposures is None else rows.exposures,
+            novelty_variances(coded, self.schema, terms.shown, terms.masses, terms.errors),
+            np.zeros(len(coded), bool) if groups is None else coded[:, groups] >= 0,
+        )
+        return self.intervals.bounds(query, shares)
 
 
 @dataclass(frozen=True)
 class FittedTerms(FittedLinks):
-    """The link of a prediction is the intercept, plus the terms, plus the exposure's logarithm.
+    """The link of a prediction is the intercept, plus the terms, plus `Inputs.known_parts`.
 
     Two classes have one output, the second's log odds. The curves come first, in the order of their
     columns, and then the pairs.
@@ -88,7 +125,25 @@ class FittedTerms(FittedLinks):
     errors: list[Term]  # the standard errors of `shown`
     freedoms: Array  # each term's effective number of parameters
     has_exposure: bool  # whether the fit was given one
-    scatter: Scatter | None = None  # for a regressor
+    has_offset: bool
+    intervals: Intervals | None = None  # for a regressor
+
+    @property
+    def additive_terms(self) -> "FittedTerms":
+        return self
+
+    @cached_property
+    def ranges(self) -> tuple[Array, Array, Array]:
+        """The numbers and dates that varied, their lowest and highest values, and their limits.
+
+        A value is far once it passes its column's range by the width of that range.
+        """
+        curves = [term.axes[0] for term in self.terms if len(term.axes) == 1]
+        axes = [a for a in curves if isinstance(a, NumberAxis) and a.n_values > 1 and not a.cycle]
+        ends = np.reshape([axis.knots[[0, -1]] for axis in axes], (-1, 2)).T
+        with np.errstate(over="ignore"):
+            limits = ends + 1.001 * (ends - ends[::-1])
+        return np.array([axis.column for axis in axes], int), ends, limits
 
     @cached_property
     def shown(self) -> list[Term]:
@@ -97,8 +152,9 @@ class FittedTerms(FittedLinks):
 
     @cached_property
     def names(self) -> list[str]:
-        """One for each term. No two are alike, and none is "intercept" or "exposure"."""
+        """One for each term. No two are alike, and none is that of another part of the link."""
         taken = {"intercept", "exposure"} if self.has_log_link else {"intercept"}
+        taken |= {"offset"} if self.has_offset else set()
         names = []
         for term in self.terms:
             name = wanted = " × ".join(map(self.name_of, term.axes))
@@ -127,16 +183,13 @@ class FittedTerms(FittedLinks):
         return sum_of_terms(self.terms, coded, n_threads) + self.intercept
 
     def plan(self) -> TablePlan:
-        link = self.targets.loss.link
-        return TablePlan(self.schema, self.intercept, self.terms, link, self.classes)
+        plan = TablePlan(
+            self.schema, self.intercept, self.terms, self.targets.loss.link, self.classes
+        )
+        return plan.with_link_parts(has_exposure=self.has_exposure, has_offset=self.has_offset)
 
     def importances(self) -> Array:
-        """The mean size of each term's effect on the training rows, and on the outputs."""
-        sizes = [
-            (abs(term.table) * mass.table).sum()
-            for term, mass in zip(self.shown, self.masses, strict=True)
-        ]
-        return np.array(sizes) / len(self.intercept)
+        return importances(self.shown, self.masses)
 
     def attributes(self) -> dict[str, object]:
         found = self.schema.attributes()
@@ -172,7 +225,8 @@ class FittedTerms(FittedLinks):
             "terms": terms,
             "freedoms": self.freedoms,
             "has_exposure": self.has_exposure,
-            "scatter": scatter_to_state(self.scatter) if self.scatter else None,
+            "has_offset": self.has_offset,
+            "intervals": intervals_to_state(self.intervals),
         }
 
     @classmethod
@@ -194,5 +248,12 @@ class FittedTerms(FittedLinks):
             errors=terms_of("errors"),
             freedoms=state["freedoms"],
             has_exposure=state["has_exposure"],
-            scatter=scatter_from_state(state["scatter"]) if state["scatter"] else None,
+            has_offset=state["has_offset"],
+            intervals=intervals_from_state(state["intervals"]),
         )
+
+
+def importances(terms: list[Term], masses: list[Term]) -> Array:
+    """The mean size of each centred term's effect on the training rows, and on the outputs."""
+    sizes = [(abs(term.table) * mass.table).sum() for term, mass in zip(terms, masses, strict=True)]
+    return np.array(sizes) / len(terms[0].table)

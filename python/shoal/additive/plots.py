@@ -17,11 +17,11 @@ from shoal._plots import axes_or_new, literal
 from shoal._text import listed
 from shoal.additive import explaining
 from shoal.additive.fitted import FittedTerms
-from shoal.additive.layout import sum_of_terms
 from shoal.additive.purity import masses_of_axes
 from shoal.rows.base import Block
 from shoal.tables.axes import Axis, NumberAxis
 from shoal.tables.frames import TableLike
+from shoal.tables.terms import sum_of_terms
 from shoal.tables.values import Kind
 
 _REACH = ndtri(0.975)  # in standard errors
@@ -59,17 +59,23 @@ def plot_effects(fitted: FittedTerms, terms: str | Sequence[str] | None, ax: Axe
 
 
 def plot_explanation(
-    fitted: FittedTerms, row: TableLike, exposure: float | None, ax: Axes | None
+    fitted: FittedTerms,
+    row: TableLike,
+    exposure: float | None,
+    offset: float | None,
+    ax: Axes | None,
 ) -> Axes:
     table = _as_one_row(fitted, row)
-    parts = explaining.contributions(fitted, Block(table, exposure))[0]
+    (parts,), names = explaining.contributions(
+        fitted, Block(table, exposure=exposure, offset=offset)
+    )
     output = int(parts.sum(axis=1).argmax())
     coded = fitted.schema.code(table)
     effects = parts[output, 1:]
     labels = [explaining.reason(fitted, place, coded[0]) for place in range(len(fitted.terms))]
     errors = [sum_of_terms([term], coded, 1)[0, output] for term in fitted.errors]
-    if exposure is not None:
-        labels.append(f"exposure = {np.ravel(exposure)[0]:g}")
+    for name, part in list(zip(names, parts[0], strict=True))[1 + len(fitted.terms) :]:
+        labels.append(f"{name} = {np.exp(part) if name == 'exposure' else part:g}")
         errors.append(0.0)
 
     order = np.argsort(-abs(effects), kind="stable")

@@ -16,8 +16,10 @@ from shoal.additive.fitted import FittedLinks
 from shoal.exporting.plan import TablePlan
 from shoal.losses import REGRESSION_LOSSES, CrossEntropy, Link, regression_loss
 from shoal.rows.base import Block, Rows
-from shoal.rows.opening import answer, open_rows, scored_rows
-from shoal.rows.targets import ClassCoding, ClassWeight, NumberCoding, TargetCoding
+from shoal.rows.opening import answer
+from shoal.supervised.scores import scored_rows
+from shoal.supervised.targets import ClassCoding, NumberCoding, TargetCoding
+from shoal.supervised.weights import ClassWeight, with_class_weights
 from shoal.tables.targets import as_array, read_targets, spelt_as_classes
 
 Result = TypeVar("Result", bound=FittedLinks)
@@ -42,48 +44,58 @@ class LinkEstimator(Estimator[Result]):
         raise NotImplementedError
 
     def _from_links(
-        self, X: ArrayLike, exposure: ArrayLike | None, convert: Callable[[Array], Array]
+        self, X: ArrayLike, convert: Callable[[Array], Array], **given: ArrayLike | None
     ) -> Array:
         """Converts the links of X's predictions. For a Dask collection, that is done lazily."""
         fitted = self._fitted
 
         def converted(block: Block) -> Array:
-            return convert(fitted.links(*fitted.read(block), block.n_threads))
+            return convert(fitted.links(fitted.read(block), block.n_threads))
 
         empty = convert(np.empty((0, fitted.n_outputs)))
-        return answer(converted, X, exposure, empty=empty, n_threads=self.n_threads)
+        return answer(converted, X, empty=empty, n_threads=self.n_threads, **given)
 
 
 class LinkClassifier(ClassifierMixin, LinkEstimator[Result]):
     class_weight: ClassWeight
 
-    def decision_function(self, X: ArrayLike) -> Array:
+    def decision_function(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
         """The second class's log odds, or with more than two classes, each one's score."""
-        return self._from_links(X, None, lambda links: links if links.shape[1] > 1 else links[:, 0])
+        return self._from_links(X, _decisions, offset=offset)
 
-    def predict(self, X: ArrayLike) -> Array:
+    def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
         """The likeliest class for each row."""
         classes = np.asarray(self._fitted.classes)
-        return self._from_links(X, None, lambda links: classes[_likeliest(links)])
+        return self._from_links(X, lambda links: classes[_likeliest(links)], offset=offset)
 
-    def predict_proba(self, X: ArrayLike) -> Array:
+    def predict_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
         """Each class's probability, in the order of `classes_`."""
-        return self._from_links(X, None, _probabilities)
+        return self._from_links(X, _probabilities, offset=offset)
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """The share of the rows whose class is predicted right."""
         fitted, classes = self._fitted, np.asarray(self._fitted.classes)
 
         def compare(block: Block) -> tuple[Array, Array]:
-            links = fitted.links(fitted.code(block.X), None, block.n_threads)
+            links = fitted.links(fitted.read(block), block.n_threads)
             truth = spelt_as_classes(block.y, classes, fitted.schema.source)
             return truth, classes[_likeliest(links)]
 
-        truth, predicted, weights = scored_rows(compare, X, y, sample_weight, self.n_threads)
+        truth, predicted, weights = scored_rows(
+            compare, X, y, sample_weight, self.n_threads, offset=offset
+        )
         return float(accuracy_score(truth, predicted, sample_weight=weights))
 
     def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:
-        return ClassCoding.learn(rows, CrossEntropy(), self.class_weight)
+        coding, rows = ClassCoding.learn(rows, CrossEntropy())
+        return coding, with_class_weights(rows, coding.classes, self.class_weight)
 
 
 class LinkRegressor(RegressorMixin, LinkEstimator[Result]):
@@ -95,29 +107,36 @@ class LinkRegressor(RegressorMixin, LinkEstimator[Result]):
         tags.target_tags.positive_only = kind is not None and kind.link is Link.LOG
         return tags
 
-    def predict(self, X: ArrayLike, *, exposure: ArrayLike | None = None) -> Array:
+    def predict(
+        self, X: ArrayLike, *, exposure: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> Array:
         """The target's mean for each row, or its quantile, with the quantile loss."""
         link = self._fitted.targets.loss.link
-        return self._from_links(X, exposure, lambda links: link.predictions(links[:, 0]))
+        return self._from_links(
+            X, lambda links: link.predictions(links[:, 0]), exposure=exposure, offset=offset
+        )
 
     def predict_interval(
-        self, X: ArrayLike, coverage: float = 0.95, *, exposure: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        coverage: float = 0.95,
+        *,
+        exposure: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> tuple[Array, Array]:
         """For each row, a lower and an upper bound, between which its target lies this often.
 
-        The width follows noise that varies from row to row. A count, or an amount that is often 0,
-        lies within its bounds at least this often.
+        The width follows noise that varies from row to row, and grows for a new level, a new gap,
+        or a value beyond the training range. A count, or an amount that is often 0, lies within
+        its bounds at least this often.
         """
         fitted, tail = self._fitted, (1 - check_coverage(coverage)) / 2
 
         def bounds(block: Block) -> Array:
-            assert fitted.scatter
-            coded, exposures = fitted.read(block)
-            links = fitted.links(coded, exposures, block.n_threads)[:, 0]
-            exposures = np.ones(len(coded)) if exposures is None else exposures
-            return fitted.scatter.bounds(coded, links, exposures, np.array([tail, 1 - tail]))
+            return fitted.bounds(fitted.read(block), np.array([tail, 1 - tail]), block.n_threads)
 
-        both = answer(bounds, X, exposure, empty=np.empty((0, 2)), n_threads=self.n_threads)
+        given = {"exposure": exposure, "offset": offset}
+        both = answer(bounds, X, empty=np.empty((0, 2)), n_threads=self.n_threads, **given)
         return both[:, 0], both[:, 1]
 
     def score(
@@ -127,17 +146,18 @@ class LinkRegressor(RegressorMixin, LinkEstimator[Result]):
         sample_weight: ArrayLike | None = None,
         *,
         exposure: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> float:
         """R squared, whatever the loss, as for scikit-learn's regressors."""
         fitted = self._fitted
 
         def compare(block: Block) -> tuple[Array, Array]:
-            links = fitted.links(*fitted.read(block.having(y=block.extra)), block.n_threads)
+            links = fitted.links(fitted.read(block), block.n_threads)
             return as_array(block.y), fitted.targets.loss.link.predictions(links[:, 0])
 
-        rows = open_rows(X, y, sample_weight, extra=exposure, n_threads=self.n_threads)
-        given = X if y is None else rows
-        truth, predicted, weights = scored_rows(compare, given, y, sample_weight, self.n_threads)
+        truth, predicted, weights = scored_rows(
+            compare, X, y, sample_weight, self.n_threads, exposure=exposure, offset=offset
+        )
         return float(r2_score(truth, predicted, sample_weight=weights))
 
     def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:
@@ -146,6 +166,10 @@ class LinkRegressor(RegressorMixin, LinkEstimator[Result]):
 
 def _with_one_target(block: Block) -> Block:
     return block.having(y=read_targets("y", block.y, len(block), allow_matrix=False))
+
+
+def _decisions(links: Array) -> Array:
+    return links if links.shape[1] > 1 else links[:, 0]
 
 
 def _likeliest(links: Array) -> Array:

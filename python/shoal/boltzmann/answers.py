@@ -13,7 +13,8 @@ from shoal._threads import single_threaded_blas
 from shoal.boltzmann.labels import LabelCoding
 from shoal.boltzmann.posterior import Posterior
 from shoal.rows.base import Block
-from shoal.rows.opening import answer, scored_rows
+from shoal.rows.opening import answer
+from shoal.supervised.scores import scored_rows
 from shoal.tables.frames import Matrix, TableLike, is_lazy
 from shoal.tables.schema import Schema
 from shoal.tables.targets import spelt_as_classes

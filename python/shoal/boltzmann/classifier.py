@@ -21,8 +21,8 @@ from shoal.boltzmann.posterior import Posterior
 from shoal.boltzmann.preparing import Prepared, prepare
 from shoal.optimize.history import Callback, Course
 from shoal.optimize.journal import CheckpointLike, checkpointing
-from shoal.rows.base import Block, Rows, all_parts
-from shoal.rows.opening import open_rows
+from shoal.rows.base import Block, Rows, all_parts, optional_parts
+from shoal.supervised.opening import Given, open_training_rows
 from shoal.tables.targets import as_array
 
 
@@ -32,7 +32,7 @@ class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
     X may be an array, a sparse matrix, or a pandas, Polars, Arrow or Dask table, with text, dates
     and missing values. y holds class labels of any type, or is a matrix of two-valued labels.
 
-    A consistent table of at most 12 two-valued columns is learned as a function, exactly. On any
+    A truth table of at most 12 two-valued columns is learned as a function, exactly. On any
     other data, or with a penalty, each "auto" is chosen by validation. The error is the mean of
     -log P(y | x).
 
@@ -122,26 +122,32 @@ class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        groups: Given = None,
+        times: Given = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
         """Fits the machine to X and to the classes or labels y, and returns the model.
 
+        `groups` and `times` are as for `AdditiveClassifier.fit`, and govern the validation.
         `checkpoint` names a file in which progress is kept, and from which it is resumed.
         """
         arguments = self.get_params()
         settings = Settings.of(arguments)
         hidden_values = self.hidden if settings.hidden == "fixed" else None
         with single_threaded_blas():
+            given = {"groups": groups, "times": times, "extra": hidden_values}
+            rows, roles = open_training_rows(X, y, sample_weight, n_threads=self.n_threads, **given)
+            separation = settings.hidden if settings.is_separated else None
             prepared = prepare(
-                open_rows(X, y, sample_weight, extra=hidden_values, n_threads=self.n_threads),
-                settings.hidden if settings.is_separated else None,
+                rows, roles, is_validated=settings.is_searched, separation=separation
             )
             labels = prepared.labels
             with checkpointing(
                 checkpoint, arguments, lambda: _data_forms(prepared.expanded), settings.rng
             ) as journal:
                 settings = replace(settings, stopping=replace(settings.stopping, journal=journal))
-                fit = Training(labels.n_outputs, labels.one_of_k, settings).run(prepared.examples)
+                training = Training(labels.n_outputs, labels.one_of_k, settings)
+                fit = training.run(prepared.examples, prepared.schema.sources)
                 fitted = _result_of(fit, prepared, settings)
                 _warn_of_doubts(fitted, fit.table, settings.stopping.tol)
                 return self._adopt(fitted)
@@ -175,7 +181,16 @@ class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
 
 def _data_forms(rows: Rows) -> Iterator[object]:
     """What tells these rows from others, for a checkpoint."""
-    yield rows.contents(lambda block: [block.X.astype(float, copy=False), block.y, block.weights])
+    yield rows.contents(
+        lambda block: [
+            block.X.astype(float, copy=False),
+            block.y,
+            block.weights,
+            *optional_parts(block),
+        ]
+    )
+    if rows.sum(lambda block: bool(optional_parts(block))):
+        return
     # Format 1 kept a cluster's float32, and read pandas' nullable labels as floats.
     yield rows.contents(all_parts)
     if rows.sum(lambda block: block.y.dtype.kind in "biu", join=min):

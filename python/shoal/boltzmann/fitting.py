@@ -19,8 +19,13 @@ from shoal.optimize.history import Result, Step
 from shoal.rows import column_order
 from shoal.rows.base import Block, Rows, stack_blocks
 from shoal.rows.memory import MemoryRows
+from shoal.supervised.clusters import as_clusters
+from shoal.supervised.splits import SINCE_FORMAT
 
 MOST_TABLE_INPUTS = 12  # A table with more is never taken for a function, unless the user says so.
+# A truth table lists at least this share of the possible inputs. With fewer it is a sample, which
+# may well be noisy although no input happens to recur with another output.
+_LEAST_LISTED_SHARE = 0.75
 _SAMPLE_ROWS = 10_000  # On a cluster, validation runs on a sample of this size.
 # The exact error is worked out if it takes at most this many states.
 _MOST_ERROR_WORK = 2**31
@@ -48,7 +53,8 @@ class Training:
         self._one_of_k = one_of_k
         self._settings = settings
 
-    def run(self, rows: Rows) -> Fit:
+    def run(self, rows: Rows, sources: Array) -> Fit:
+        """`sources` has the table's column that each input comes from."""
         settings = self._settings
         has_penalty = any(settings.penalties.values())
         table = None
@@ -59,13 +65,16 @@ class Training:
                 f"hidden={settings.hidden!r} needs two-valued columns, and equal outputs for equal "
                 f"inputs, in at most {MOST_ROWS:,} distinct rows"
             )
-        if table is None:
+        is_asked_for = (
+            settings.is_separated or settings.hidden == "fixed" or not settings.is_searched
+        )
+        if table is None or not (is_asked_for or _lists_most_inputs(table, sources)):
             return self._fit_noisy(rows)
         if not (settings.is_separated or settings.hidden == "auto"):
             return self._fit_function(table)
         table, separation = self._separate(table)
         if has_penalty:
-            return self._fit_noisy(MemoryRows(table))
+            return self._fit_noisy(MemoryRows(table.having(extra=None)))
         has_defaults = (settings.inference, settings.solver) == ("auto", "lbfgs")
         if has_defaults and settings.hidden != "xor":
             return self._fit_cascade(table, separation)
@@ -134,8 +143,24 @@ class Training:
         )
 
     def _fit_noisy(self, rows: Rows) -> Fit:
-        # With nothing to validate, a seed keeps the result that it has always had.
-        order = column_order.order_by_values(rows) if self._settings.is_searched else None
+        if not self._settings.is_searched:
+            return self._fit_optimum(rows)
+        if journal := self._settings.stopping.journal:
+            journal.forget_if_older_than(SINCE_FORMAT)
+        # The search is the same in any unit of the weights, if it is made in that of their mean.
+        rows = as_clusters(rows)
+        n_rows, total_weight = rows.count()
+        unit = total_weight / n_rows
+        given = {name: penalty / unit for name, penalty in self._settings.penalties.items()}
+        rate = self._settings.rate and self._settings.rate * unit
+        settings = replace(self._settings, penalties=given, rate=rate)
+        training = Training(self._n_outputs, self._one_of_k, settings)
+        fit = training._fit_in_order(rows.map(lambda b: b.having(weights=b.counts / unit)))
+        chosen = Penalties(unit * fit.penalties.inputs, unit * fit.penalties.couplings)
+        return replace(fit, penalties=replace(chosen, **self._settings.penalties))
+
+    def _fit_in_order(self, rows: Rows) -> Fit:
+        order = column_order.order_by_values(rows)
         if order is None:
             return self._fit_optimum(rows)
         fit = self._fit_optimum(rows.map(column_order.reordered, order))
@@ -204,6 +229,12 @@ def _truth_table(block: Block, at_any_width: bool) -> Block | None:
     table = collapsed(block)
     is_consistent = table.extra.max() + 1 == len(table)
     return table if is_consistent and two_valued(table.X).all() else None
+
+
+def _lists_most_inputs(table: Block, sources: Array) -> bool:
+    """A category's 0/1 columns make only as many inputs as it has levels."""
+    n_values = [len(np.unique(table.X[:, sources == own], axis=0)) for own in np.unique(sources)]
+    return bool(len(table) >= _LEAST_LISTED_SHARE * np.prod(n_values))
 
 
 def _join_truth_tables(first: Block | None, second: Block | None) -> Block | None:

@@ -12,7 +12,10 @@ from shoal.boltzmann.separation import MOST_COLUMNS
 from shoal.boltzmann.truth_tables import as_bits, distinct_rows
 from shoal.rows import reading
 from shoal.rows.base import Block, Rows
-from shoal.tables.schema import Schema
+from shoal.supervised.detection import find_dependence
+from shoal.supervised.opening import code_columns
+from shoal.supervised.weights import write_out_counts
+from shoal.tables.schema import Roles, Schema
 
 
 @dataclass(frozen=True)
@@ -24,26 +27,37 @@ class Prepared:
     examples: Rows
 
 
-def prepare(rows: Rows, separation: object = None) -> Prepared:
+def prepare(rows: Rows, roles: Roles, *, is_validated: bool, separation: object = None) -> Prepared:
     """The blocks' `extra` holds the hidden units' values, if the user has fixed them.
 
-    `separation` names the method that will choose those values, if one will.
+    `separation` names the method that will choose those values, if one will. `is_validated` says
+    whether any rows will be held out.
     """
     # Categories that are numbers have an order, which a machine with few hidden units needs.
-    schema = reading.learn_columns(rows, prefer_numbers=True)
-    labels, rows = LabelCoding.learn(reading.coded(rows, schema))
-    schema, expanded, statistics = reading.learn_missing(rows.with_weight(), schema)
+    schema, rows = code_columns(rows, roles, prefer_numbers=True)
+    labels, rows = LabelCoding.learn(write_out_counts(rows) if is_validated else rows)
+    rows = rows.with_weight()
+    found = rows
+    if is_validated:
+        found, schema = find_dependence(rows, schema)
+    schema, expanded, statistics = reading.learn_missing(rows, schema)
 
     n_inputs = len(schema.sources)
     if separation and n_inputs > MOST_COLUMNS:
         raise ValueError(f"hidden={separation!r} takes at most {MOST_COLUMNS:,} columns")
     may_be_function = bool(separation) or n_inputs <= MOST_TABLE_INPUTS
-    uncoded = expanded.map(_with_units, labels, may_be_function)
+    dependent = expanded.map_with([found], _with_dependence_of)
+    uncoded = dependent.map(_with_units, labels, may_be_function)
     inputs = InputCoding.learn(uncoded, statistics.low, statistics.high)
     examples = uncoded.map(lambda block: block.having(X=inputs.apply(block.X)))
     if separation:
         examples.sum(_check_separable, schema, separation)
+    examples = examples.map(lambda block: block.having(extra=None))
     return Prepared(schema, labels, inputs, expanded, examples)
+
+
+def _with_dependence_of(block: Block, other: Block) -> Block:
+    return block.having(groups=other.groups, times=other.times)
 
 
 def _with_units(block: Block, labels: LabelCoding, as_dense: bool) -> Block:

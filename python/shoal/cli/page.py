@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from shoal._plots import axes_or_new, printable
 from shoal._warnings import warn
 from shoal.cli.problems.later import read_known_rows
-from shoal.cli.problems.scores import Predicted
 from shoal.losses import Link, Loss, Quantile, RegressionLoss
+from shoal.supervised.scores import Predicted
 from shoal.tables.files.sheet import Sheet
 
 _MOST_DRAWN = 60
@@ -75,6 +75,8 @@ def _description(model: Any) -> str:
             "intercept plus the effects below. Its probability is proportional to e to that power."
         )
     total = f"{model.intercept_:.5g} plus the effects below"
+    if fitted.has_offset:
+        total += f", plus {model.schema_.roles.offset or 'the offset'}"
     if fitted.classes is not None:
         return f"The log odds that {target} is {fitted.classes[1]} are {total}."
     loss = fitted.targets.loss
@@ -83,7 +85,7 @@ def _description(model: Any) -> str:
         return f"The predicted {measure} of {target} is {total}."
     unit = ""
     if fitted.has_exposure:
-        unit = f", for one unit of {source.exposure if source else 'exposure'},"
+        unit = f", for one unit of {model.schema_.roles.exposure or 'exposure'},"
     return (
         f"The logarithm of the predicted mean of {target}{unit} is {total}. So an effect of 0.1 "
         f"raises the prediction by about a tenth. It was fitted with the {loss.name} loss."
@@ -108,8 +110,8 @@ def _scores(model: Any, sheet: Sheet | None) -> str:
     elif source and source.held_out:
         metrics, calibration = source.held_out["metrics"], source.held_out["calibration"]
         basis = (
-            f"These are on {source.held_out['n_rows']:,} rows that were held out of a first fit. "
-            "The model itself was then fitted to all the rows."
+            f"These are on {source.held_out['n_rows']:,} rows that were held out of another fit, "
+            f"as {source.held_out.get('kind', 'random rows')}. The model itself has seen them all."
         )
     else:
         return "<p>None are known. They need rows with targets, and a model from shoal fit.</p>"

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from shoal._checks import Array, Seed, State, check_random_state
 from shoal._progress import status
 from shoal._threads import resolve_threads, single_threaded_blas
-from shoal.additive.examples import read_examples
+from shoal.additive.examples import Examples, in_units_of_mean_exposure, read_examples
 from shoal.additive.predicting import LinkClassifier, LinkEstimator, LinkRegressor
 from shoal.additive.training.design import Run
 from shoal.boltzmann.preparing import prepare
@@ -22,10 +22,12 @@ from shoal.ensemble.labels.fitted import FittedLabels
 from shoal.ensemble.labels.fitting import fit_labels
 from shoal.exporting.plan import TablePlan
 from shoal.losses import CrossEntropy, Quantile, Squared
-from shoal.optimize.journal import CheckpointLike, Journal, checkpointing
-from shoal.rows.base import Block, Rows
-from shoal.rows.opening import open_rows
-from shoal.rows.targets import ClassWeight
+from shoal.optimize.journal import CheckpointLike, DataForms, Journal, checkpointing
+from shoal.rows.base import Block, Rows, optional_parts
+from shoal.supervised.opening import Given, open_training_rows
+from shoal.supervised.splits import SINCE_FORMAT
+from shoal.supervised.weights import ClassWeight
+from shoal.tables.schema import Roles
 
 _METRICS = {CrossEntropy: "log loss", Squared: "RMSE", Quantile: "pinball loss"}
 
@@ -38,36 +40,35 @@ class ShoalEstimator(LinkEstimator[FittedBlend]):
     def summary(self) -> pd.DataFrame:
         """A row for the additive model, one for the networks, and one for their blend.
 
-        `weight` is each one's share. The next column is its loss on training rows that it had not
-        seen, and `excess` is how far that lies above the blend's: 0.05 for the additive model
-        means that using it alone would cost about 5% more loss. Each of those rows was predicted by
-        one network, and not by the mean of them all, so the true gap is usually a little wider.
+        `weight` is each one's share. The next column is its loss on rows that it neither saw nor
+        chose anything on: with groups those are new groups, and with times the latest rows.
+        `excess` is how far that lies above the blend's: 0.05 for the additive model means that
+        using it alone would cost about 5% more loss.
         """
         fitted = self._fitted
         metric = _METRICS.get(type(fitted.targets.loss), "deviance")
         return _summary(fitted.losses, fitted.additive_share, metric)
 
-    def _fit(self, rows: Rows, checkpoint: CheckpointLike) -> Self:
+    def _fit(self, rows: Rows, roles: Roles, checkpoint: CheckpointLike) -> Self:
         with single_threaded_blas():
-            examples = read_examples(rows, self._learn_targets)
-            with self._running(checkpoint, examples.rows) as (run, journal):
+            examples = read_examples(rows, roles, self._learn_targets)
+            with self._running(checkpoint, lambda: _data_forms(examples)) as (run, journal):
                 fitted = fit_blend(examples, run, journal)
         return self._adopt(fitted)
 
     @contextmanager
     def _running(
-        self, checkpoint: CheckpointLike, rows: Rows
+        self, checkpoint: CheckpointLike, data_forms: DataForms
     ) -> Iterator[tuple[Run, Journal | None]]:
-        """Opens the line of progress, and the checkpoint of a fit to these rows."""
+        """Opens the line of progress, and the checkpoint of the fit."""
         rng, n_threads = check_random_state(self.random_state), resolve_threads(self.n_threads)
-
-        def data_forms() -> Iterator[object]:
-            yield rows.contents(lambda block: [block.X, block.y, block.weights, block.extra])
 
         with (
             status("Shoal model", self.verbose) as show,
             checkpointing(checkpoint, self.get_params(), data_forms, rng) as journal,
         ):
+            if journal:
+                journal.forget_if_older_than(SINCE_FORMAT)
 
             def report(text: str) -> None:
                 show(text)
@@ -78,7 +79,7 @@ class ShoalEstimator(LinkEstimator[FittedBlend]):
 
 
 class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
-    """shoal's most accurate classifier: an additive model, blended with five small networks.
+    """shoal's most accurate classifier: an additive model, blended with a few small networks.
 
     It takes a raw table, with numbers, categories, dates and missing values, and needs no tuning.
     The blend is weighed, and its probabilities are calibrated, on rows that each part had not seen.
@@ -127,46 +128,61 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        groups: Given = None,
+        times: Given = None,
+        offset: Given = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
         """Fits both parts and their blend to the table X, and returns the model.
 
         y holds classes, or is a matrix of two-valued labels, for which X may also be sparse.
+        `groups`, `times` and `offset` are as for `AdditiveClassifier.fit`.
 
         `checkpoint` names a file in which progress is kept, and from which it is resumed.
         """
-        rows = open_rows(X, y, sample_weight, n_threads=self.n_threads)
+        given = {"groups": groups, "times": times, "offset": offset}
+        rows, roles = open_training_rows(X, y, sample_weight, n_threads=self.n_threads, **given)
         if not rows.sum(_has_label_matrix, join=max):
-            return self._fit(rows, checkpoint)
+            return self._fit(rows, roles, checkpoint)
         if self.class_weight is not None:
             raise ValueError("class_weight is for classes. For label sets, give a sample_weight.")
+        _refuse_offset(offset)
         with single_threaded_blas():
-            prepared = prepare(rows)
-            with self._running(checkpoint, prepared.expanded) as (run, journal):
+            prepared = prepare(rows, roles, is_validated=True)
+            with self._running(checkpoint, lambda: [_contents(prepared.expanded)]) as (
+                run,
+                journal,
+            ):
                 fitted: Any = fit_labels(prepared, run, journal)
         return self._adopt(fitted)
 
-    def predict(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
+    def predict(
+        self, X: ArrayLike, *, known: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> Array:
         """The likeliest class, or the likeliest whole set of labels, which may be a new one.
 
         `known` is a matrix like y, with NaN for each label that is to be predicted from the rest.
         One row may serve for all. A DataFrame, a Series or a dict is read by the labels' names.
         """
         if machine := self._machine("known", known is not None):
+            _refuse_offset(offset)
             return machine.predict(X, known, self.n_threads)
-        return super().predict(X)
+        return super().predict(X, offset=offset)
 
-    def predict_proba(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
+    def predict_proba(
+        self, X: ArrayLike, *, known: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> Array:
         """Each class's probability, or each label's of being on. `known` is as in `predict`."""
         if machine := self._machine("known", known is not None):
+            _refuse_offset(offset)
             return machine.predict_proba(X, known, self.n_threads)
-        return super().predict_proba(X)
+        return super().predict_proba(X, offset=offset)
 
-    def decision_function(self, X: ArrayLike) -> Array:
+    def decision_function(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
         """The log odds of the second class or of each label, or else each class's score."""
         if not self._machine():
-            return super().decision_function(X)
-        chances = self.predict_proba(X).clip(1e-15, 1 - 1e-15)
+            return super().decision_function(X, offset=offset)
+        chances = self.predict_proba(X, offset=offset).clip(1e-15, 1 - 1e-15)
         return np.log(chances) - np.log1p(-chances)
 
     def label_set_proba(self, X: ArrayLike, y: ArrayLike) -> Array:
@@ -175,11 +191,19 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
         assert machine
         return machine.label_set_proba(X, y, self.n_threads)
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """The share of rows whose class, or whole set of labels, is predicted right."""
         if machine := self._machine():
+            _refuse_offset(offset)
             return machine.score(X, y, sample_weight, self.n_threads)
-        return super().score(X, y, sample_weight)
+        return super().score(X, y, sample_weight, offset=offset)
 
     def summary(self) -> pd.DataFrame:
         """As `ShoalRegressor.summary`. For label sets, the first part is the linear one."""
@@ -215,9 +239,9 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
 
 
 class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator):
-    """shoal's most accurate regressor: an additive model, blended with five small networks.
+    """shoal's most accurate regressor: an additive model, blended with a few small networks.
 
-    `loss`, `quantile`, `power` and `exposure` are as for `AdditiveRegressor`. The other arguments
+    `loss`, `quantile` and `power` are as for `AdditiveRegressor`. The other arguments
     and the attributes are those of `ShoalClassifier`, without `class_weight`.
 
     Example:
@@ -252,16 +276,43 @@ class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
-        exposure: ArrayLike | None = None,
+        groups: Given = None,
+        times: Given = None,
+        exposure: Given = None,
+        offset: Given = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
         """Fits both parts and their blend to the table X, and returns the model.
 
-        With an `exposure`, y is each row's total over that exposure. `checkpoint` names a file in
-        which progress is kept, and from which it is resumed.
+        `groups`, `times`, `exposure` and `offset` are as for `AdditiveRegressor.fit`. `checkpoint`
+        names a file in which progress is kept, and from which it is resumed.
         """
-        rows = open_rows(X, y, sample_weight, extra=exposure, n_threads=self.n_threads)
-        return self._fit(rows, checkpoint)
+        given = {"groups": groups, "times": times, "exposure": exposure, "offset": offset}
+        rows, roles = open_training_rows(X, y, sample_weight, n_threads=self.n_threads, **given)
+        return self._fit(rows, roles, checkpoint)
+
+
+def _contents(rows: Rows) -> object:
+    """What tells these rows from others, for a checkpoint."""
+    return rows.contents(
+        lambda block: [block.X, block.y, block.weights, block.exposure, *optional_parts(block)]
+    )
+
+
+def _data_forms(examples: Examples) -> Iterator[object]:
+    rows = examples.given
+    yield _contents(in_units_of_mean_exposure(rows)[0])
+    # Format 3 scaled most weights to Kish's effective number of rows.
+    n_rows, total = rows.count()
+    squares = rows.sum(lambda block: (own := block.counts / (total / n_rows)) @ own)
+    factor = n_rows / total * n_rows / squares
+    scaled = rows.map(lambda block: block.having(weights=block.counts * factor))
+    yield _contents(in_units_of_mean_exposure(scaled)[0])
+
+
+def _refuse_offset(offset: object) -> None:
+    if offset is not None:
+        raise ValueError("offset needs two classes, but y is a matrix of labels")
 
 
 def _has_label_matrix(block: Block) -> bool:

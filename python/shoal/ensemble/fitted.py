@@ -9,12 +9,13 @@ import numpy as np
 from shoal._checks import Array, State
 from shoal.additive.estimators import AdditiveClassifier, AdditiveRegressor
 from shoal.additive.fitted import FittedLinks, FittedTerms
-from shoal.additive.scatter import Scatter, scatter_from_state, scatter_to_state
 from shoal.ensemble.members import Members
 from shoal.exporting.plan import TablePlan
-from shoal.rows.targets import TargetCoding
+from shoal.supervised.intervals import Intervals, intervals_from_state, intervals_to_state
+from shoal.supervised.targets import TargetCoding
 from shoal.tables.axes import Term
 from shoal.tables.schema import Schema
+from shoal.tables.terms import sum_of_terms
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class FittedBlend(FittedLinks):
     """With s for the additive model's share, the link of a prediction for one unit of exposure is
 
     sharpness * (s * the additive model's link + (1 - s) * stretch * the members' mean) + offset
+
+    except that a group's own effect counts in full, since the members do not read the groups.
     """
 
     schema: Schema
@@ -32,12 +35,12 @@ class FittedBlend(FittedLinks):
     stretch: float
     offset: float
     losses: dict[str, float]  # on held-out rows, of each part and of the blend
-    scatter: Scatter | None = None  # for a regressor
+    intervals: Intervals | None = None  # for a regressor
 
     @classmethod
     def of_terms_alone(cls, terms: FittedTerms, loss: float) -> Self:
         losses = {"additive": loss, "networks": np.nan, "blend": loss}
-        return cls(terms.schema, terms, None, 1.0, 1.0, 1.0, 0.0, losses, terms.scatter)
+        return cls(terms.schema, terms, None, 1.0, 1.0, 1.0, 0.0, losses, terms.intervals)
 
     @property
     def targets(self) -> TargetCoding:  # type: ignore[override]
@@ -46,6 +49,10 @@ class FittedBlend(FittedLinks):
     @property
     def n_outputs(self) -> int:
         return self.terms.n_outputs
+
+    @property
+    def additive_terms(self) -> FittedTerms:
+        return self.terms
 
     @cached_property
     def additive(self) -> AdditiveClassifier | AdditiveRegressor:
@@ -56,21 +63,34 @@ class FittedBlend(FittedLinks):
         return model._adopt(replace(self.terms, schema=self.schema))
 
     def unit_links(self, coded: Array, n_threads: int) -> Array:
-        links = self.sharpness * self.additive_share * self.terms.unit_links(coded, n_threads)
+        links = sum_of_terms(self._weighed_terms, coded, n_threads) + self._intercept
         if self.members:
             links += self._members_factor * self.members.mean_outputs(coded, n_threads)
-        return links + self.offset
+        return links
 
     def plan(self) -> TablePlan:
-        factor = self.sharpness * self.additive_share
-        return TablePlan(
+        plan = TablePlan(
             schema=self.schema,
-            intercept=factor * self.terms.intercept + self.offset,
-            terms=[Term(term.axes, factor * term.table) for term in self.terms.terms],
+            intercept=self._intercept,
+            terms=self._weighed_terms,
             link=self.targets.loss.link,
             classes=self.classes,
             networks=self.members.plans(self._members_factor) if self.members else [],
         )
+        terms = self.terms
+        return plan.with_link_parts(has_exposure=terms.has_exposure, has_offset=terms.has_offset)
+
+    @property
+    def _intercept(self) -> Array:
+        return self.sharpness * self.additive_share * self.terms.intercept + self.offset
+
+    @cached_property
+    def _weighed_terms(self) -> list[Term]:
+        factor, groups = self.sharpness * self.additive_share, self.schema.group_column
+        return [
+            term if term.axes[0].column == groups else Term(term.axes, factor * term.table)
+            for term in self.terms.terms
+        ]
 
     @property
     def _members_factor(self) -> float:
@@ -96,7 +116,7 @@ class FittedBlend(FittedLinks):
                 "stretch": self.stretch,
                 "offset": self.offset,
                 "losses": self.losses,
-                "scatter": scatter_to_state(self.scatter) if self.scatter else None,
+                "intervals": intervals_to_state(self.intervals),
             }
         }
 
@@ -104,5 +124,5 @@ class FittedBlend(FittedLinks):
     def from_state(cls, state: State) -> Self:
         terms, blend = FittedTerms.from_state(state), dict(state["blend"])
         blend["members"] = blend["members"] and Members.from_state(blend["members"])
-        blend["scatter"] = blend["scatter"] and scatter_from_state(blend["scatter"])
+        blend["intervals"] = intervals_from_state(blend["intervals"])
         return cls(schema=terms.schema, terms=terms, **blend)

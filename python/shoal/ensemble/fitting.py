@@ -1,76 +1,54 @@
 """The whole fit: the additive model, then the members, and then the weights of their blend."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from shoal._checks import Array
 from shoal.additive.examples import Examples
 from shoal.additive.settings import Structure
-from shoal.additive.training import fitting as additive
 from shoal.additive.training.design import Run
-from shoal.additive.training.folds import Folds
-from shoal.additive.training.objective import row_losses, row_weights
-from shoal.additive.training.scatter import learn_scatter
-from shoal.additive.training.units import in_users_units, link_scale
+from shoal.additive.training.fitting import fit_and_hold_out
+from shoal.additive.training.search import first_intercept
+from shoal.additive.training.units import reported_loss, summed_loss, with_offsets
+from shoal.additive.training.widths import intervals_from
 from shoal.ensemble.fitted import FittedBlend
 from shoal.ensemble.recipe import CLASSES, NUMBERS, Recipe, columns_to_read
 from shoal.ensemble.training import train_members
-from shoal.losses import Link, Loss, Quantile, Squared
+from shoal.ensemble.weighing import HeldParts, Mixture
+from shoal.losses import Link
 from shoal.optimize.journal import Journal
 from shoal.rows.base import Block
-from shoal.rows.targets import ClassCoding
+from shoal.supervised.splits import Folds
+from shoal.supervised.targets import ClassCoding, balancing_change
 
-_N_FOLDS = 10
-_USUAL_MEMBERS, _SMALL_TABLE = 5, 500  # A small table gets a member for every fold.
 _FEWEST_ROWS = 40  # With fewer, the additive model stands alone.
-# What is expected of the additive model's share, and of the blend's sharpness, and how firmly.
-_USUAL_SHARE, _SHARE_FIRMNESS, _SHARPNESS_FIRMNESS = 0.4, 12, 50
-_USUAL_SHARPNESS = 0.95
-# The additive model chose its pairs and its smoothness on the held rows too, which flatters it.
-_LARGEST_SHARE = 0.85
-# A held row is predicted by one member, and a new row by their mean, which is better. So the odds
-# of the members' share are raised by this factor.
-_ENSEMBLE_BONUS = 2.5
 
 
 def fit_blend(examples: Examples, run: Run, journal: Journal | None) -> FittedBlend:
-    examples = replace(examples, rows=examples.rows.mixed(run.rng).with_weight())
-    targets, (n_rows, total_weight) = examples.targets, examples.rows.count()
+    targets, (n_rows, _) = examples.targets, examples.rows.count()
     has_classes, loss = isinstance(targets, ClassCoding), targets.training_loss
-    solution = additive.solve(examples, Structure.of("auto", None, examples.schema), run)
-    examples = replace(examples, rows=solution.rows)
-    n_members = _N_FOLDS if n_rows < _SMALL_TABLE else _USUAL_MEMBERS
-    folds = Folds.of(examples.rows, n_members, _N_FOLDS, run.rng)
-    terms, of_terms = additive.finish(examples, solution, folds, run)
+    folds = Folds.of(examples.rows.mixed(run.rng), run.rng)
+    structure = Structure.of("auto", None, examples.schema)
+    terms, of_terms = fit_and_hold_out(examples, folds, structure, run)
 
-    intercept = additive.first_intercept(folds.held, loss, len(terms.intercept))
-    importances = _importances_of_scales(solution, terms.importances())
-    read = sorted(columns_to_read(solution.scales, importances, n_rows))
-    scales = [solution.scales[place] for place in read]
-    del solution
-    if not read or total_weight < _FEWEST_ROWS or len(set(folds.of_held)) < n_members:
-        alone = _held_out_loss(examples, folds.held, of_terms)
-        return FittedBlend.of_terms_alone(terms, alone)
-
-    style = CLASSES if has_classes else NUMBERS
-    recipe = Recipe.of(scales, importances[read], intercept, style, n_rows)
-    members, of_members = train_members(
-        recipe, examples.rows, folds, loss, run=run, journal=journal
+    is_read = np.array(
+        [columns_to_read(of_terms.scales, own, n_rows) for own in of_terms.importances]
     )
-    run.report("weighing the blend")
-    share, sharpness = _weigh(folds.held, loss, of_terms, of_members)
-    blended = sharpness * (share * of_terms + (1 - share) * of_members)
-    offset = np.zeros(1)
-    if isinstance(loss, Quantile):
-        offset = loss.best_constant(folds.held.y - blended, folds.held.weights)
-    blended += offset
-    held_out = {"additive": of_terms, "networks": of_members, "blend": blended}
+    if not is_read.any() or n_rows < _FEWEST_ROWS or folds.count < 2:
+        scored = folds.held.where(folds.is_scored)
+        summed = summed_loss(examples, scored, of_terms.outputs[folds.is_scored])
+        return FittedBlend.of_terms_alone(terms, reported_loss(examples, scored, summed))
 
-    share /= share + _ENSEMBLE_BONUS * (1 - share)
-    stretch, shift = link_scale(examples)
+    intercept = first_intercept(folds.held, loss, len(terms.intercept))
+    style = CLASSES if has_classes else NUMBERS
+    recipe = Recipe.of(of_terms.scales, of_terms.importances, is_read, intercept, style, n_rows)
+    members, of_twins = train_members(recipe, folds, loss, run=run, journal=journal)
+
+    run.report("weighing the blend")
+    parts = HeldParts(examples, folds.held, of_terms.outputs, of_twins, len(members.weights))
+    share, sharpness, constant = parts.best_mixture()
+    stretch, shift = examples.stretch, examples.shift
     fitted = FittedBlend(
         schema=examples.schema,
         terms=terms,
@@ -78,74 +56,38 @@ def fit_blend(examples: Examples, run: Run, journal: Journal | None) -> FittedBl
         additive_share=share,
         sharpness=sharpness,
         stretch=stretch,
-        offset=float((1 - share) * shift + stretch * offset[0]),
-        losses={name: _held_out_loss(examples, folds.held, own) for name, own in held_out.items()},
+        offset=(1 - sharpness * share) * shift + stretch * constant,
+        losses={},
     )
-    if has_classes:
-        return fitted
-    if targets.loss.link is Link.LOG:
-        found, expected = examples.rows.sum(_totals, fitted, shift)
-        fitted = replace(fitted, offset=fitted.offset + float(np.log(found / expected)))
-    block, links = in_users_units(examples, folds.held, blended)
-    return replace(fitted, scatter=learn_scatter(examples.schema, targets.loss, block, links, run))
+
+    def training_outputs(block: Block) -> Array:
+        return with_offsets(block, (fitted.unit_links(block.X, block.n_threads) - shift) / stretch)
+
+    change = 0.0
+    if targets.loss.link is Link.LOG:  # A mean of logarithms would predict too little.
+        change = float(balancing_change(folds.rows, targets, training_outputs)[0])
+    losses, outputs = _cross_fitted(parts, folds, change)
+    intervals = None if has_classes else intervals_from(examples, folds.held, outputs, run)
+    return replace(
+        fitted, offset=fitted.offset + stretch * change, losses=losses, intervals=intervals
+    )
 
 
-def _importances_of_scales(solution: additive.Solution, of_terms: Array) -> Array:
-    places = {(scale.axis.column, scale.axis.cycle): k for k, scale in enumerate(solution.scales)}
-    found = np.zeros(len(places))
-    for axes, importance in zip(solution.estimate.axes, of_terms, strict=True):
-        for axis in axes:
-            found[places[axis.column, axis.cycle]] += importance / len(axes)
-    return found
-
-
-def _weigh(held: Block, loss: Loss, of_terms: Array, of_members: Array) -> tuple[float, float]:
-    """The additive model's share, and for classes, the factor that calibrates the blend."""
-    weights, has_classes = row_weights(held), loss.link is Link.SOFTMAX
-
-    def summed_loss(share: float, sharpness: float) -> float:
-        outputs = sharpness * (share * of_terms + (1 - share) * of_members)
-        return float(weights @ row_losses(loss, held.y, outputs))
-
-    nat = 1.0 if has_classes else max(2 * summed_loss(0.5, 1) / weights.sum(), 1e-100)
-
-    usual = _USUAL_SHARPNESS if has_classes else 1.0
-
-    def surprise(share: float, sharpness: float) -> float:
-        prior = _SHARE_FIRMNESS * (share - _USUAL_SHARE) ** 2
-        return (
-            summed_loss(share, sharpness) / nat
-            + prior
-            + _SHARPNESS_FIRMNESS * (sharpness - usual) ** 2
-        )
-
-    search = {"method": "bounded", "options": {"xatol": 0.002}}
-    share, sharpness = _USUAL_SHARE, usual
-    for _ in range(2 if has_classes else 1):
-        share = minimize_scalar(surprise, bounds=(0, _LARGEST_SHARE), args=(sharpness,), **search).x
-        if has_classes:
-            sharpness = minimize_scalar(partial(surprise, share), bounds=(0.2, 3), **search).x
-    return float(share), float(sharpness)
-
-
-def _held_out_loss(examples: Examples, held: Block, outputs: Array) -> float:
-    """The log loss, the RMSE, the mean pinball loss or the mean deviance, in the user's units."""
-    loss = examples.targets.loss
-    if loss.link is Link.SOFTMAX:
-        return float(np.average(row_losses(loss, held.y, outputs), weights=held.weights))
-    if loss.link is not Link.LOG:
-        mean = np.average(row_losses(loss, held.y, outputs), weights=held.weights)
-        return float(
-            link_scale(examples)[0] * (np.sqrt(2 * mean) if isinstance(loss, Squared) else mean)
-        )
-    block, links = in_users_units(examples, held, outputs)
-    exposures = np.ones(len(block)) if block.extra is None else block.extra
-    rates, log_rates = block.y / exposures, links - np.log(exposures)
-    deviances = 2 * exposures * row_losses(loss, rates[:, None], log_rates[:, None])
-    return float(np.average(deviances, weights=held.weights))
-
-
-def _totals(block: Block, fitted: FittedBlend, shift: float) -> tuple[float, float]:
-    """Of the targets and of the predictions. A mean of logarithms would predict too little."""
-    weights, links = row_weights(block), fitted.links(block.X, None, block.n_threads)
-    return float(weights @ block.y[:, 0]), float(weights @ np.exp(links[:, 0] - shift))
+def _cross_fitted(parts: HeldParts, folds: Folds, change: float) -> tuple[dict[str, float], Array]:
+    """The reported losses, and the blend's held outputs. The other folds choose a fold's mix."""
+    outputs, summed = (
+        np.empty_like(parts.of_terms),
+        dict.fromkeys(["additive", "networks", "blend"], 0.0),
+    )
+    for fold in range(folds.count):
+        is_own = folds.held.folds == fold
+        own, mixture = parts.where(is_own), parts.where(~is_own).best_mixture()
+        mixture = mixture._replace(constant=mixture.constant + change)
+        outputs[is_own] = own.outputs(mixture)
+        if folds.is_scored[is_own].all():
+            for name, each in zip(summed, (Mixture(1), Mixture(0), mixture), strict=True):
+                summed[name] += own.loss(each)
+    scored = folds.held.where(folds.is_scored)
+    return {
+        name: reported_loss(parts.examples, scored, own) for name, own in summed.items()
+    }, outputs

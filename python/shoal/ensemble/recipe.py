@@ -19,6 +19,8 @@ _COLUMNS_READ, _ROWS_A_COLUMN = (32, 256), 8
 _MOST_LEVELS = 1024
 _LEVELS_A_SLOT, _MOST_SLOTS_A_CATEGORY = 16, 3
 _ROWS_OF_A_RARE_LEVEL = 30
+# In each stage, about this many of a level's rows pass for an unseen level, which is thus learned.
+_ROWS_AS_UNSEEN = 2
 _N_KNOTS, _N_WAVES, _WIDTHS = 48, 24, (96, 64)
 
 _USUAL_ROWS = 7500  # A table of this size gets its style's steps, in batches of 64 rows.
@@ -51,7 +53,7 @@ class Recipe:
 
     architecture: Architecture
     base: Array  # for each number's slot, its first input's starting value at each knot
-    gains: Array  # each slot's starting gain
+    gains: Array  # for each fold, each slot's starting gain. With 0, its members never read it.
     level_counts: list[Array]  # for each category's slot, the rows that have each level
     intercept: Array  # the best constant outputs
     style: Style
@@ -62,14 +64,15 @@ class Recipe:
         cls,
         scales: list[Scale],
         importances: Array,
+        is_read: Array,
         intercept: Array,
         style: Style,
         n_rows: int,
     ) -> Self:
-        """The members read all these scales, of which there must be some."""
-        chosen = sorted(range(len(scales)), key=lambda place: scales[place].places is None)
+        """`importances` and `is_read` are folds by scales. Some scale must be read."""
+        chosen = sorted(np.flatnonzero(is_read.any(axis=0)), key=lambda k: scales[k].places is None)
         slots: list[Axis] = []
-        base, relevance, level_counts = [], [], []
+        base, sources, level_counts = [], [], []
         for place in chosen:
             scale = scales[place]
             if scale.places is None:
@@ -83,10 +86,14 @@ class Recipe:
                 own = [axis]
                 base.append(values)
             slots += own
-            relevance += [importances[place]] * len(own)
-        gains = (np.array(relevance) / (np.mean(relevance) or 1) + 0.2) ** 0.3
+            sources += [place] * len(own)
+        gains = np.zeros((len(is_read), len(slots)))
+        for row, relevance, is_own in zip(
+            gains, importances[:, sources], is_read[:, sources], strict=True
+        ):
+            row[is_own] = (relevance[is_own] / (relevance[is_own].mean() or 1) + 0.2) ** 0.3
+            row /= np.sqrt(np.mean(row**2))
         architecture = Architecture(slots, _N_KNOTS + 1, style.widths or _WIDTHS, len(intercept))
-        gains /= np.sqrt(np.mean(gains**2))
         return cls(
             architecture,
             np.reshape(base, (-1, _N_KNOTS)),
@@ -116,8 +123,8 @@ class Recipe:
         corrections = np.sqrt(1 - _SQUARE_DECAY**steps) / (1 - _MOMENTUM**steps)
         return (self.style.rate * schedule * corrections).astype(np.float32)
 
-    def start(self, rng: np.random.Generator) -> Array:
-        """One member's first parameters."""
+    def start(self, fold: int, rng: np.random.Generator) -> Array:
+        """The first parameters of a member that leaves out this fold."""
         architecture, intercept = self.architecture, self.intercept
         parameters = architecture.zeros(_N_WAVES + 1)
         curves, levels, gains, layers = architecture.parts(parameters, _N_WAVES + 1)
@@ -131,10 +138,11 @@ class Recipe:
             sizes = 0.7 * np.sqrt(counts / (counts + _ROWS_OF_A_RARE_LEVEL))
             table[:-2] = sizes[:, None] * rng.normal(size=table[:-2].shape)
         n_inputs = SLOT_WIDTH * len(architecture.slots)
-        gains[:n_inputs] = np.repeat(self.gains, SLOT_WIDTH)
+        gains[:n_inputs] = np.repeat(self.gains[fold], SLOT_WIDTH)
 
         (first, _), *hidden, (last, biases) = layers
         first[:n_inputs] = rng.normal(0, (2 / n_inputs) ** 0.5, first[:n_inputs].shape)
+        first[gains == 0] = 0  # Neither then has a gradient, so both stay at 0.
         for matrix, _ in hidden:
             matrix[:] = rng.normal(0, 1 / len(matrix) ** 0.5, matrix.shape)
         for _, phases in layers[:-1]:
@@ -170,11 +178,23 @@ class Recipe:
         )
 
     def jittered(self, positions: Array, rng: np.random.Generator) -> Array:
-        """With the style's noise, which needs every slot to hold a number that is not missing."""
-        if not self.style.noise:
+        """With some levels passed off as unseen, or else with the style's noise.
+
+        The noise needs every slot to hold a number that is not missing.
+        """
+        if self.style.noise:
+            noise = rng.standard_normal(positions.shape, np.float32) * (self.style.noise * _N_KNOTS)
+            return np.clip(positions + noise, 0, _N_KNOTS - 1)
+        if not self.level_counts:
             return positions
-        noise = rng.standard_normal(positions.shape, np.float32) * (self.style.noise * _N_KNOTS)
-        return np.clip(positions + noise, 0, _N_KNOTS - 1)
+        architecture, positions, draws = self.architecture, positions.copy(), {}
+        for slot, counts in enumerate(self.level_counts, architecture.n_curves):
+            axis = architecture.slots[slot]
+            if axis not in draws:  # A category's slots lose their level together.
+                draws[axis] = rng.random(len(positions), np.float32)
+            sizes = np.append(counts, [np.inf, np.inf])[positions[:, slot].astype(np.intp)]
+            positions[draws[axis] < _ROWS_AS_UNSEEN / np.maximum(sizes, 1), slot] = axis.n_nodes - 1
+        return positions
 
     def members(self, parameters: Array) -> Members:
         """Those with these rows of parameters."""
@@ -182,7 +202,12 @@ class Recipe:
         n_amplitudes = (_N_WAVES + 1) * base.shape[1]
         amplitudes = parameters[:, :n_amplitudes].reshape(len(parameters), _N_WAVES + 1, -1)
         curves = (base + _waves() @ amplitudes).reshape(len(parameters), -1)
-        return Members(self.architecture, np.hstack([curves, parameters[:, n_amplitudes:]]))
+        weights = np.hstack([curves, parameters[:, n_amplitudes:]])
+        for own in weights if self.level_counts else ():
+            tables = self.architecture.parts(own, _N_KNOTS + 1).levels
+            for table, counts in zip(tables, self.level_counts, strict=True):
+                table[:-2][counts < _ROWS_AS_UNSEEN + 0.5] = table[-1]  # They always passed for it.
+        return Members(self.architecture, weights)
 
     def _smoothing(self) -> float:
         """Of class labels. It is less with a rare class, whose probability it would swamp."""
@@ -196,18 +221,15 @@ class Recipe:
         return curves
 
 
-def columns_to_read(scales: list[Scale], importances: Array, n_rows: int) -> list[int]:
-    """All that vary, unless they are too many. Then only those that clearly matter are read.
-
-    The importances have seen the held rows, so a column chosen for its noise would flatter them.
-    """
+def columns_to_read(scales: list[Scale], importances: Array, n_rows: int) -> Array:
+    """Whether to read each: all that vary, or if they are too many, those that clearly matter."""
     order = np.argsort(-importances, kind="stable")
-    varying = [place for place in order if scales[place].axis.n_values > 1]
+    varying = [place for place in order if scales[place].can_interact]
     most = int(np.clip(n_rows // _ROWS_A_COLUMN, *_COLUMNS_READ))
-    if len(varying) <= most:
-        return varying
-    explained = np.cumsum(importances[varying] ** 2)
-    return varying[: min(1 + int(np.searchsorted(explained, 0.95 * explained[-1])), most)]
+    if len(varying) > most:
+        explained = np.cumsum(importances[varying] ** 2)
+        varying = varying[: min(1 + int(np.searchsorted(explained, 0.95 * explained[-1])), most)]
+    return np.isin(np.arange(len(scales)), varying)
 
 
 def _frequencies() -> Array:

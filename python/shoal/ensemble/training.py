@@ -1,28 +1,30 @@
-"""Trains the members in stages. Each leaves out a fold of its own, on which it is then scored.
+"""Trains the members in stages. Each fold is left out by two of them, which are scored on it.
 
 On a cluster, a stage visits the blocks in turn, and carries the members from one to the next.
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
 from shoal.additive.training.design import Run
-from shoal.additive.training.folds import Folds
-from shoal.additive.training.objective import row_losses, row_weights
+from shoal.additive.training.units import with_offsets
 from shoal.ensemble.members import Members
 from shoal.ensemble.recipe import Recipe
 from shoal.ensemble.set_loss import SetLoss
+from shoal.ensemble.twins import N_TWINS, loss_of_mean
 from shoal.losses import Loss
 from shoal.optimize.journal import Journal, RunState
-from shoal.rows.base import Block, Rows
+from shoal.rows.base import Block
+from shoal.supervised.scores import loss_weights, row_losses
+from shoal.supervised.splits import Folds
 
 _FEWEST_STAGES, _MOST_SEEN_IN_A_STAGE = 12, 200_000
 # Training ends once the loss has been this much above its best, after this share of the stages.
 _CLEAR_RISE, _PATIENCE = 0.03, 0.25
+_DIVERGED = 1e300  # stands for the loss of a stage whose outputs are not finite
 # The rows that each member has in the kernel's state.
 _PARAMETERS, _AVERAGE, _N_STATE_ROWS = 0, 3, 4
 
@@ -46,66 +48,73 @@ class _Progress:
 
 
 def train_members(
-    recipe: Recipe,
-    rows: Rows,
-    folds: Folds,
-    loss: Loss | SetLoss,
-    *,
-    run: Run,
-    journal: Journal | None,
+    recipe: Recipe, folds: Folds, loss: Loss | SetLoss, *, run: Run, journal: Journal | None
 ) -> tuple[Members, Array]:
-    """The members, and for each held row, the outputs of the one that has not seen it."""
-    start = np.array([recipe.start(run.rng) for _ in range(folds.count)])
-    progress = _Progress(np.zeros((folds.count, _N_STATE_ROWS, start.shape[1]), np.float32))
+    """The members, and for each held row, the outputs of the twins that have not seen it.
+
+    The members are those of the stage with the least held-out loss. A fold's outputs are those of
+    the stage that the other folds would choose.
+    """
+    rows, held, n_members = folds.rows, folds.held, N_TWINS * folds.count
+    start = np.array([recipe.start(member // N_TWINS, run.rng) for member in range(n_members)])
+    progress = _Progress(np.zeros((n_members, _N_STATE_ROWS, start.shape[1]), np.float32))
     progress.state[:, _PARAMETERS] = progress.state[:, _AVERAGE] = start
     seed = int(run.rng.integers(2**62))
-    kept, scores = start, []
+    kept, judged = start, start
+    scores = np.zeros((0, folds.count))  # stages by folds
     if journal and (saved := journal.begin(start.ravel(), [recipe.n_steps])):
-        progress.state, progress.n_steps_done, kept, scores = saved
+        progress.state, progress.n_steps_done, kept, judged, scores = saved
 
     n_stages = max(_FEWEST_STAGES, recipe.n_steps * recipe.batch_size // _MOST_SEEN_IN_A_STAGE)
     steps_a_row = recipe.n_steps / n_stages / recipe.n_rows
     n_steps = n_stages * rows.sum(_steps_in_a_stage, steps_a_row)
-    mean_weight = rows.sum(lambda block: row_weights(block).sum()) / recipe.n_rows
-    rows = rows.map_with(
-        [folds.numbers], lambda block, own: _as_kernel_rows(block, own.y, recipe, mean_weight)
-    )
-    held_positions = recipe.architecture.positions(folds.held.X)
+    mean_weight = rows.sum(lambda block: loss_weights(block).sum()) / recipe.n_rows
+    rows = rows.map(_as_kernel_rows, recipe, mean_weight)
+    held_positions = recipe.architecture.positions(held.X)
+
+    def held_losses(outputs: Array) -> Array:
+        if isinstance(loss, SetLoss):
+            return loss.values(held.y, outputs)
+        return row_losses(loss, held.y, with_offsets(held, outputs))
 
     def saved_state() -> RunState:
-        return [progress.state.copy(), progress.n_steps_done, kept, list(scores)]
+        return [progress.state.copy(), progress.n_steps_done, kept, judged, scores]
 
     while not _is_over(scores, n_stages):
-        run.report(f"training {folds.count} networks, stage {len(scores) + 1} of {n_stages}")
+        run.report(f"training {n_members} networks, stage {len(scores) + 1} of {n_stages}")
         stage = _Stage(recipe, loss, len(scores), steps_a_row, n_steps, seed)
         progress = rows.fold(_train_on_block, progress, stage)
         averages = progress.state[:, _AVERAGE].copy()
-        outputs = _held_outputs(recipe.members(averages), held_positions, folds, run.n_threads)
-        losses = loss.values if isinstance(loss, SetLoss) else partial(row_losses, loss)
-        score = row_weights(folds.held) @ losses(folds.held.y, outputs)
-        scores.append(float(np.nan_to_num(score, nan=np.inf, posinf=np.inf)))
-        # The members' mean overfits later than each one does, so one stage past the best is kept.
-        if len(scores) <= np.argmin(scores) + 2 and scores[-1] < np.inf:
-            kept = averages
+        twins = _held_outputs(recipe.members(averages), held_positions, folds, run.n_threads)
+        with np.errstate(invalid="ignore"):
+            losses = loss_weights(held) * loss_of_mean(held_losses, twins, n_members)
+        by_fold = np.bincount(held.folds, losses)
+        scores = np.vstack([scores, np.where(np.isfinite(by_fold).all(), by_fold, _DIVERGED)])
+        if scores[-1, 0] < _DIVERGED:
+            totals = scores.sum(axis=1, keepdims=True)
+            kept = averages if totals.argmin() == len(scores) - 1 else kept
+            is_best = (totals - scores).argmin(axis=0) == len(scores) - 1
+            judged = np.where(is_best.repeat(N_TWINS)[:, None], averages, judged)
         if journal:
             journal.offer(saved_state, is_final=_is_over(scores, n_stages))
-    members = recipe.members(kept)
-    return members, _held_outputs(members, held_positions, folds, run.n_threads)
+    twins = _held_outputs(recipe.members(judged), held_positions, folds, run.n_threads)
+    return recipe.members(kept), twins
 
 
-def _is_over(scores: list[float], n_stages: int) -> bool:
-    if not scores or len(scores) == n_stages:
-        return bool(scores)
-    n_since_best = len(scores) - 1 - int(np.argmin(scores))
-    return n_since_best >= _PATIENCE * n_stages and scores[-1] > (1 + _CLEAR_RISE) * min(scores)
+def _is_over(scores: Array, n_stages: int) -> bool:
+    if len(scores) in (0, n_stages):
+        return len(scores) == n_stages
+    totals = scores.sum(axis=1)
+    n_since_best = len(totals) - 1 - int(totals.argmin())
+    return n_since_best >= _PATIENCE * n_stages and totals[-1] > (1 + _CLEAR_RISE) * totals.min()
 
 
 def _held_outputs(members: Members, positions: Array, folds: Folds, n_threads: int) -> Array:
-    outputs = np.empty((len(positions), members.architecture.n_outputs))
-    for fold, weights in enumerate(members.weights):
-        is_own = folds.of_held == fold
-        alone = Members(members.architecture, weights[None])
-        outputs[is_own] = alone.outputs(positions[is_own], n_threads)[:, 0]
+    """Twins by rows by outputs."""
+    outputs = np.empty((N_TWINS, len(positions), members.architecture.n_outputs))
+    for fold, weights in enumerate(np.split(members.weights, folds.count)):
+        is_own, twins = folds.held.folds == fold, Members(members.architecture, weights)
+        outputs[:, is_own] = twins.outputs(positions[is_own], n_threads).swapaxes(0, 1)
     return outputs
 
 
@@ -113,12 +122,12 @@ def _steps_in_a_stage(block: Block, steps_a_row: float) -> int:
     return int(np.ceil(steps_a_row * len(block)))
 
 
-def _as_kernel_rows(block: Block, folds: Array, recipe: Recipe, mean_weight: float) -> Block:
+def _as_kernel_rows(block: Block, recipe: Recipe, mean_weight: float) -> Block:
     return block.having(
         X=recipe.architecture.positions(block.X),
         y=block.y.astype(np.float32).ravel(),
-        weights=(row_weights(block) / mean_weight).astype(np.float32),
-        extra=folds,
+        weights=(loss_weights(block) / mean_weight).astype(np.float32),
+        offset=(np.zeros(len(block)) if block.offset is None else block.offset).astype(np.float32),
     )
 
 
@@ -127,7 +136,7 @@ def _train_on_block(block: Block, progress: _Progress, stage: _Stage) -> _Progre
     n_steps = _steps_in_a_stage(block, stage.steps_a_row)
     steps = progress.n_steps_done + np.arange(1, n_steps + 1)
     state = progress.state.copy()
-    if len(block) and block.extra.min() < block.extra.max():  # Each member has some rows here.
+    if len(block) and block.folds.min() < block.folds.max():  # Each member has some rows here.
         count = n_steps * recipe.batch_size
         rows = [_next_rows(block, member, stage, count) for member in range(n_members)]
         rng = np.random.default_rng([stage.seed, block.number, stage.number])
@@ -137,6 +146,7 @@ def _train_on_block(block: Block, progress: _Progress, stage: _Stage) -> _Progre
             recipe.jittered(block.X, rng),
             block.y,
             block.weights,
+            block.offset,
             stage.loss.kernel(),
             np.array(rows),
             recipe.rates(steps, stage.n_steps),
@@ -149,7 +159,8 @@ def _train_on_block(block: Block, progress: _Progress, stage: _Stage) -> _Progre
 
 def _next_rows(block: Block, member: int, stage: _Stage, count: int) -> Array:
     """This stage's part of an endless run of epochs, each of which has its own random order."""
-    own = block.cached(("rows", member), lambda: np.flatnonzero(block.extra != member))
+    fold = member // N_TWINS
+    own = block.cached(("rows", fold), lambda: np.flatnonzero(block.folds != fold))
     first_epoch, skipped = divmod(stage.number * count, len(own))
     epochs = range(first_epoch, first_epoch + -(-(skipped + count) // len(own)))
     orders = [

@@ -26,7 +26,8 @@ def export(model: object, format: str, *, name: str = "shoal") -> str | bytes:
 
     The SQL goes after SELECT. It reads a table's own columns by name, with their text and dates.
 
-    A model with an exposure is exported for an exposure of 1.
+    An exposure and an offset that were named as columns are the last two inputs, in that order. A
+    model that was given them as arrays is exported without them, and the export says so.
 
     Args:
         model: a fitted blend, additive model, Fourier network or `SpectralRegressor`.

@@ -163,12 +163,16 @@ def _header(plan: AnyPlan, name: str) -> str:
         lines.append(
             f"The outputs are those of the groups {', '.join(map(_quoted, plan.output_names))}."
         )
+    if isinstance(plan, TablePlan) and plan.caveat:
+        lines.append(plan.caveat)
     names = plan.names
     for column in range(schema.n_columns):
         levels = schema.categories.get(column, [])
         notes = [_quoted(names[column])] if names else []
         if column in schema.cycles:
             notes.append("in days since 1970")
+        if isinstance(plan, TablePlan) and column in (plan.exposure, plan.offset):
+            notes.append("the exposure" if column == plan.exposure else "the offset")
         if notes or levels:
             lines.append(f"  x[{column}] {' '.join(notes)}")
         lines += [f"    {code} = {_quoted(level)}" for code, level in enumerate(levels)]
@@ -268,6 +272,8 @@ def _sum_of_tables(plan: TablePlan, name: str) -> list[str]:
         width, column = (others[0].n_nodes, f"at[{places[others[0]]}]") if others else (1, "0")
         body.append(f"  {name}_add({outputs}, {label}, {width}, at[{places[first]}], {column});")
 
+    if plan.offset is not None:
+        body.append(f"  y[{plan.n_outputs - 1}] += x[{plan.offset}];")
     helpers = [_ADD.format(name=name, n=n_tables)]
     for number, network in enumerate(plan.networks):
         own_constants, own_body = _layers(network, f"{name}_net{number}", places, outputs, name)
@@ -344,6 +350,8 @@ def _ending(plan: AnyPlan, name: str) -> list[str]:
             "}\n",
         ]
     lines = [copy, "  return y[0];", "}\n"]
+    if isinstance(plan, TablePlan) and plan.exposure is not None:
+        lines.insert(0, f"  y[0] *= x[{plan.exposure}];")
     if plan.link is Link.LOG:
         lines.insert(0, f"  for (i = 0; i < {n_outputs}; ++i) y[i] = {name}_exp(y[i]);")
     return lines

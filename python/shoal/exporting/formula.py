@@ -16,6 +16,8 @@ def write_formula(plan: AnyPlan) -> str:
     text = _sum_of_tables(plan) if isinstance(plan, TablePlan) else _network(plan)
     if plan.link is Link.LOG:
         text = f"exp({text})" if plan.n_outputs == 1 else f"({text}).applyfunc(exp)"
+    if isinstance(plan, TablePlan) and plan.exposure is not None:
+        text = f"{_symbol(plan, plan.exposure)}*{text}"
     notes = _notes(plan)
     return f"{text}  # {'; '.join(notes)}" if notes else text
 
@@ -69,6 +71,8 @@ def _sum_of_tables(plan: TablePlan) -> str:
             else _pair(plan, term.table[output], term.axes)
             for term in plan.terms
         ]
+        if plan.offset is not None:
+            terms.append(_symbol(plan, plan.offset))
         outputs.append(_grouped([repr(constant), *terms]))
     networks = [_layers(plan, network) for network in plan.networks]
     if len(outputs) == 1:
@@ -204,6 +208,8 @@ def _notes(plan: AnyPlan) -> list[str]:
     notes += [f"{_symbol(plan, column)}: days since 1970" for column in plan.schema.cycles]
     if isinstance(plan, Plan) and plan.output_names:
         notes.append(f"groups: {plan.output_names}")
+    if isinstance(plan, TablePlan) and plan.caveat:
+        notes.append(plan.caveat)
     if plan.classes is not None:
         notes.append(f"classes: {[str(label) for label in plan.classes]}")
     return notes

@@ -44,6 +44,9 @@ def write_onnx(plan: AnyPlan, name: str) -> bytes:
     is_regressor = plan.classes is None
     if plan.link is Link.SOFTMAX:
         result = add("Softmax", outputs, axis=1, out="probabilities")
+    elif isinstance(plan, TablePlan) and plan.exposure is not None:
+        exposures = add("Gather", "X", [plan.exposure], axis=1)
+        result = add("Mul", add("Exp", outputs), exposures, out="prediction")
     elif plan.link is Link.LOG:
         result = add("Exp", outputs, out="prediction")
     else:
@@ -64,13 +67,15 @@ def write_onnx(plan: AnyPlan, name: str) -> bytes:
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid("", _OPSET)],
     )
-    notes = {
+    notes: dict[str, object] = {
         "columns": plan.names,
         "categories": plan.schema.categories,
         "dates": list(plan.schema.cycles),
     }
     if isinstance(plan, Plan) and plan.output_names:
         notes["groups"] = plan.output_names
+    if isinstance(plan, TablePlan) and plan.caveat:
+        notes["note"] = plan.caveat
     helper.set_model_props(
         model, {key: json.dumps(value, default=str) for key, value in notes.items()}
     )
@@ -88,6 +93,8 @@ def _sum_of_tables(add: _Graph, plan: TablePlan) -> str:
         for matrix, phases in network.layers[:-1]:
             values = add("Sin", add("Gemm", values, matrix, phases + np.pi / 2))
         total = add("Add", total, add("Gemm", values, *network.layers[-1]))
+    if plan.offset is not None:
+        total = add("Add", total, add("Gather", "X", [plan.offset], axis=1))
     return total if len(plan.intercept) == plan.n_outputs else add("Mul", total, [0.0, 1.0])
 
 

@@ -5,13 +5,14 @@ are the inverse of the link at those.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol, TypeAlias, runtime_checkable
+from dataclasses import dataclass, replace
+from typing import Protocol, Self, TypeAlias, runtime_checkable
 
 from shoal._checks import Array
 from shoal.losses import Link
 from shoal.tables.axes import Axis, Term
 from shoal.tables.schema import Feature, Schema
+from shoal.tables.values import Kind
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class TablePlan(_OfTable):
     """The outputs are the intercept, plus the terms, plus the outputs of any networks.
 
     Two classes have a single table in each term, which is the second's. The first's output is 0.
+    The `offset` column is added to the last output, and the `exposure` multiplies the prediction.
     """
 
     intercept: Array
@@ -84,6 +86,29 @@ class TablePlan(_OfTable):
     link: Link
     classes: Array | None
     networks: Sequence[LayerPlan] = ()
+    exposure: int | None = None  # Each is a position among the schema's columns.
+    offset: int | None = None
+    caveat: str | None = None  # what a reader of the export must be told
+
+    def with_link_parts(self, *, has_exposure: bool, has_offset: bool) -> Self:
+        """A named exposure and offset become the last columns. One without a name is left out."""
+        schema, named = self.schema, self.schema.roles.of_link
+        places = {role: place for place, role in enumerate(named, schema.n_columns)}
+        if named:
+            kinds = schema.kinds + (Kind.NUMBER,) * len(named)
+            schema = replace(schema, kinds=kinds, names=(*schema.labels, *named.values()))
+        caveats = []
+        if has_exposure and "exposure" not in named:
+            caveats.append("This is a rate, for an exposure of 1. Multiply it by the exposure.")
+        if has_offset and "offset" not in named:
+            caveats.append("This is for an offset of 0. Add the offset to its link.")
+        return replace(
+            self,
+            schema=schema,
+            exposure=places.get("exposure"),
+            offset=places.get("offset"),
+            caveat=" ".join(caveats) or None,
+        )
 
     @property
     def n_outputs(self) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils import Tags
 
-from shoal._checks import Arguments, Array, Seed, check_number, check_random_state
+from shoal._checks import Arguments, Array, Seed, check_number, check_random_state, is_auto
 from shoal._estimator import Estimator
 from shoal._threads import single_threaded_blas
 from shoal.exporting.plan import Plan
@@ -20,11 +20,14 @@ from shoal.fourier.plan import plan_of
 from shoal.fourier.settings import Settings
 from shoal.optimize.journal import CheckpointLike, Journal, checkpointing
 from shoal.rows import reading
-from shoal.rows.base import Rows, all_parts
+from shoal.rows.base import Block, Rows, all_parts, optional_parts
 from shoal.rows.opening import answer, open_rows
 from shoal.rows.statistics import column_statistics
-from shoal.rows.targets import TargetCoding
-from shoal.tables.schema import Schema
+from shoal.supervised.detection import find_dependence, with_found_dependence
+from shoal.supervised.opening import Given, code_columns, open_training_rows
+from shoal.supervised.targets import TargetCoding
+from shoal.supervised.weights import write_out_counts
+from shoal.tables.schema import Roles
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,6 +39,9 @@ class FourierEstimator(Estimator[FittedNetwork]):
     _result_type = FittedNetwork
 
     solver: str
+    frequency_penalty: float | str
+    amplitude_penalty: float | str
+    early_stopping: bool
     warm_start: bool
     random_state: Seed
     n_threads: int | None
@@ -54,19 +60,27 @@ class FourierEstimator(Estimator[FittedNetwork]):
         """The fitted coding, with the present arguments' loss."""
         raise NotImplementedError
 
+    def _weighed(self, rows: Rows, targets: TargetCoding) -> Rows:
+        """The encoded rows with any weights that their targets give them."""
+        return rows
+
     def fit(
         self,
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        groups: Given = None,
+        times: Given = None,
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
         """Trains the network on the table X and the targets y, and returns the model.
 
-        `X_val` and `y_val` are scored at each iteration, and serve for `early_stopping`.
+        `groups` and `times` are as for `AdditiveClassifier.fit`, and govern which rows the search
+        and early stopping hold out. `X_val` and `y_val` are scored at each iteration, and serve
+        for `early_stopping`.
 
         `checkpoint` names a file in which progress is kept, and from which it is resumed. After
         Ctrl-C in the final fit, the model predicts with its weights so far. After an error, it is
@@ -76,17 +90,30 @@ class FourierEstimator(Estimator[FittedNetwork]):
         earlier = before if self.warm_start else None
         rng = check_random_state(self.random_state)
 
+        is_declared = groups is not None or times is not None
+
         def data_forms() -> Iterator[object]:
-            yield _contents(prepared), earlier.network.parameters if earlier else None
-            if not prepared.rows.is_local:  # Format 1 knew a cluster's rows as they were given.
+            yield (
+                _contents(prepared, is_declared=is_declared),
+                earlier.network.parameters if earlier else None,
+            )
+            # Format 1 knew a cluster's rows as they were given.
+            if not prepared.rows.is_local and not is_declared:
                 given = [open_rows(X, y, sample_weight).with_weight()]
                 if X_val is not None:
                     given.append(open_rows(X_val, y_val))
                 yield [rows.contents(all_parts) for rows in given]
 
         with single_threaded_blas():
-            prepare = self._prepare_later if earlier else self._prepare_first
-            prepared = prepare(open_rows(X, y, sample_weight, n_threads=self.n_threads))
+            rows, roles = open_training_rows(
+                X, y, sample_weight, groups=groups, times=times, n_threads=self.n_threads
+            )
+            holds_out = self.early_stopping and X_val is None
+            if earlier:
+                prepared = self._prepare_later(rows, holds_out)
+            else:
+                is_searched = is_auto(self.frequency_penalty) or is_auto(self.amplitude_penalty)
+                prepared = self._prepare_first(rows, roles, holds_out or is_searched)
             prepared = self._with_validation(prepared, X_val, y_val)
             settings = self._settings(prepared)
             with checkpointing(checkpoint, self.get_params(), data_forms, rng) as journal:
@@ -108,6 +135,8 @@ class FourierEstimator(Estimator[FittedNetwork]):
         *,
         tolerance: float = 0.01,
         sample_weight: ArrayLike | None = None,
+        groups: Given = None,
+        times: Given = None,
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
         checkpoint: CheckpointLike = None,
@@ -117,18 +146,24 @@ class FourierEstimator(Estimator[FittedNetwork]):
         `X` and `y` are the training rows. Without `X_val`, a fifth of them are held out until the
         last refit. The copy's `pruning_scores_` are the scores before and after: the accuracy, or
         the share of a constant's loss that is saved, which for the squared loss is R squared.
-        `checkpoint` is as in `fit`, but needs a file of its own.
+        `groups`, `times` and `checkpoint` are as in `fit`, but the last needs a file of its own. A
+        column of groups or times that the model knows need not be named again.
         """
         fitted = self._fitted
         tolerance = check_number("tolerance", tolerance)
         rng = check_random_state(self.random_state)
         identity = self.get_params() | {"tolerance": tolerance}
 
+        is_declared = groups is not None or times is not None
+
         def data_forms() -> Iterator[object]:
-            yield "prune", _contents(prepared), fitted.network.parameters
+            yield "prune", _contents(prepared, is_declared=is_declared), fitted.network.parameters
 
         with single_threaded_blas():
-            prepared = self._prepare_later(open_rows(X, y, sample_weight, n_threads=self.n_threads))
+            rows, _ = open_training_rows(
+                X, y, sample_weight, groups=groups, times=times, n_threads=self.n_threads
+            )
+            prepared = self._prepare_later(rows, holds_out=X_val is None)
             prepared = self._with_validation(prepared, X_val, y_val)
             settings = self._settings(prepared)
             with checkpointing(checkpoint, identity, data_forms, rng) as journal:
@@ -177,16 +212,23 @@ class FourierEstimator(Estimator[FittedNetwork]):
             lambda block: convert(fitted.outputs(block)), X, empty=empty, n_threads=self.n_threads
         )
 
-    def _prepare_first(self, rows: Rows) -> Prepared:
-        schema = reading.learn_columns(rows)
-        targets, rows = self._learn_targets(reading.coded(rows, schema))
+    def _prepare_first(self, rows: Rows, roles: Roles, holds_out: bool) -> Prepared:
+        """How the rows depend on one another matters only if the fit `holds_out` some."""
+        schema, rows = code_columns(rows, roles)
+        targets, rows = self._learn_targets(write_out_counts(rows) if holds_out else rows)
+        rows = self._weighed(rows, targets)
+        if holds_out:
+            rows, schema = find_dependence(rows, schema)
         schema, rows, statistics = reading.learn_missing(rows, schema)
         return Prepared(schema, targets, rows, statistics, held=None)
 
-    def _prepare_later(self, rows: Rows) -> Prepared:
+    def _prepare_later(self, rows: Rows, holds_out: bool) -> Prepared:
         """Reads the rows as the last fit read its own."""
         schema, targets = self._fitted.schema, self._continued_targets()
-        rows = _encode(rows, schema, targets, "y")
+        rows = reading.coded(rows, schema)
+        if holds_out:
+            rows = with_found_dependence(write_out_counts(rows), schema)
+        rows = self._weighed(targets.encode(reading.expanded(rows, schema), "y"), targets)
         return Prepared(schema, targets, rows, column_statistics(rows), held=None)
 
     def _with_validation(
@@ -196,8 +238,10 @@ class FourierEstimator(Estimator[FittedNetwork]):
             raise ValueError("X_val and y_val must be given together")
         if X_val is None:
             return prepared
-        held = open_rows(X_val, y_val, n_threads=self.n_threads)
-        return replace(prepared, held=_encode(held, prepared.schema, prepared.targets, "y_val"))
+        schema, targets = prepared.schema, prepared.targets
+        held = reading.coded(open_rows(X_val, y_val, n_threads=self.n_threads), schema)
+        held = targets.encode(reading.expanded(held, schema), "y_val")
+        return replace(prepared, held=self._weighed(held, targets))
 
     def _settings(self, prepared: Prepared) -> Settings:
         n_rows, n_columns = prepared.statistics.n_rows, len(prepared.statistics.mean)
@@ -208,19 +252,15 @@ class FourierEstimator(Estimator[FittedNetwork]):
         return settings | {"dtype": np.dtype(settings["dtype"]).name}
 
 
-def _encode(rows: Rows, schema: Schema, targets: TargetCoding, name: str) -> Rows:
-    return targets.encode(reading.encoded(rows, schema), name)
-
-
 def _keeping(settings: Settings, journal: Journal | None) -> Settings:
     return replace(settings, stopping=replace(settings.stopping, journal=journal))
 
 
-def _contents(prepared: Prepared) -> list[object]:
-    """What tells these rows from others, for a checkpoint."""
+def _contents(prepared: Prepared, *, is_declared: bool) -> list[object]:
+    """What tells these rows from others, for a checkpoint. Found groups follow from the rows."""
     name = prepared.targets.loss.name
-    return [
-        rows.contents(lambda block: [block.X, name, block.y, block.weights])
-        for rows in (prepared.rows, prepared.held)
-        if rows is not None
-    ]
+
+    def parts(block: Block) -> list[object]:
+        return [block.X, name, block.y, block.weights, *optional_parts(block) * is_declared]
+
+    return [rows.contents(parts) for rows in (prepared.rows, prepared.held) if rows is not None]

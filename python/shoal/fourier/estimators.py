@@ -22,8 +22,9 @@ from shoal.losses import (
 )
 from shoal.optimize.history import Callback
 from shoal.rows.base import Block, Rows
-from shoal.rows.opening import scored_rows
-from shoal.rows.targets import ClassCoding, ClassWeight, NumberCoding, TargetCoding
+from shoal.supervised.scores import scored_rows
+from shoal.supervised.targets import ClassCoding, NumberCoding, TargetCoding
+from shoal.supervised.weights import ClassWeight, with_class_weights
 from shoal.tables.targets import as_array, spelt_as_classes
 
 
@@ -180,10 +181,13 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         return make_loss(self.loss, CLASSIFICATION_LOSSES, vars(self))
 
     def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:
-        return ClassCoding.learn(rows, self._chosen_loss(), self.class_weight)
+        return ClassCoding.learn(rows, self._chosen_loss())
 
     def _continued_targets(self) -> TargetCoding:
-        return replace(self._coding, loss=self._chosen_loss(), class_weight=self.class_weight)
+        return replace(self._coding, loss=self._chosen_loss())
+
+    def _weighed(self, rows: Rows, targets: TargetCoding) -> Rows:
+        return with_class_weights(rows, cast(ClassCoding, targets).classes, self.class_weight)
 
 
 class FourierRegressor(RegressorMixin, FourierEstimator):

@@ -14,7 +14,7 @@ from shoal.fourier.network import Network
 from shoal.fourier.settings import Penalties
 from shoal.optimize.history import Course
 from shoal.rows.base import Block
-from shoal.rows.targets import TargetCoding
+from shoal.supervised.targets import TargetCoding
 from shoal.tables.frames import Matrix
 from shoal.tables.schema import Schema
 

@@ -14,6 +14,7 @@ from shoal.fourier.inputs.transform import InputTransform
 from shoal.fourier.inputs.warp import MOST_WARPED_COLUMNS
 from shoal.fourier.kernels import gradients
 from shoal.fourier.kernels.scaling import Scaling
+from shoal.fourier.network import Network
 from shoal.fourier.settings import Settings
 from shoal.fourier.training import pruning, selection
 from shoal.fourier.training.monitor import Monitor
@@ -21,14 +22,17 @@ from shoal.fourier.training.objective import Objective
 from shoal.fourier.training.selection import Chosen
 from shoal.fourier.training.solving import solve, warn_of_doubts
 from shoal.fourier.training.training_set import TrainingSet
-from shoal.fourier.training.validation import ValidationSet, hold_out
+from shoal.fourier.training.validation import ValidationSet, hold_out, outputs_for
 from shoal.losses import Link
 from shoal.optimize.history import Course
+from shoal.optimize.journal import Journal
 from shoal.rows import column_order
 from shoal.rows.base import Block, Rows
-from shoal.rows.holding_out import best_constant
 from shoal.rows.statistics import ColumnStatistics, column_statistics
-from shoal.rows.targets import TargetCoding
+from shoal.supervised.clusters import as_clusters
+from shoal.supervised.scores import best_constant
+from shoal.supervised.splits import SINCE_FORMAT
+from shoal.supervised.targets import TargetCoding, balancing_change
 from shoal.tables.schema import Schema
 
 _PRUNING_SHARE = 0.2  # of the rows, held out while a network is pruned
@@ -49,6 +53,15 @@ class Prepared:
     def sources(self) -> Array:
         """The table's column that each of X's comes from."""
         return self.schema.sources if self.order is None else self.schema.sources[self.order]
+
+    def in_clusters(self, journal: Journal | None) -> "Prepared":
+        """Ready for some rows to be held out."""
+        rows = as_clusters(self.rows)
+        if rows is self.rows:
+            return self
+        if journal:
+            journal.forget_if_older_than(SINCE_FORMAT)
+        return replace(self, rows=rows, statistics=column_statistics(rows))
 
     def reordered(self, order: Array) -> "Prepared":
         rows = self.rows.map(column_order.reordered, order)
@@ -75,9 +88,10 @@ def fit_network(
 
     `publish` gets the unfinished model before each call of the user's callback, and at Ctrl-C.
     """
-    order = None
-    # With given penalties, a seed keeps the result that it has always had.
-    if settings.auto_penalties and not earlier:
+    order, is_searched = None, settings.auto_penalties and not earlier
+    if is_searched or (settings.patience and prepared.held is None):
+        prepared = prepared.in_clusters(settings.stopping.journal)
+    if is_searched:
         order = column_order.order_by_values(prepared.rows, len(prepared.schema.numeric))
     if order is None:
         return _fit(prepared, settings, rng, earlier, publish)
@@ -142,9 +156,11 @@ def _fit(
         raise
     if chosen.is_cut_short and result.stop_reason == "max_iter":
         result = replace(result, stop_reason="validation")
+    trained = network
     if chosen.trust < 1:
-        constant = best_constant(data.rows, data.loss)
-        network = network.shrunk(chosen.trust, constant)
+        network = network.shrunk(chosen.trust, best_constant(data.rows, data.loss))
+    network = _balanced(network, data, prepared.targets)
+    if network is not trained:
         objective = Objective(data, network.shape, settings.penalties)
         result = replace(result, loss=objective.loss_and_gradient(network)[0])
     warn_of_doubts(data, network, result, settings)
@@ -172,9 +188,8 @@ def prune_network(
         validation = _validation_set(prepared, transform)
         network, scores = pruning.prune(fitted.network, whole, validation, settings, tolerance, rng)
     else:
-        rows, held = hold_out(
-            prepared.rows, _PRUNING_SHARE, prepared.rows.streams(rng), settings.stopping.journal
-        )
+        clustered = prepared.in_clusters(settings.stopping.journal).rows
+        rows, held = hold_out(clustered, _PRUNING_SHARE, clustered.streams(rng))
         kept = replace(prepared, rows=rows, statistics=column_statistics(rows), held=held)
         data = _training_set(kept, transform, settings, rng)
         # The network has trained on the held-out rows, so it must first forget them.
@@ -182,7 +197,7 @@ def prune_network(
         validation = _validation_set(kept, transform)
         network, scores = pruning.prune(network, data, validation, settings, tolerance, rng)
         network = pruning.refit(network, whole, settings, rng)
-    network = network.copy()
+    network = _balanced(network.copy(), whole, prepared.targets)
     if transform.components is None:
         transform = replace(transform, scaling=transform.scaling.only(network.used_inputs()))
     objective = Objective(whole, network.shape, settings.penalties)
@@ -197,6 +212,18 @@ def prune_network(
     )
     extent = replace(prepared.statistics, low=fitted.domain.low, high=fitted.domain.high)
     return _described(pruned, whole, extent, prepared.sources)
+
+
+def _balanced(network: Network, data: TrainingSet, targets: TargetCoding) -> Network:
+    """With a log link, a copy whose predictions total the training targets."""
+    if targets.loss.link is not Link.LOG:
+        return network
+    change = balancing_change(
+        data.rows, targets, partial(outputs_for, network=network, scaling=data.scaling)
+    )
+    balanced = network.copy()
+    balanced.output_biases += change
+    return balanced
 
 
 def _transforms(
@@ -228,7 +255,7 @@ def _holding_out(
 ) -> Prepared:
     """Splits off the validation rows for early stopping."""
     share, streams = settings.validation_fraction, prepared.rows.streams(rng, seed)
-    rows, held = hold_out(prepared.rows, share, streams, settings.stopping.journal)
+    rows, held = hold_out(prepared.rows, share, streams)
     if rows.is_local:  # Counting is far quicker than measuring, and the columns hardly change.
         n_rows, total_weight = rows.count()
         statistics = replace(prepared.statistics, n_rows=n_rows, total_weight=total_weight)

@@ -5,7 +5,7 @@ import numpy as np
 from shoal._checks import Array
 from shoal.exporting.plan import Input, Plan
 from shoal.fourier.fitted import FittedNetwork
-from shoal.rows.targets import ClassCoding, NumberCoding
+from shoal.supervised.targets import ClassCoding, NumberCoding
 
 
 def plan_of(fitted: FittedNetwork) -> Plan:

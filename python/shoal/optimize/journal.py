@@ -67,7 +67,7 @@ class Journal:
         rng: np.random.Generator | None,
     ) -> None:
         self.is_interrupted = False
-        self.first_version = archive.VERSION  # the format in which the checkpoint was begun
+        self._version = archive.VERSION  # the format of the file that was read
         self._checkpoint = checkpoint
         self._data = data
         self._identity = {
@@ -104,17 +104,12 @@ class Journal:
             )
         self._identity["data"] = saved["data"]
         self._seed, self._runs = content["seed"], content["runs"]
-        self.first_version = content.get("first_version", file.version)
+        self._version = file.version
 
     def write(self) -> None:
         if "data" not in self._identity:
             self._identity["data"] = digest(next(iter(self._data())))
-        content = {
-            "identity": self._identity,
-            "runs": self._runs,
-            "seed": self._seed,
-            "first_version": self.first_version,
-        }
+        content = {"identity": self._identity, "runs": self._runs, "seed": self._seed}
         start = time.monotonic()
         archive.write(self._checkpoint.path, KIND, content)
         self._last_written = time.monotonic()
@@ -146,6 +141,12 @@ class Journal:
         del self._runs[self._n_begun :]
         self._runs[-1]["state"] = None
 
+    def forget_if_older_than(self, version: int) -> None:
+        """For a fit that has held out other rows since this format. It starts again, and warns."""
+        if self._version < version and self._runs:
+            warn(LEFT_THE_PATH, UserWarning)
+            self._runs, self._version = [], archive.VERSION
+
     def offer(self, state: Callable[[], RunState], *, is_final: bool) -> None:
         """A run calls this between its iterations. `state` is called only if it is needed."""
         is_due = self._is_due()
@@ -168,6 +169,14 @@ class Journal:
 
 # What a model's `checkpoint` argument takes. The commands pass one open journal to several fits.
 CheckpointLike: TypeAlias = Checkpoint | FileName | Journal | None
+
+
+def setting_in(path: FileName, name: str, choices: Iterable[str]) -> str | None:
+    """Which of these values a setting had in a checkpoint, or None if there is no such file."""
+    if not os.path.exists(path):
+        return None
+    saved = archive.read(path, KIND).content["identity"].get(name)
+    return next((choice for choice in choices if digest(choice) == saved), None)
 
 
 def _is_same_run(saved: State, run: State) -> bool:

@@ -20,7 +20,8 @@ from shoal.tables.frames import stack_rows, take_rows
 
 Value = TypeVar("Value")
 
-_SAME: Any = object()
+# The parts of a block that have an entry for each row. All but X may be None.
+PARTS = ("X", "y", "weights", "exposure", "offset", "groups", "times", "folds", "extra")
 
 
 @dataclass(eq=False)
@@ -31,6 +32,11 @@ class Block:
     y: Any = None
     weights: Array | None = None  # None stands for all ones
     extra: Any = None  # any further table with one row for each of X's
+    exposure: Any = None  # what the target's mean is proportional to
+    offset: Any = None  # a known part of the link
+    groups: Any = None  # Rows that share one are not independent. None means that all are.
+    times: Any = None
+    folds: Any = None  # each row's fold, once `supervised/splits.py` has dealt them
     number: int = 0  # its place among the blocks
     n_threads: int = 1  # how many a kernel may use on it
     _cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
@@ -51,27 +57,18 @@ class Block:
     def total_weight(self) -> float:
         return float(len(self) if self.weights is None else self.weights.sum())
 
-    def having(
-        self, *, X: Any = _SAME, y: Any = _SAME, weights: Any = _SAME, extra: Any = _SAME
-    ) -> "Block":
-        """A new block in the same place, with these parts replaced and an empty cache."""
-        return Block(
-            X=self.X if X is _SAME else X,
-            y=self.y if y is _SAME else y,
-            weights=self.weights if weights is _SAME else weights,
-            extra=self.extra if extra is _SAME else extra,
-            number=self.number,
-            n_threads=self.n_threads,
-        )
+    def having(self, **parts: Any) -> "Block":
+        """A new block in the same place, with these `PARTS` replaced and an empty cache."""
+        parts["_cache"] = {}
+        return Block(**vars(self) | parts)
 
     def take(self, rows: Array | slice) -> "Block":
         """The rows at these positions."""
-        return self.having(
-            X=take_rows(self.X, rows),
-            y=take_rows(self.y, rows),
-            weights=take_rows(self.weights, rows),
-            extra=take_rows(self.extra, rows),
-        )
+        return self.having(**{name: take_rows(getattr(self, name), rows) for name in PARTS})
+
+    def where(self, is_wanted: Array) -> "Block":
+        """The rows that are marked true. If all are, nothing is copied."""
+        return self if is_wanted.all() else self.take(np.flatnonzero(is_wanted))
 
     def cached(self, name: Hashable, prepare: Callable[[], Value]) -> Value:
         """Calls `prepare` the first time that this block is asked for this name."""
@@ -82,13 +79,10 @@ class Block:
 
 def stack_blocks(blocks: Sequence[Block]) -> Block:
     """All their rows, in the first block's place."""
-    has_weights = any(block.weights is not None for block in blocks)
-    return blocks[0].having(
-        X=stack_rows([block.X for block in blocks]),
-        y=stack_rows([block.y for block in blocks]),
-        weights=stack_rows([block.counts for block in blocks]) if has_weights else None,
-        extra=stack_rows([block.extra for block in blocks]),
-    )
+    if any(block.weights is not None for block in blocks):
+        blocks = [block.having(weights=block.counts) for block in blocks]
+    parts = {name: stack_rows([getattr(block, name) for block in blocks]) for name in PARTS}
+    return blocks[0].having(**parts)
 
 
 def add(first: Any, second: Any) -> Any:
@@ -141,7 +135,10 @@ class Rows(ABC):
 
     @abstractmethod
     def mixed(self, rng: np.random.Generator) -> "Rows":
-        """The same rows, dealt out so that each block is a random sample of them all."""
+        """The same rows, dealt out so that each block is a random sample of them all.
+
+        The rows of a group end in one block. `groups` must be None, or 64-bit random keys.
+        """
 
     @abstractmethod
     def with_weight(self) -> "Rows":
@@ -174,6 +171,12 @@ class Rows(ABC):
 def all_parts(block: Block) -> list[object]:
     """The usual argument of `Rows.contents`."""
     return [block.X, block.y, block.weights]
+
+
+def optional_parts(block: Block) -> list[object]:
+    """For `Rows.contents`: the offset, the groups and the times, or nothing if all are absent."""
+    parts = [block.offset, block.groups, block.times]
+    return parts if any(part is not None for part in parts) else []
 
 
 def _count(block: Block) -> tuple[int, float]:

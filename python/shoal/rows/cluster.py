@@ -54,14 +54,8 @@ class DaskRows(Rows):
         self._homes = homes  # the address of the worker that should hold each group
 
     @classmethod
-    def of(
-        cls,
-        X: TableLike,
-        y: TableLike = None,
-        sample_weight: TableLike = None,
-        extra: TableLike = None,
-    ) -> "DaskRows":
-        """X is a Dask array or frame. The others may be local, or have the same blocks."""
+    def of(cls, X: TableLike, **parts: TableLike) -> "DaskRows":
+        """X is a Dask array or frame. A block's other parts may be local, or have X's blocks."""
         try:
             client = get_client()
         except ValueError:
@@ -69,12 +63,12 @@ class DaskRows(Rows):
         if X.ndim != 2:
             raise ValueError(f"X must be a table of rows by columns, but has {X.ndim} axes")
         client.wait_for_workers(1)
-        blocks = matching_blocks(X, {"y": y, "sample_weight": sample_weight, "extra": extra})
-        parts = [(number, *block) for number, block in enumerate(blocks)]
-        homes = sorted(client.nthreads())[: len(parts)]
+        named = {_argument(name): part for name, part in parts.items()}
+        blocks = [(number, *block) for number, block in enumerate(matching_blocks(X, named))]
+        homes = sorted(client.nthreads())[: len(blocks)]
         groups = []
-        for numbers, home in zip(np.array_split(range(len(parts)), len(homes)), homes, strict=True):
-            task = dask.delayed(_open)([parts[number] for number in numbers])
+        for own, home in zip(np.array_split(range(len(blocks)), len(homes)), homes, strict=True):
+            task = dask.delayed(_open)([blocks[number] for number in own], tuple(parts))
             groups.append(client.compute(task, workers=home, allow_other_workers=True))
         return cls(groups, homes)
 
@@ -145,6 +139,11 @@ def _submit(home: str, task: Callable[..., object], *arguments: object) -> Futur
     return get_client().submit(task, *arguments, workers=home, allow_other_workers=True, pure=False)
 
 
+def _argument(part: str) -> str:
+    """What users call this part of a block."""
+    return "sample_weight" if part == "weights" else part
+
+
 @dataclass(frozen=True)
 class _Carried:
     value: Any
@@ -153,21 +152,21 @@ class _Carried:
 # The functions below run on the workers.
 
 
-def _open(parts: Sequence[Sequence[Any]]) -> Group:
+def _open(blocks: Sequence[Sequence[Any]], names: Sequence[str]) -> Group:
     group = Group()
-    for number, X, y, weights, extra in parts:
+    for number, X, *others in blocks:
         X = as_container(X)
-        if np.isscalar(weights):
-            weights = np.full(X.shape[0], weights)
-        given = (part for part in (y, weights, extra) if part is not None)
-        if any(np.shape(part)[:1] != X.shape[:1] for part in given):
-            raise ValueError(f"in block {number}, X, y and sample_weight differ in their rows")
-        if weights is not None:
-            weights = check_finite("sample_weight", as_array(weights))
+        parts: dict[str, Any] = {}
+        for name, part in zip(names, others, strict=True):
+            parts[name] = np.full(X.shape[0], part) if np.isscalar(part) else part
+            if part is not None and np.shape(parts[name])[:1] != X.shape[:1]:
+                raise ValueError(f"in block {number}, X and {_argument(name)} differ in their rows")
+        if parts.get("weights") is not None:
+            parts["weights"] = weights = check_finite("sample_weight", as_array(parts["weights"]))
             refuse_entries("sample_weight", weights, weights < 0, "not be negative")
         if X.shape[0]:
             n_threads = int(get_worker().state.nthreads)
-            group.append(Block(X, y, weights, extra, number=number, n_threads=n_threads))
+            group.append(Block(X, **parts, number=number, n_threads=n_threads))
     return group
 
 
@@ -217,10 +216,11 @@ def _thin(block: Block, share: float, streams: Streams) -> Block:
 
 
 def _dealt_to(block: Block, number: int, n_groups: int, streams: Streams) -> Block:
-    return block.take(np.flatnonzero(streams(block).integers(n_groups, size=len(block)) == number))
+    lots = block.groups
+    if lots is None:
+        lots = streams(block).integers(n_groups, size=len(block))
+    return block.take(np.flatnonzero(lots % n_groups == number))
 
 
 def _with_weight(block: Block) -> Block:
-    if block.weights is None or block.weights.all():
-        return block
-    return block.take(np.flatnonzero(block.weights))
+    return block if block.weights is None else block.where(block.weights > 0)

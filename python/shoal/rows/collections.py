@@ -32,18 +32,18 @@ def matching_blocks(X: TableLike, others: Mapping[str, Any]) -> list[tuple[Any, 
 
 
 def answer_lazily(
-    function: Callable[[Block], Array], X: TableLike, y: TableLike, empty: Array
+    function: Callable[[Block], Array], X: TableLike, parts: Mapping[str, Any], empty: Array
 ) -> Any:
     """A Dask array of the function's answers, with X's blocks. `empty` is its answer to no rows."""
     with dask.config.set(_WITHOUT_JOINING_FILES):
-        blocks = matching_blocks(X, {"y": y})
+        blocks = matching_blocks(X, parts)
     sizes = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(blocks)
     shared = dask.delayed(_Shared(function), traverse=False)  # It is sent once to each worker.
-    parts = []
-    for (table, targets), size in zip(blocks, sizes, strict=True):
-        task = dask.delayed(_answer)(shared, table, targets, empty)
-        parts.append(dask.array.from_delayed(task, (size, *empty.shape[1:]), empty.dtype))
-    return dask.array.concatenate(parts)
+    answers = []
+    for (table, *others), size in zip(blocks, sizes, strict=True):
+        task = dask.delayed(_answer)(shared, table, dict(zip(parts, others, strict=True)), empty)
+        answers.append(dask.array.from_delayed(task, (size, *empty.shape[1:]), empty.dtype))
+    return dask.array.concatenate(answers)
 
 
 def _row_blocks(values: TableLike) -> list[Any]:
@@ -81,8 +81,8 @@ class _Shared:
         self.function = function
 
 
-def _answer(shared: _Shared, table: TableLike, targets: TableLike, empty: Array) -> Array:
-    return shared.function(Block(table, targets)) if table.shape[0] else empty
+def _answer(shared: _Shared, table: TableLike, parts: dict[str, Any], empty: Array) -> Array:
+    return shared.function(Block(table, **parts)) if table.shape[0] else empty
 
 
 def _has_known_sizes(values: TableLike) -> bool:

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from shoal._checks import Array, check_sample_weight
 from shoal._threads import resolve_threads
 from shoal.rows.base import Block, Rows
@@ -17,10 +15,10 @@ def open_rows(
     y: TableLike = None,
     sample_weight: TableLike = None,
     *,
-    extra: TableLike = None,
     n_threads: int | None = None,
+    **parts: TableLike,
 ) -> Rows:
-    """The rows as they were given. Only the weights have been checked.
+    """The rows as they were given. `parts` are a `Block`'s others. Only the weights are checked.
 
     X may be `Rows` already, which then carry their own y and weights.
     """
@@ -29,12 +27,15 @@ def open_rows(
     if is_lazy(X):
         from shoal.rows.cluster import DaskRows
 
-        return DaskRows.of(X, y, sample_weight, extra)
+        return DaskRows.of(X, y=y, weights=sample_weight, **parts)
     table = as_container(X)
     if sample_weight is not None and table.ndim:
         sample_weight = check_sample_weight(as_array(sample_weight), table.shape[0])
-    y, extra = (None if part is None else as_container(part) for part in (y, extra))
-    return MemoryRows(Block(table, y, sample_weight, extra, n_threads=resolve_threads(n_threads)))
+    given = {
+        name: as_container(part) for name, part in (parts | {"y": y}).items() if part is not None
+    }
+    n_threads = resolve_threads(n_threads)
+    return MemoryRows(Block(table, weights=sample_weight, n_threads=n_threads, **given))
 
 
 def answer(
@@ -44,29 +45,15 @@ def answer(
     *,
     empty: Array,
     n_threads: int | None,
+    **parts: TableLike,
 ) -> Array:
     """Applies a function that gives one row for each row. For a Dask collection, it does so lazily.
 
     `empty` is the function's answer to no rows, which tells Dask its shape and its type.
+    `parts` are a `Block`'s others.
     """
     if is_lazy(X):
         from shoal.rows.collections import answer_lazily
 
-        return answer_lazily(function, X, y, empty)
-    return function(Block(X, y, n_threads=resolve_threads(n_threads)))
-
-
-def scored_rows(
-    function: Callable[[Block], tuple[Array, Array]],
-    X: TableLike,
-    y: TableLike,
-    sample_weight: TableLike,
-    n_threads: int | None,
-) -> tuple[Array, Array, Array | None]:
-    """The targets and the predictions that the function gives, and the weights, for a metric."""
-    if y is None and not isinstance(X, Rows):
-        raise ValueError("a score needs y")
-    rows = open_rows(X, y, sample_weight, n_threads=n_threads)
-    parts = rows.sum(lambda block: [(*function(block), block.counts)])
-    targets, predictions, weights = (np.concatenate(each) for each in zip(*parts, strict=True))
-    return targets, predictions, None if (weights == 1).all() else weights
+        return answer_lazily(function, X, {"y": y, **parts}, empty)
+    return function(Block(X, y, n_threads=resolve_threads(n_threads), **parts))

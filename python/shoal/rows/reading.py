@@ -39,20 +39,20 @@ def learn_missing(rows: Rows, schema: Schema) -> tuple[Schema, Rows, ColumnStati
         sums, counts = rows.sum(lambda block: known_sums(block.X, block.weights, flagged))
         fills[flagged] = sums / np.maximum(counts, 1)
     schema = replace(schema, flagged=flagged, fills=fills)
-    expanded = rows.map(_expand, schema, flagged)
-    statistics = column_statistics(expanded)
+    rows = rows.map(_expand, schema, flagged)
+    statistics = column_statistics(rows)
 
     def describe(place: int, value: float) -> tuple[str, str]:
         column = int(schema.numeric[place])
         return schema.describe([column]), schema.spell(column, value)
 
-    warn_of_wild_values(expanded, statistics, len(schema.numeric), describe)
-    return schema.with_means(statistics.mean), expanded, statistics
+    warn_of_wild_values(rows, statistics, len(schema.numeric), describe)
+    return schema.with_means(statistics.mean), rows, statistics
 
 
-def encoded(rows: Rows, schema: Schema) -> Rows:
-    """Any later rows, such as those for validation."""
-    return rows.map(lambda block: block.having(X=schema.encode(block.X)))
+def expanded(rows: Rows, schema: Schema) -> Rows:
+    """Any later coded rows, such as those for validation."""
+    return rows.map(lambda block: block.having(X=schema.expand(block.X)))
 
 
 def learn_spins(rows: Rows) -> Schema:

@@ -9,7 +9,7 @@ from shoal.ensemble.estimators import ShoalClassifier, ShoalRegressor
 from shoal.fourier.estimators import FourierClassifier, FourierRegressor
 from shoal.ising.model import IsingModel
 from shoal.ising.ordinal.model import OrdinalModel
-from shoal.saving import from_version_1, from_version_2
+from shoal.saving import from_version_1, from_version_2, from_version_3
 from shoal.signals.model import SpectralRegressor
 from shoal.storage import archive
 from shoal.storage.atomic import FileName
@@ -30,7 +30,7 @@ MODELS: dict[str, Any] = {
     "SpectralRegressor": SpectralRegressor,
 }
 # Each turns the content of a file of this version into that of the next.
-MIGRATIONS = {1: from_version_1.migrate, 2: from_version_2.migrate}
+MIGRATIONS = {1: from_version_1.migrate, 2: from_version_2.migrate, 3: from_version_3.migrate}
 
 
 def save(model: Any, path: FileName) -> None:

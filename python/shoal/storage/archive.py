@@ -15,7 +15,7 @@ import numpy as np
 from shoal._checks import Array
 from shoal.storage.atomic import FileName, replacing
 
-VERSION = 3
+VERSION = 4
 # Format 1 stored objects. They are read as dictionaries, with the class's tag under this key.
 TAG = "__tag__"
 _INDEX = "shoal.json"

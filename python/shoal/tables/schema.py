@@ -48,6 +48,26 @@ class Feature(NamedTuple):
     value: float
 
 
+@dataclass(frozen=True)
+class Roles:
+    """The labels of the columns that say something about the rows, or None where no column does.
+
+    `groups` and `times` are among the schema's columns. `exposure` and `offset` are not: a table
+    has them as well, and `Schema.code` passes over them.
+    """
+
+    groups: Hashable = None
+    times: Hashable = None
+    exposure: Hashable = None
+    offset: Hashable = None
+
+    @property
+    def of_link(self) -> dict[str, Hashable]:
+        """The exposure's and the offset's labels, where there are any."""
+        both = {"exposure": self.exposure, "offset": self.offset}
+        return {role: label for role, label in both.items() if label is not None}
+
+
 class Model(BaseEstimator):
     """Stands in for an estimator, so that scikit-learn can compare a table's names with its own."""
 
@@ -65,6 +85,7 @@ class Schema:
         flagged: the columns that had missing values in training.
         fills: each column's mean, which stands in for a missing value.
         source: for a model from a command, what is known of its training file.
+        roles: the columns that hold the groups, the times, the exposure and the offset.
     """
 
     kinds: tuple[Kind, ...]
@@ -75,6 +96,7 @@ class Schema:
     flagged: Array = field(default_factory=lambda: np.zeros(0, int))
     fills: Array = field(default_factory=lambda: np.zeros(0))
     source: Source | None = None
+    roles: Roles = field(default_factory=Roles)
 
     @classmethod
     def of_times(cls, X: TableLike) -> Self:
@@ -92,6 +114,12 @@ class Schema:
     def labels(self) -> tuple[Hashable, ...]:
         """The names, or else the positions."""
         return tuple(range(self.n_columns)) if self.names is None else self.names
+
+    @property
+    def group_column(self) -> int | None:
+        """The position of the column whose levels are the groups, if a category's are."""
+        place = None if self.roles.groups is None else self.labels.index(self.roles.groups)
+        return place if place in self.categories else None
 
     @cached_property
     def feature_names(self) -> Array | None:
@@ -162,6 +190,19 @@ class Schema:
             if place in self.categories or not frames.has_numpy_numbers(dtype):
                 coded.isetitem(place, self._code_column(place, frame.iloc[:, place]))
         return frames.as_matrix(coded)
+
+    def other_column(self, X: TableLike, label: Hashable) -> Array | None:
+        """The numbers in a column of X that is not among the schema's, or None if X lacks it."""
+        table = frames.as_container(X)
+        if not isinstance(table, pd.DataFrame):
+            return None
+        if not self.source:
+            return values.read_numbers(table[label]) if label in table.columns else None
+        names = Sheet.of_names(list(map(str, table.columns)))
+        if not names.has(str(label)):
+            return None
+        column = frames.plain_column(table.iloc[:, names.find(label)])
+        return values.read_numbers(self.source.retype(column, Kind.NUMBER, []))
 
     def expand(self, coded: Matrix, missing: Array | None = None) -> Matrix:
         """From coded rows to the `features`. Rows that need no change are not copied.
@@ -290,7 +331,7 @@ class Schema:
             table = {"kinds": kinds} | self.source.to_state()
             if self.source.labels is None:
                 del table["labels"]
-            found["table_"] = table
+            found["table_"] = table | self.roles.of_link
         return found
 
     def to_state(self) -> State:
@@ -303,6 +344,7 @@ class Schema:
             "flagged": self.flagged,
             "fills": self.fills,
             "source": self.source.to_state() if self.source else None,
+            "roles": vars(self.roles),
         }
 
     @classmethod
@@ -316,6 +358,7 @@ class Schema:
             flagged=state["flagged"],
             fills=state["fills"],
             source=Source.from_state(state["source"]) if state["source"] else None,
+            roles=Roles(**state["roles"]),
         )
 
     def _select(self, table: Table) -> Table:
@@ -327,6 +370,8 @@ class Schema:
             if not self.source.has_header and table.shape[1] == self.n_columns:
                 return table
         is_frame = isinstance(table, pd.DataFrame)
+        if is_frame and self.roles.of_link:
+            table = table.drop(columns=list(self.roles.of_link.values()), errors="ignore")
         if table.shape[1] == self.n_columns and not is_frame and self.feature_names is None:
             return table
         model = Model()

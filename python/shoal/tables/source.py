@@ -56,12 +56,11 @@ class Source:
     decimal: str | None = None  # None if the file left it open, and likewise `day_first`
     day_first: bool | None = None
     labels: list[list[str]] | None = None  # for a label set: each target's cells for off and on
-    exposure: str | None = None  # the name of its column
     group: str | None = None  # for a series, the name of the column with its bands
-    held_out: State | None = None  # for an additive model: n_rows, metrics and calibration
+    held_out: State | None = None  # for an additive model: kind, n_rows, metrics and calibration
 
     def to_state(self) -> State:
-        optional = {"exposure": self.exposure, "group": self.group, "held_out": self.held_out}
+        optional = {"group": self.group, "held_out": self.held_out}
         return {
             "targets": self.targets,
             "has_header": self.has_header,

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from shoal._checks import Array
-from shoal.additive.layout import as_terms, side_by_side
 from shoal.additive.purity import Masses, centred, purified
 from shoal.additive.training.design import Design, Draft, Estimate, Run
 from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role
 from shoal.tables.axes import Term
+from shoal.tables.terms import as_terms, side_by_side
 
 _N_DRAWS = 5
 # A variance from so few draws is itself uncertain, as in Student's t.
@@ -47,18 +47,20 @@ def standard_errors(
     variances *= _inflation(on_sample, estimate, masses, run)
     if not objective.has_known_noise:
         variances *= _local_noise(newton, variances / estimate.noise)
-    return as_terms(np.sqrt(variances), estimate.axes)
+    terms = as_terms(np.sqrt(variances), estimate.axes)
+    inflations = estimate.dispersion.inflation(newton.design.intraclass)
+    return [Term(t.axes, t.table * own**0.5) for t, own in zip(terms, inflations, strict=True)]
 
 
 def _posterior(objective: Objective, estimate: Estimate, run: Run) -> Newton:
     design = Design(estimate.drafts, objective.axes)
     newton = Newton(objective, design, estimate.intercept, run.n_threads)
     unit = estimate.noise / max(newton.expansion.intercept_curvature.mean(), 1.0)
-    least = unit * np.array([_LEAST_SIZES.get(role, 0) for role in Role])
+    units = unit * estimate.dispersion.inflation(design.intraclass)
+    least = np.outer(units, [_LEAST_SIZES.get(role, 0) for role in Role])
     sizes = np.maximum(design.sizes(), least)
     sizes[:, [Role.BEND, Role.STEP, Role.SPIKE]] *= _ROUGHNESS
-    variances = design.variances(sizes, design.jumps())
-    newton.set_penalties(estimate.noise / variances)
+    newton.set_penalties(design.penalties(estimate.dispersion, sizes))
     return newton
 
 

@@ -1,7 +1,7 @@
 """The terms while they are fitted, one by one and side by side."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +9,9 @@ from scipy import sparse
 
 from shoal._checks import Array
 from shoal._native import core
-from shoal.additive.layout import Layout, cut
 from shoal.additive.training.priors import Prior, Role
 from shoal.tables.axes import Axis, Term
+from shoal.tables.terms import Layout, cut
 
 # The outputs have a spread of about 1.
 _FIRST_SIZES = {
@@ -47,12 +47,16 @@ class Draft:
     jumps: Array  # for each contrast, a further variance that lets it alone be large
     freedom: float = 0.0  # the effective number of parameters
     toll: float = 0.0  # what a pair must pay, in parameters, for being the best of many
+    intraclass: float = 0.0  # from 0 to 1: how alike its columns are within a cluster
 
     @classmethod
-    def start(cls, axes: tuple[Axis, ...], prior: Prior, n_outputs: int) -> Self:
+    def start(
+        cls, axes: tuple[Axis, ...], prior: Prior, n_outputs: int, intraclass: float = 0.0
+    ) -> Self:
         n_variables = len(prior.roles)
         sizes = np.array([_FIRST_SIZES[role] for role in Role])
-        return cls(axes, prior, np.zeros((n_outputs, n_variables)), sizes, np.zeros(n_variables))
+        variables = np.zeros((n_outputs, n_variables))
+        return cls(axes, prior, variables, sizes, np.zeros(n_variables), intraclass=intraclass)
 
     @property
     def is_pair(self) -> bool:
@@ -64,12 +68,28 @@ class Draft:
 
 
 @dataclass(frozen=True)
+class Dispersion:
+    """How much the loss's gradient varies, which says what the rows are worth as evidence."""
+
+    noise: float = 1.0  # the variance of a row's gradient, for each unit of its curvature
+    clustering: float = 1.0  # the variance of a cluster's gradient, over that of its rows' apart
+
+    def inflation(self, intraclass: Array | float) -> Array:
+        """Moulton's factor on a term's noise. A column that varies within clusters escapes it."""
+        return np.asarray(1 + (self.clustering - 1) * intraclass)
+
+
+@dataclass(frozen=True)
 class Estimate:
     """The whole model at some stage of the fit."""
 
     drafts: list[Draft]
     intercept: Array
-    noise: float = 1.0  # the variance of a row's gradient, for each unit of its curvature
+    dispersion: Dispersion = field(default_factory=Dispersion)
+
+    @property
+    def noise(self) -> float:
+        return self.dispersion.noise
 
     @property
     def freedom(self) -> float:
@@ -95,6 +115,7 @@ class Design:
         self.term_of = np.repeat(np.arange(len(drafts)), self.n_contrasts)  # for each contrast
         self.roles = np.concatenate([prior.roles for prior in priors])
         self.spans = np.concatenate([prior.spans for prior in priors])
+        self.intraclass = np.array([draft.intraclass for draft in drafts])
         n_parts = np.array([prior.n_parts for prior in priors])
         self.kernel: Any = core.TermPrior(
             self.layout.kernel(), n_parts, self.n_contrasts, self._contrasts(priors)
@@ -120,6 +141,13 @@ class Design:
     def variances(self, sizes: Array, jumps: Array) -> Array:
         """Of the contrasts."""
         return self.spans * sizes[self.term_of, self.roles] + jumps
+
+    def penalties(self, dispersion: Dispersion, sizes: Array, jumps: Array | None = None) -> Array:
+        """On the contrasts' squares. The jumps are the drafts' own unless others are given."""
+        noises = dispersion.noise * dispersion.inflation(self.intraclass)
+        return noises[self.term_of] / self.variances(
+            sizes, self.jumps() if jumps is None else jumps
+        )
 
     def updated(self, variables: Array, sizes: Array, jumps: Array, freedom: Array) -> list[Draft]:
         parts = zip(

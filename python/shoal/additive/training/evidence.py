@@ -7,17 +7,19 @@ terms by Newton's method, and then moves the priors' sizes to raise it. No rows 
 import numpy as np
 
 from shoal._checks import Array
-from shoal.additive.training.design import Design, Estimate, Run
+from shoal.additive.training.design import Design, Dispersion, Estimate, Run
 from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Expansion, Objective
 from shoal.additive.training.overlap import Probe
 from shoal.additive.training.priors import Role
 from shoal.additive.training.quantiles import BlurredQuantile
 from shoal.additive.training.sizes import new_jumps, new_sizes
+from shoal.supervised.weights import design_effect
 
 _MOST_ROUNDS = 12
 _MOST_STEPS = 9  # of Newton's, in one round
 _LEAST_NOISE = 1e-9
+_LEAST_LEFT = 0.25  # The residuals are taken to keep at least this share of the degrees of freedom.
 
 
 def settle(
@@ -37,33 +39,37 @@ def settle(
     design = Design(estimate.drafts, objective.axes)
     newton = Newton(objective, design, estimate.intercept, run.n_threads)
     sizes, jumps, freedom = design.sizes(), design.jumps(), estimate.freedom
+    by_term = np.array([draft.freedom for draft in estimate.drafts])
     probe = None
     for number in range(1, most_rounds + 1):
-        noise = _noise(objective, newton.expansion, freedom)
-        variances = design.variances(sizes, jumps)
-        gain = descend(newton, noise / variances, noise * freedom)
+        dispersion, n_effective = _dispersion(objective, newton.expansion, design, by_term)
+        noise, penalties = dispersion.noise, design.penalties(dispersion, sizes, jumps)
+        gain = descend(newton, penalties, noise * freedom)
 
         # How far the data determines each contrast, from 0 to 1 for each output.
         left, _ = newton.posterior.variances(run.n_threads)
-        alone = np.clip(1 - noise * left / variances, 0, 1).sum(axis=0)
+        alone = np.clip(1 - penalties * left, 0, 1).sum(axis=0)
         alone[design.roles == Role.PINNED] = 0
         determined = alone
         if counts_overlap:
             probe = probe or Probe(newton, run.rng)
             determined = probe.shared_out(alone, noise)
-        freedom = objective.n_outputs + determined.sum()
+        by_term = design.by_role(determined).sum(axis=1)
+        freedom = objective.n_outputs + by_term.sum()
         run.report(f"{len(design.drafts)} terms, round {number}, {freedom:,.0f} parameters")
         if number == most_rounds or (number >= least_rounds and gain < tolerance):
             break
 
         squares = (design.kernel.contrasts(newton.variables) ** 2).sum(axis=0)
-        sizes = new_sizes(design, sizes, jumps, squares, determined, objective.n_rows)
+        variances = design.variances(sizes, jumps)
+        sizes = new_sizes(design, sizes, jumps, squares, determined, n_effective)
         if number > 1:
             jumps = new_jumps(
                 design, variances, jumps, squares, alone, has_classes=objective.has_known_noise
             )
-    drafts = design.updated(newton.variables, sizes, jumps, design.by_role(determined).sum(axis=1))
-    return Estimate(drafts, newton.intercept, _noise(objective, newton.expansion, freedom))
+    drafts = design.updated(newton.variables, sizes, jumps, by_term)
+    dispersion, _ = _dispersion(objective, newton.expansion, design, by_term)
+    return Estimate(drafts, newton.intercept, dispersion)
 
 
 def descend(newton: Newton, penalties: Array, unit: float) -> float:
@@ -82,11 +88,31 @@ def descend(newton: Newton, penalties: Array, unit: float) -> float:
     return gains[0]
 
 
-def _noise(objective: Objective, expansion: Expansion, freedom: float) -> float:
-    """For the squared loss, this is the residuals' variance."""
+def _dispersion(
+    objective: Objective, expansion: Expansion, design: Design, freedoms: Array
+) -> tuple[Dispersion, float]:
+    """Also the effective number of rows. `freedoms` has each term's effective parameters.
+
+    For the squared loss and equal weights, the noise is the residuals' variance.
+    """
+    squares, n_outputs = expansion.squares, objective.n_outputs
+    of_weights = design_effect(squares.weighted, squares.plain)
+    n_effective = min(objective.total_weight / of_weights, objective.n_rows)
+    left_in_rows = max(1 - (1 + freedoms.sum() / n_outputs) / n_effective, _LEAST_LEFT)
     if objective.has_known_noise:
-        return 1.0
-    if isinstance(objective.loss, BlurredQuantile):
-        return objective.loss.noise
-    in_sample = expansion.squared_gradient / max(expansion.intercept_curvature.sum(), 1e-100)
-    return max(in_sample / max(1 - freedom / objective.n_rows, 0.25), _LEAST_NOISE)
+        noise = 1.0
+    elif isinstance(objective.loss, BlurredQuantile):
+        noise = objective.loss.noise
+    else:
+        noise = squares.plain / max(expansion.intercept_curvature.sum(), 1e-100) / left_in_rows
+
+    clustering = 1.0
+    if objective.n_clusters < objective.n_rows and squares.weighted:
+        # The fit has shrunk the clusters' sums, by the parameters that it spent between them.
+        between = (
+            design.intraclass + (1 - design.intraclass) * objective.n_clusters / objective.n_rows
+        )
+        n_clusters = objective.n_clusters * n_effective / objective.n_rows
+        left = max(1 - (1 + freedoms @ between / n_outputs) / n_clusters, _LEAST_LEFT)
+        clustering = max(squares.of_clusters / squares.weighted * left_in_rows / left, 1)
+    return Dispersion(max(noise * of_weights, _LEAST_NOISE), clustering), n_effective

@@ -1,196 +1,175 @@
-"""The whole fit: curves, then pairs, then the constraints, the bands and the intervals.
+"""The whole fit: the held-out predictions, the terms, the constraints, the bands, the intervals.
 
-A large table's knots, pairs and smoothness are found on a sample. Only the last few rounds see all
-the rows, which may be on a cluster.
+The pairs and the smoothness are first chosen without the held rows, so that those can judge them.
+A large table's are chosen on a sample. Only the last few rounds see all the rows, which may be on
+a cluster.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from shoal._checks import Array
-from shoal.additive.examples import Examples, sample_of
-from shoal.additive.fitted import FittedTerms
-from shoal.additive.layout import Layout, as_terms, sum_of_terms
+from shoal.additive.examples import Examples
+from shoal.additive.fitted import FittedTerms, importances
 from shoal.additive.purity import centred, filled, masses_of_axes, purified
 from shoal.additive.settings import Structure
 from shoal.additive.training import monotone
 from shoal.additive.training.bands import standard_errors
-from shoal.additive.training.design import Draft, Estimate, Run
+from shoal.additive.training.design import Estimate, Run
 from shoal.additive.training.evidence import settle
-from shoal.additive.training.folds import Folds, held_out_shifts
+from shoal.additive.training.held_out import held_out_outputs
 from shoal.additive.training.objective import Objective
-from shoal.additive.training.pairs import best_pairs, named_pairs, without_weak_pairs
-from shoal.additive.training.priors import Role, curve_prior
-from shoal.additive.training.quantiles import BlurredQuantile
-from shoal.additive.training.scales import Scale, choose_scales
-from shoal.additive.training.scatter import learn_scatter
-from shoal.additive.training.units import in_users_units, link_scale
-from shoal.losses import Loss, Quantile
+from shoal.additive.training.priors import Role
+from shoal.additive.training.scales import Scale, choose_scales, with_intraclass
+from shoal.additive.training.search import FINE, ROUGH, Search
+from shoal.additive.training.units import with_offsets
+from shoal.additive.training.widths import intervals_from
+from shoal.losses import Link, Quantile
 from shoal.rows.base import Block, Rows
 from shoal.rows.memory import MemoryRows
-from shoal.rows.targets import ClassCoding
+from shoal.supervised.splits import Folds, sample_of, without_folds
+from shoal.supervised.targets import ClassCoding, balancing_change
 from shoal.tables.axes import Term
+from shoal.tables.terms import sum_of_terms
 
 _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 10_000, 100_000
 _MOST_SAMPLED_CELLS = 10**7
-_N_FOLDS = 5
-_ROWS_A_FREE_CURVE = _ROWS_A_PAIR = 20
-_ROUGH, _FINE = 0.1, 0.02  # tolerances, in nats for each effective parameter
-# What a pair needs to survive each pruning. At the first, its size has not yet settled.
-_PAIR_STRENGTHS = (-np.inf, 1.5, 1.5)
 
 
 @dataclass(frozen=True)
-class Solution:
-    """The terms as training has left them, for the encoded targets."""
+class HeldOut:
+    """What is known from fits that neither saw a fold's rows nor chose anything on them."""
 
+    outputs: Array  # of the held rows, without any offset
     scales: list[Scale]
-    rows: Rows  # all of them, in this process unless they are many
-    objective: Objective  # on those rows
-    free: Estimate  # without the constraints
-    estimate: Estimate
-    signs: monotone.Signs
-    masses: list[Term]
-    errors: list[Term]
+    importances: Array  # folds by scales
 
 
 def fit_terms(examples: Examples, structure: Structure, run: Run) -> FittedTerms:
-    solution = solve(examples, structure, run)
+    """A classifier has no intervals, and so holds out no rows."""
     if isinstance(examples.targets, ClassCoding):
-        return _as_fitted(examples, solution)
-    folds = Folds.of(solution.rows, _N_FOLDS, _N_FOLDS, run.rng)
-    return finish(examples, solution, folds, run)[0]
+        fit = _Fit(examples, examples.rows, structure, run)
+        return fit.finish(fit.search([]), held=None)[0]
+    return fit_and_hold_out(examples, Folds.of(examples.rows, run.rng), structure, run)[0]
 
 
-def solve(examples: Examples, structure: Structure, run: Run) -> Solution:
-    schema, targets = examples.schema, examples.targets
-    n_outputs = 1 if targets.n_outputs == 2 else targets.n_outputs
-    if structure.signs and n_outputs > 1:
-        raise ValueError(f"monotonic_cst needs two classes, but y has {n_outputs}")
-    n_rows, total_weight = examples.rows.count()
-    n_sampled = np.clip(
-        _MOST_SAMPLED_CELLS // schema.n_columns, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS
-    )
-    sample = sample_of(examples.rows, int(n_sampled), run.rng)
-    is_whole = len(sample.block) == n_rows
-    coded, counts = sample.block.X, sample.block.counts
-    if not is_whole:
-        coded, counts = _with_extremes(sample.block, examples.rows)
-    scales = choose_scales(coded, counts, schema, total_weight, steady=set(structure.signs))
-
-    search = _Search(sample, targets.training_loss, scales, n_outputs, run)
-    search.find_terms(structure, total_weight)
-    on_sample, estimate = search.objective, search.estimate
-    objective = on_sample
-    if not is_whole:
-        objective = Objective.of(examples.rows, on_sample.loss, n_outputs).placed_on(estimate.axes)
-        estimate = _smoother(estimate, len(sample.block) / n_rows)
-        estimate = settle(objective, estimate, run, tolerance=_ROUGH, counts_overlap=False)
-
-    masses = as_terms(objective.masses(Layout.of(estimate.axes, objective.axes)), estimate.axes)
-    errors = standard_errors(objective, on_sample, estimate, masses_of_axes(masses), run)
-    free = estimate
-    if structure.signs:
-        estimate = monotone.constrain(objective, estimate, structure.signs, run)
-    rows = sample if is_whole else examples.rows
-    return Solution(scales, rows, objective, free, estimate, structure.signs, masses, errors)
-
-
-def finish(
-    examples: Examples, solution: Solution, folds: Folds, run: Run
-) -> tuple[FittedTerms, Array]:
-    """The model, and the outputs that the held rows get from fits that have not seen them."""
-    run.report("predicting held-out rows")
-    estimate, held, loss = solution.estimate, folds.held, examples.targets.loss
-    outputs = sum_of_terms(estimate.terms(), held.X, run.n_threads) + estimate.intercept
-    outputs += held_out_shifts(solution.objective, solution.free, folds, run)
-    if isinstance(loss, Quantile):
-        # The blur pushes a quantile outwards, and overfitting pulls it inwards.
-        offset = loss.best_constant(held.y - outputs, held.weights)
-        solution = replace(
-            solution, estimate=replace(estimate, intercept=estimate.intercept + offset)
-        )
-        outputs += offset
-    fitted = _as_fitted(examples, solution)
+def fit_and_hold_out(
+    examples: Examples, folds: Folds, structure: Structure, run: Run
+) -> tuple[FittedTerms, HeldOut]:
+    fit, held = _Fit(examples, folds.rows, structure, run), folds.held
+    outputs = np.empty((len(held), fit.n_outputs))
+    by_fold = np.empty((folds.count, len(fit.scales)))
+    for left_out in folds.rounds:
+        search = fit.search(left_out)
+        by_fold[left_out] = _importances_of_scales(search, fit.scales)
+        objective, estimate = fit.on_all_rows(search)
+        for fold in left_out:
+            run.report(f"predicting held-out rows, fold {fold + 1} of {folds.count}")
+            is_own = held.folds == fold
+            outputs[is_own] = held_out_outputs(
+                objective.without(fold), estimate, structure.signs, held.where(is_own), run
+            )
+    # With one round, the search goes on from there. With several, a new one has every row.
+    search = search if len(folds.rounds) == 1 else fit.search([])
+    fitted, change = fit.finish(search, held.having(extra=outputs))
+    outputs += change
     if fitted.classes is None:
-        run.report("finding the prediction intervals")
-        block, links = in_users_units(examples, held, outputs)
-        fitted = replace(fitted, scatter=learn_scatter(examples.schema, loss, block, links, run))
-    return fitted, outputs
+        fitted = replace(fitted, intervals=intervals_from(examples, held, outputs, run))
+    return fitted, HeldOut(outputs, fit.scales, by_fold)
 
 
-class _Search:
-    """Finds the terms, on rows that are in this process."""
+class _Fit:
+    """The sample and the scales, which every search of one fit shares."""
 
-    def __init__(
-        self, sample: MemoryRows, loss: Loss, scales: list[Scale], n_outputs: int, run: Run
-    ) -> None:
-        self._block, self._loss, self._scales, self._run = sample.block, loss, scales, run
-        self.objective = Objective.of(sample, loss, n_outputs)
-        curves = [Draft.start((scale.axis,), curve_prior(scale), n_outputs) for scale in scales]
-        for curve in curves:  # However many there are, they must not start free to fit every row.
-            curve.sizes[Role.SLOPE :] *= min(
-                self.objective.n_rows / len(curves) / _ROWS_A_FREE_CURVE, 1
+    def __init__(self, examples: Examples, rows: Rows, structure: Structure, run: Run) -> None:
+        schema, n_outputs = examples.schema, examples.targets.n_outputs
+        self.n_outputs = 1 if n_outputs == 2 else n_outputs
+        if structure.signs and self.n_outputs > 1:
+            raise ValueError(f"monotonic_cst needs two classes, but y has {n_outputs}")
+        if schema.group_column is not None:  # That column's term is each group's own level.
+            rows = rows.map(lambda block: block.having(groups=None))
+        self._examples, self._structure, self._run = examples, structure, run
+        self._n_rows, _ = rows.count()
+        n_sampled = np.clip(
+            _MOST_SAMPLED_CELLS // schema.n_columns, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS
+        )
+        self._sample = sample = sample_of(rows, int(n_sampled), run.rng).block
+        self._is_sampled = len(sample) < self._n_rows
+        self._rows = rows if self._is_sampled else MemoryRows(sample)
+        coded, counts = sample.X, sample.counts
+        if self._is_sampled:
+            coded, counts = _with_extremes(sample, rows)
+        scales = choose_scales(coded, counts, schema, self._n_rows, steady=set(structure.signs))
+        self.scales = with_intraclass(scales, sample)
+
+    def search(self, left_out: list[int]) -> Search:
+        """The terms, as the sample gives them without these folds."""
+        block, loss = self._sample, self._examples.targets.training_loss
+        if left_out and len(kept := without_folds(block, left_out)):  # One row cannot be spared.
+            block = kept
+        search = Search(block, loss, self.scales, self.n_outputs, self._run)
+        search.find_terms(self._structure, self._n_rows)
+        return search
+
+    def on_all_rows(self, search: Search) -> tuple[Objective, Estimate]:
+        """Roughness that was too slight to matter on a sample must earn its place on all rows."""
+        estimate, share = search.estimate, search.objective.n_rows / self._n_rows
+        if share == 1:
+            return search.objective, estimate
+        factors = np.ones(len(Role))
+        factors[[Role.STEP, Role.SPIKE]] = share if self._is_sampled else 1
+        drafts = [replace(draft, sizes=draft.sizes * factors) for draft in estimate.drafts]
+        objective = Objective.of(self._rows, search.objective.loss, self.n_outputs)
+        return objective.placed_on(estimate.axes), replace(estimate, drafts=drafts)
+
+    def finish(self, search: Search, held: Block | None) -> tuple[FittedTerms, Array]:
+        """The model of all the rows, and the change that was made to its intercept.
+
+        The held rows' `extra` is their held-out outputs.
+        """
+        run, signs = self._run, self._structure.signs
+        objective, estimate = self.on_all_rows(search)
+        if self._is_sampled:
+            estimate = settle(objective, estimate, run, tolerance=ROUGH, counts_overlap=False)
+        elif objective is not search.objective:
+            estimate = settle(objective, estimate, run, tolerance=FINE, least_rounds=2)
+        masses = objective.masses(estimate.axes)
+        on_sample = search.objective if self._is_sampled else objective
+        errors = standard_errors(objective, on_sample, estimate, masses_of_axes(masses), run)
+        if signs:
+            estimate = monotone.constrain(objective, estimate, signs, run)
+        change = self._change_of_intercept(estimate, held)
+        estimate = replace(estimate, intercept=estimate.intercept + change)
+        return _as_fitted(self._examples, estimate, signs, masses, errors), change
+
+    def _change_of_intercept(self, estimate: Estimate, held: Block | None) -> Array:
+        targets, terms, intercept = self._examples.targets, estimate.terms(), estimate.intercept
+        if targets.loss.link is Link.LOG:
+            return balancing_change(
+                self._rows,
+                targets,
+                lambda block: with_offsets(
+                    block, sum_of_terms(terms, block.X, block.n_threads) + intercept
+                ),
             )
-        self.estimate = Estimate(curves, first_intercept(sample.block, loss, n_outputs))
-
-    def find_terms(self, structure: Structure, total_weight: float) -> None:
-        self._settle(self.estimate.drafts, _ROUGH)
-        curves, run = self.estimate, self._run
-        by_column = {scale.axis.column: scale for scale in self._scales if not scale.axis.cycle}
-        named = [(by_column[first], by_column[second]) for first, second in structure.named_pairs]
-        pairs = named_pairs(self.objective, curves, named, run, total_weight)
-        count = structure.n_found_pairs
-        if structure.drops_weak_pairs:
-            count = min(count, int(total_weight // _ROWS_A_PAIR))
-        pairs += best_pairs(self.objective, curves, self._scales, count, run, total_weight)
-        drafts = curves.drafts + pairs
-        if not (pairs and structure.drops_weak_pairs):
-            self._settle(drafts, _FINE)
-            return
-        self._settle(drafts, _FINE, most_rounds=5)
-        for attempt, least_strength in enumerate(_PAIR_STRENGTHS):
-            strong = without_weak_pairs(self.objective, self.estimate, least_strength)
-            if attempt and len(strong) == len(self.estimate.drafts):
-                break
-            self._settle(strong, _FINE, least_rounds=2)
-
-    def _settle(self, drafts: list[Draft], tolerance: float, **rounds: Any) -> None:
-        self.estimate = replace(self.estimate, drafts=drafts)
-        self.objective = self.objective.placed_on(self.estimate.axes)
-        # The blur of a quantile's loss depends on the residuals, which the first pass changes.
-        for _ in range(2 if isinstance(self._loss, Quantile) else 1):
-            self._blur()
-            self.estimate = settle(
-                self.objective, self.estimate, self._run, tolerance=tolerance, **rounds
-            )
-
-    def _blur(self) -> None:
-        if isinstance(self._loss, Quantile):
-            block, estimate = self._block, self.estimate
-            outputs = sum_of_terms(estimate.terms(), block.X, block.n_threads) + estimate.intercept
-            loss = BlurredQuantile.suited_to(
-                self._loss.quantile, (block.y - outputs)[:, 0], block.counts, estimate.freedom
-            )
-            self.objective = replace(self.objective, loss=loss)
+        if isinstance(targets.loss, Quantile) and held is not None:
+            # The blur pushes a quantile outwards, and overfitting pulls it inwards.
+            return targets.loss.best_constant(held.y - with_offsets(held, held.extra), held.weights)
+        return np.zeros(1)
 
 
-def _smoother(estimate: Estimate, sampled_share: float) -> Estimate:
-    """Roughness that was too slight to matter on the sample must earn its place on all the rows."""
-    factors = np.ones(len(Role))
-    factors[[Role.STEP, Role.SPIKE]] = sampled_share
-    drafts = [replace(draft, sizes=draft.sizes * factors) for draft in estimate.drafts]
-    return replace(estimate, drafts=drafts)
-
-
-def first_intercept(block: Block, loss: Loss, n_outputs: int) -> Array:
-    if block.y.ndim == 2:  # Numbers have been encoded so that 0 predicts their mean.
-        is_quantile = isinstance(loss, Quantile)
-        return loss.best_constant(block.y, block.weights) if is_quantile else np.zeros(1)
-    logs = np.log(np.bincount(block.y, block.counts, max(n_outputs, 2)) + 0.5)
-    return np.diff(logs) if n_outputs == 1 else logs - logs.mean()
+def _importances_of_scales(search: Search, scales: list[Scale]) -> Array:
+    """A pair's importance is shared between its two."""
+    estimate = search.estimate
+    masses = search.objective.masses(estimate.axes)
+    of_terms = importances(purified(estimate.terms(), masses_of_axes(masses))[0], masses)
+    places = {(scale.axis.column, scale.axis.cycle): k for k, scale in enumerate(scales)}
+    found = np.zeros(len(places))
+    for axes, importance in zip(estimate.axes, of_terms, strict=True):
+        for axis in axes:
+            found[places[axis.column, axis.cycle]] += importance / len(axes)
+    return found
 
 
 def _with_extremes(sample: Block, rows: Rows) -> tuple[Array, Array]:
@@ -203,10 +182,14 @@ def _ends(coded: Array) -> Array:
     return np.array([np.fmin.reduce(coded), np.fmax.reduce(coded)])
 
 
-def _as_fitted(examples: Examples, solution: Solution) -> FittedTerms:
-    estimate, signs, masses = solution.estimate, solution.signs, solution.masses
-    stretch, shift = link_scale(examples)
-    by_axis = masses_of_axes(masses)
+def _as_fitted(
+    examples: Examples,
+    estimate: Estimate,
+    signs: monotone.Signs,
+    masses: list[Term],
+    errors: list[Term],
+) -> FittedTerms:
+    stretch, by_axis = examples.stretch, masses_of_axes(masses)
     terms = [monotone.exactly(term, signs) for term in estimate.terms()]
     terms = [filled(Term(term.axes, term.table * stretch), by_axis) for term in terms]
     # A purified pair is no longer monotone on its own, so rounding could undo a constraint.
@@ -214,10 +197,11 @@ def _as_fitted(examples: Examples, solution: Solution) -> FittedTerms:
     return FittedTerms(
         schema=examples.schema,
         targets=examples.targets,
-        intercept=estimate.intercept * stretch + shift + means,
+        intercept=estimate.intercept * stretch + examples.shift + means,
         terms=[monotone.exactly(term, signs) for term in terms],  # again, against rounding
         masses=masses,
-        errors=[Term(term.axes, term.table * stretch) for term in solution.errors],
+        errors=[Term(term.axes, term.table * stretch) for term in errors],
         freedoms=np.array([draft.freedom for draft in estimate.drafts]),
         has_exposure=examples.mean_exposure is not None,
+        has_offset=examples.usual_offset is not None,
     )

@@ -11,12 +11,12 @@ from dataclasses import replace
 import numpy as np
 
 from shoal._checks import Array
-from shoal.additive.layout import cut
 from shoal.additive.training.design import Design, Draft, Estimate, Run
 from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Prior, Role
 from shoal.tables.axes import Term
+from shoal.tables.terms import cut
 
 Signs = Mapping[int, int]  # for each constrained column, 1 to rise or -1 to fall
 
@@ -29,7 +29,7 @@ def constrain(objective: Objective, estimate: Estimate, signs: Signs, run: Run) 
     run.report("making the terms monotone")
     design = Design([_with_order(draft, signs) for draft in estimate.drafts], objective.axes)
     newton = Newton(objective, design, estimate.intercept, run.n_threads)
-    penalties = estimate.noise / design.variances(design.sizes(), design.jumps())
+    penalties = design.penalties(estimate.dispersion, design.sizes())
     is_order = design.roles == Role.ORDER
     curvature = newton.expansion.intercept_curvature.sum()
     for stiffness in _STIFFNESSES:

@@ -2,52 +2,63 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from shoal._checks import Array
 from shoal._slices import row_slices
-from shoal.additive.layout import Layout, Positions
 from shoal.losses import Link, Loss, Squared
 from shoal.rows.base import Block, Rows, Streams
-from shoal.tables.axes import Axis
+from shoal.supervised.clusters import cluster_numbers, cluster_sums, count_clusters
+from shoal.supervised.scores import loss_weights, row_losses
+from shoal.tables.axes import Axis, Term
+from shoal.tables.terms import Layout, Positions, as_terms
+
+
+class Squares(NamedTuple):
+    """Sums of squares of the loss's slopes r, for weights w."""
+
+    plain: float = 0  # of w r^2
+    weighted: float = 0  # of (w r)^2
+    of_clusters: float = 0  # of the square of each cluster's sum of w r
 
 
 @dataclass(frozen=True)
 class _Working:
     """What a block holds as its `extra` during the fit."""
 
-    exposures: Array | None
+    clusters: Array | None  # each row's number, or None if the rows are independent
     positions: Positions = ()
     gradient: Array = field(
         default_factory=lambda: np.zeros(0)
     )  # outputs by rows, with the weights
     curvature: Array = field(default_factory=lambda: np.zeros(0))
     probabilities: Array | None = None  # with more than two classes
-    totals: tuple[float, float] = (0, 0)  # of the loss, and of the squared gradient
+    value: float = 0
+    squares: Squares = field(default_factory=Squares)
 
 
 @dataclass(frozen=True)
 class Objective:
     """The rows' X is coded, and their y is a matrix of one column, or a vector of class numbers.
 
-    A row's loss is multiplied by its weight and by its exposure. Two classes have one output, which
-    is the second's lead.
+    A row's loss is multiplied by its weight and by its exposure, and its offset is added to its
+    output. Two classes have one output, which is the second's lead.
     """
 
     rows: Rows
     loss: Loss
     n_outputs: int
-    n_rows: float  # the total weight
+    n_rows: int
+    total_weight: float
+    n_clusters: int
     axes: tuple[Axis, ...] = ()  # on which the rows have been placed
 
     @classmethod
     def of(cls, rows: Rows, loss: Loss, n_outputs: int) -> Self:
-        """The blocks' `extra` is the exposures, or None."""
-        working = rows.map(lambda block: block.having(extra=_Working(block.extra)))
-        return cls(working, loss, n_outputs, rows.count()[1])
+        return cls(rows.map(_opened), loss, n_outputs, *rows.count(), count_clusters(rows))
 
     @property
     def has_known_noise(self) -> bool:
@@ -60,22 +71,20 @@ class Objective:
         wanted = [places.get(axis, axis) for axis in axes]
         return replace(self, rows=self.rows.map(_place, wanted), axes=axes)
 
-    def without(self, folds: Rows, left_out: list[int]) -> Self:
-        """The rows of these folds lose their weight. The y of `folds` is each row's fold."""
-
-        def reweighted(block: Block, own: Block) -> Block:
-            return block.having(weights=block.counts * ~np.isin(own.y, left_out))
-
-        return replace(self, rows=self.rows.map_with([folds], reweighted))
+    def without(self, fold: int) -> Self:
+        """The rows of this fold lose their weight."""
+        rows = self.rows.map(lambda b: b.having(weights=b.counts * (b.folds != fold)))
+        return replace(self, rows=rows)
 
     def expand(self, layout: Layout, tables: Array, intercept: Array) -> "Expansion":
         rows = self.rows.map(_differentiate, self.loss, layout, tables, intercept)
-        return Expansion(rows, *rows.sum(_totals))
+        value, squares, gradient, curvature = rows.sum(_totals)
+        return Expansion(rows, value, Squares(*squares), gradient, curvature)
 
-    def masses(self, layout: Layout) -> Array:
-        """Each node's share of the rows, weighted as their losses are."""
-        at_nodes, total = self.rows.sum(_masses, layout)
-        return at_nodes / total
+    def masses(self, terms: Sequence[tuple[Axis, ...]]) -> list[Term]:
+        """For terms on these axes, each node's share of the rows, weighted as their losses are."""
+        at_nodes, total = self.rows.sum(_masses, Layout.of(terms, self.axes))
+        return as_terms(at_nodes / total, terms)
 
     @property
     def has_constant_curvature(self) -> bool:
@@ -88,7 +97,7 @@ class Expansion:
 
     rows: Rows
     value: float
-    squared_gradient: float  # summed over the rows, as is each of the rest
+    squares: Squares  # summed over the rows, as is each of the rest
     intercept_gradient: Array
     intercept_curvature: Array
 
@@ -112,20 +121,12 @@ class Expansion:
 
         They are counted in units of that multiple.
         """
-        usual = max(self.squared_gradient, 1e-100) / max(self.intercept_curvature.sum(), 1e-100)
+        usual = max(self.squares.weighted, 1e-100) / max(self.intercept_curvature.sum(), 1e-100)
         return self.rows.sum(_uneven_noise, layout, usual)
 
 
-def row_weights(block: Block) -> Array:
-    """Of the losses of rows whose `extra` is their exposures, or None."""
-    return block.counts if block.extra is None else block.counts * block.extra
-
-
-def row_losses(loss: Loss, targets: Array, outputs: Array) -> Array:
-    if loss.link is Link.SOFTMAX and outputs.shape[1] == 1:
-        return np.logaddexp(0, np.where(targets, -outputs[:, 0], outputs[:, 0]))
-    with np.errstate(over="ignore", invalid="ignore"):
-        return loss.value(targets, outputs).sum(axis=1)
+def _opened(block: Block) -> Block:
+    return block.having(extra=_Working(None if block.groups is None else cluster_numbers(block)))
 
 
 def _place(block: Block, wanted: list[int | Axis]) -> Block:
@@ -134,15 +135,11 @@ def _place(block: Block, wanted: list[int | Axis]) -> Block:
         known[each] if isinstance(each, int) else each.locate(block.X).astype(np.float32)
         for each in wanted
     )
-    return block.having(extra=_Working(block.extra.exposures, positions))
-
-
-def _weights(block: Block) -> Array:
-    return row_weights(block.having(extra=block.extra.exposures))
+    return block.having(extra=_Working(block.extra.clusters, positions))
 
 
 def _masses(block: Block, layout: Layout) -> tuple[Array, float]:
-    weights = _weights(block)
+    weights = loss_weights(block)
     return layout.spread(weights[None], block.extra.positions, block.n_threads), weights.sum()
 
 
@@ -156,7 +153,9 @@ def _differentiate(
     block: Block, loss: Loss, layout: Layout, tables: Array, intercept: Array
 ) -> Block:
     outputs = _outputs(block, layout, tables, intercept)
-    counts, weights = block.counts, _weights(block)
+    if block.offset is not None:
+        outputs += block.offset
+    weights, clusters = loss_weights(block), block.extra.clusters
     gradient, curvature = np.empty_like(outputs), np.empty_like(outputs)
     value = 0.0
     with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is shortened.
@@ -167,14 +166,21 @@ def _differentiate(
                 slopes.T * weights[part],
                 bends.T * weights[part],
             )
-        squared_gradient = float(np.einsum("kr,kr,r->", gradient, gradient, 1 / (counts + 1e-300)))
+        by_row = np.einsum("kr,kr->r", gradient, gradient)
+        weighted = float(by_row.sum())
+        squares = Squares(
+            weighted if block.weights is None else float(by_row @ (1 / (block.weights + 1e-300))),
+            weighted,
+            weighted if clusters is None else float((cluster_sums(gradient, clusters) ** 2).sum()),
+        )
         probabilities = softmax(outputs, axis=0) if len(outputs) > 1 else None
     working = replace(
         block.extra,
         gradient=gradient,
         curvature=curvature,
         probabilities=probabilities,
-        totals=(value, squared_gradient),
+        value=value,
+        squares=squares,
     )
     return block.having(extra=working)
 
@@ -191,9 +197,14 @@ def _derivatives(loss: Loss, targets: Array, outputs: Array) -> tuple[Array, Arr
     )
 
 
-def _totals(block: Block) -> tuple[float, float, Array, Array]:
+def _totals(block: Block) -> tuple[float, Squares, Array, Array]:
     working = block.extra
-    return *working.totals, working.gradient.sum(axis=1), working.curvature.sum(axis=1)
+    return (
+        working.value,
+        working.squares,
+        working.gradient.sum(axis=1),
+        working.curvature.sum(axis=1),
+    )
 
 
 def _gradient(block: Block, layout: Layout) -> Array:
@@ -230,5 +241,5 @@ def _random_gradient(block: Block, layout: Layout, streams: Streams) -> tuple[Ar
 
 def _uneven_noise(block: Block, layout: Layout, usual: float) -> Array:
     working = block.extra
-    excess = working.gradient**2 / (usual * block.counts) - working.curvature
+    excess = working.gradient**2 / usual - working.curvature
     return layout.spread(excess, working.positions, block.n_threads)

@@ -9,11 +9,11 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
-from shoal.additive.layout import Layout, side_by_side
 from shoal.additive.training.design import Design, Draft, Estimate, Run
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role, pair_prior
 from shoal.additive.training.scales import Scale
+from shoal.tables.terms import Layout, side_by_side
 
 Pair = tuple[Scale, Scale]
 
@@ -36,7 +36,7 @@ def best_pairs(
     n_rows: float,
 ) -> list[Draft]:
     """Up to `count`. `curves` has a term for each scale, and `n_rows` is the whole table's."""
-    usable = [place for place, scale in enumerate(scales) if scale.axis.n_values > 1]
+    usable = [place for place, scale in enumerate(scales) if scale.can_interact]
     strengths = _strengths(objective, curves, curves.drafts)
     usable.sort(key=lambda place: -strengths[place])
     screened = sorted(usable[: max(_COLUMNS_SCREENED, isqrt(2 * count) + 2)])
@@ -90,7 +90,8 @@ def _strengths(objective: Objective, estimate: Estimate, drafts: Sequence[Draft]
         mean_part = (at_intercept**2 / (expansion.intercept_curvature + 1e-6)).sum()
         # At the optimum, the penalty's gradient is the opposite of the loss's.
         fall = np.vdot(table, product - expansion.gradient(own)) - mean_part
-        found.append(float(fall / estimate.noise - draft.freedom) / (draft.freedom + 1) ** 0.5)
+        noise = estimate.noise * estimate.dispersion.inflation(draft.intraclass)
+        found.append(float(fall / noise - draft.freedom) / (draft.freedom + 1) ** 0.5)
     return found
 
 
@@ -111,6 +112,7 @@ def _screen(
     gradient, grams = expansion.gradient(design.layout), expansion.grams(design.layout)
     firsts = design.n_variables.cumsum() - design.n_variables
     sizes = _TRIAL_SIZES * curves.noise / max(expansion.intercept_curvature.mean(), 1e-6)
+    inflations = curves.dispersion.inflation(np.array(list(map(_intraclass, pairs))))
 
     def gains_at(size: float) -> Array:
         penalties = np.full(gradient.shape, curves.noise / size)
@@ -120,10 +122,15 @@ def _screen(
         fall = np.add.reduceat((gradient * step).sum(axis=0), firsts) / 2
         price = (posterior.log_determinants() - prior.log_determinants()).sum(axis=0) / 2
         # The curves have taken their part of the fall already, so only half of the price is due.
-        return fall / curves.noise - price / 2
+        return fall / (curves.noise * inflations) - price / 2
 
     gains = np.array([gains_at(size) for size in sizes])
-    return gains.max(axis=0), sizes[gains.argmax(axis=0)]
+    return gains.max(axis=0), sizes[gains.argmax(axis=0)] * inflations
+
+
+def _intraclass(pair: Pair) -> float:
+    """A product of two columns is constant within a cluster only if both are."""
+    return pair[0].intraclass * pair[1].intraclass
 
 
 def _started(pairs: Sequence[Pair], sizes: Array, n_rows: float, n_outputs: int) -> list[Draft]:
@@ -135,7 +142,7 @@ def _started(pairs: Sequence[Pair], sizes: Array, n_rows: float, n_outputs: int)
     drafts = []
     for (first, second), size in zip(pairs, sizes, strict=True):
         own = axes[first], axes[second]
-        draft = Draft.start(own, pair_prior(*own, _REACH), n_outputs)
+        draft = Draft.start(own, pair_prior(*own, _REACH), n_outputs, _intraclass((first, second)))
         draft.sizes[Role.PAIR] = size
         drafts.append(draft)
     return drafts

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from shoal._checks import Array
 from shoal.losses import Link, RegressionLoss
@@ -30,8 +30,13 @@ class BlurredQuantile(RegressionLoss):
         def quantiles(values: Array, shares: list[float]) -> Array:
             return np.quantile(values, shares, weights=counts, method="inverted_cdf")
 
-        low, high = quantiles(residuals, [0.16, 0.84])
-        spread = max((high - low) / 2, 0.1 * np.average(abs(residuals), weights=counts))
+        def spread_between(low: float, high: float) -> float:
+            return np.diff(quantiles(residuals, [low, high]))[0] / (ndtri(high) - ndtri(low))
+
+        # Targets may pile up at the quantile, as at an amount of 0, and then bear less blur.
+        reach = 0.7 * min(quantile, 1 - quantile)
+        spread = min(spread_between(0.16, 0.84), spread_between(quantile - reach, quantile + reach))
+        spread = max(spread, 0.1 * np.average(abs(residuals), weights=counts))
         width = max(0.4 * spread * min(freedom / counts.sum(), 1) ** (1 / 3), _LEAST_WIDTH)
         chances = expit((quantiles(residuals, [quantile]) - residuals) / width)
         curvature = np.average(chances * (1 - chances), weights=counts) / width

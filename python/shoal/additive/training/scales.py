@@ -1,10 +1,12 @@
 """Chooses each column's nodes, from a sample of the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shoal._checks import Array
+from shoal.rows.base import Block
+from shoal.supervised.clusters import cluster_numbers, intraclass_correlation
 from shoal.tables.axes import Axis, CategoryAxis, NumberAxis, numbers_of
 from shoal.tables.schema import Schema
 
@@ -21,6 +23,13 @@ class Scale:
     axis: Axis
     masses: Array  # each node's share of the rows
     places: Array | None  # from 0 to 1, along which a curve is smooth; None for a category
+    holds_groups: bool = False
+    intraclass: float = 0.0  # from 0 to 1: how alike its values are within a cluster
+
+    @property
+    def can_interact(self) -> bool:
+        """Whether a pair or a network may read it. A group gets one effect of its own, no more."""
+        return self.axis.n_values > 1 and not self.holds_groups
 
     def coarse(self, n_values: int) -> Axis:
         """An axis with at most this many of the same knots, or groups of the same levels."""
@@ -44,13 +53,29 @@ def choose_scales(
     scales = []
     for column in range(schema.n_columns):
         if column in schema.categories:
-            scales.append(_of_category(coded, counts, column, len(schema.categories[column])))
+            scale = _of_category(coded, counts, column, len(schema.categories[column]))
+            scales.append(replace(scale, holds_groups=column == schema.group_column))
             continue
         cycles = [] if column in steady else schema.cycles.get(column, [])
         for cycle in [None, *cycles]:
             knots, masses, places = _knots(numbers_of(coded, column, cycle), counts, n_knots)
             scales.append(Scale(NumberAxis(column, knots, cycle), masses, places))
     return scales
+
+
+def with_intraclass(scales: list[Scale], block: Block) -> list[Scale]:
+    """Measures each on these coded rows, as the correlation of its first few cosines."""
+    if block.groups is None:
+        return scales
+    clusters, found = cluster_numbers(block), []
+    is_shared = np.bincount(clusters)[clusters] > 1
+    coded, clusters = block.X[is_shared], clusters[is_shared]
+    for scale in scales if len(coded) else []:
+        angles = np.pi * (scale.axis.locate(coded) + 0.5) / scale.axis.n_nodes
+        waves = np.cos(np.outer([1, 2, 3], angles))
+        correlation, _ = intraclass_correlation(waves - waves.mean(axis=1)[:, None], clusters)
+        found.append(replace(scale, intraclass=float(np.clip(correlation, 0, 1))))
+    return found or scales
 
 
 def _of_category(coded: Array, counts: Array, column: int, n_levels: int) -> Scale:

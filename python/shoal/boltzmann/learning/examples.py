@@ -89,7 +89,10 @@ def _collapse(block: Block) -> Block:
     starts = np.flatnonzero(np.append(True, differs))
     firsts = order[starts]
     counts = np.add.reduceat(block.counts[order], starts)
-    return block.having(X=block.X[firsts], y=block.y[firsts], weights=counts, extra=groups[firsts])
+    distinct = block.take(firsts)
+    return distinct.having(
+        weights=counts, extra=groups[firsts], groups=None, times=None, folds=None
+    )
 
 
 def _input_groups(inputs: Array) -> Array:

@@ -1,27 +1,30 @@
-"""Chooses the penalties and the number of free hidden units, by the loss on held-out rows."""
+"""Chooses the penalties and the number of free hidden units, by the loss on held-out rows.
+
+The rows are in clusters, and their weights have a mean of 1.
+"""
 
 import itertools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shoal._checks import Array
-from shoal.boltzmann.learning.examples import Examples
+from shoal.boltzmann.learning.examples import collapsed
 from shoal.boltzmann.learning.preconditioner import Axes
 from shoal.boltzmann.learning.settings import Settings
 from shoal.boltzmann.learning.solvers import initial_weights, learn_optimum
 from shoal.boltzmann.learning.task import Penalties, Task, row_losses
 from shoal.boltzmann.learning.weights import Weights
 from shoal.rows.base import Block
+from shoal.supervised.clusters import cluster_numbers
+from shoal.supervised.splits import held_in_turn
 
 HIDDEN_LADDER = (0, 4, 16, 64)
 N_FOLDS = 5
 # Folds are used until they hold this many rows in all.
 _ENOUGH_HELD_OUT = 1000
-# Penalties are powers of this, times the weight of one observation.
-_STEP = 4.0
+_STEP = 4.0  # Penalties are powers of this.
 _LOWEST_POWER = -5
 _TRIAL_ITERATIONS, _TRIAL_TOLERANCE = 100, 0.1
 # A neighbouring penalty must lower the held-out loss by this share.
@@ -36,31 +39,11 @@ class Choice:
     fits: list[Weights]  # one for each fold
 
 
-def split(block: Block, by_class: bool, rng: np.random.Generator) -> list[Array]:
-    """The count of each distinct row that each fold holds out. y must hold the outputs alone.
-
-    Copies of a row stay together, or a model could score by memory. Where equal inputs disagree,
-    they are separate observations, and whole counts are dealt out one by one.
-    """
-    n_rows, counts, input_groups = len(block), block.counts, block.extra
-    order = rng.permutation(n_rows)
-    classes = block.y.argmax(axis=1) + (block.y[:, 0] < 0)
-    if by_class:
-        order = order[np.argsort(classes[order], kind="stable")]
-    held = np.zeros((n_rows, N_FOLDS))
-    held[order, np.arange(n_rows) % N_FOLDS] = counts[order]
-    if by_class:  # A class of one row is never held out.
-        held[np.bincount(classes)[classes] == 1] = 0
-    disagrees = np.bincount(input_groups)[input_groups] > 1
-    is_dealt = disagrees & (counts % 1 == 0) & (counts > 1) & (counts < 2**53)
-    shares = np.full(N_FOLDS, 1 / N_FOLDS)
-    held[is_dealt] = rng.multinomial(counts[is_dealt].astype(np.int64), shares)
-    folds = [fold for fold in held.T if fold.any() and (counts - fold).any()]
-    return folds[: math.ceil(N_FOLDS * _ENOUGH_HELD_OUT / n_rows)]
-
-
-def _with_counts(block: Block, counts: Array) -> Block:
-    return block.having(weights=counts).take(np.flatnonzero(counts))
+def folds_of(block: Block, n_class_units: int, rng: np.random.Generator) -> list[Array]:
+    """Which rows each fold holds out. The last `n_class_units` of y, if any, give a row's class."""
+    units = block.y[:, block.y.shape[1] - n_class_units :] > 0
+    by_class = block.having(y=units @ np.arange(1, n_class_units + 1))
+    return held_in_turn(by_class, N_FOLDS, _ENOUGH_HELD_OUT, int(rng.integers(2**62)))
 
 
 class Search:
@@ -76,14 +59,9 @@ class Search:
         settings: Settings,
         report: Callable[[str], object],
     ) -> None:
-        counts = block.counts
-        self._parts = [
-            (_with_counts(block, counts - held), _with_counts(block, held)) for held in folds
-        ]
-        self._counts = np.concatenate([[], *(held.counts for _, held in self._parts)])
-        # Rows that are held out whole are one observation each, however heavy they are.
-        is_whole = np.any([held == counts for held in folds], axis=0)
-        self._unit = max(Examples.of(block).unit, float(np.median(counts * is_whole)))
+        self._parts = [(collapsed(block.where(~held)), block.where(held)) for held in folds]
+        rows = np.concatenate([np.zeros(0, int), *map(np.flatnonzero, folds)])
+        self._counts, self._clusters = block.counts[rows], cluster_numbers(block)[rows]
         self._total = block.total_weight
         self._axes = axes
         self._make_task = make_task
@@ -95,11 +73,11 @@ class Search:
     def run(self, sizes: tuple[int, ...]) -> Choice:
         """Climbs through these numbers of hidden units, while each is clearly better."""
         if not self._parts:
-            return Choice(sizes[0], self._penalties(1, self._unit), np.empty(0), [])
+            return Choice(sizes[0], self._penalties(1, 1), np.empty(0), [])
         best = None
         for n_hidden in sizes:
             tasks = [self._make_task(kept, n_hidden) for kept, _ in self._parts]
-            rival = self._open(tasks, best.penalties.couplings if best else self._unit)
+            rival = self._open(tasks, best.penalties.couplings if best else 1)
             if best and self._gain(best, rival)[0] < 0:
                 break
             has_couplings = len(tasks[0].layout.pairs[0]) > 0
@@ -115,7 +93,7 @@ class Search:
         return best
 
     def _penalties(self, inputs: float, couplings: float) -> Penalties:
-        return replace(Penalties(inputs * self._unit, couplings), **self._given)
+        return replace(Penalties(inputs, couplings), **self._given)
 
     def _score(self, choice: Choice) -> float:
         return float(np.average(choice.losses, weights=self._counts[: len(choice.losses)]))
@@ -125,8 +103,8 @@ class Search:
         n = len(rival.losses)
         gains, counts = best.losses[:n] - rival.losses, self._counts[:n]
         mean = np.average(gains, weights=counts)
-        variance = np.average((gains - mean) ** 2, weights=counts)
-        return mean, np.sqrt(variance * self._unit / counts.sum())
+        by_cluster = np.bincount(self._clusters[:n], counts * (gains - mean))
+        return mean, float(np.linalg.norm(by_cluster) / counts.sum())
 
     def _open(self, tasks: list[Task], couplings: float) -> Choice:
         """The first fits of one size."""
@@ -143,7 +121,7 @@ class Search:
 
     def _tune(self, tasks: list[Task], best: Choice, names: list[str]) -> Choice:
         """Moves one penalty at a time along its grid, while that helps."""
-        low, high = self._unit * _STEP**_LOWEST_POWER, 1000 * self._total
+        low, high = _STEP**_LOWEST_POWER, 1000 * self._total
         tried, moved = {best.penalties}, True
         while moved:
             moved = False

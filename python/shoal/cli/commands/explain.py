@@ -101,9 +101,9 @@ def _reasons(model: Any, sheet: "Sheet") -> Columns:
     from shoal.cli.problems.later import read_inputs
 
     warn_of_empty_rows(sheet)
-    X, exposure = read_inputs(model, sheet)
+    X, known = read_inputs(model, sheet)
     fitted = model._fitted
-    explanation = model.explain(X, **exposure)
+    explanation = model.explain(X, **known)
     parts = explanation.to_numpy().reshape(len(X), -1, explanation.shape[1])
     parts = parts[np.arange(len(X)), parts.sum(axis=2).argmax(axis=1)]
     effects = parts[:, 1 : 1 + len(fitted.terms)]
@@ -112,7 +112,7 @@ def _reasons(model: Any, sheet: "Sheet") -> Columns:
         "; ".join(f"{explaining.reason(fitted, k, row)} ({own[k]:+.3g})" for k in places)
         for row, own, places in zip(fitted.schema.code(X), effects, largest, strict=True)
     ]
-    columns = [("prediction", model.predict(X, **exposure)), ("reasons", np.array(reasons, object))]
+    columns = [("prediction", model.predict(X, **known)), ("reasons", np.array(reasons, object))]
     named = []
     for name, values in columns:
         while name in explanation.columns:

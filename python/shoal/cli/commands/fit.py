@@ -2,7 +2,7 @@
 
 import re
 from contextlib import ExitStack, nullcontext
-from dataclasses import fields
+from dataclasses import fields, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -23,7 +23,7 @@ from shoal.cli.options import (
     read,
     reads_table,
 )
-from shoal.cli.output import check_outputs, hint, is_verbose, report
+from shoal.cli.output import check_outputs, is_verbose, report
 
 if TYPE_CHECKING:
     from shoal.losses import RegressionLoss
@@ -49,12 +49,13 @@ def fit(
         Family | None,
         typer.Option(
             case_sensitive=False,
-            help="shoal is the most accurate, and additive can be explained. By default, boltzmann "
-            "for several yes/no targets, else fourier.",
+            help="shoal, the default, is the most accurate, and additive can be explained. Several "
+            "numbers as targets, or over 100 classes, get fourier.",
         ),
     ] = None,
     task: Annotated[
-        Task | None, typer.Option(case_sensitive=False, help="Inferred by default.")
+        Task | None,
+        typer.Option(case_sensitive=False, help="Inferred, but for 3 to 20 whole numbers."),
     ] = None,
     loss: Annotated[
         str | None,
@@ -71,6 +72,21 @@ def fit(
     exposure: Annotated[
         str | None,
         typer.Option(metavar="COLUMN", help="What the target grows in step with, such as years."),
+    ] = None,
+    offset: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="A known part of the prediction, or of its link."),
+    ] = None,
+    weight: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="How much each row matters, or its count.")
+    ] = None,
+    groups: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Whose row it is. The score is that of new groups."),
+    ] = None,
+    time: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="When it was. The score is that of the latest rows."),
     ] = None,
     monotone: Annotated[
         list[str] | None,
@@ -97,16 +113,16 @@ def fit(
 ) -> None:
     """Learn to predict columns of a table, and save the model.
 
-    A first fit is scored on a held-out fifth of the rows. The saved one has seen them all.
+    The saved model has seen all the rows. Another is scored on a held-out fifth of them.
 
-    Example: shoal fit houses.csv --target price --model shoal -o houses.shoal
+    Example: shoal fit houses.csv --target price -o houses.shoal
     """
     check_outputs([output, checkpoint], [data])
     family = model.value if model else None
     if exposure is not None or monotone or interactions is not None:
         family = family or "additive"
-    if exposure is not None and family not in ("shoal", "additive"):
-        raise ValueError("--exposure needs --model shoal or --model additive")
+    if prune is not None:
+        family = family or "fourier"
     if (monotone or interactions is not None) and family != "additive":
         raise ValueError("--monotone and --interactions need --model additive")
     if checkpoint and family == "additive":
@@ -120,7 +136,10 @@ def fit(
         else:
             sheet = read(data, hints)
         # The names are looked up before the slow imports, so that a slip is reported at once.
-        inputs = sheet.others([*target, *(drop or []), *filter(None, [exposure])])
+        named = {"weight": weight, "exposure": exposure, "offset": offset}
+        inputs = sheet.others([*target, *(drop or []), *filter(None, named.values())])
+        named |= {"groups": groups, "times": time}
+        roles = {role: sheet.find(name) for role, name in named.items() if name is not None}
         if not inputs:
             raise ValueError("no column is left to learn from")
         structure: dict[str, object] = {}
@@ -131,19 +150,24 @@ def fit(
 
         from shoal import save
         from shoal.cli.problems import from_file, from_folder
+        from shoal.cli.problems.held_out import held_out_scores
         from shoal.cli.problems.problem import Effort
         from shoal.cli.problems.request import Request
         from shoal.cli.progress import keeping_progress
+        from shoal.optimize.journal import setting_in
+        from shoal.supervised.splits import SINCE_FORMAT
 
+        if checkpoint and family is None:  # A fit goes on as the model that it began as.
+            family = setting_in(checkpoint, "model", [each.value for each in Family])
         request = Request(
             inputs=inputs,
             targets=list(dict.fromkeys(map(sheet.find, target))),
-            as_text=set(map(sheet.find, text or [])),
+            as_text=set(map(sheet.find, [*(text or []), *filter(None, [groups])])),
             task=task.value if task else None,
             family=family,
             loss=_chosen_loss(loss, {"quantile": quantile, "power": power}),
             n_threads=threads,
-            exposure=None if exposure is None else sheet.find(exposure),
+            roles=roles,
             structure=structure,
         )
         if frame is None:
@@ -152,8 +176,6 @@ def fit(
             problem = from_folder.read_problem(frame, sheet, request)
         if prune is not None and problem.family != "fourier":
             raise ValueError("--prune is for Fourier networks")
-        if family is None and problem.family == "fourier" and len(request.targets) == 1:
-            hint("--model shoal is usually more accurate than the default.")
         choices: dict[str, object] = {
             "seed": seed,
             "task": problem.task,
@@ -161,13 +183,16 @@ def fit(
             "prune": prune,
             "loss": repr(request.loss),
         }
-        if exposure is not None:
-            choices["exposure"] = exposure
+        choices |= {role: name for role, name in named.items() if name is not None}
         progress = keeping_progress(checkpoint, output, choices, problem.data_forms)
         with nullcontext() if family == "additive" else progress as journal:
+            if journal:
+                journal.forget_if_older_than(SINCE_FORMAT)
             effort = Effort(seed, threads, is_verbose(), prune, journal)
-            scores = problem.held_out_scores(effort)
-            fitted = problem.fit(problem.rows, effort, scores)
+            fitted = problem.fit(problem.rows, effort)
+            scores = held_out_scores(problem, fitted, effort)
+        if problem.family == "additive":
+            replace(problem.source, held_out=scores.to_state()).attach_to(fitted)
         measured = scores.facts()
         n_rows, _ = problem.rows.count()
     save(fitted, output)
@@ -177,6 +202,8 @@ def fit(
         "targets": problem.source.targets,
         "rows": n_rows,
         "columns": fitted.table_["kinds"],
+        **{role: sheet.names[place] for role, place in roles.items()},
+        **{role: name for role, name in vars(fitted.schema_.roles).items() if name is not None},
         **measured,
         **blend_facts(fitted),
         "parameters": getattr(fitted, "n_parameters_", None),

@@ -49,7 +49,12 @@ def _of_model(model: Any) -> dict[str, Any]:
     facts |= blend_facts(model)
     if any(hasattr(model, name) for name in ("network_", "term_names_", "additive_")):
         loss = model._fitted.targets.loss
-        facts |= {"loss": loss.name, **loss.parameters, "exposure": table.get("exposure")}
+        facts |= {
+            "loss": loss.name,
+            **loss.parameters,
+        }
+    if hasattr(model, "schema_"):
+        facts |= vars(model.schema_.roles)
     if hasattr(model, "term_names_"):
         facts |= {
             "monotone": model.monotonic_cst,

@@ -75,8 +75,8 @@ def _supervised(model: Any, sheet: "Sheet", proba: bool) -> Columns:
         raise ValueError(
             f"--proba needs a model with probabilities, and this {type(model).__name__} has none"
         )
-    (X, exposure), source = read_inputs(model, sheet), model.schema_.source
-    predicted = model.predict(X, **exposure)
+    (X, parts), source = read_inputs(model, sheet), model.schema_.source
+    predicted = model.predict(X, **parts)
     outputs = list(predicted.reshape(len(predicted), -1).T)
     if source:
         names = source.targets
@@ -91,10 +91,12 @@ def _supervised(model: Any, sheet: "Sheet", proba: bool) -> Columns:
         events = [f"{name}={on}" for name, (_, on) in zip(names, pairs, strict=True)]
     columns = list(zip(names, outputs, strict=True))
     if proba and has_intervals:
-        lower, upper = model.predict_interval(X, **exposure)
+        lower, upper = model.predict_interval(X, **parts)
         columns += [(f"{names[0]} lower", lower), (f"{names[0]} upper", upper)]
     elif proba:
-        columns += zip((f"P({event})" for event in events), model.predict_proba(X).T, strict=True)
+        columns += zip(
+            (f"P({event})" for event in events), model.predict_proba(X, **parts).T, strict=True
+        )
     return columns
 
 

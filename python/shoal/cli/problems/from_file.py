@@ -12,7 +12,8 @@ from shoal._warnings import warn
 from shoal.cli.problems.problem import Problem
 from shoal.cli.problems.request import Request
 from shoal.losses import RegressionLoss
-from shoal.rows.opening import open_rows
+from shoal.rows.base import Rows, optional_parts
+from shoal.supervised.opening import open_training_rows
 from shoal.tables.files.cells import MISSING, Cells
 from shoal.tables.files.sheet import Sheet
 from shoal.tables.missing import columns_with_missing
@@ -21,12 +22,20 @@ from shoal.tables.survey import MOST_CATEGORIES, Survey
 from shoal.tables.values import Kind, read_days
 
 MOST_CLASSES = 1000
+_RULES = {
+    "weight": "Each row needs a weight of 0 or more.",
+    "exposure": "An exposure must be above 0, or may be 0 where the target is.",
+    "offset": "Each row needs an offset.",
+    "groups": "Each row needs a group.",
+    "times": "Each row needs a time.",
+}
 
 
 def read_problem(sheet: Sheet, request: Request) -> Problem:
     targets = [Cells(sheet, place) for place in request.targets]
     task, family = request.settle(targets)
-    X, day_first = _inputs(sheet, request)
+    inputs = [place for place in request.inputs if not _has_too_many_groups(sheet, request, place)]
+    X, day_first = _inputs(sheet, inputs, request.as_text)
     labels = None
     if task == "labels":
         columns = [each.bits() for each in targets]
@@ -43,10 +52,10 @@ def read_problem(sheet: Sheet, request: Request) -> Problem:
     lacks_target = pd.isna(y).reshape(len(y), -1).any(axis=1)
     if lacks_target.all():
         raise ValueError("no row has a value for every target")
-    exposures = None
-    if request.exposure is not None:
-        cells = Cells(sheet, request.exposure)
-        exposures = read_exposures(cells, sheet, y)[~lacks_target]
+    parts = {
+        role: read_part(role, Cells(sheet, place), sheet, y)[~lacks_target]
+        for role, place in request.roles.items()
+    }
     if lacks_target.any():
         first = sheet.rows[lacks_target.argmax()]
         warn(
@@ -63,25 +72,27 @@ def read_problem(sheet: Sheet, request: Request) -> Problem:
         decimal=sheet.decimal,
         day_first=day_first,
         labels=labels,
-        exposure=None if request.exposure is None else sheet.names[request.exposure],
     )
-    rows = open_rows(X, y, extra=exposures, n_threads=request.n_threads)
-    return Problem(
-        task,
-        family,
-        request,
-        rows,
-        source,
-        partial(_data_forms, X, y if exposures is None else np.column_stack([y, exposures])),
-    )
+    weights = parts.pop("weight", None)
+    rows, _ = open_training_rows(X, y, weights, n_threads=request.n_threads, **parts)
+    roles = request.named_roles(sheet.names, inputs)
+    return Problem(task, family, request, rows, roles, source, partial(_data_forms, rows))
 
 
-def _inputs(sheet: Sheet, request: Request) -> tuple[pd.DataFrame, bool | None]:
+def _has_too_many_groups(sheet: Sheet, request: Request, place: int) -> bool:
+    """Such a column still marks the groups, but cannot be a category."""
+    if place != request.roles.get("groups") or len(request.inputs) == 1:
+        return False
+    n_groups = len(set(Cells(sheet, place).texts()))
+    return n_groups > MOST_CATEGORIES or n_groups == len(sheet.rows)
+
+
+def _inputs(sheet: Sheet, places: list[int], as_text: set[int]) -> tuple[pd.DataFrame, bool | None]:
     """The typed columns, and whether their dates put the day first, if that was in question."""
     columns, day_first = {}, None
-    for place in request.inputs:
+    for place in places:
         cells = Cells(sheet, place)
-        kind = Kind.CATEGORY if place in request.as_text else Kind(cells.kind())
+        kind = Kind.CATEGORY if place in as_text else Kind(cells.kind())
         if kind is Kind.NUMBER:
             column = pd.Series(
                 cells.numbers(" Correct it, or name the column with --text or --drop.")
@@ -118,20 +129,26 @@ def _classes(target: Cells) -> Array:
     return labels
 
 
-def read_exposures(cells: Cells, sheet: Sheet, y: Array | None = None) -> Array:
-    """Given the targets, a row that lacks its own needs no exposure."""
-    exposures = cells.numbers()
-    is_wrong = ~(exposures >= 0)
+def read_part(role: str, cells: Cells, sheet: Sheet, y: Array | None = None) -> Array:
+    """The column of one of a request's roles. Given the targets, a row without one needs none."""
+    if role == "groups":
+        values = cells.texts()
+    elif role == "times" and cells.kind() == "date":
+        values = read_days(pd.Series(cells.dates()))
+    else:
+        values = cells.numbers()
+    is_wrong = ~(values >= 0) if role in ("weight", "exposure") else pd.isna(values)
     if y is not None:
-        is_wrong = (is_wrong & ~np.isnan(y)) | ((exposures == 0) & (y > 0))
+        is_wrong &= ~pd.isna(y).reshape(len(y), -1).any(axis=1)
+    if y is not None and role == "exposure":
+        is_wrong |= (values == 0) & (y > 0)
     if is_wrong.any():
         row = is_wrong.argmax()
-        found = "nothing" if np.isnan(exposures[row]) else f"{exposures[row]:g}"
+        found = "nothing" if pd.isna(values[row]) else f"{values[row]:g}"
         raise ValueError(
-            f"column {cells.name!r} holds {found} in row {sheet.rows[row]:,}. An exposure must be "
-            "above 0, or may be 0 where the target is."
+            f"column {cells.name!r} holds {found} in row {sheet.rows[row]:,}. {_RULES[role]}"
         )
-    return exposures
+    return values
 
 
 def check_targets(loss: RegressionLoss, y: Array, targets: list[Cells], sheet: Sheet) -> None:
@@ -146,8 +163,14 @@ def check_targets(loss: RegressionLoss, y: Array, targets: list[Cells], sheet: S
             )
 
 
-def _data_forms(X: pd.DataFrame, y: Array) -> Iterator[object]:
+def _data_forms(rows: Rows) -> Iterator[object]:
     """What tells these rows from others, for a checkpoint."""
+    block = rows.sum(lambda block: block)
+    X, y = block.X, block.y
+    if block.exposure is not None:
+        y = np.column_stack([y, block.exposure])
+    if block.weights is not None or optional_parts(block):
+        y = [y, block.weights, *optional_parts(block)]
     plain = X.copy(deep=False)
     for name, column in X.items():
         if column.dtype.kind == "M":

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shoal._checks import check_finite, refuse_entries
 from shoal._warnings import warn
+from shoal.additive.examples import MOST_CLASSES
 from shoal.cli.problems.problem import Problem
-from shoal.cli.problems.request import MOST_NUMBERED_CLASSES, Request
+from shoal.cli.problems.request import Request
 from shoal.rows.base import Block, all_parts
 from shoal.rows.opening import open_rows
+from shoal.supervised.opening import read_groups, read_numbers, read_times
 from shoal.tables.files.cells import Cells
 from shoal.tables.files.sheet import Sheet
 from shoal.tables.frames import plain_column
@@ -25,8 +28,8 @@ def read_problem(frame: Any, sheet: Sheet, request: Request) -> Problem:
     inputs = [sheet.names[place] for place in request.inputs]
     targets = [sheet.names[place] for place in request.targets]
     as_text = [sheet.names[place] for place in request.inputs if place in request.as_text]
-    exposure = None if request.exposure is None else sheet.names[request.exposure]
-    frame = frame[inputs + targets + ([exposure] if exposure else [])]
+    parts = {role: sheet.names[place] for role, place in request.roles.items()}
+    frame = frame[list(dict.fromkeys([*inputs, *targets, *parts.values()]))]
     everything = open_rows(frame)
     complete = everything.map(lambda block: block.having(X=block.X.dropna(subset=targets)))
     n_rows, n_in_files = complete.count()[0], everything.count()[0]
@@ -46,12 +49,16 @@ def read_problem(frame: Any, sheet: Sheet, request: Request) -> Problem:
             dict(zip(values, own, strict=True))
             for values, (own, _) in zip(distinct, read, strict=True)
         ]
+    rows = complete.map(_with_parts, parts, inputs + targets).map(_separate, targets, as_text, bits)
+    if task == "regression":
+        rows = rows.map(lambda block: block.having(y=check_finite("y", block.y)))
     return Problem(
         task=task,
         family=family,
         request=request,
-        rows=complete.map(_take_exposures, exposure).map(_separate, targets, as_text, bits),
-        source=Source(targets, n_columns=len(sheet.names), labels=labels, exposure=exposure),
+        rows=rows,
+        roles=request.named_roles(sheet.names, request.inputs),
+        source=Source(targets, n_columns=len(sheet.names), labels=labels),
         data_forms=partial(_data_forms, frame, targets, as_text),
     )
 
@@ -65,8 +72,8 @@ def _join_distinct(first: list[pd.Series], second: list[pd.Series]) -> list[pd.S
 
 
 def _first_distinct(column: pd.Series) -> pd.Series:
-    """Enough values to tell that there are too many for numbered classes."""
-    return column.drop_duplicates().iloc[: 5 * MOST_NUMBERED_CLASSES]
+    """Enough values to tell that there are too many classes for the blend."""
+    return column.drop_duplicates().iloc[: MOST_CLASSES + 1]
 
 
 def _as_cells(values: pd.Series) -> Cells:
@@ -79,10 +86,21 @@ def _holds_bits(values: pd.Series) -> bool:
     return kind_of(values) in (Kind.NUMBER, Kind.TRUTH) and set(values) <= {0, 1, -1}
 
 
-def _take_exposures(block: Block, name: str | None) -> Block:
-    if name is None:
-        return block
-    return block.having(X=block.X.drop(columns=name), extra=as_array(block.X[name]))
+def _with_parts(block: Block, names: dict[str, str], kept: list[str]) -> Block:
+    """`names` has the column of each of the request's roles."""
+    parts = {}
+    for role, name in names.items():
+        column = block.X[name]
+        if role == "groups":
+            parts[role] = read_groups(column, len(block))
+        elif role == "times":
+            parts[role] = read_times(column, len(block))
+        elif role == "weight":
+            parts["weights"] = weights = read_numbers("--weight", column, len(block))
+            refuse_entries("--weight", weights, weights < 0, "not be negative")
+        else:
+            parts[role] = read_numbers(role, column, len(block))
+    return block.having(X=block.X[kept], **parts)
 
 
 def _separate(

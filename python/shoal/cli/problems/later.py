@@ -6,25 +6,33 @@ import numpy as np
 import pandas as pd
 
 from shoal._checks import Array
-from shoal._warnings import warn
-from shoal.cli.problems.from_file import check_targets, read_exposures
+from shoal.cli.problems.from_file import check_targets, read_part
 from shoal.rows.base import Rows
 from shoal.rows.opening import open_rows
 from shoal.tables.files.cells import MISSING, Cells
 from shoal.tables.files.sheet import Sheet
 
 
-def read_inputs(model: Any, sheet: Sheet) -> tuple[pd.DataFrame, dict[str, Array]]:
-    """X, and the `exposure` argument for `predict`, if the model and the file both have one."""
-    X, source = model.schema_.read_sheet(sheet), model.schema_.source
-    if source and source.exposure:
-        if cells := _cells_named(source.exposure, source.settle(sheet)):
-            return X, {"exposure": read_exposures(cells, sheet)}
-        warn(
-            f"There is no column {source.exposure!r}, so each row gets an exposure of 1.",
-            UserWarning,
-        )
-    return X, {}
+def read_inputs(
+    model: Any, sheet: Sheet, y: Array | None = None
+) -> tuple[pd.DataFrame, dict[str, Array]]:
+    """X, and the `exposure` and `offset` arguments for `predict`, from the model's own columns."""
+    schema, parts = model.schema_, {}
+    X, sheet = schema.read_sheet(sheet), schema.source.settle(sheet) if schema.source else sheet
+    terms = getattr(model._fitted, "additive_terms", None)
+    for role in ("exposure", "offset"):
+        if not getattr(terms, f"has_{role}", False):
+            continue
+        name = getattr(schema.roles, role)
+        name = role if name is None else name  # A model that was given an array knows no name.
+        if not (cells := _cells_named(name, sheet)):
+            neutral = "1, for the rate" if role == "exposure" else "0, to leave it out"
+            raise ValueError(
+                f"the model was fitted with an {role}, so the file needs a column {name!r}. It may "
+                f"hold {neutral}."
+            )
+        parts[role] = read_part(role, cells, sheet, y)
+    return X, parts
 
 
 def read_known_rows(model: Any, sheet: Sheet) -> Rows | None:
@@ -33,20 +41,16 @@ def read_known_rows(model: Any, sheet: Sheet) -> Rows | None:
     target = _cells_named(source.targets[0], source.settle(sheet)) if source else None
     if target is None:
         return None
-    X, exposure = read_inputs(model, sheet)
-    if source.exposure and not exposure:
-        raise ValueError(f"the scores need the exposures, in a column {source.exposure!r}")
     if hasattr(model, "classes_"):
         y = _classes(target, model.classes_, sheet)
     else:
         y = target.numbers()
         check_targets(model._fitted.targets.loss, y, [target], sheet)
-        if source.exposure:
-            read_exposures(Cells(source.settle(sheet), sheet.find(source.exposure)), sheet, y)
+    X, parts = read_inputs(model, sheet, y)
     known = np.flatnonzero(pd.notna(y))
     if not known.size:
         return None
-    rows = open_rows(X, y, extra=exposure.get("exposure"), n_threads=model.n_threads)
+    rows = open_rows(X, y, n_threads=model.n_threads, **parts)
     return rows.map(lambda block: block.take(known))
 
 

@@ -1,15 +1,14 @@
 """The whole fit for label sets: the linear part, the members, their blend, and the favourites."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 
 from shoal._checks import Array
-from shoal.additive.examples import sample_of
 from shoal.additive.training.design import Run
-from shoal.additive.training.folds import Folds
 from shoal.additive.training.scales import choose_scales
 from shoal.boltzmann.favourites import Favourites
 from shoal.boltzmann.learning.composite import commonest_sets
@@ -22,8 +21,12 @@ from shoal.ensemble.members import Members
 from shoal.ensemble.recipe import LABELS, Recipe
 from shoal.ensemble.set_loss import SetLoss
 from shoal.ensemble.training import train_members
+from shoal.ensemble.twins import N_TWINS, loss_of_mean
 from shoal.optimize.journal import Journal
 from shoal.rows.base import Block
+from shoal.supervised.clusters import as_clusters
+from shoal.supervised.splits import Folds, sample_of
+from shoal.supervised.weights import with_mean_weight_of_1
 from shoal.tables.schema import Schema
 from shoal.tables.values import Kind
 
@@ -33,18 +36,15 @@ _MOST_WEIGHED_ROWS = 4000
 # The members read sparse columns as if they were dense, and gain little from the rarer ones.
 _MOST_COLUMNS, _MOST_SPARSE_COLUMNS = 256, 96
 # The expected factors on the linear fields, the members' and the couplings, and how firm they are.
-_USUAL_FACTORS, _FIRMNESS = np.array([0.4, 0.6, 1.0]), 20
-# A held row is predicted by one member, and a new row by their mean, which is better. So the odds
-# of the members' share are raised by this factor.
-_ENSEMBLE_BONUS = 3.0
+_USUAL_FACTORS, _FIRMNESS = np.array([0.3, 0.7, 1.0]), 20
+_SEARCH = {"method": "L-BFGS-B", "bounds": [(0, 3)] * 3, "options": {"gtol": 0.01, "ftol": 1e-4}}
 
 
 def fit_labels(prepared: Prepared, run: Run, journal: Journal | None) -> FittedLabels:
-    examples = Examples(
-        prepared.examples.mixed(run.rng).map(lambda block: block.having(extra=None))
-    )
-    folds = Folds.of(examples.rows, _N_FOLDS, _N_FOLDS, run.rng)
-    if examples.n_rows < _FEWEST_ROWS or len(set(folds.of_held)) < _N_FOLDS:
+    rows = with_mean_weight_of_1(as_clusters(prepared.examples)).mixed(run.rng)
+    examples = Examples(rows)
+    folds = Folds.dealt(rows, _N_FOLDS, _N_FOLDS, run.rng, is_one_round=False)
+    if examples.n_rows < _FEWEST_ROWS or folds.count < 3:
         losses = dict.fromkeys(("linear", "networks", "blend"), np.nan)
         return _linear_alone(prepared, fit_alone(examples, run), examples.is_sparse, losses)
 
@@ -54,7 +54,7 @@ def fit_labels(prepared: Prepared, run: Run, journal: Journal | None) -> FittedL
     loss = SetLoss(sets, couplings)
     centre = folds.held.counts @ linear.held_fields / folds.held.total_weight
     columns, importances = _columns_to_read(linear, examples)
-    members, of_members = None, np.tile(centre, (len(folds.held), 1))
+    members, of_members = None, np.tile(centre, (N_TWINS, len(folds.held), 1))
     if len(columns):
         members, of_members = _train(
             prepared,
@@ -69,37 +69,42 @@ def fit_labels(prepared: Prepared, run: Run, journal: Journal | None) -> FittedL
 
     run.report("weighing the blend")
     some = run.rng.permutation(len(folds.held))[:_MOST_WEIGHED_ROWS]
-    held = folds.held.take(some).having(weights=folds.held.counts[some] / examples.unit)
-    parts = linear.held_fields[some] - centre, of_members[some] - centre
+    held, targets = folds.held.take(some), loss.targets(folds.held.y[some])
+    of_linear, of_twins = linear.held_fields[some] - centre, of_members[:, some] - centre
 
-    def machine(factors: Array) -> tuple[Array, Array]:
-        """The fields of the held rows, and the couplings."""
-        of_linear, of_networks, of_couplings = factors
-        biases = centre + (1 - of_couplings) * couplings @ means
-        return biases + of_linear * parts[0] + of_networks * parts[1], of_couplings * couplings
+    def machine(factors: Array, rows: Array | slice) -> tuple[Array, Array]:
+        """The twins' fields for these of the held rows, and the couplings."""
+        on_linear, on_networks, on_couplings = factors
+        biases = centre + (1 - on_couplings) * couplings @ means
+        fields = biases + on_linear * of_linear[rows] + on_networks * of_twins[:, rows]
+        return fields, on_couplings * couplings
 
-    targets = loss.targets(held.y)
-
-    def summed_loss(factors: Array) -> float:
-        fields, own = machine(factors)
-        scaled = targets.copy()
+    def summed_loss(factors: Array, rows: Array) -> float:
+        fields, own = machine(factors, rows)
+        scaled = targets[rows]
         scaled[:, len(own) : -1] *= factors[2]
-        return float(held.counts @ SetLoss(sets, own).values(scaled, fields))
+        losses = partial(SetLoss(sets, own).values, scaled)
+        return float(held.counts[rows] @ loss_of_mean(losses, fields, N_TWINS * folds.count))
 
-    def surprise(factors: Array) -> float:
-        prior = _FIRMNESS * np.sum((factors - _USUAL_FACTORS) ** 2)
-        return float(summed_loss(factors) + prior) / held.total_weight
+    def best_factors(rows: Array) -> Array:
+        def cost(factors: Array) -> float:
+            prior = _FIRMNESS * np.sum((factors - _USUAL_FACTORS) ** 2)
+            return float(summed_loss(factors, rows) + prior) / held.counts[rows].sum()
 
-    search = {"method": "L-BFGS-B", "bounds": [(0, 3)] * 3, "options": {"gtol": 0.01, "ftol": 1e-4}}
-    factors = minimize(surprise, _USUAL_FACTORS, **search).x
+        return minimize(cost, _USUAL_FACTORS, **_SEARCH).x
+
+    # The fold that chose the penalty and one more choose the factors, and the rest are scored.
+    is_scored = folds.is_scored[some] & (held.folds < folds.count - 2)
+    factors = best_factors(~is_scored)
     trials = {"linear": np.array([1, 0, 1]), "networks": np.array([0, 1, 1]), "blend": factors}
-    losses = {name: summed_loss(own) / held.total_weight for name, own in trials.items()}
-    fields, scaled_couplings = machine(factors)
-    logs = posterior_of(scaled_couplings).rough_log_chances(fields, sets)
+    total = held.counts[is_scored].sum()
+    losses = {name: summed_loss(own, is_scored) / total for name, own in trials.items()}
+    fields, scaled_couplings = machine(factors, slice(None))
+    logs = posterior_of(scaled_couplings).rough_log_chances(fields.mean(axis=0), sets)
     favourites = Favourites.learn(sets, logs, held)
 
     both, of_couplings = factors[0] + factors[1], factors[2]
-    share = factors[0] / ((factors[0] + _ENSEMBLE_BONUS * factors[1]) or 1) if members else 1.0
+    share = factors[0] / (both or 1) if members else 1.0
     weights = Weights(
         input_weights=both * share * linear.weights.input_weights,
         biases=both * share * linear.weights.biases
@@ -156,7 +161,7 @@ def _train(
     run: Run,
     journal: Journal | None,
 ) -> tuple[Members, Array]:
-    """The members, and their fields for the held rows. They read columns in the table's units."""
+    """The members, and the twins' fields for the held rows. They read the table's own units."""
     inputs = prepared.inputs
 
     def as_members_rows(block: Block) -> Block:
@@ -164,12 +169,13 @@ def _train(
         X = dense_columns(block.X, columns) / inputs.factors[columns] + shifts
         return block.having(X=X, y=loss.targets(block.y))
 
-    rows = examples.rows.map(as_members_rows)
+    rows = folds.rows.map(as_members_rows)
     sample = sample_of(rows, 20_000, run.rng).block
     schema = Schema((Kind.NUMBER,) * len(columns))
     scales = choose_scales(sample.X, sample.counts, schema, examples.n_rows, set())
     means = examples.target_means
     intercept = np.arctanh(means * examples.n_rows / (examples.n_rows + 1)) - loss.couplings @ means
-    recipe = Recipe.of(scales, importances, intercept, LABELS, examples.n_rows)
-    folds = replace(folds, held=as_members_rows(folds.held))
-    return train_members(recipe, rows, folds, loss, run=run, journal=journal)
+    by_fold = np.tile(importances, (folds.count, 1))
+    recipe = Recipe.of(scales, by_fold, by_fold >= 0, intercept, LABELS, examples.n_rows)
+    folds = replace(folds, rows=rows, held=as_members_rows(folds.held))
+    return train_members(recipe, folds, loss, run=run, journal=journal)

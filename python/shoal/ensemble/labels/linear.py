@@ -1,4 +1,7 @@
-"""The linear part: one machine without hidden units for each fold, which is fitted without it."""
+"""The linear part: one machine without hidden units for each fold, which is fitted without it.
+
+The rows' weights have a mean of 1.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +9,6 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.additive.training.design import Run
-from shoal.additive.training.folds import Folds
 from shoal.boltzmann.learning.examples import Examples
 from shoal.boltzmann.learning.losses import Inference
 from shoal.boltzmann.learning.preconditioner import Axes
@@ -15,6 +17,7 @@ from shoal.boltzmann.learning.task import Penalties, Task, row_losses
 from shoal.boltzmann.learning.weights import Layout, Weights
 from shoal.optimize.history import Stopping
 from shoal.rows.base import Block, stack_blocks
+from shoal.supervised.splits import Folds, without_folds
 
 _MOST_EXACT_LABELS = 8
 # The penalty on the input weights is searched from the first, in steps of this factor.
@@ -30,31 +33,30 @@ class LinearFit:
 
 
 def fit_linear(examples: Examples, folds: Folds, run: Run) -> LinearFit:
-    """The first fold chooses the penalty."""
+    """The last fold chooses the penalty."""
     inference, axes = _inference(folds.held, run), Axes.of(examples)
 
     def task_without(fold: int) -> Task:
-        kept = examples.rows.map_with(
-            [folds.numbers], lambda block, own: block.take(np.flatnonzero(own.y != fold))
-        )
+        kept = folds.rows.map(without_folds, [fold])
         return Task(Examples(kept), inference, run.rng)
 
     run.report("choosing the linear part's penalty")
-    held = folds.held.take(np.flatnonzero(folds.of_held == 0))
-    penalties, first = _search(task_without(0), axes, held)
-    fits = [first]
-    for fold in range(1, folds.count):
+    held = folds.held.where(folds.held.folds == folds.count - 1)
+    penalties, last = _search(task_without(folds.count - 1), axes, held)
+    fits = []
+    for fold in range(folds.count - 1):
         run.report(f"fitting the linear part, fold {fold + 1} of {folds.count}")
         task = replace(task_without(fold), penalties=penalties)
         fits.append(learn_optimum(task, axes, initial_weights(task, run.rng), _STOPPING).weights)
 
-    total = sum(fits[1:], first)
+    total = sum(fits, last)
+    fits.append(last)
     mean = Weights(
         *(part / len(fits) for part in (total.input_weights, total.biases, total.couplings))
     )
     held_fields = np.empty(folds.held.y.shape)
     for fold, weights in enumerate(fits):
-        own = np.flatnonzero(folds.of_held == fold)
+        own = np.flatnonzero(folds.held.folds == fold)
         # A fold's biases balance its own couplings, so they are moved to balance the mean ones.
         shift = (weights.couplings - mean.couplings) @ examples.target_means
         held_fields[own] = weights.fields(folds.held.X[own]) + shift
@@ -63,10 +65,9 @@ def fit_linear(examples: Examples, folds: Folds, run: Run) -> LinearFit:
 
 def _search(task: Task, axes: Axes, held: Block) -> tuple[Penalties, Weights]:
     """Lowers the penalty while that helps the held rows, or else raises it."""
-    unit = task.examples.unit
 
     def attempt(penalty: float, start: Weights) -> tuple[float, Penalties, Weights]:
-        penalties = Penalties(unit * penalty, unit * _COUPLING_PENALTY)
+        penalties = Penalties(penalty, _COUPLING_PENALTY)
         weights = learn_optimum(replace(task, penalties=penalties), axes, start, _STOPPING).weights
         return float(held.counts @ row_losses(held, weights, task.inference)), penalties, weights
 
@@ -85,7 +86,7 @@ def _search(task: Task, axes: Axes, held: Block) -> tuple[Penalties, Weights]:
 def fit_alone(examples: Examples, run: Run) -> Weights:
     """For rows that are too few to hold any out."""
     block = examples.rows.sum(lambda block: block, join=lambda *both: stack_blocks(both))
-    penalties = Penalties(examples.unit * _SMALL_TABLE_PENALTY, examples.unit * _COUPLING_PENALTY)
+    penalties = Penalties(_SMALL_TABLE_PENALTY, _COUPLING_PENALTY)
     task = Task(examples, _inference(block, run), run.rng, penalties)
     return learn_optimum(task, Axes.of(examples), initial_weights(task, run.rng), _STOPPING).weights
 

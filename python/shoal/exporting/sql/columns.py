@@ -49,6 +49,11 @@ class Columns:
     def __call__(self, column: int) -> Column:
         return self._cached(column)
 
+    def required(self, column: int) -> str:
+        """The value of a number that may not be missing."""
+        read = self(column)
+        return case([(read.is_missing, "NULL")], read.value)
+
     def guarded(self, expression: str) -> str:
         """It is NULL for a row that `predict` would refuse."""
         return case([(f"{fault}\n", "NULL") for fault in self._faults], expression)

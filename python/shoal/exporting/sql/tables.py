@@ -57,6 +57,8 @@ class TableOutputs:
                 terms.append(self._curve(axis, table))
             else:
                 terms.append(self._looked_up(term.axes, table, []))
+        if plan.offset is not None:
+            terms.append(f"{number(float(weights[0]))} * {self._columns.required(plan.offset)}")
         return total(terms)
 
     def _read_axis(self, axis: Axis) -> Column:

@@ -28,10 +28,15 @@ def write_sql(plan: AnyPlan) -> str:
             expressions.append(f"(1 / {total(['1e0', *(f'EXP{lead}' for lead in leads)])})")
         else:
             value = outputs.combined(own - each_output[0] if has_two_classes else own)
-            expressions.append(f"EXP{value}" if plan.link is Link.LOG else value)
+            value = f"EXP{value}" if plan.link is Link.LOG else value
+            if isinstance(plan, TablePlan) and plan.exposure is not None:
+                value = f"({columns.required(plan.exposure)} * {value})"
+            expressions.append(value)
         check_length(len(expressions[0]) * (1 if has_two_classes else plan.n_outputs))
 
     expressions = columns.shared.resolve(list(map(columns.guarded, expressions)))
+    if isinstance(plan, TablePlan) and plan.caveat:
+        expressions[0] = f"/* {plan.caveat} */ {expressions[0]}"
     if len(expressions) == 1:
         return expressions[0]
     names = _names(plan)

@@ -1,31 +1,18 @@
 """Where a network can be trusted. Away from the training rows it goes on oscillating."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
 
 from shoal._checks import Array, State
-from shoal._warnings import warn
 from shoal.fourier.inputs.transform import InputTransform
 from shoal.rows.statistics import ColumnStatistics, column_ends
+from shoal.supervised.novelty import warn_of_far_values
 from shoal.tables.frames import Matrix
 from shoal.tables.schema import Schema
 
 _OUTWARDS = np.array([[-1], [1]])  # from a row of lower ends, and from a row of upper ends
-
-
-class ExtrapolationWarning(UserWarning):
-    """Some rows lie far outside the range of the training rows.
-
-    A Fourier network goes on oscillating there, so its predictions for those rows mean little.
-
-    Example:
-        >>> import warnings
-        >>> with warnings.catch_warnings():
-        ...     warnings.simplefilter("error", ExtrapolationWarning)  # refuse such rows here
-    """
 
 
 @dataclass(frozen=True)
@@ -65,22 +52,10 @@ class Domain:
 
     def check(self, expanded: Matrix, schema: Schema) -> None:
         """Warns if any of the table's numbers or dates is far."""
-        least, most = column_ends(expanded)
-        is_far = (least < self.limits[0]) | (most > self.limits[1])
-        far = np.flatnonzero(is_far[: len(schema.numeric)])
-        if not far.size:
-            return
-        first, column = far[0], int(schema.numeric[far[0]])
-        value = most[first] if most[first] > self.limits[1, first] else least[first]
-        shown = partial(schema.spell, column)
-        message = (
-            "Some rows lie far outside the training range, where predictions cannot be trusted: "
-            f"{schema.describe([column])} reaches {shown(value)}, and was trained from "
-            f"{shown(self.low[first])} to {shown(self.high[first])}."
-        )
-        if len(far) > 1:
-            message += f" {len(far) - 1} more columns are outside too."
-        warn(message, ExtrapolationWarning)
+        numeric = slice(len(schema.numeric))
+        ends = np.array(column_ends(expanded))[:, numeric]
+        trained = np.array([self.low, self.high])[:, numeric]
+        warn_of_far_values(schema, schema.numeric, ends, trained, self.limits[:, numeric])
 
     def to_state(self) -> State:
         return {"low": self.low, "high": self.high, "limits": self.limits}

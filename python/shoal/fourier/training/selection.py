@@ -13,7 +13,7 @@ from shoal.fourier.settings import MOST_PARAMETERS, Penalties, Settings
 from shoal.fourier.training.trials import Fold, Outcome, Trials, held_rows, is_warmed_up
 from shoal.losses import ClassificationLoss, Loss
 from shoal.rows.base import Block
-from shoal.rows.copies import copy_groups
+from shoal.supervised.splits import sample_of_clusters
 
 # Pairs of penalties on the frequencies and the amplitudes, from noisy tables to exact functions.
 # Most tables want the second far above the first: a few cosines, which are free to bend.
@@ -85,7 +85,7 @@ def choose(
     """`block` holds expanded rows with encoded targets: all `n_rows`, or a sample of them."""
     usable = block if block.counts.all() else block.take(np.flatnonzero(block.counts))
     settle = partial(_settled, settings, usable.total_weight / len(usable))
-    sample, seed = _sample(usable, MOST_ROWS, rng), int(rng.integers(2**62))
+    sample, seed = sample_of_clusters(usable, MOST_ROWS, rng), int(rng.integers(2**62))
     held = held_rows(sample, seed)
     if len(sample) < _LEAST_ROWS or not held or (usable.y == usable.y[0]).all():
         return Chosen(candidates[0], settle(_Choice(0.03, 0.03)))
@@ -108,17 +108,10 @@ def choose(
             settings = replace(settings, stopping=replace(settings.stopping, max_iter=max_iter))
         start = None
         if is_warmed_up(settings):
-            start = trials.final_start(_sample(usable, _MOST_WARM_UP_ROWS, rng), settings)
+            start = trials.final_start(
+                sample_of_clusters(usable, _MOST_WARM_UP_ROWS, rng), settings
+            )
     return Chosen(trials.transform, settings, start, is_cut_short, outcome.final_trust)
-
-
-def _sample(block: Block, n_rows: int, rng: np.random.Generator) -> Block:
-    """About this many rows at random. Copies come along, as they weigh against the penalties."""
-    if len(block) <= n_rows:
-        return block
-    groups = copy_groups(block)
-    ranks = rng.permutation(groups.max() + 1)[groups]
-    return block.take(np.flatnonzero(ranks <= np.partition(ranks, n_rows - 1)[n_rows - 1]))
 
 
 def _settled(settings: Settings, mean_weight: float, choice: _Choice) -> Settings:

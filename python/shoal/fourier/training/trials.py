@@ -14,15 +14,14 @@ from shoal.fourier.network import Network
 from shoal.fourier.settings import Schedule, Settings
 from shoal.fourier.training.solving import solve
 from shoal.fourier.training.training_set import TrainingSet
-from shoal.fourier.training.validation import classes_in, outputs_for
+from shoal.fourier.training.validation import outputs_for
 from shoal.losses import Loss
 from shoal.rows.base import Block
-from shoal.rows.copies import copy_groups
-from shoal.rows.holding_out import choose_held
 from shoal.rows.memory import MemoryRows
 from shoal.rows.statistics import ColumnStatistics
+from shoal.supervised.clusters import cluster_numbers, cluster_sums
+from shoal.supervised.splits import held_in_turn
 
-_HELD_SHARE = 0.25
 _ENOUGH_HELD_ROWS = 400  # in all folds together
 _MOST_FOLDS = 4
 
@@ -56,7 +55,7 @@ class Outcome:
     n_iter: int  # the most that any of them has had
     has_converged: bool
     trust: float  # the share of the way from a constant to the networks that scores best
-    losses: Array  # of each held-out row, at that share
+    losses: Array  # of each held-out cluster, at that share
     constant_loss: float  # the constant's mean loss on those rows
 
     @property
@@ -70,13 +69,7 @@ class Outcome:
 
 def held_rows(sample: Block, seed: int) -> list[Array]:
     """Which rows each fold holds out. A small table gets several folds."""
-    n_folds = min(int(np.ceil(_ENOUGH_HELD_ROWS / _HELD_SHARE / len(sample))), _MOST_FOLDS)
-    groups, classes = copy_groups(sample), classes_in(sample)
-    folds = [
-        choose_held(groups, classes, sample.counts, _HELD_SHARE, np.random.default_rng(seed), phase)
-        for phase in np.arange(n_folds) * _HELD_SHARE
-    ]
-    return [is_held for is_held in folds if is_held.any()]
+    return held_in_turn(sample, _MOST_FOLDS, _ENOUGH_HELD_ROWS, seed)
 
 
 @dataclass(frozen=True)
@@ -208,8 +201,9 @@ def _start(
 
 
 def _held_losses(fold: Fold, network: Network) -> Array:
-    """The weighted loss of each held-out row, at each of the trusts."""
+    """The weighted loss of each held-out cluster, at each trust. Their mean is that of a row."""
     held, loss = fold.held, fold.training.loss
     change = outputs_for(held, network, fold.training.scaling) - fold.constant
     losses = [loss.value(held.y, fold.constant + trust * change).sum(axis=1) for trust in _TRUSTS]
-    return held.counts * np.array(losses)
+    sums = cluster_sums(held.counts * np.array(losses), cluster_numbers(held))
+    return sums * (sums.shape[1] / len(held))

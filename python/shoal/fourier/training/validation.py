@@ -7,29 +7,20 @@ from shoal.fourier.kernels.passes import KernelRows
 from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network
 from shoal.losses import ClassificationLoss, Loss
-from shoal.optimize.journal import Journal
 from shoal.rows.base import Block, Rows, Streams
-from shoal.rows.holding_out import constant_losses, share_of_loss_explained, split_off
+from shoal.supervised.scores import constant_losses, share_of_loss_explained
+from shoal.supervised.splits import split_off
 
 
-def hold_out(
-    rows: Rows, share: float, streams: Streams, journal: Journal | None
-) -> tuple[Rows, Rows]:
+def hold_out(rows: Rows, share: float, streams: Streams) -> tuple[Rows, Rows]:
     """Training rows, and at least two validation rows. y must be encoded."""
-    # A fit that began in format 1 split copies like any other rows, and must go on as it began.
-    parts_copies = journal is not None and journal.first_version == 1
-    kept, held = split_off(rows, classes_in, share, streams, parts_copies=parts_copies)
+    kept, held = split_off(rows, share, streams)
     if held.count()[0] < 2:
         raise ValueError(
             f"holding out {share:g} of {rows.count()[0]} samples leaves too few for validation. "
             "Pass X_val and y_val."
         )
     return kept, held
-
-
-def classes_in(block: Block) -> Array | None:
-    """Encoded classes are a vector, and numbers are a matrix."""
-    return block.y if block.y.ndim == 1 else None
 
 
 class ValidationSet:

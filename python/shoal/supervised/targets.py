@@ -1,11 +1,10 @@
 """From the user's y to what a model is trained towards, and from its outputs back again."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.utils.class_weight import compute_sample_weight
 
 from shoal._checks import Array, State, check_finite, refuse_entries
 from shoal.losses import (
@@ -22,9 +21,8 @@ from shoal.rows.base import Block, Rows
 from shoal.rows.reading import count_classes
 from shoal.rows.statistics import target_statistics
 from shoal.rows.wild import warn_of_wild_values
-from shoal.tables.targets import ClassCounts, class_numbers, read_targets
-
-ClassWeight: TypeAlias = dict[Any, float] | str | None
+from shoal.supervised.scores import loss_weights
+from shoal.tables.targets import class_numbers, read_targets
 
 
 class TargetCoding(ABC):
@@ -73,24 +71,19 @@ class ClassCoding(TargetCoding):
 
     loss: ClassificationLoss
     classes: Array
-    class_weight: ClassWeight = None  # It affects training alone, and so is not saved.
 
     @classmethod
-    def learn(
-        cls, rows: Rows, loss: ClassificationLoss, class_weight: ClassWeight
-    ) -> tuple["ClassCoding", Rows]:
+    def learn(cls, rows: Rows, loss: ClassificationLoss) -> tuple["ClassCoding", Rows]:
         rows = rows.map(_read_labels, "y")
-        found = count_classes(rows)
-        coding = cls(loss, found.classes, class_weight)
-        return coding, coding._numbered(rows, "y", found)
+        coding = cls(loss, count_classes(rows).classes)
+        return coding, rows.map(_number_labels, "y", coding.classes).with_weight()
 
     @property
     def n_outputs(self) -> int:
         return len(self.classes)
 
     def encode(self, rows: Rows, name: str) -> Rows:
-        rows = rows.map(_read_labels, name)
-        return self._numbered(rows, name, count_classes(rows))
+        return rows.map(_read_labels, name).map(_number_labels, name, self.classes).with_weight()
 
     def predictions(self, outputs: Array) -> Array:
         return self.classes[outputs.argmax(axis=1)]
@@ -108,31 +101,13 @@ class ClassCoding(TargetCoding):
     def to_state(self) -> State:
         return self._loss_state() | {"classes": self.classes}
 
-    def _numbered(self, rows: Rows, name: str, found: ClassCounts) -> Rows:
-        class_weights = None
-        if self.class_weight is not None:
-            class_weights = np.zeros(len(self.classes))
-            class_weights[class_numbers(name, found.classes, self.classes)] = self._weigh(found)
-        return rows.map(_number_labels, name, self.classes, class_weights).with_weight()
-
-    def _weigh(self, found: ClassCounts) -> Array:
-        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
-            return found.counts.sum() / (len(found.classes) * found.counts)
-        weights = compute_sample_weight(self.class_weight, found.classes)
-        weights = check_finite("class_weight", weights)
-        refuse_entries("class_weight", weights, weights < 0, "not be negative")
-        return weights
-
 
 def _read_labels(block: Block, name: str) -> Block:
     return block.having(y=read_targets(name, block.y, len(block), allow_matrix=False))
 
 
-def _number_labels(block: Block, name: str, classes: Array, class_weights: Array | None) -> Block:
-    numbers = class_numbers(name, block.y, classes)
-    if class_weights is None:
-        return block.having(y=numbers)
-    return block.having(y=numbers, weights=class_weights[numbers] * block.counts)
+def _number_labels(block: Block, name: str, classes: Array) -> Block:
+    return block.having(y=class_numbers(name, block.y, classes))
 
 
 @dataclass(frozen=True)
@@ -152,9 +127,11 @@ class NumberCoding(TargetCoding):
     def learn(cls, rows: Rows, loss: RegressionLoss) -> tuple["NumberCoding", Rows]:
         rows = rows.map(_read_numbers, "y", loss).with_weight()
         shape = rows.sum(lambda block: block.y.shape[1:], join=max)
-        statistics = target_statistics(rows)
+        # An offset has explained a part of the targets already, so the scale is that of the rest.
+        rest = rows.map(_less_offsets) if loss.link is Link.IDENTITY else rows
+        statistics = target_statistics(rest)
         mean, scale = statistics.mean, statistics.deviation
-        as_inputs = rows.map(lambda block: block.having(X=block.y.reshape(len(block), -1)))
+        as_inputs = rest.map(lambda block: block.having(X=block.y.reshape(len(block), -1)))
         warn_of_wild_values(as_inputs, statistics, len(mean), _describe_target)
         if loss.link is Link.LOG:
             if not (mean > 0).all():
@@ -214,7 +191,28 @@ class NumberCoding(TargetCoding):
         targets = _without_fill_values(targets, block.weights, usual)
         if self.loss.link is Link.LOG:
             return block.having(y=targets / usual)
-        return block.having(y=(targets - mean) / np.where(scale > 0, scale, np.inf))
+        if_constant = np.inf if block.offset is None else 1
+        return block.having(y=(targets - mean) / np.where(scale > 0, scale, if_constant))
+
+
+def balancing_change(rows: Rows, coding: TargetCoding, outputs: Callable[[Block], Array]) -> Array:
+    """What to add to a model's outputs, so that its predictions total the rows' encoded targets.
+
+    The link must be the logarithm. The Poisson loss has its optimum there, and no other has.
+    """
+    assert isinstance(coding.training_loss, Stretched)
+    stretches = coding.training_loss.stretches
+
+    def totals(block: Block) -> tuple[Array, Array]:
+        weights = loss_weights(block)
+        return weights @ block.y, weights @ np.exp(outputs(block) * stretches)
+
+    found, expected = rows.sum(totals)
+    return np.log(found / expected) / stretches
+
+
+def _less_offsets(block: Block) -> Block:
+    return block if block.offset is None else block.having(y=block.y - block.offset)
 
 
 def _describe_target(_: int, value: float) -> tuple[str, str]:

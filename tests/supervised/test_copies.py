@@ -6,7 +6,7 @@ from scipy import sparse
 from shoal import FourierClassifier, FourierRegressor
 from shoal.data import parity
 from shoal.rows.base import Block
-from shoal.rows.copies import copy_groups
+from shoal.supervised.copies import copy_groups
 
 RNG = np.random.default_rng(0)
 ORIGINALS = RNG.permutation(np.arange(100).repeat(5))

@@ -1,0 +1,44 @@
+"""Predicts a fold's rows from a fit that has not seen them."""
+
+from dataclasses import replace
+
+from shoal._checks import Array
+from shoal.additive.training import monotone
+from shoal.additive.training.design import Design, Estimate, Run
+from shoal.additive.training.newton import Newton
+from shoal.additive.training.objective import Objective
+from shoal.rows.base import Block
+from shoal.tables.terms import cut, sum_of_terms
+
+_MOST_STEPS = 6
+_TOLERANCE = 0.003  # in nats for each effective parameter
+
+
+def refitted(objective: Objective, estimate: Estimate, run: Run) -> Estimate:
+    """The best terms for the objective's rows. The priors stay as they are."""
+    design = Design(estimate.drafts, objective.axes)
+    penalties = design.penalties(estimate.dispersion, design.sizes())
+    tolerance = _TOLERANCE * estimate.noise * estimate.freedom
+    newton = Newton(objective, design, estimate.intercept, run.n_threads)
+    for _ in range(_MOST_STEPS):
+        newton.set_penalties(penalties)
+        step, fall = newton.direction(tolerance)
+        newton.advance(step)
+        if fall < 10 * tolerance:
+            break
+    solved = cut(newton.variables, design.n_variables)
+    drafts = [
+        replace(draft, variables=variables)
+        for draft, variables in zip(estimate.drafts, solved, strict=True)
+    ]
+    return replace(estimate, drafts=drafts, intercept=newton.intercept)
+
+
+def held_out_outputs(
+    kept: Objective, estimate: Estimate, signs: monotone.Signs, held: Block, run: Run
+) -> Array:
+    """Rows by outputs, without any offset. The held rows have no weight in `kept`."""
+    estimate = refitted(kept, estimate, run)
+    if signs:
+        estimate = monotone.constrain(kept, estimate, signs, run)
+    return sum_of_terms(estimate.terms(), held.X, run.n_threads) + estimate.intercept

@@ -1,0 +1,94 @@
+"""Finds the terms and their smoothness, on rows that are in this process."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.additive.settings import Structure
+from shoal.additive.training.design import Draft, Estimate, Run
+from shoal.additive.training.evidence import settle
+from shoal.additive.training.objective import Objective
+from shoal.additive.training.pairs import best_pairs, named_pairs, without_weak_pairs
+from shoal.additive.training.priors import Role, curve_prior
+from shoal.additive.training.quantiles import BlurredQuantile
+from shoal.additive.training.scales import Scale
+from shoal.additive.training.units import with_offsets
+from shoal.losses import Loss, Quantile
+from shoal.rows.base import Block
+from shoal.rows.memory import MemoryRows
+from shoal.tables.terms import sum_of_terms
+
+ROUGH, FINE = 0.1, 0.02  # tolerances, in nats for each effective parameter
+_ROWS_A_FREE_CURVE = _ROWS_A_PAIR = 20
+# What a pair needs to survive each pruning. At the first, its size has not yet settled.
+_PAIR_STRENGTHS = (-np.inf, 1.5, 1.5)
+
+
+class Search:
+    """`objective` is on the block's rows, and `estimate` is the model so far."""
+
+    def __init__(
+        self, block: Block, loss: Loss, scales: list[Scale], n_outputs: int, run: Run
+    ) -> None:
+        self._block, self._loss, self._scales, self._run = block, loss, scales, run
+        self.objective = Objective.of(MemoryRows(block), loss, n_outputs)
+        curves = [
+            Draft.start((scale.axis,), curve_prior(scale), n_outputs, scale.intraclass)
+            for scale in scales
+        ]
+        for curve in curves:  # However many there are, they must not start free to fit every row.
+            curve.sizes[Role.SLOPE :] *= min(len(block) / len(curves) / _ROWS_A_FREE_CURVE, 1)
+        self.estimate = Estimate(curves, first_intercept(block, loss, n_outputs))
+
+    def find_terms(self, structure: Structure, n_rows: int) -> None:
+        """`n_rows` is the whole table's."""
+        self._settle(self.estimate.drafts, ROUGH)
+        curves, run = self.estimate, self._run
+        by_column = {scale.axis.column: scale for scale in self._scales if not scale.axis.cycle}
+        named = [(by_column[first], by_column[second]) for first, second in structure.named_pairs]
+        pairs = named_pairs(self.objective, curves, named, run, n_rows)
+        count = structure.n_found_pairs
+        if structure.drops_weak_pairs:
+            count = min(count, n_rows // _ROWS_A_PAIR)
+        pairs += best_pairs(self.objective, curves, self._scales, count, run, n_rows)
+        drafts = curves.drafts + pairs
+        if not (pairs and structure.drops_weak_pairs):
+            self._settle(drafts, FINE)
+            return
+        self._settle(drafts, FINE, most_rounds=5)
+        for attempt, least_strength in enumerate(_PAIR_STRENGTHS):
+            strong = without_weak_pairs(self.objective, self.estimate, least_strength)
+            if attempt and len(strong) == len(self.estimate.drafts):
+                break
+            self._settle(strong, FINE, least_rounds=2)
+
+    def _settle(self, drafts: list[Draft], tolerance: float, **rounds: Any) -> None:
+        self.estimate = replace(self.estimate, drafts=drafts)
+        self.objective = self.objective.placed_on(self.estimate.axes)
+        # The blur of a quantile's loss depends on the residuals, which the first pass changes.
+        for _ in range(2 if isinstance(self._loss, Quantile) else 1):
+            self._blur()
+            self.estimate = settle(
+                self.objective, self.estimate, self._run, tolerance=tolerance, **rounds
+            )
+
+    def _blur(self) -> None:
+        if isinstance(self._loss, Quantile):
+            block, estimate = self._block, self.estimate
+            outputs = sum_of_terms(estimate.terms(), block.X, block.n_threads) + estimate.intercept
+            residuals = block.y - with_offsets(block, outputs)
+            loss = BlurredQuantile.suited_to(
+                self._loss.quantile, residuals[:, 0], block.counts, estimate.freedom
+            )
+            self.objective = replace(self.objective, loss=loss)
+
+
+def first_intercept(block: Block, loss: Loss, n_outputs: int) -> Array:
+    if block.y.ndim == 1:
+        logs = np.log(np.bincount(block.y, block.counts, max(n_outputs, 2)) + 0.5)
+        return np.diff(logs) if n_outputs == 1 else logs - logs.mean()
+    if not isinstance(loss, Quantile):  # Numbers have been encoded so that 0 predicts their mean.
+        return np.zeros(1)
+    return loss.best_constant(block.y - with_offsets(block, np.zeros((1, 1))), block.weights)

@@ -1,0 +1,65 @@
+"""Fits the curves along which a prediction interval's width varies."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.additive.examples import Examples
+from shoal.additive.purity import centred, filled, masses_of_axes
+from shoal.additive.training.design import Draft, Estimate, Run
+from shoal.additive.training.evidence import settle
+from shoal.additive.training.objective import Objective
+from shoal.additive.training.priors import Role, curve_prior
+from shoal.additive.training.scales import Scale, choose_scales, with_intraclass
+from shoal.additive.training.units import in_users_units
+from shoal.losses import Gamma
+from shoal.rows.base import Block, stack_blocks
+from shoal.rows.memory import MemoryRows
+from shoal.supervised.intervals import Intervals, learn_intervals
+from shoal.supervised.splits import sample_of
+from shoal.tables.axes import Term
+from shoal.tables.schema import Schema
+from shoal.tables.values import Kind
+
+_MOST_ROWS = 10_000  # in each block
+_LEAST_SIZE = 0.01  # of a residual, as a share of the mean size, so that no width falls to 0
+
+
+def intervals_from(examples: Examples, held: Block, outputs: Array, run: Run) -> Intervals:
+    """`outputs` are those of the held rows, from fits that had not seen them."""
+    run.report("finding the prediction intervals")
+    quiet = replace(run, report=lambda text: None)
+    block, links = in_users_units(examples, held, outputs)
+    fit_widths = partial(_fit_widths, schema=examples.schema, run=quiet)
+    return learn_intervals(examples.targets.loss, block, links, fit_widths, run.rng)
+
+
+def _fit_widths(blocks: list[Block], schema: Schema, run: Run) -> list[list[Term]]:
+    """A `WidthFit`. X has the columns of `width_columns`, and y the residuals' sizes."""
+    blocks = [sample_of(MemoryRows(block), _MOST_ROWS, run.rng).block for block in blocks]
+    whole = stack_blocks(blocks)
+    wider = replace(schema, kinds=(*schema.kinds, Kind.NUMBER, Kind.NUMBER))
+    scales = choose_scales(whole.X, whole.counts, wider, n_rows=400, steady=set())
+    scales = [scale for scale in scales if scale.axis.column != schema.group_column]
+    scales, mean = with_intraclass(scales, whole), np.average(whole.y, weights=whole.counts) or 1
+    return [
+        _curves(block.having(y=block.y[:, None] / mean + _LEAST_SIZE), scales, run)
+        for block in blocks
+    ]
+
+
+def _curves(block: Block, scales: list[Scale], run: Run) -> list[Term]:
+    """They leave out the constant, which the residuals' quantiles carry."""
+    drafts = [
+        Draft.start((scale.axis,), curve_prior(scale), 1, scale.intraclass) for scale in scales
+    ]
+    for draft in drafts:  # The widths need only be smooth, and start nearly even if rows are few.
+        draft.sizes[[Role.STEP, Role.SPIKE]] *= 1e-3
+        draft.sizes[Role.SLOPE :] *= min(len(block) / len(drafts) / 200, 1)
+    estimate = Estimate(drafts, np.zeros(1))
+    objective = Objective.of(MemoryRows(block), Gamma(), 1).placed_on(estimate.axes)
+    estimate = settle(objective, estimate, run, tolerance=0.05, counts_overlap=False)
+    by_axis = masses_of_axes(objective.masses(estimate.axes))
+    return centred([filled(term, by_axis) for term in estimate.terms()], by_axis)[0]
