@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from shoal.cli.problems.scores import Predicted
+from shoal.supervised.scores import Predicted
 from sklearn import metrics
 
 import shoal
@@ -113,7 +113,7 @@ def test_the_page_is_whole_and_holds_text_as_text(fit, run, options):
 def test_the_scores_equal_scikit_learns():
     X, years, claims = INPUTS, POLICIES["years"], POLICIES["claims"]
     model = shoal.AdditiveRegressor(loss="poisson").fit(X, claims, exposure=years)
-    found = Predicted.of(model, open_rows(X, claims, extra=years), Poisson())
+    found = Predicted.of(model, open_rows(X, claims, exposure=years), Poisson())
     totals = model.predict(X, exposure=years)
     assert found.metrics() == pytest.approx(
         {

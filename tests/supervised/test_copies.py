@@ -6,7 +6,7 @@ from scipy import sparse
 from shoal import FourierClassifier, FourierRegressor
 from shoal.data import parity
 from shoal.rows.base import Block
-from shoal.supervised.copies import copy_groups
+from shoal.supervised.copies import without_copies
 
 RNG = np.random.default_rng(0)
 ORIGINALS = RNG.permutation(np.arange(100).repeat(5))
@@ -25,8 +25,9 @@ TABLES = {
 
 @pytest.mark.parametrize("name", TABLES)
 def test_copies_are_found(name):
-    groups = copy_groups(Block(TABLES[name], y).take(ORIGINALS))
-    np.testing.assert_array_equal(groups, pd.factorize(ORIGINALS)[0])
+    merged = without_copies(Block(TABLES[name], y).take(ORIGINALS))
+    np.testing.assert_array_equal(merged.y, y[pd.unique(ORIGINALS)])
+    assert (merged.weights == 5).all()
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,7 @@ def test_copies_are_found(name):
     ids=["truth table", "indicators", "category", "repeated measurements", "one common row"],
 )
 def test_rows_that_are_equal_by_chance_are_not_copies(inputs, targets):
-    assert len(set(copy_groups(Block(inputs, targets)))) == len(targets)
+    assert len(without_copies(Block(inputs, targets))) == len(targets)
 
 
 @pytest.mark.parametrize("settings", [{}, {"early_stopping": True, "validation_fraction": 0.3}])

@@ -53,7 +53,7 @@ def read_examples(
     """The rows and the roles are as `open_training_rows` gives them."""
     schema, rows = code_columns(rows.map(_refuse_sparse), roles)
     targets, rows = learn_targets(write_out_counts(rows.map(_refuse_sparse)))
-    _check_outputs(targets)
+    _check_outputs(targets, rows)
     has_exposure, has_offset = rows.sum(
         lambda block: (block.exposure is not None, block.offset is not None)
     )
@@ -100,9 +100,12 @@ def _refuse_sparse(block: Block) -> Block:
     return block
 
 
-def _check_outputs(targets: TargetCoding) -> None:
-    if isinstance(targets, ClassCoding) and targets.n_outputs < 2:
-        raise ValueError("y has only one class, and a classifier needs at least two")
+def _check_outputs(targets: TargetCoding, rows: Rows) -> None:
+    if not isinstance(targets, ClassCoding):
+        return
+    totals = rows.sum(lambda block: np.bincount(block.y, block.counts, targets.n_outputs))
+    if np.count_nonzero(totals) < 2:
+        raise ValueError("y has only one class with weight, and a classifier needs at least two")
     if targets.n_outputs > MOST_CLASSES:
         raise ValueError(f"y has {targets.n_outputs:,} classes, and the most is {MOST_CLASSES}")
 

@@ -23,9 +23,6 @@ from shoal.supervised.clusters import as_clusters
 from shoal.supervised.splits import SINCE_FORMAT
 
 MOST_TABLE_INPUTS = 12  # A table with more is never taken for a function, unless the user says so.
-# A truth table lists at least this share of the possible inputs. With fewer it is a sample, which
-# may well be noisy although no input happens to recur with another output.
-_LEAST_LISTED_SHARE = 0.75
 _SAMPLE_ROWS = 10_000  # On a cluster, validation runs on a sample of this size.
 # The exact error is worked out if it takes at most this many states.
 _MOST_ERROR_WORK = 2**31
@@ -68,7 +65,7 @@ class Training:
         is_asked_for = (
             settings.is_separated or settings.hidden == "fixed" or not settings.is_searched
         )
-        if table is None or not (is_asked_for or _lists_most_inputs(table, sources)):
+        if table is None or not (is_asked_for or _is_listed(table, sources)):
             return self._fit_noisy(rows)
         if not (settings.is_separated or settings.hidden == "auto"):
             return self._fit_function(table)
@@ -231,10 +228,15 @@ def _truth_table(block: Block, at_any_width: bool) -> Block | None:
     return table if is_consistent and two_valued(table.X).all() else None
 
 
-def _lists_most_inputs(table: Block, sources: Array) -> bool:
-    """A category's 0/1 columns make only as many inputs as it has levels."""
+def _is_listed(table: Block, sources: Array) -> bool:
+    """Whether it lists every possible input, or at least half of them and each equally often.
+
+    Any other table is a sample, which may be noisy although no input recurs with another output.
+    A category's 0/1 columns make only as many inputs as it has levels.
+    """
     n_values = [len(np.unique(table.X[:, sources == own], axis=0)) for own in np.unique(sources)]
-    return bool(len(table) >= _LEAST_LISTED_SHARE * np.prod(n_values))
+    share = len(table) / np.prod(n_values)
+    return bool(share == 1 or (share >= 0.5 and np.allclose(table.counts / table.counts[0], 1)))
 
 
 def _join_truth_tables(first: Block | None, second: Block | None) -> Block | None:

@@ -11,13 +11,14 @@ from shoal._checks import Array
 from shoal._native import core
 from shoal.additive.training.design import Run
 from shoal.additive.training.units import with_offsets
-from shoal.ensemble.members import Members
+from shoal.ensemble.members import Architecture, Members
 from shoal.ensemble.recipe import Recipe
 from shoal.ensemble.set_loss import SetLoss
 from shoal.ensemble.twins import N_TWINS, loss_of_mean
 from shoal.losses import Loss
 from shoal.optimize.journal import Journal, RunState
-from shoal.rows.base import Block
+from shoal.rows.base import Block, Rows
+from shoal.supervised.clusters import cluster_sums
 from shoal.supervised.scores import loss_weights, row_losses
 from shoal.supervised.splits import Folds
 
@@ -48,12 +49,19 @@ class _Progress:
 
 
 def train_members(
-    recipe: Recipe, folds: Folds, loss: Loss | SetLoss, *, run: Run, journal: Journal | None
+    recipe: Recipe,
+    folds: Folds,
+    loss: Loss | SetLoss,
+    blended: Array,
+    *,
+    run: Run,
+    journal: Journal | None,
 ) -> tuple[Members, Array]:
     """The members, and for each held row, the outputs of the twins that have not seen it.
 
-    The members are those of the stage with the least held-out loss. A fold's outputs are those of
-    the stage that the other folds would choose.
+    The members are those of the stage with the least held-out loss: their own, or that of their
+    mean with `blended`, the other part's held outputs. A fold's outputs are those of the stage that
+    the other folds would choose.
     """
     rows, held, n_members = folds.rows, folds.held, N_TWINS * folds.count
     start = np.array([recipe.start(member // N_TWINS, run.rng) for member in range(n_members)])
@@ -61,7 +69,7 @@ def train_members(
     progress.state[:, _PARAMETERS] = progress.state[:, _AVERAGE] = start
     seed = int(run.rng.integers(2**62))
     kept, judged = start, start
-    scores = np.zeros((0, folds.count))  # stages by folds
+    scores = np.zeros((0, 2, folds.count))  # stages, alone and blended, by folds
     if journal and (saved := journal.begin(start.ravel(), [recipe.n_steps])):
         progress.state, progress.n_steps_done, kept, judged, scores = saved
 
@@ -70,7 +78,7 @@ def train_members(
     n_steps = n_stages * rows.sum(_steps_in_a_stage, steps_a_row)
     mean_weight = rows.sum(lambda block: loss_weights(block).sum()) / recipe.n_rows
     rows = rows.map(_as_kernel_rows, recipe, mean_weight)
-    held_positions = recipe.architecture.positions(held.X)
+    held_positions = _within_reach(recipe.architecture, rows, folds)
 
     def held_losses(outputs: Array) -> Array:
         if isinstance(loss, SetLoss):
@@ -87,13 +95,15 @@ def train_members(
         averages = progress.state[:, _AVERAGE].copy()
         twins = _held_outputs(recipe.members(averages), held_positions, folds, run.n_threads)
         with np.errstate(invalid="ignore"):
-            losses = loss_weights(held) * loss_of_mean(held_losses, twins, n_members)
-        by_fold = np.bincount(held.folds, losses)
-        scores = np.vstack([scores, np.where(np.isfinite(by_fold).all(), by_fold, _DIVERGED)])
-        if scores[-1, 0] < _DIVERGED:
-            totals = scores.sum(axis=1, keepdims=True)
-            kept = averages if totals.argmin() == len(scores) - 1 else kept
-            is_best = (totals - scores).argmin(axis=0) == len(scores) - 1
+            both = twins, (twins + blended) / 2
+            losses = [loss_weights(held) * loss_of_mean(held_losses, own, n_members) for own in both]
+        by_fold = cluster_sums(np.array(losses), held.folds)
+        is_finite = np.isfinite(by_fold).all()
+        scores = np.concatenate([scores, [np.where(is_finite, by_fold, _DIVERGED)]])
+        if is_finite:
+            totals = scores.sum(axis=2, keepdims=True)
+            kept = averages if totals.min(axis=1).argmin() == len(scores) - 1 else kept
+            is_best = (totals - scores).min(axis=1).argmin(axis=0) == len(scores) - 1
             judged = np.where(is_best.repeat(N_TWINS)[:, None], averages, judged)
         if journal:
             journal.offer(saved_state, is_final=_is_over(scores, n_stages))
@@ -104,9 +114,25 @@ def train_members(
 def _is_over(scores: Array, n_stages: int) -> bool:
     if len(scores) in (0, n_stages):
         return len(scores) == n_stages
-    totals = scores.sum(axis=1)
+    totals = scores.sum(axis=2).min(axis=1)
     n_since_best = len(totals) - 1 - int(totals.argmin())
     return n_since_best >= _PATIENCE * n_stages and totals[-1] > (1 + _CLEAR_RISE) * totals.min()
+
+
+def _within_reach(architecture: Architecture, rows: Rows, folds: Folds) -> Array:
+    """The held rows' positions. A number beyond its twins' training rows counts as the nearest."""
+    positions, last = architecture.positions(folds.held.X), architecture.n_nodes - 1
+    numbers = positions[:, : architecture.n_curves]
+
+    def ends(block: Block, fold: int) -> Array:
+        kept = block.X[block.folds != fold, : architecture.n_curves]
+        return np.array([-kept.min(axis=0, initial=last), (kept * (kept < last)).max(axis=0, initial=0)])
+
+    for fold in range(folds.count):
+        least, most = rows.sum(ends, fold, join=np.maximum)
+        is_own = (folds.held.folds == fold)[:, None] & (numbers < last)
+        numbers[is_own] = numbers.clip(-least, np.maximum(most, -least))[is_own]
+    return positions
 
 
 def _held_outputs(members: Members, positions: Array, folds: Folds, n_threads: int) -> Array:

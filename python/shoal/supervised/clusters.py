@@ -57,7 +57,7 @@ def cluster_sums(values: Array, numbers: Array) -> Array:
 
 
 def intraclass_correlation(values: Array, numbers: Array) -> tuple[float, float]:
-    """The correlation between two rows of one cluster, and its standard error if it is truly 0.
+    """The correlation between two rows of one cluster, and its standard error if the signs are random.
 
     `values` is as in `cluster_sums`, and its rows have a mean of 0. Their results are pooled.
     """
@@ -65,8 +65,11 @@ def intraclass_correlation(values: Array, numbers: Array) -> tuple[float, float]
     n_pairs, squares = float(sizes @ (sizes - 1.0)), float(np.vdot(values, values))
     if not (n_pairs and squares):
         return 0.0, np.inf
+    unit = n_pairs * squares / len(numbers)
     products = (cluster_sums(values, numbers) ** 2).sum() - squares
-    return float(products / n_pairs / (squares / len(numbers))), (2 / n_pairs) ** 0.5
+    lengths = (values**2).sum(axis=0)
+    of_squares = (np.bincount(numbers, lengths) ** 2).sum() - lengths @ lengths
+    return float(products / unit), float(max(2 * of_squares, 1e-300) ** 0.5 / unit)
 
 
 def _shares_keys(rows: Rows) -> bool:

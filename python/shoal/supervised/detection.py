@@ -24,8 +24,9 @@ _FEWEST_ROWS = 50
 _FEWEST_GROUPS, _FEWEST_TIMES = 20, 20
 # Groups have a few rows each. A category with larger ones is an input like any other.
 _LEAST_MEAN_SIZE, _MOST_MEAN_SIZE = 1.5, 60
-# A correlation counts if it is this large, and this many standard errors from 0.
-_LEAST_CORRELATION, _LEAST_SIGNIFICANCE = 0.25, 4.5
+# A correlation counts if it is this large, and this many standard errors from 0. A category's
+# levels get effects of their own in any case, so they are taken for groups only at a larger one.
+_LEAST_CORRELATION, _LEAST_IN_A_CATEGORY, _LEAST_SIGNIFICANCE = 0.12, 0.2, 4.5
 _PILOT_COLUMNS, _PILOT_LEVELS, _PILOT_OUTPUTS = 24, 32, 4
 _WAVES_OF_A_NUMBER, _WAVES_OF_A_CYCLE = 4, 12
 _LEAST_UNEXPLAINED = 0.002  # Smaller residuals, as a share of the variance, are the pilot's own.
@@ -110,7 +111,8 @@ def _examine(block: Block, schema: Schema, n_wanted: int) -> tuple[str, int, flo
         clear = {
             column: (correlation / error, correlation)
             for column, (correlation, error) in by_column.items()
-            if correlation > max(_LEAST_CORRELATION, _LEAST_SIGNIFICANCE * error)
+            if correlation > _LEAST_SIGNIFICANCE * error
+            and correlation > (_LEAST_IN_A_CATEGORY if column in schema.categories else _LEAST_CORRELATION)
         }
         if clear:
             best = max(clear, key=lambda column: clear[column])

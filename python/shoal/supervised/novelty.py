@@ -14,6 +14,9 @@ from shoal.tables.axes import CategoryAxis, NumberAxis, Term
 from shoal.tables.schema import Schema
 
 _N_LAGS = 64
+# The residuals of held-out stretches of time already hold the change over this share of the range.
+# Of five fifths, the outer two lie a mean of 0.1 away, and a bridge over the others costs 0.2 / 6.
+_HELD_OUT_HORIZON = 0.06
 
 
 class ExtrapolationWarning(UserWarning):
@@ -90,14 +93,18 @@ def novelty_variances(
                     (values < 0) * squares[is_seen].mean() * (n_levels + 1) / max(n_levels - 1, 1)
                 )
             elif not axis.cycle:
-                added += _beyond_range(values, axis, table, shares.sum(axis=0))
+                roles = schema.roles
+                is_time = roles.groups is None and schema.labels[axis.column] == roles.times
+                horizon = _HELD_OUT_HORIZON * is_time
+                added += _beyond_range(values, axis, table, shares.sum(axis=0), horizon)
     return added
 
 
-def _beyond_range(values: Array, axis: NumberAxis, table: Array, shares: Array) -> Array:
+def _beyond_range(values: Array, axis: NumberAxis, table: Array, shares: Array, horizon: float) -> Array:
     """The mean squared change of the term over each value's distance from the range.
 
-    That is the term's variogram. Past the width of the range, the change grows in proportion.
+    That is the term's variogram. Past the width of the range, the change grows in proportion. The
+    change over the `horizon`, a share of the range, is taken off.
     """
     low, high = axis.knots[[0, -1]] / 2  # Differences of halves cannot overflow.
     distances = np.nan_to_num(np.maximum(low - values / 2, values / 2 - high)).clip(0)
@@ -111,5 +118,6 @@ def _beyond_range(values: Array, axis: NumberAxis, table: Array, shares: Array) 
     ]
     with np.errstate(over="ignore"):
         widths = np.minimum(distances / (high - low), 1e100)
-    within = np.interp(widths, np.linspace(0, 1, _N_LAGS + 1), np.maximum.accumulate(changes))
-    return within * np.maximum(widths, 1) ** 2
+    variogram = np.linspace(0, 1, _N_LAGS + 1), np.maximum.accumulate(changes)
+    within = np.interp(widths, *variogram) * np.maximum(widths, 1) ** 2
+    return np.maximum(within - np.interp(horizon, *variogram), 0)

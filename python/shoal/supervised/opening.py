@@ -38,11 +38,16 @@ def open_training_rows(
     """The rows with their parts read and checked, and the labels of the columns that were named.
 
     `given` has any of the four. A block's `groups` become 64-bit keys, and the others float64. A
-    named exposure or offset is taken out of X, and named groups or times stay in it.
+    named exposure or offset is taken out of X, and named groups or times stay in it. Giving the
+    values of a column as the groups or the times is the same as naming it.
     """
     labels = {role: value for role, value in given.items() if _is_label(role, value)}
     arrays = {role: value for role, value in given.items() if role not in labels}
     rows = open_rows(X, y, sample_weight, extra=extra, n_threads=n_threads, **arrays)
+    for role in ("groups", "times"):
+        if arrays.get(role) is not None:
+            equal = rows.sum(_equal_columns, role, join=lambda a, b: [k for k in a if k in b])
+            labels |= {role: label for label in equal[:1]}
     return rows.map(_read_parts, labels), Roles(**labels)
 
 
@@ -109,6 +114,22 @@ def read_times(given: TableLike, n_rows: int) -> Array:
 def _is_label(role: str, value: object) -> bool:
     """A single number is every row's exposure or offset, but can only name the groups or times."""
     return isinstance(value, str) or (role in ("groups", "times") and np.isscalar(value))
+
+
+def _equal_columns(block: Block, role: str) -> list[Hashable]:
+    if not (isinstance(block.X, pd.DataFrame) and block.X.columns.is_unique):
+        return []
+    given = _column(role, getattr(block, role), len(block)).reset_index(drop=True)
+
+    def is_equal(column: pd.Series, rows: slice) -> bool:
+        own = frames.plain_column(column.iloc[rows]).reset_index(drop=True)
+        return own.astype(object).equals(given.iloc[rows].astype(object))
+
+    return [
+        label
+        for label, column in block.X.items()
+        if is_equal(column, slice(20)) and is_equal(column, slice(None))
+    ]
 
 
 def _read_parts(block: Block, labels: dict[str, Hashable]) -> Block:

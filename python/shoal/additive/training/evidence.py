@@ -40,7 +40,7 @@ def settle(
     newton = Newton(objective, design, estimate.intercept, run.n_threads)
     sizes, jumps, freedom = design.sizes(), design.jumps(), estimate.freedom
     by_term = np.array([draft.freedom for draft in estimate.drafts])
-    probe = None
+    probe, own_shares = None, np.ones(len(design.roles))
     for number in range(1, most_rounds + 1):
         dispersion, n_effective = _dispersion(objective, newton.expansion, design, by_term)
         noise, penalties = dispersion.noise, design.penalties(dispersion, sizes, jumps)
@@ -50,10 +50,10 @@ def settle(
         left, _ = newton.posterior.variances(run.n_threads)
         alone = np.clip(1 - penalties * left, 0, 1).sum(axis=0)
         alone[design.roles == Role.PINNED] = 0
-        determined = alone
-        if counts_overlap:
+        if counts_overlap and number % 2:  # The overlap changes slowly, and is dear to measure.
             probe = probe or Probe(newton, run.rng)
-            determined = probe.shared_out(alone, noise)
+            own_shares = probe.own_shares(alone, noise)
+        determined = alone * own_shares
         by_term = design.by_role(determined).sum(axis=1)
         freedom = objective.n_outputs + by_term.sum()
         run.report(f"{len(design.drafts)} terms, round {number}, {freedom:,.0f} parameters")

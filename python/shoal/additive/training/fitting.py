@@ -67,8 +67,9 @@ def fit_and_hold_out(
         for fold in left_out:
             run.report(f"predicting held-out rows, fold {fold + 1} of {folds.count}")
             is_own = held.folds == fold
+            kept = objective.without(fold) if objective.n_rows > 1 else objective
             outputs[is_own] = held_out_outputs(
-                objective.without(fold), estimate, structure.signs, held.where(is_own), run
+                kept, estimate, structure.signs, held.where(is_own), run
             )
     # With one round, the search goes on from there. With several, a new one has every row.
     search = search if len(folds.rounds) == 1 else fit.search([])

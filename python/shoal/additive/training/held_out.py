@@ -2,7 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from shoal._checks import Array
+from shoal.additive.purity import Masses, masses_of_axes
+from shoal.tables.axes import NumberAxis, Term
 from shoal.additive.training import monotone
 from shoal.additive.training.design import Design, Estimate, Run
 from shoal.additive.training.newton import Newton
@@ -41,4 +45,17 @@ def held_out_outputs(
     estimate = refitted(kept, estimate, run)
     if signs:
         estimate = monotone.constrain(kept, estimate, signs, run)
-    return sum_of_terms(estimate.terms(), held.X, run.n_threads) + estimate.intercept
+    by_axis = masses_of_axes(kept.masses(estimate.axes))
+    terms = [_flat_beyond(term, by_axis) for term in estimate.terms()]
+    return sum_of_terms(terms, held.X, run.n_threads) + estimate.intercept
+
+
+def _flat_beyond(term: Term, masses: Masses) -> Term:
+    """As in any model, a number beyond those of the training rows counts as the nearest."""
+    table = term.table
+    for place, axis in enumerate(term.axes, start=1):
+        reached = np.flatnonzero(masses[axis][: axis.n_values])
+        if isinstance(axis, NumberAxis) and reached.size:
+            nodes = np.append(np.arange(axis.n_values).clip(*reached[[0, -1]]), axis.n_values)
+            table = table.take(nodes, axis=place)
+    return Term(term.axes, table)

@@ -28,14 +28,14 @@ class Probe:
         no_rows = np.zeros_like(newton.grams)
         self._prior = core.TermPosterior(newton.design.kernel, no_rows, newton.penalties, 1)
 
-    def shared_out(self, determined: Array, noise: float) -> Array:
-        """Lowers each contrast's count of parameters by the part that other terms share."""
+    def own_shares(self, determined: Array, noise: float) -> Array:
+        """The part of each contrast's count of parameters that no other term shares."""
         design = self._newton.design
         excess = design.by_role(self._excess(noise, _TOLERANCE * noise * determined.sum()))
         counts = design.by_role(determined)
         usual = excess.sum(axis=0) / (counts.sum(axis=0) + _POOLING)
         kept = np.clip(1 - (excess + _POOLING * usual) / (counts + _POOLING), 0.1, 1)
-        return determined * kept[design.term_of, design.roles]
+        return kept[design.term_of, design.roles]
 
     def _excess(self, noise: float, tolerance: float) -> Array:
         """For each contrast, a noisy estimate of how much its own term's count is too high."""

@@ -42,7 +42,9 @@ def _fit_widths(blocks: list[Block], schema: Schema, run: Run) -> list[list[Term
     whole = stack_blocks(blocks)
     wider = replace(schema, kinds=(*schema.kinds, Kind.NUMBER, Kind.NUMBER))
     scales = choose_scales(whole.X, whole.counts, wider, n_rows=400, steady=set())
-    scales = [scale for scale in scales if scale.axis.column != schema.group_column]
+    # The held rows are a few of the groups or times, and new rows will have others.
+    dependent = {schema.labels.index(own) for own in (schema.roles.groups, schema.roles.times) if own is not None}
+    scales = [each for each in scales if each.axis.cycle or each.axis.column not in dependent]
     scales, mean = with_intraclass(scales, whole), np.average(whole.y, weights=whole.counts) or 1
     return [
         _curves(block.having(y=block.y[:, None] / mean + _LEAST_SIZE), scales, run)

@@ -81,6 +81,11 @@ def collapsed(block: Block) -> Block:
     return block.cached("collapsed", lambda: _collapse(block))
 
 
+def in_standard_order(block: Block) -> Block:
+    """The same rows, in an order that depends only on their values."""
+    return block.take(np.lexsort([*np.packbits(block.y > 0, axis=1).T, _input_groups(block.X)]))
+
+
 def _collapse(block: Block) -> Block:
     groups = _input_groups(block.X)
     packed = np.packbits(block.y > 0, axis=1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from shoal._progress import status
 from shoal.boltzmann.learning import losses, validation
-from shoal.boltzmann.learning.examples import Examples, collapsed
+from shoal.boltzmann.learning.examples import Examples, collapsed, in_standard_order
 from shoal.boltzmann.learning.losses import Inference
 from shoal.boltzmann.learning.preconditioner import Axes
 from shoal.boltzmann.learning.settings import Settings
@@ -59,7 +59,7 @@ class Planner:
         penalties, fits = Penalties(**settings.penalties), []
         if settings.is_searched:
             sizes = validation.HIDDEN_LADDER if settings.hidden == "auto" else (n_hidden,)
-            choice = self._validate(sample, sizes, axes)
+            choice = self._validate(in_standard_order(sample), sizes, axes)
             n_hidden, penalties, fits = choice.n_hidden, choice.penalties, choice.fits
         inference = self.inference(block, n_hidden, settings.inference, settings.solver)
         if fits and inference.solver == "lbfgs":

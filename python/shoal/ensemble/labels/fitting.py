@@ -61,6 +61,7 @@ def fit_labels(prepared: Prepared, run: Run, journal: Journal | None) -> FittedL
             examples,
             folds,
             loss,
+            of_linear=linear.held_fields,
             columns=columns,
             importances=importances,
             run=run,
@@ -156,6 +157,7 @@ def _train(
     folds: Folds,
     loss: SetLoss,
     *,
+    of_linear: Array,
     columns: Array,
     importances: Array,
     run: Run,
@@ -178,4 +180,4 @@ def _train(
     by_fold = np.tile(importances, (folds.count, 1))
     recipe = Recipe.of(scales, by_fold, by_fold >= 0, intercept, LABELS, examples.n_rows)
     folds = replace(folds, rows=rows, held=as_members_rows(folds.held))
-    return train_members(recipe, folds, loss, run=run, journal=journal)
+    return train_members(recipe, folds, loss, of_linear, run=run, journal=journal)
