@@ -27,6 +27,7 @@ _LEAST_MEAN_SIZE, _MOST_MEAN_SIZE = 1.5, 60
 # A correlation counts if it is this large, and this many standard errors from 0. A category's
 # levels get effects of their own in any case, so they are taken for groups only at a larger one.
 _LEAST_CORRELATION, _LEAST_IN_A_CATEGORY, _LEAST_SIGNIFICANCE = 0.12, 0.2, 4.5
+_LEAST_DESIGN_EFFECT = 1.5  # Groups must also raise the variance of a mean by this factor.
 _PILOT_COLUMNS, _PILOT_LEVELS, _PILOT_OUTPUTS = 24, 32, 4
 _WAVES_OF_A_NUMBER, _WAVES_OF_A_CYCLE = 4, 12
 _LEAST_UNEXPLAINED = 0.002  # Smaller residuals, as a share of the variance, are the pilot's own.
@@ -151,7 +152,9 @@ def _within_groups(X: Array, column: int, schema: Schema, residuals: Array) -> t
     _, numbers, sizes = np.unique(X[is_known, column], return_inverse=True, return_counts=True)
     known = residuals[:, is_known]
     correlation, error = intraclass_correlation(known, numbers)
-    if column in schema.categories or not correlation:
+    if 1 + correlation * (sizes @ sizes / sizes.sum() - 1) < _LEAST_DESIGN_EFFECT:
+        return 0.0, error
+    if column in schema.categories:
         return correlation, error
     sums, n_pairs = cluster_sums(known, numbers), sizes[:-1] @ sizes[1:]
     of_neighbours = np.vdot(sums[:, :-1], sums[:, 1:]) / n_pairs / (known**2).sum(axis=0).mean()

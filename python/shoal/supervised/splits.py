@@ -94,11 +94,11 @@ class Folds:
 
     @classmethod
     def of(cls, rows: Rows, rng: np.random.Generator) -> Self:
-        """Three tenths of the rows in one round, or if they are few, five fifths in five."""
+        """Three twelfths of the rows in one round, or if they are few, five fifths in five."""
         n_rows, _ = rows.count()
         if count_clusters(rows) < _FEW_CLUSTERS and n_rows <= _FEW_ROWS:
             return cls.dealt(rows, 5, 5, rng, is_one_round=False)
-        return cls.dealt(rows, 3, 10, rng, is_one_round=True)
+        return cls.dealt(rows, 3, 12, rng, is_one_round=True)
 
     @classmethod
     def dealt(

@@ -85,7 +85,7 @@ def _inflation(newton: Newton, estimate: Estimate, masses: Masses, run: Run) -> 
         of_prior = run.rng.choice([-1.0, 1.0], newton.penalties.shape) * np.sqrt(newton.penalties)
         of_variables = design.kernel.from_nodes(at_nodes) + design.kernel.from_contrasts(of_prior)
         gradient = np.column_stack([of_variables, at_intercept])
-        solved, _ = newton.solve(gradient, 0.005 * estimate.freedom, max_iter=25)
+        solved, _ = newton.solve(gradient, 0.02 * estimate.freedom, max_iter=25)
         together, _ = purified(terms_of(solved[:, :-1]), masses)
         alone, _ = centred(terms_of(newton.solve_alone(gradient)), masses)
         added += (side_by_side(together) - own_share * side_by_side(alone)) ** 2

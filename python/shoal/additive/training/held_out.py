@@ -15,7 +15,7 @@ from shoal.rows.base import Block
 from shoal.tables.terms import cut, sum_of_terms
 
 _MOST_STEPS = 6
-_TOLERANCE = 0.003  # in nats for each effective parameter
+_TOLERANCE = 0.01  # in nats for each effective parameter
 
 
 def refitted(objective: Objective, estimate: Estimate, run: Run) -> Estimate:
