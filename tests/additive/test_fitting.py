@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.isotonic import IsotonicRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from shoal import AdditiveClassifier, AdditiveRegressor
+from shoal import AdditiveClassifier, AdditiveRegressor, ExtrapolationWarning
 
 
 def uniform(n_rows, names="abc", seed=0):
@@ -34,7 +34,8 @@ def test_a_wave_a_step_and_a_spike_are_learned_and_stay_flat_beyond_the_data():
     assert error(model.predict(X), truth) < 0.07
     assert model.feature_importances_[3] < 0.01
     far, edge = X[:5].assign(a=1e300, b=-5), X[:5].assign(a=X["a"].max(), b=X["b"].min())
-    assert (model.predict(far) == model.predict(edge)).all()
+    with pytest.warns(ExtrapolationWarning, match="column 'a' reaches 1e"):
+        assert (model.predict(far) == model.predict(edge)).all()
 
 
 def test_the_one_true_pair_is_found_among_many_columns():
@@ -56,7 +57,7 @@ def test_levels_dates_and_missing_values():
     size = np.where(rng.random(12_000) < 0.2, np.nan, rng.random(12_000))
     X = pd.DataFrame({"shop": pd.Categorical(codes), "when": when, "size": size})
     truth = effects[codes] + 2 * (when.day_of_week == 6) + np.nan_to_num(size, nan=-3)
-    model = AdditiveRegressor().fit(X, truth + rng.normal(size=12_000))
+    model = AdditiveRegressor().fit(X, truth + rng.normal(size=12_000), groups="shop")
     # Each shop has six rows, so the best possible error is that of a posterior, 1 / sqrt(7).
     assert error(model.predict(X), truth) < 1.05 / 7**0.5
     week = model.effects().query("term == 'when (day of week)'")
@@ -92,11 +93,12 @@ def test_a_rate_is_learned_with_its_exposure(loss):
     }[loss]
     model = AdditiveRegressor(loss=loss).fit(X, y, exposure=years)
     unit = 1 if loss == "poisson" else 500
-    assert error(np.log(model.predict(X)), np.log(unit * rates)) < 0.04
-    np.testing.assert_allclose(model.predict(X, exposure=years), years * model.predict(X))
-    np.testing.assert_allclose(model.predict(X, exposure=3), 3 * model.predict(X))
+    per_year = model.predict(X, exposure=1)
+    assert error(np.log(per_year), np.log(unit * rates)) < 0.04
+    np.testing.assert_allclose(model.predict(X, exposure=years), years * per_year)
+    np.testing.assert_allclose(model.predict(X, exposure=3), 3 * per_year)
     in_days = clone(model).fit(X, y, exposure=365 * years)
-    np.testing.assert_allclose(365 * in_days.predict(X), model.predict(X), 1e-3)
+    np.testing.assert_allclose(in_days.predict(X, exposure=365), per_year, 1e-3)
     lower, upper = model.predict_interval(X, 0.9, exposure=years)
     assert 0.88 < np.mean((lower <= y) & (y <= upper)) < 0.97
 

@@ -24,7 +24,7 @@ TABLES = {
     "multiplexer": multiplexer(2),
     "random 8": random_table(8, 1),
     "several outputs": random_table(5, 4),
-    "partial": random_table(12, 1, 0.02),
+    "partial": random_table(7, 1, 0.6),
     "classes": (parity(5)[0], np.array(list("abc"))[parity(5)[0].sum(axis=1) % 3]),
 }
 
@@ -37,6 +37,17 @@ def test_every_row_is_right_with_defaults(name):
     assert model.is_function_
     assert model.exact_error_ <= 0.003
     assert (model.input_penalty_, model.coupling_penalty_) == (0, 0)
+
+
+@pytest.mark.parametrize(("n_rows", "n_inputs"), [(100, 12), (30, 8), (12, 5)])
+def test_a_sample_is_not_learned_by_heart_although_no_two_rows_conflict(n_rows, n_inputs):
+    rng = np.random.default_rng(0)
+    X = parity(n_inputs)[0][rng.choice(2**n_inputs, n_rows, replace=False)]
+    y = rng.logistic(size=n_rows) < X[:, 0] - 0.5
+    model = BoltzmannClassifier(random_state=0).fit(X, y)
+    assert not model.is_function_
+    assert model.predict_proba(X).max() < 0.95
+    np.testing.assert_array_equal(BoltzmannClassifier("cascade").fit(X, y).predict(X), y)
 
 
 @pytest.mark.parametrize("seed", range(12))

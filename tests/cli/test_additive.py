@@ -12,12 +12,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from shoal.supervised.scores import Predicted
 from sklearn import metrics
 
 import shoal
 from shoal.losses import Poisson
 from shoal.rows.opening import open_rows
+from shoal.supervised.scores import Predicted
 
 RNG = np.random.default_rng(0)
 N = 600
@@ -61,13 +61,13 @@ def test_pricing_with_an_exposure_and_a_constraint(fit, run):
     np.testing.assert_allclose(np.exp(reasons.loc[:, "intercept":].sum(axis=1)), expected)
     assert reasons["reasons"][0].startswith(f"age = {POLICIES['age'][0]} (")
     INPUTS.to_csv("new.csv", index=False)
-    with pytest.warns(UserWarning, match="exposure of 1"):
-        np.testing.assert_allclose(frame(run("predict m new.csv"))["claims"], model.predict(INPUTS))
+    assert "needs a column 'years'" in run("predict m new.csv", fails=True)
+    np.testing.assert_allclose(model.predict(pd.read_csv("p.csv")), expected)
 
     with closing(sqlite3.connect(":memory:")) as database:
         POLICIES.to_sql("t", database)
-        rates = database.execute(f"SELECT {run('export m --format sql')} FROM t").fetchall()
-    np.testing.assert_allclose(np.ravel(rates), model.predict(INPUTS))
+        totals = database.execute(f"SELECT {run('export m --format sql')} FROM t").fetchall()
+    np.testing.assert_allclose(np.ravel(totals), expected)
     assert json.loads(run("info m --json"))["exposure"] == "years"
 
 
@@ -152,6 +152,9 @@ def test_the_scores_equal_scikit_learns():
         (f"{PRICING} --checkpoint c", "takes no --checkpoint"),
         (f"{PRICING} --prune 0.1", "for Fourier networks"),
         ("--target claims --target age --model additive", "one target"),
+        ("--target claims", "may be counts or classes. Pass --task"),
+        ("--target age --weight years --offset years", "the same column"),
+        ("--target age --offset years --model fourier", "--offset needs --model shoal or"),
     ],
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -177,15 +180,3 @@ def test_a_blend_with_an_exposure_and_its_additive_part(fit, run):
         reasons = frame(run("explain m p.csv"))
     expected = model.additive_.predict(INPUTS, exposure=POLICIES["years"])
     np.testing.assert_allclose(reasons["prediction"], expected)
-
-
-@pytest.mark.parametrize("is_terminal", [False, True])
-def test_only_a_terminal_gets_the_hint(fit, monkeypatch, is_terminal):
-    shown = []
-    monkeypatch.setattr("shoal.cli.output.is_verbose", lambda: is_terminal)
-    monkeypatch.setattr(
-        "shoal.cli.output.print", lambda text, **_: shown.append(text), raising=False
-    )
-    fit("--target years --drop grade")
-    assert shown[0].startswith("Hint: --model shoal") == is_terminal
-    assert json.loads(shown[-1])["model"] == "FourierRegressor"

@@ -65,7 +65,7 @@ def test_a_rate_with_its_exposure_and_a_quantile():
     years = np.random.default_rng(1).uniform(0.5, 8, 9000)
     counts = np.random.default_rng(2).poisson(years * np.exp(TRUTH / 2))[SEEN]
     model = ShoalRegressor(loss="poisson").fit(X[SEEN], counts, exposure=years[SEEN])
-    assert error(TRUTH[NEW] / 2, np.log(model.predict(X[NEW]))) < 0.15
+    assert error(TRUTH[NEW] / 2, np.log(model.predict(X[NEW], exposure=1))) < 0.15
     assert model.predict(X[SEEN], exposure=years[SEEN]).sum() == pytest.approx(counts.sum())
     assert 0.9 < model.summary().loc["blend", "deviance"] < 1.3
 

@@ -60,12 +60,13 @@ def test_a_step_follows_the_gradient_and_adams_rule(shape, loss):
     base = rng.normal(size=(N_NODES, width)).astype(np.float32)
     targets = rng.integers(max(shape[-1], 2), size=N_ROWS).astype(np.float32)
     weights, rows = rng.random(N_ROWS, np.float32), rng.integers(N_ROWS, size=(2, 100))
+    offsets = rng.random(N_ROWS, np.float32)
     seeds, rates = np.array([5, 6], np.uint32), np.array([0.01], np.float32)
     recipe = core.MemberRecipe(waves, base, speeds, decays, 100, *SETTINGS.values())
 
     def stepped(n_threads, rows=rows):
         state = np.stack([start, 0 * start, 0 * start + 1e-4, start], axis=1)
-        arguments = positions, targets, weights, loss.kernel(), rows, rates, seeds
+        arguments = positions, targets, weights, offsets, loss.kernel(), rows, rates, seeds
         flat = state.reshape(8, -1)
         core.train_members(architecture.kernel(), recipe, *arguments, flat, n_threads)
         return state
@@ -75,6 +76,7 @@ def test_a_step_follows_the_gradient_and_adams_rule(shape, loss):
         own, batch = np.r_[curves.ravel(), parameters[N_WAVES * width :]], rows[1]
         seed = int(reference.mix(seeds[1]))
         found = reference.outputs(architecture, own, positions[batch], SETTINGS["dropout"], seed)
+        found[:, 0] += offsets[batch]
         each = reference.losses(loss, targets[batch], found, SETTINGS["smoothing"])
         return np.mean(weights[batch] * each)
 

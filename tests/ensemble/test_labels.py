@@ -132,7 +132,12 @@ def test_the_kernels_gradient_is_that_of_the_two_conditional_losses(n_labels, n_
     recipe = core.MemberRecipe(
         np.eye(2), np.zeros((2, 16)), state[1], state[1], len(labels), 0, 0, 0, 0, 0
     )
-    arrays = np.zeros((len(labels), 1)), targets.ravel(), np.ones(len(labels))
+    arrays = (
+        np.zeros((len(labels), 1)),
+        targets.ravel(),
+        np.ones(len(labels)),
+        np.zeros(len(labels)),
+    )
     order = np.arange(len(labels))[None]
     core.train_members(
         architecture.kernel(), recipe, *arrays, loss.kernel(), order, [0], [0], state, 1

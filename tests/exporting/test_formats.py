@@ -85,14 +85,33 @@ def additive(case):
             y = np.array(AWKWARD)[np.digitize(y, [1, 2])]
     with pytest.MonkeyPatch.context() as patch:  # SymPy takes a second to read 3,000 weights.
         patch.setattr("shoal.ensemble.recipe._WIDTHS", (16, 32))
-        patch.setattr("shoal.ensemble.fitting._SMALL_TABLE", 0)
-        patch.setattr("shoal.ensemble.fitting._USUAL_MEMBERS", 2)
+        patch.setattr("shoal.supervised.splits._FEW_CLUSTERS", 0)
+        patch.setattr("shoal.supervised.splits._ONE_ROUND", (2, 10))
         model.fit(frame[:300], y[:300])
     frame.iloc[-1, 3], rows[-1, 3] = "unseen", -1
     return model, frame, rows
 
 
+def with_link_parts(case):
+    """The exposure and the offset come first in the table, and last in an export's rows."""
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(0.5, 2, (200, 4))
+    frame = pd.DataFrame(rows, columns=["a", "b", AWKWARD[1], AWKWARD[0]]).iloc[:, ::-1]
+    rows[:, :2] = frame[["b", "a"]]
+    y, named = rng.poisson(rows.prod(axis=1)), {"exposure": AWKWARD[1], "offset": AWKWARD[0]}
+    if case == "offset, two classes":
+        frame = frame.drop(columns=named.pop("exposure"))
+        return AdditiveClassifier().fit(frame, y > 2, **named), frame, rows[:, [0, 1, 3]]
+    return AdditiveRegressor(loss="poisson").fit(frame, y, **named), frame, rows
+
+
+def input_names(model):
+    return [*model.feature_names_in_, *model.schema_.roles.of_link.values()]
+
+
 def fitted(case):
+    if "offset" in case:
+        return with_link_parts(case)
     if case.startswith("additive"):
         return additive(case)
     frame, rows, y = mixed_table()
@@ -183,6 +202,8 @@ def fitted(case):
         "additive, found pairs",
         "additive, two classes",
         "additive, three classes",
+        "exposure and offset",
+        "offset, two classes",
         "additive, blended",
         "additive, blended, two classes",
         "additive, blended, three classes",
@@ -227,7 +248,8 @@ def test_c(case, tmp_path):
 
 def test_formula(case):
     model, X, rows, error = case
-    names = getattr(model, "feature_names_in_", [f"x{k}" for k in range(rows.shape[1])])
+    has_names = hasattr(model, "feature_names_in_")
+    names = input_names(model) if has_names else [f"x{k}" for k in range(rows.shape[1])]
     expression = sympy.sympify(export(model, "formula"))
     function = sympy.lambdify([*map(sympy.Symbol, names)], expression, "numpy", dummify=True)
     expected = model.decision_function(X) if hasattr(model, "classes_") else outputs(model, X)
@@ -246,7 +268,19 @@ def test_onnx(case):
     if hasattr(model, "classes_"):
         assert labels[0].tolist() == model.predict(X).tolist()
     if hasattr(model, "feature_names_in_"):
-        assert json.loads(session.get_modelmeta().custom_metadata_map["columns"]) == list(X)
+        assert json.loads(session.get_modelmeta().custom_metadata_map["columns"]) == input_names(
+            model
+        )
+
+
+@pytest.mark.parametrize("format", ["c", "formula", "onnx", "sql"])
+def test_an_export_without_its_exposure_says_that_it_is_a_rate(format):
+    X = pd.DataFrame({"a": np.arange(30.0)})
+    model = AdditiveRegressor(loss="poisson").fit(X, X["a"], exposure=np.full(30, 2))
+    assert "This is a rate, for an exposure of 1" in str(export(model, format))
+    if format == "sql":
+        found = in_sqlite(export(model, format), X).iloc[:, 0]
+        np.testing.assert_allclose(found, model.predict(X, exposure=1))
 
 
 def in_sqlite(sql, frame):

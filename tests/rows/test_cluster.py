@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from shoal.rows.holding_out import split_off
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_friedman1, make_multilabel_classification
 
@@ -32,6 +31,8 @@ from shoal.fourier.network import Shape
 from shoal.fourier.training.training_set import TrainingSet
 from shoal.losses import REGRESSION_LOSSES, CrossEntropy
 from shoal.rows.opening import open_rows
+from shoal.supervised.clusters import as_clusters
+from shoal.supervised.splits import split_off
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -370,10 +371,47 @@ with distributed.Client({client.scheduler.address!r}):
 
 def test_copies_in_different_blocks_stay_on_one_side(client):
     numbers = np.tile(np.arange(240), 5)
-    rows = open_rows(*lazy(X[numbers], numbers))
-    kept, held = split_off(rows, lambda _: None, 0.2, rows.streams(np.random.default_rng(0)))
+    rows = as_clusters(open_rows(*lazy(X[numbers], 1.0 * numbers)))
+    assert rows.count() == (240, 1200)
+    kept, held = split_off(rows, 0.2, rows.streams(np.random.default_rng(0)))
     assert not set(row_numbers(kept)) & set(row_numbers(held))
-    assert 150 < held.count()[0] < 330
+    assert held.count()[1] == pytest.approx(240, abs=10)
+
+
+@pytest.mark.filterwarnings("ignore:.*never saw", "ignore::shoal.ExtrapolationWarning")
+@pytest.mark.parametrize("kind", [AdditiveRegressor, ShoalRegressor, FourierRegressor])
+@pytest.mark.parametrize("how", ["groups", "times", "found"])
+def test_groups_and_times_that_span_the_blocks(client, kind, how):
+    rng = np.random.default_rng(0)
+    who = rng.permutation(np.arange(100).repeat(8))
+    frame = pd.DataFrame(rng.random((100, 3))[who], columns=[*"abc"]).assign(x=rng.random(800))
+    target = 3 * frame["a"] + rng.normal(size=100)[who] + rng.normal(0, 0.2, 800)
+    tables = [dd.from_pandas(each, npartitions=4) for each in (frame, target)]
+    model = kind(random_state=0)
+    if how == "found":
+        with pytest.warns(UserWarning, match="takes them for groups"):
+            model.fit(*tables)
+    else:
+        model.fit(*tables, **{how: who})
+    new = pd.DataFrame(rng.random((2000, 4)), columns=frame.columns)
+    assert np.std(model.predict(new) - 3 * new["a"]) < 0.55
+    if kind is not FourierRegressor:
+        lower, upper = model.predict_interval(new)
+        truth = 3 * new["a"] + rng.normal(0, 1.02, 2000)
+        assert np.mean((lower <= truth) & (truth <= upper)) > 0.87
+
+
+def test_a_named_exposure_and_a_table_of_counts(client):
+    frame = pd.DataFrame({"kind": [*"ab"] * 20, "years": np.arange(1.0, 41)})
+    claims = frame["years"] * np.resize([1, 3], 40)
+    table = dd.from_pandas(frame, npartitions=3)
+    model = AdditiveRegressor(loss="poisson").fit(table, claims, exposure="years")
+    np.testing.assert_allclose(model.predict(table).compute(), claims, rtol=0.02)
+    cells = dd.from_pandas(pd.DataFrame({"kind": [*"abab"]}), npartitions=2)
+    model = AdditiveClassifier().fit(cells, [0, 0, 1, 1], np.array([900, 500, 100, 500]))
+    np.testing.assert_allclose(
+        model.predict_proba(frame[["kind"]][:2])[:, 1], [0.1, 0.5], atol=0.01
+    )
 
 
 def test_answers_equal_those_in_memory(client):
@@ -407,9 +445,10 @@ def test_additive_models(client, monkeypatch, most_sampled):
     assert np.std(np.log(expected / local.predict(X, exposure=years))) < 0.02
     np.testing.assert_allclose(model.predict(lazy_X, exposure=exposure).compute(), expected)
     np.testing.assert_allclose(
-        da.compute(*model.predict_interval(lazy_X)), model.predict_interval(X)
+        da.compute(*model.predict_interval(lazy_X, exposure=2)),
+        model.predict_interval(X, exposure=2),
     )
-    np.testing.assert_allclose(model.explain(lazy_X), model.explain(X))
+    np.testing.assert_allclose(model.explain(lazy_X, exposure=2), model.explain(X, exposure=2))
     assert model.score(lazy_X, totals, exposure=exposure) > 0.9
 
     frame = pd.DataFrame(X).add_prefix("x").assign(site=np.resize(["a", "b", None], 1200))

@@ -26,15 +26,15 @@ SCALES = pd.DataFrame(
 ).assign(often=np.array(["never", "sometimes", "always", None])[STEPS // 3 % 4])
 
 
-def tiny(model, y):
+def tiny(model, y, **more):
     """With small networks, so that the file is small."""
     with (
         mock.patch("shoal.ensemble.recipe._WIDTHS", (16, 16)),
         mock.patch("shoal.ensemble.labels.fitting.LABELS", Style(500, 0.1)),
-        mock.patch("shoal.ensemble.fitting._SMALL_TABLE", 0),
-        mock.patch("shoal.ensemble.fitting._USUAL_MEMBERS", 2),
+        mock.patch("shoal.supervised.splits._FEW_CLUSTERS", 0),
+        mock.patch("shoal.supervised.splits._ONE_ROUND", (2, 10)),
     ):
-        return model.fit(TABLE, y)
+        return model.fit(TABLE, y, **more)
 
 
 FITS = {
@@ -59,13 +59,15 @@ FITS = {
     "blend_labels": lambda: tiny(ShoalClassifier(), LABELS),
     "blend_classes": lambda: tiny(ShoalClassifier(), CLASSES),
     "blend_amounts": lambda: tiny(ShoalRegressor(loss="gamma"), COUNTS + 0.5),
+    "blend_groups": lambda: tiny(ShoalRegressor(), AMOUNT, groups="floors", offset="a"),
 }
 
 
 def record(model):
     if isinstance(model, shoal.BoltzmannMachine):
         return pinned.plain([model.weights.data, model.labels, model.energy([1, 1, 1])])
-    rows = (SCALES if hasattr(model, "levels_") else TABLE)[list(model.feature_names_in_)][:12]
+    names = [*model.feature_names_in_, *model.schema_.roles.of_link.values()]
+    rows = (SCALES if hasattr(model, "levels_") else TABLE)[names][:12]
     if isinstance(model, shoal.IsingModel):
         rows = rows > 2
     found = {"answers": pinned.answers(model, rows), "attributes": pinned.attributes(model)}

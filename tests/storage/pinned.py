@@ -138,21 +138,29 @@ OTHERS = {
     "spectral_numbers": lambda: (SpectralRegressor().fit(TIMES, np.sin(TIMES) + B / 9), TIMES + 9),
 }
 
+FOURIER = "--model fourier"
 DROP = "--drop band --drop big"
 # Each command writes a model, which is then asked about the file that stands beside it.
 COMMANDS = {
-    "command_regression": (f"fit houses.csv --target price {DROP}", "houses.csv"),
+    "command_regression": (f"fit houses.csv --target price {DROP} {FOURIER}", "houses.csv"),
     "command_pruned": (f"fit houses.csv --target price {DROP} --prune 0.1", "houses.csv"),
-    "command_classes": ("fit houses.csv --target band --drop sold --text age", "houses.csv"),
-    "command_encoded": ("fit houses.csv --target band --model boltzmann", "houses.csv"),
-    "command_labels": (
-        "fit houses.csv --target big --target garden --drop band --drop town --drop age",
+    "command_classes": (
+        f"fit houses.csv --target band --drop sold --text age {FOURIER}",
         "houses.csv",
     ),
-    "command_no_header": ("fit bare.csv --target 4", "bare.csv"),
+    "command_encoded": ("fit houses.csv --target band --model boltzmann", "houses.csv"),
+    "command_labels": (
+        "fit houses.csv --target big --target garden --drop band --drop town --drop age "
+        "--model boltzmann",
+        "houses.csv",
+    ),
+    "command_no_header": (f"fit bare.csv --target 4 {FOURIER}", "bare.csv"),
     "command_ising": ("ising votes.csv --method pseudolikelihood --l2 1", "votes.csv"),
     "command_spectrum": ("spectrum series.csv --time sold --value level", "series.csv"),
-    "command_cluster": (f"fit houses --target price {DROP} --workers 1", "houses/0.parquet"),
+    "command_cluster": (
+        f"fit houses --target price {DROP} {FOURIER} --workers 1",
+        "houses/0.parquet",
+    ),
     "command_cluster_ising": (
         "ising bits --method pseudolikelihood --l2 1 --workers 1",
         "bits/0.parquet",
@@ -216,7 +224,9 @@ def rows_for(name):
 def answers(model, X):
     """What each of the model's methods says about these rows."""
     methods = ["predict", "predict_proba", "decision_function", "score_samples", "predict_interval"]
-    found = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
+    is_rate = getattr(getattr(model, "_result", None), "has_exposure", False)
+    more = {"exposure": 1} if is_rate else {}
+    found = {name: getattr(model, name)(X, **more) for name in methods if hasattr(model, name)}
     if hasattr(model, "input_gradient"):
         found["input_gradient"] = model.input_gradient(X[:3])
     return plain(found)

@@ -103,7 +103,8 @@ def test_a_checkpoint_resumes(folder, name, tmp_path, request):
     with warnings.catch_warnings(record=True, action="always") as caught:
         model.fit(*arguments, checkpoint=checkpoint)
     if any(LEFT_THE_PATH in str(each.message) for each in caught):
-        assert name.endswith("searched"), "only an automatic search may change"
+        holds_out = name.endswith("searched") or model.early_stopping
+        assert holds_out, "only a fit that holds rows out may change"
         return
     assert first_seconds(checkpoint) == first_seconds(released)
     found = pinned.answers(model, pinned.rows_for(name))
@@ -113,11 +114,15 @@ def test_a_checkpoint_resumes(folder, name, tmp_path, request):
 @pytest.mark.parametrize("name", pinned.CHECKPOINTED_COMMANDS)
 @each_format_of_checkpoints
 def test_a_checkpoint_of_a_command_resumes(folder, name, files):
-    """The commands search for their settings, so the path may change, but only with a warning."""
+    """The commands search for their settings, so the path may change, but only with a warning.
+
+    The checkpoint says which model it is of, whatever the default has become.
+    """
+    line = pinned.COMMANDS[name][0].replace(pinned.FOURIER, "")
     released = folder / f"{name}.checkpoint"
     shutil.copy(released, "progress")
     with warnings.catch_warnings(record=True, action="always") as caught:
-        pinned.run_command(f"{pinned.COMMANDS[name][0]} -o model --checkpoint progress")
+        pinned.run_command(f"{line} -o model --checkpoint progress")
     was_told = any(LEFT_THE_PATH in str(each.message) for each in caught)
     assert was_told != (first_seconds("progress") == first_seconds(released))
     assert pinned.command_answers(name, "model").keys() == records(folder)[name]["answers"].keys()

@@ -43,7 +43,9 @@ def fit_blend(examples: Examples, run: Run, journal: Journal | None) -> FittedBl
     intercept = first_intercept(folds.held, loss, len(terms.intercept))
     style = CLASSES if has_classes else NUMBERS
     recipe = Recipe.of(of_terms.scales, of_terms.importances, is_read, intercept, style, n_rows)
-    members, of_twins = train_members(recipe, folds, loss, of_terms.outputs, run=run, journal=journal)
+    members, of_twins = train_members(
+        recipe, folds, loss, of_terms.outputs, run=run, journal=journal
+    )
 
     run.report("weighing the blend")
     parts = HeldParts(examples, folds.held, of_terms.outputs, of_twins, len(members.weights))

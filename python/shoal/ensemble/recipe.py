@@ -20,12 +20,12 @@ _MOST_LEVELS = 1024
 _LEVELS_A_SLOT, _MOST_SLOTS_A_CATEGORY = 16, 3
 _ROWS_OF_A_RARE_LEVEL = 30
 # In each stage, about this many of a level's rows pass for an unseen level, which is thus learned.
-_ROWS_AS_UNSEEN = 2
+_ROWS_AS_UNSEEN = 4
 _N_KNOTS, _N_WAVES, _WIDTHS = 48, 24, (96, 64)
 
 _USUAL_ROWS = 7500  # A table of this size gets its style's steps, in batches of 64 rows.
 _WARM_UP_STEPS, _STEADY_SHARE = 30, 0.5
-_MOMENTUM, _SQUARE_DECAY, _AVERAGE_DECAY = 0.9, 0.98, 0.95
+_MOMENTUM, _SQUARE_DECAY, _AVERAGE_DECAY = 0.9, 0.98, 0.99
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,13 @@ class Style:
 
     n_usual_steps: int  # for a table of the usual size
     dropout: float
+    decay: float  # of the weights, for a rate of 1
     widths: tuple[int, ...] | None = None  # if not the usual ones
     rate: float = 0.014  # AdamW's highest
-    decay: float = 0.04  # of the weights, for a rate of 1
     noise: float = 0.0  # on each number's place on its scale, which runs from 0 to 1
 
 
-CLASSES, NUMBERS = Style(850, 0.07), Style(1300, 0.015)
+CLASSES, NUMBERS = Style(850, 0.04, decay=0.08), Style(1300, 0.015, decay=0.07)
 LABELS = Style(500, 0.35, widths=(128,), rate=0.005, decay=1.0, noise=0.05)
 
 

@@ -96,7 +96,9 @@ def train_members(
         twins = _held_outputs(recipe.members(averages), held_positions, folds, run.n_threads)
         with np.errstate(invalid="ignore"):
             both = twins, (twins + blended) / 2
-            losses = [loss_weights(held) * loss_of_mean(held_losses, own, n_members) for own in both]
+            losses = [
+                loss_weights(held) * loss_of_mean(held_losses, own, n_members) for own in both
+            ]
         by_fold = cluster_sums(np.array(losses), held.folds)
         is_finite = np.isfinite(by_fold).all()
         scores = np.concatenate([scores, [np.where(is_finite, by_fold, _DIVERGED)]])
@@ -126,7 +128,9 @@ def _within_reach(architecture: Architecture, rows: Rows, folds: Folds) -> Array
 
     def ends(block: Block, fold: int) -> Array:
         kept = block.X[block.folds != fold, : architecture.n_curves]
-        return np.array([-kept.min(axis=0, initial=last), (kept * (kept < last)).max(axis=0, initial=0)])
+        return np.array(
+            [-kept.min(axis=0, initial=last), (kept * (kept < last)).max(axis=0, initial=0)]
+        )
 
     for fold in range(folds.count):
         least, most = rows.sum(ends, fold, join=np.maximum)

@@ -17,7 +17,7 @@ from shoal.supervised.clusters import cluster_numbers
 
 # What is expected of the additive model's share, and of a classifier's sharpness, and how firmly.
 # They were chosen on the benchmark's tables, where the loss is nearly flat round them.
-_USUAL_SHARE, _SHARE_FIRMNESS = 0.5, 20
+_USUAL_SHARE, _SHARE_FIRMNESS = 0.5, 10
 _USUAL_SHARPNESS, _SHARPNESS_FIRMNESS = 0.97, 50
 _SEARCH = {"method": "bounded", "options": {"xatol": 0.01}}
 

@@ -72,6 +72,13 @@ def intraclass_correlation(values: Array, numbers: Array) -> tuple[float, float]
     return float(products / unit), float(max(2 * of_squares, 1e-300) ** 0.5 / unit)
 
 
+def effective_count(values: Array, numbers: Array) -> float:
+    """How many independent values would give as precise a mean as these do, in their clusters."""
+    centred = values - values.mean()
+    of_clusters, of_rows = (np.bincount(numbers, centred) ** 2).sum(), centred @ centred
+    return len(values) * float(of_rows / of_clusters if of_clusters > of_rows else 1)
+
+
 def _shares_keys(rows: Rows) -> bool:
     """The rows with the lowest keys include all the others that have those keys."""
 

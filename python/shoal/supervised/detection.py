@@ -113,7 +113,8 @@ def _examine(block: Block, schema: Schema, n_wanted: int) -> tuple[str, int, flo
             column: (correlation / error, correlation)
             for column, (correlation, error) in by_column.items()
             if correlation > _LEAST_SIGNIFICANCE * error
-            and correlation > (_LEAST_IN_A_CATEGORY if column in schema.categories else _LEAST_CORRELATION)
+            and correlation
+            > (_LEAST_IN_A_CATEGORY if column in schema.categories else _LEAST_CORRELATION)
         }
         if clear:
             best = max(clear, key=lambda column: clear[column])

@@ -100,7 +100,9 @@ def novelty_variances(
     return added
 
 
-def _beyond_range(values: Array, axis: NumberAxis, table: Array, shares: Array, horizon: float) -> Array:
+def _beyond_range(
+    values: Array, axis: NumberAxis, table: Array, shares: Array, horizon: float
+) -> Array:
     """The mean squared change of the term over each value's distance from the range.
 
     That is the term's variogram. Past the width of the range, the change grows in proportion. The

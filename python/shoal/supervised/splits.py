@@ -18,6 +18,7 @@ SINCE_FORMAT = 4
 _MOST_FOLD_ROWS = 10_000
 # Few clusters, in a table that is quick to fit, are all held out in turn.
 _FEW_CLUSTERS, _FEW_ROWS = 500, 20_000
+_ALL_IN_TURN, _ONE_ROUND = (5, 5), (3, 12)  # how many folds are held out, and out of how many
 _FEWEST_SAMPLED_CLUSTERS = 100
 
 
@@ -97,8 +98,8 @@ class Folds:
         """Three twelfths of the rows in one round, or if they are few, five fifths in five."""
         n_rows, _ = rows.count()
         if count_clusters(rows) < _FEW_CLUSTERS and n_rows <= _FEW_ROWS:
-            return cls.dealt(rows, 5, 5, rng, is_one_round=False)
-        return cls.dealt(rows, 3, 12, rng, is_one_round=True)
+            return cls.dealt(rows, *_ALL_IN_TURN, rng, is_one_round=False)
+        return cls.dealt(rows, *_ONE_ROUND, rng, is_one_round=True)
 
     @classmethod
     def dealt(

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize_scalar
 from sklearn.utils.class_weight import compute_sample_weight
 
 from shoal._checks import Array, check_finite, refuse_entries
@@ -18,7 +19,9 @@ from shoal.tables.targets import read_targets
 
 ClassWeight: TypeAlias = dict[Any, float] | str | None
 
+_N_BINS = 160  # of half an octave each
 MOST_WRITTEN_ROWS = 200_000
+_COMPARED_WEIGHTS, _MOST_DIVISIONS = 100, 1000
 # Were each row one observation, it would have this many twins on average, equal in X and in y.
 # With more, and yet none to be seen, the twins must have been counted together.
 _LEAST_EXPECTED_TWINS = 0.2
@@ -39,9 +42,9 @@ def write_out_counts(rows: Rows) -> Rows:
     n_expected = (by_input.transform("size") - 1).mean() * chance_of_twin
     if not n_expected >= _LEAST_EXPECTED_TWINS or cells.duplicated(["X", "y"]).any():
         return rows
-    # Counts may come as shares of their total, but each X was observed at least once.
-    unit = max(min(by_input.sum().min(), 1), total / MOST_WRITTEN_ROWS)
-    return rows.map(_written_out, unit)
+    # Counts may come as shares of their total, and each X was observed at least once.
+    unit = min(1, _common_divisor(cells["weight"].to_numpy()), by_input.sum().min())
+    return rows.map(_written_out, max(unit, total / MOST_WRITTEN_ROWS))
 
 
 def with_class_weights(rows: Rows, classes: Array, class_weight: ClassWeight) -> Rows:
@@ -66,20 +69,50 @@ def with_mean_weight_of_1(rows: Rows) -> Rows:
     return rows.map(_divided, total / n_rows)
 
 
-def design_effect(weighted_squares: float, squares_with_weights: float) -> float:
-    """The rows are worth their total weight divided by this, if they are independent.
+def squares_by_weight(weights: Array, squares: Array) -> Array:
+    """What `design_effect` needs to know of some rows, whose mean weight is about 1.
 
-    For weights w and residuals r, the arguments are the sums of (w r)^2 and of w r^2. Weights that
-    are unrelated to the residuals give Kish's effective number of rows, and inverse variances give
-    the rows' own number.
+    For bins of like weights w, it sums 1, w, w^2, r^2 and w r^2, where r is a residual.
+    Results can be added.
     """
-    return weighted_squares / squares_with_weights if weighted_squares > 0 else 1.0
+    has_weight = weights > 0
+    weights, squares = weights[has_weight], squares[has_weight]
+    bins = np.clip(2 * np.log2(weights) + _N_BINS / 2, 0, _N_BINS - 1).astype(np.intp)
+    summed = None, weights, weights**2, squares, weights * squares
+    return np.array([np.bincount(bins, own, _N_BINS) for own in summed])
+
+
+def design_effect(by_weight: Array) -> float:
+    """Independent rows are worth their total weight divided by this, which is sum(w^2 v) / sum(w v).
+
+    A row's variance v is a power of its weight, which is fitted to all the squared residuals, since
+    those of the few heaviest rows cannot be trusted. Weights that are unrelated to the residuals
+    give Kish's effective number of rows, and inverse variances give the rows' own number.
+    """
+    counts, totals, squared_totals, squares, weighted = by_weight[:, by_weight[0] > 0]
+    logs = np.log(totals / counts)
+    logs -= counts @ logs / counts.sum()
+    if len(counts) == 1 or not 0 < weighted.sum() < np.inf:
+        return float(squared_totals.sum() / totals.sum())
+    # This is the likelihood of a gamma regression, with its constant at its best.
+    best = minimize_scalar(lambda power: squares @ np.exp(-power * logs), bounds=(-3, 3))
+    variances = best.fun / counts.sum() * np.exp(best.x * logs)
+    # Where the fit hugs the heavy rows, the noise is the larger for it.
+    return float(squared_totals @ variances / min(totals @ variances, weighted.sum()))
 
 
 def _cells(block: Block) -> list[pd.DataFrame]:
     targets = read_targets("y", block.y, len(block), allow_matrix=True)
     inputs = keys_of(block.X, block.groups, block.times, block.exposure, block.offset)
     return [pd.DataFrame({"X": inputs, "y": keys_of(targets), "weight": block.counts})]
+
+
+def _common_divisor(weights: Array) -> float:
+    """The largest number of which all are multiples, or infinity if none is worth finding."""
+    ratios = np.unique(weights)[:_COMPARED_WEIGHTS] / weights.min()
+    multiples = np.outer(np.arange(1, _MOST_DIVISIONS + 1), ratios)
+    are_whole = (abs(multiples - multiples.round()) < 1e-6).all(axis=1)
+    return float(weights.min() / (1 + are_whole.argmax())) if are_whole.any() else np.inf
 
 
 def _written_out(block: Block, unit: float) -> Block:

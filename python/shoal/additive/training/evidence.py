@@ -96,7 +96,7 @@ def _dispersion(
     For the squared loss and equal weights, the noise is the residuals' variance.
     """
     squares, n_outputs = expansion.squares, objective.n_outputs
-    of_weights = design_effect(squares.weighted, squares.plain)
+    of_weights = design_effect(squares.by_weight)
     n_effective = min(objective.total_weight / of_weights, objective.n_rows)
     left_in_rows = max(1 - (1 + freedoms.sum() / n_outputs) / n_effective, _LEAST_LEFT)
     if objective.has_known_noise:

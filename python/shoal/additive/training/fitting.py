@@ -88,8 +88,6 @@ class _Fit:
         self.n_outputs = 1 if n_outputs == 2 else n_outputs
         if structure.signs and self.n_outputs > 1:
             raise ValueError(f"monotonic_cst needs two classes, but y has {n_outputs}")
-        if schema.group_column is not None:  # That column's term is each group's own level.
-            rows = rows.map(lambda block: block.having(groups=None))
         self._examples, self._structure, self._run = examples, structure, run
         self._n_rows, _ = rows.count()
         n_sampled = np.clip(
@@ -103,6 +101,9 @@ class _Fit:
             coded, counts = _with_extremes(sample, rows)
         scales = choose_scales(coded, counts, schema, self._n_rows, steady=set(structure.signs))
         self.scales = with_intraclass(scales, sample)
+        if schema.group_column is not None:  # That column's term takes up what a group shares.
+            self._sample = sample.having(groups=None)
+            self._rows = self._rows.map(lambda block: block.having(groups=None))
 
     def search(self, left_out: list[int]) -> Search:
         """The terms, as the sample gives them without these folds."""

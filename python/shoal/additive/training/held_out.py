@@ -6,12 +6,12 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.additive.purity import Masses, masses_of_axes
-from shoal.tables.axes import NumberAxis, Term
 from shoal.additive.training import monotone
 from shoal.additive.training.design import Design, Estimate, Run
 from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Objective
 from shoal.rows.base import Block
+from shoal.tables.axes import NumberAxis, Term
 from shoal.tables.terms import cut, sum_of_terms
 
 _MOST_STEPS = 6

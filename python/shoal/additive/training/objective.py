@@ -13,6 +13,7 @@ from shoal.losses import Link, Loss, Squared
 from shoal.rows.base import Block, Rows, Streams
 from shoal.supervised.clusters import cluster_numbers, cluster_sums, count_clusters
 from shoal.supervised.scores import loss_weights, row_losses
+from shoal.supervised.weights import squares_by_weight
 from shoal.tables.axes import Axis, Term
 from shoal.tables.terms import Layout, Positions, as_terms
 
@@ -23,6 +24,7 @@ class Squares(NamedTuple):
     plain: float = 0  # of w r^2
     weighted: float = 0  # of (w r)^2
     of_clusters: float = 0  # of the square of each cluster's sum of w r
+    by_weight: Array = squares_by_weight(np.ones(1), np.ones(1))  # as equal weights give it
 
 
 @dataclass(frozen=True)
@@ -168,11 +170,14 @@ def _differentiate(
             )
         by_row = np.einsum("kr,kr->r", gradient, gradient)
         weighted = float(by_row.sum())
-        squares = Squares(
-            weighted if block.weights is None else float(by_row @ (1 / (block.weights + 1e-300))),
-            weighted,
-            weighted if clusters is None else float((cluster_sums(gradient, clusters) ** 2).sum()),
+        of_clusters = (
+            weighted if clusters is None else (cluster_sums(gradient, clusters) ** 2).sum()
         )
+        squares = Squares(weighted, weighted, float(of_clusters))
+        if block.weights is not None:
+            plain = by_row / np.maximum(block.weights, 1e-300)
+            by_weight = squares_by_weight(block.weights, plain / np.maximum(block.weights, 1e-300))
+            squares = squares._replace(plain=float(plain.sum()), by_weight=by_weight)
         probabilities = softmax(outputs, axis=0) if len(outputs) > 1 else None
     working = replace(
         block.extra,

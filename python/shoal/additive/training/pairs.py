@@ -129,8 +129,8 @@ def _screen(
 
 
 def _intraclass(pair: Pair) -> float:
-    """A product of two columns is constant within a cluster only if both are."""
-    return pair[0].intraclass * pair[1].intraclass
+    """A pair can stand in for the curve of either of its columns."""
+    return max(scale.intraclass for scale in pair)
 
 
 def _started(pairs: Sequence[Pair], sizes: Array, n_rows: float, n_outputs: int) -> list[Draft]:

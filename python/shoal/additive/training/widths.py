@@ -43,7 +43,11 @@ def _fit_widths(blocks: list[Block], schema: Schema, run: Run) -> list[list[Term
     wider = replace(schema, kinds=(*schema.kinds, Kind.NUMBER, Kind.NUMBER))
     scales = choose_scales(whole.X, whole.counts, wider, n_rows=400, steady=set())
     # The held rows are a few of the groups or times, and new rows will have others.
-    dependent = {schema.labels.index(own) for own in (schema.roles.groups, schema.roles.times) if own is not None}
+    dependent = {
+        schema.labels.index(own)
+        for own in (schema.roles.groups, schema.roles.times)
+        if own is not None
+    }
     scales = [each for each in scales if each.axis.cycle or each.axis.column not in dependent]
     scales, mean = with_intraclass(scales, whole), np.average(whole.y, weights=whole.counts) or 1
     return [

@@ -13,6 +13,7 @@ from shoal.fourier.settings import MOST_PARAMETERS, Penalties, Settings
 from shoal.fourier.training.trials import Fold, Outcome, Trials, held_rows, is_warmed_up
 from shoal.losses import ClassificationLoss, Loss
 from shoal.rows.base import Block
+from shoal.supervised.clusters import effective_count
 from shoal.supervised.splits import sample_of_clusters
 
 # Pairs of penalties on the frequencies and the amplitudes, from noisy tables to exact functions.
@@ -192,7 +193,8 @@ class _Search:
     def _beats(self, new: _Choice, old: _Choice, n_errors: float) -> bool:
         """Whether the new one is better by this many standard errors, and by enough to matter."""
         gains = self.outcome(old).losses - self.outcome(new).losses
-        return bool(gains.mean() > max(n_errors * gains.std() / len(gains) ** 0.5, _LEAST_GAIN))
+        error = gains.std() / effective_count(gains, self.outcome(new).clusters) ** 0.5
+        return bool(gains.mean() > max(n_errors * error, _LEAST_GAIN))
 
     def _is_strong_enough(self, option: _Choice, best: _Choice) -> bool:
         """Whether the amplitudes' penalty is in keeping with the noise that is left.

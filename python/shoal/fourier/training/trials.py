@@ -16,10 +16,10 @@ from shoal.fourier.training.solving import solve
 from shoal.fourier.training.training_set import TrainingSet
 from shoal.fourier.training.validation import outputs_for
 from shoal.losses import Loss
-from shoal.rows.base import Block
+from shoal.rows.base import Block, stack_blocks
 from shoal.rows.memory import MemoryRows
 from shoal.rows.statistics import ColumnStatistics
-from shoal.supervised.clusters import cluster_numbers, cluster_sums
+from shoal.supervised.clusters import cluster_numbers, effective_count
 from shoal.supervised.splits import held_in_turn
 
 _ENOUGH_HELD_ROWS = 400  # in all folds together
@@ -55,14 +55,16 @@ class Outcome:
     n_iter: int  # the most that any of them has had
     has_converged: bool
     trust: float  # the share of the way from a constant to the networks that scores best
-    losses: Array  # of each held-out cluster, at that share
-    constant_loss: float  # the constant's mean loss on those rows
+    losses: Array  # of each held-out row, at that share
+    constant_losses: Array  # of the same rows
+    clusters: Array  # their numbers
 
     @property
     def final_trust(self) -> float:
         """The best of many trials seems to gain a little even on noise, so that is discounted."""
         mean_loss = self.losses.mean()
-        gain = len(self.losses) * (self.constant_loss - mean_loss)
+        gains = self.constant_losses - self.losses
+        gain = effective_count(gains, self.clusters) * gains.mean()
         chance_gain = _CHANCE_GAIN * mean_loss
         return round(float(self.trust * (1 - chance_gain / gain)), 1) if gain > chance_gain else 0.0
 
@@ -160,9 +162,18 @@ class Trials:
             networks.append(network)
             has_converged &= result.stop_reason != "max_iter"
         losses = np.hstack(list(map(_held_losses, folds, networks)))
+        clusters = cluster_numbers(
+            stack_blocks([fold.held.having(X=fold.held.y) for fold in folds])
+        )
         best = losses.sum(axis=1).argmin()
         return Outcome(
-            networks, n_iter, has_converged, float(_TRUSTS[best]), losses[best], losses[-1].mean()
+            networks,
+            n_iter,
+            has_converged,
+            float(_TRUSTS[best]),
+            losses[best],
+            losses[-1],
+            clusters,
         )
 
 
@@ -201,9 +212,8 @@ def _start(
 
 
 def _held_losses(fold: Fold, network: Network) -> Array:
-    """The weighted loss of each held-out cluster, at each trust. Their mean is that of a row."""
+    """The weighted loss of each held-out row, at each of the trusts."""
     held, loss = fold.held, fold.training.loss
     change = outputs_for(held, network, fold.training.scaling) - fold.constant
     losses = [loss.value(held.y, fold.constant + trust * change).sum(axis=1) for trust in _TRUSTS]
-    sums = cluster_sums(held.counts * np.array(losses), cluster_numbers(held))
-    return sums * (sums.shape[1] / len(held))
+    return held.counts * np.array(losses)
