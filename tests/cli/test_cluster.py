@@ -94,5 +94,4 @@ def test_an_additive_model_with_an_exposure(run_python, table, tmp_path):
     assert result.returncode == 0, result.stderr
     facts, frame = json.loads(result.stdout), table[0]
     assert (list(facts["columns"]), facts["deviance"] > 0) == ([*"abcd", "site"], True)
-    rates = shoal.load(tmp_path / "m").predict(frame)
-    assert rates @ frame["e"] == pytest.approx(frame["y"].sum(), rel=0.05)
+    assert shoal.load(tmp_path / "m").predict(frame).sum() == pytest.approx(frame["y"].sum())

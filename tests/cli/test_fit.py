@@ -70,7 +70,8 @@ def test_python_gives_the_commands_predictions(run, dialect, date_format):
 
 
 @pytest.mark.parametrize(
-    ("targets", "options"), [(["band"], ""), (["band"], "--model boltzmann"), (["dear", "big"], "")]
+    ("targets", "options"),
+    [(["band"], "--task classification"), (["band"], "--model boltzmann"), (["dear", "big"], "")],
 )
 def test_python_gives_the_commands_probabilities_and_can_score(run, targets, options):
     SALES.to_csv("sales.csv", index=False)
@@ -138,7 +139,7 @@ def test_copies_of_rows_do_not_raise_the_score(run, seed):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_model_below_its_baseline_is_saved_with_a_warning(run, monkeypatch):
     SALES.to_csv("sales.csv", index=False)
-    monkeypatch.setattr(shoal.FourierRegressor, "predict", lambda self, X: np.zeros(len(X)))
+    monkeypatch.setattr(shoal.ShoalRegressor, "predict", lambda self, X: np.zeros(len(X)))
     with pytest.warns(UserWarning, match="worse than a constant: its held-out R2 is -"):
         run(fit_line(["price"]))
     assert Path("m").exists()

@@ -43,7 +43,10 @@ def table(text):
 
 def test_regression_from_file_to_formula(run):
     facts = json.loads(
-        run("fit houses.csv --target Price --drop band --drop big --drop north -o m --json")
+        run(
+            "fit houses.csv --target Price --drop band --drop big --drop north -o m --json "
+            "--model fourier"
+        )
     )
     assert (facts["task"], facts["held_out_score"] > 0.99 > 0 > facts["baseline_score"]) == (
         "regression",
@@ -103,7 +106,7 @@ def test_predict_follows_the_training_files_conventions(run, tmp_path):
 def test_spellings_of_a_class(run, labels, classes):
     pd.DataFrame({"x": [*range(6)] * 10 + [0], "y": labels * 10 + ["NA"]}).to_csv("t", index=False)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        run("fit t --target y --decimal . -o m")
+        run("fit t --target y --decimal . --task classification -o m")
     assert json.loads(run("info m --json"))["classes"] == classes
 
 
@@ -143,7 +146,7 @@ def test_spectrum_from_standard_input(run, monkeypatch):
 
 def test_ctrl_c_leaves_the_old_model_and_a_checkpoint(run, monkeypatch, tmp_path):
     line, advance, steps = (
-        "fit houses.csv --target price -o m",
+        "fit houses.csv --target price --model fourier -o m",
         lbfgs._Run.advance,
         itertools.count(),
     )

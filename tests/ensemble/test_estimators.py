@@ -47,9 +47,9 @@ def test_the_networks_learn_what_the_additive_part_cannot_and_the_summary_says_s
 
 def test_an_additive_truth_gives_the_additive_part_a_large_share():
     truth = X["a"] + (X["b"] > 0.3)
-    model = ShoalRegressor().fit(X[SEEN], (truth + NOISE)[SEEN])
+    model = ShoalRegressor().fit(X[SEEN], (truth + NOISE / 3)[SEEN])
     assert model.additive_share_ > 0.5
-    assert error(truth[NEW], model.predict(X[NEW])) < 0.14
+    assert error(truth[NEW], model.predict(X[NEW])) < 0.07
 
 
 @pytest.mark.parametrize("shift", [0, -5])

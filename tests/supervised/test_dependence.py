@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.model_selection import GroupKFold, cross_val_score
 
 import shoal
 from shoal.rows.opening import open_rows
@@ -205,6 +207,16 @@ def test_very_few_groups_or_times(kind, role, n_values):
     X, y, _ = panel(300, 0, n_visits=1)
     model = kind(random_state=0).fit(X, y, **{role: np.arange(300) % n_values})
     assert model.score(X, y) > 0.4
+
+
+@pytest.mark.parametrize("kind", REGRESSORS)
+def test_scikit_learn_routes_a_splitters_groups_to_the_fit(kind):
+    X, y, who = panel(60, 0)
+    with config_context(enable_metadata_routing=True):  # Without them, the fits would warn.
+        scores = cross_val_score(
+            kind(random_state=0), X, y, cv=GroupKFold(2), params={"groups": who}
+        )
+    assert scores.min() > 0
 
 
 def test_a_checkpoint_knows_its_groups(tmp_path):

@@ -19,14 +19,14 @@ from shoal.additive.training.design import Run
 from shoal.additive.training.fitting import fit_terms
 from shoal.rows.base import Block
 from shoal.rows.opening import open_rows
-from shoal.supervised.opening import Given, open_training_rows
+from shoal.supervised.opening import Given, TakesGroups, open_training_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-class AdditiveEstimator(LinkEstimator[FittedTerms]):
+class AdditiveEstimator(TakesGroups, LinkEstimator[FittedTerms]):
     """What the classifier and the regressor share."""
 
     _result_type = FittedTerms

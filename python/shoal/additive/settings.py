@@ -33,7 +33,13 @@ class Structure:
             return cls(count, True, [], signs)
         if isinstance(interactions, Integral):
             return cls(check_integer("interactions", interactions, 0, MOST_PAIRS), False, [], signs)
-        return cls(0, False, _pairs(interactions, schema), signs)
+        pairs = _pairs(interactions, schema)
+        if any(schema.group_column in pair for pair in pairs):
+            raise ValueError(
+                f"interactions names {schema.roles.groups!r}, which holds the groups. Each group has "
+                "one effect of its own, and is in no pair."
+            )
+        return cls(0, False, pairs, signs)
 
 
 def _pairs(interactions: object, schema: Schema) -> list[tuple[int, int]]:

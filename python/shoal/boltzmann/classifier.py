@@ -22,11 +22,11 @@ from shoal.boltzmann.preparing import Prepared, prepare
 from shoal.optimize.history import Callback, Course
 from shoal.optimize.journal import CheckpointLike, checkpointing
 from shoal.rows.base import Block, Rows, all_parts, optional_parts
-from shoal.supervised.opening import Given, open_training_rows
+from shoal.supervised.opening import Given, TakesGroups, open_training_rows
 from shoal.tables.targets import as_array
 
 
-class BoltzmannClassifier(ClassifierMixin, Estimator[FittedClassifier]):
+class BoltzmannClassifier(ClassifierMixin, TakesGroups, Estimator[FittedClassifier]):
     """Predicts a class, or a set of labels that go together, with a Boltzmann machine.
 
     X may be an array, a sparse matrix, or a pandas, Polars, Arrow or Dask table, with text, dates

@@ -24,7 +24,7 @@ from shoal.exporting.plan import TablePlan
 from shoal.losses import CrossEntropy, Quantile, Squared
 from shoal.optimize.journal import CheckpointLike, DataForms, Journal, checkpointing
 from shoal.rows.base import Block, Rows, optional_parts
-from shoal.supervised.opening import Given, open_training_rows
+from shoal.supervised.opening import Given, TakesGroups, open_training_rows
 from shoal.supervised.splits import SINCE_FORMAT
 from shoal.supervised.weights import ClassWeight
 from shoal.tables.schema import Roles
@@ -32,7 +32,7 @@ from shoal.tables.schema import Roles
 _METRICS = {CrossEntropy: "log loss", Squared: "RMSE", Quantile: "pinball loss"}
 
 
-class ShoalEstimator(LinkEstimator[FittedBlend]):
+class ShoalEstimator(TakesGroups, LinkEstimator[FittedBlend]):
     """What the two estimators share."""
 
     _result_type = FittedBlend

@@ -24,7 +24,7 @@ class FittedBlend(FittedLinks):
 
     sharpness * (s * the additive model's link + (1 - s) * stretch * the members' mean) + offset
 
-    except that a group's own effect counts in full, since the members do not read the groups.
+    except that a known group's lead over a new one counts in full: the members do not read groups.
     """
 
     schema: Schema
@@ -86,11 +86,13 @@ class FittedBlend(FittedLinks):
 
     @cached_property
     def _weighed_terms(self) -> list[Term]:
-        factor, groups = self.sharpness * self.additive_share, self.schema.group_column
-        return [
-            term if term.axes[0].column == groups else Term(term.axes, factor * term.table)
-            for term in self.terms.terms
-        ]
+        factor, weighed = self.sharpness * self.additive_share, []
+        for term in self.terms.terms:
+            table = factor * term.table
+            if term.axes[0].column == self.schema.group_column:  # Its last node is a new group's.
+                table = term.table - (1 - factor) * term.table[:, -1:]
+            weighed.append(Term(term.axes, table))
+        return weighed
 
     @property
     def _members_factor(self) -> float:

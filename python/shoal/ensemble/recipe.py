@@ -25,7 +25,8 @@ _N_KNOTS, _N_WAVES, _WIDTHS = 48, 24, (96, 64)
 
 _USUAL_ROWS = 7500  # A table of this size gets its style's steps, in batches of 64 rows.
 _WARM_UP_STEPS, _STEADY_SHARE = 30, 0.5
-_MOMENTUM, _SQUARE_DECAY, _AVERAGE_DECAY = 0.9, 0.98, 0.99
+_MOMENTUM, _SQUARE_DECAY = 0.9, 0.98
+_AVERAGED_SHARE = 0.12  # The weights' running average reaches back over this share of the steps.
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Style:
 
 
 CLASSES, NUMBERS = Style(850, 0.04, decay=0.08), Style(1300, 0.015, decay=0.07)
-LABELS = Style(500, 0.35, widths=(128,), rate=0.005, decay=1.0, noise=0.05)
+LABELS = Style(270, 0.35, widths=(128,), rate=0.009, decay=1.0, noise=0.05)
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +173,7 @@ class Recipe:
             self.batch_size,
             _MOMENTUM,
             _SQUARE_DECAY,
-            _AVERAGE_DECAY,
+            1 - 1 / max(_AVERAGED_SHARE * self.n_steps, 1),
             self.style.dropout,
             self._smoothing(),
         )
@@ -224,7 +225,7 @@ class Recipe:
 def columns_to_read(scales: list[Scale], importances: Array, n_rows: int) -> Array:
     """Whether to read each: all that vary, or if they are too many, those that clearly matter."""
     order = np.argsort(-importances, kind="stable")
-    varying = [place for place in order if scales[place].can_interact]
+    varying = [place for place in order if scales[place].axis.n_values > 1]
     most = int(np.clip(n_rows // _ROWS_A_COLUMN, *_COLUMNS_READ))
     if len(varying) > most:
         explained = np.cumsum(importances[varying] ** 2)

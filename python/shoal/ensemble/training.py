@@ -18,7 +18,6 @@ from shoal.ensemble.twins import N_TWINS, loss_of_mean
 from shoal.losses import Loss
 from shoal.optimize.journal import Journal, RunState
 from shoal.rows.base import Block, Rows
-from shoal.supervised.clusters import cluster_sums
 from shoal.supervised.scores import loss_weights, row_losses
 from shoal.supervised.splits import Folds
 
@@ -80,10 +79,12 @@ def train_members(
     rows = rows.map(_as_kernel_rows, recipe, mean_weight)
     held_positions = _within_reach(recipe.architecture, rows, folds)
 
-    def held_losses(outputs: Array) -> Array:
+    def fold_losses(outputs: Array) -> Array:
         if isinstance(loss, SetLoss):
-            return loss.values(held.y, outputs)
-        return row_losses(loss, held.y, with_offsets(held, outputs))
+            losses = loss.values(held.y, outputs)
+        else:
+            losses = row_losses(loss, held.y, with_offsets(held, outputs))
+        return np.bincount(held.folds, loss_weights(held) * losses)
 
     def saved_state() -> RunState:
         return [progress.state.copy(), progress.n_steps_done, kept, judged, scores]
@@ -96,10 +97,7 @@ def train_members(
         twins = _held_outputs(recipe.members(averages), held_positions, folds, run.n_threads)
         with np.errstate(invalid="ignore"):
             both = twins, (twins + blended) / 2
-            losses = [
-                loss_weights(held) * loss_of_mean(held_losses, own, n_members) for own in both
-            ]
-        by_fold = cluster_sums(np.array(losses), held.folds)
+            by_fold = np.array([loss_of_mean(fold_losses, own, n_members) for own in both])
         is_finite = np.isfinite(by_fold).all()
         scores = np.concatenate([scores, [np.where(is_finite, by_fold, _DIVERGED)]])
         if is_finite:

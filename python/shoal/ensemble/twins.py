@@ -7,12 +7,16 @@ that loss at m = 1, and the two together at m = 2, which settles it for the whol
 
 from collections.abc import Callable
 
+import numpy as np
+
 from shoal._checks import Array
 
 N_TWINS = 2
 
 
-def loss_of_mean(loss: Callable[[Array], Array], twins: Array, n_members: int) -> Array:
-    """`twins` holds two arrays of outputs, and `loss` turns one into a loss or into each row's."""
+def loss_of_mean(loss: Callable[[Array], Array | float], twins: Array, n_members: int) -> Array:
+    """`twins` holds two arrays of outputs, and `loss` turns one into a sum over rows, or several."""
     together, apart = loss(twins.mean(axis=0)), (loss(twins[0]) + loss(twins[1])) / 2
-    return together - (1 - N_TWINS / n_members) * (apart - together)
+    share = N_TWINS / n_members
+    # The second is the least that it can be, with a = 0.
+    return np.maximum(together - (1 - share) * (apart - together), share * together)

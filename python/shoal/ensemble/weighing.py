@@ -19,7 +19,7 @@ from shoal.supervised.clusters import cluster_numbers
 # They were chosen on the benchmark's tables, where the loss is nearly flat round them.
 _USUAL_SHARE, _SHARE_FIRMNESS = 0.5, 10
 _USUAL_SHARPNESS, _SHARPNESS_FIRMNESS = 0.97, 50
-_SEARCH = {"method": "bounded", "options": {"xatol": 0.01}}
+_SEARCH = {"method": "bounded", "options": {"xatol": 0.003}}
 
 
 class Mixture(NamedTuple):
@@ -53,22 +53,21 @@ class HeldParts:
         """The summed training loss, were all the members' mean in this mixture."""
         loss = partial(summed_loss, self.examples, self.block)
         twins = mixture.outputs(self.of_terms, self.of_twins)
-        return float(loss_of_mean(lambda own: np.asarray(loss(own)), twins, self.n_members))
+        return float(loss_of_mean(loss, twins, self.n_members))
 
     def best_mixture(self) -> Mixture:
         """The most probable one. Only a classifier has a sharpness, and a quantile a constant."""
         block, loss = self.block, self.examples.targets.loss
         has_classes = loss.link is Link.SOFTMAX
-        # The loss that one nat makes, where Kish's number of the clusters stands for the rows.
         weights = np.bincount(cluster_numbers(block), block.counts)
-        nat = weights @ weights / weights.sum()
-        if not has_classes:
-            nat *= max(2 * self.loss(Mixture(0.5)) / weights.sum(), 1e-100)
+        n_effective = weights.sum() ** 2 / (weights @ weights)  # Kish's, of the clusters
 
         def cost(share: float, sharpness: float) -> float:
             prior = _SHARE_FIRMNESS * (share - _USUAL_SHARE) ** 2
             prior += _SHARPNESS_FIRMNESS * (sharpness - _USUAL_SHARPNESS) ** 2
-            return float(self.loss(Mixture(share, sharpness)) / nat + prior)
+            mean = self.loss(Mixture(share, sharpness)) / weights.sum()
+            # A regression's noise is unknown, and is at its likeliest value for each share.
+            return float(n_effective * (mean if has_classes else np.log(mean + 1e-100) / 2) + prior)
 
         usual = _USUAL_SHARPNESS if has_classes else 1.0
         share = minimize_scalar(cost, bounds=(0, 1), args=(usual,), **_SEARCH).x

@@ -24,7 +24,7 @@ from shoal.rows.base import Block, Rows, all_parts, optional_parts
 from shoal.rows.opening import answer, open_rows
 from shoal.rows.statistics import column_statistics
 from shoal.supervised.detection import find_dependence, with_found_dependence
-from shoal.supervised.opening import Given, code_columns, open_training_rows
+from shoal.supervised.opening import Given, TakesGroups, code_columns, open_training_rows
 from shoal.supervised.targets import TargetCoding
 from shoal.supervised.weights import write_out_counts
 from shoal.tables.schema import Roles
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class FourierEstimator(Estimator[FittedNetwork]):
+class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
     """A subclass says how its targets are coded, and turns the outputs into predictions."""
 
     _result_type = FittedNetwork

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,12 @@ from shoal.tables.values import Kind
 
 # A value for each row, or the label of the column of X that holds them, or None.
 Given: TypeAlias = ArrayLike | Hashable
+
+
+class TakesGroups:
+    """With scikit-learn's metadata routing, the groups of a splitter reach `fit` as well."""
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
 
 def open_training_rows(

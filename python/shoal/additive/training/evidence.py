@@ -115,4 +115,5 @@ def _dispersion(
         n_clusters = objective.n_clusters * n_effective / objective.n_rows
         left = max(1 - (1 + freedoms @ between / n_outputs) / n_clusters, _LEAST_LEFT)
         clustering = max(squares.of_clusters / squares.weighted * left_in_rows / left, 1)
-    return Dispersion(max(noise * of_weights, _LEAST_NOISE), clustering), n_effective
+    noise = max(noise * of_weights, _LEAST_NOISE)
+    return Dispersion(noise, clustering, objective.cluster_size), n_effective

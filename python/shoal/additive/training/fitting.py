@@ -18,6 +18,7 @@ from shoal.additive.training import monotone
 from shoal.additive.training.bands import standard_errors
 from shoal.additive.training.design import Estimate, Run
 from shoal.additive.training.evidence import settle
+from shoal.additive.training.group_levels import with_group_levels
 from shoal.additive.training.held_out import held_out_outputs
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role
@@ -100,10 +101,12 @@ class _Fit:
         if self._is_sampled:
             coded, counts = _with_extremes(sample, rows)
         scales = choose_scales(coded, counts, schema, self._n_rows, steady=set(structure.signs))
+        self._groups = next((own for own in scales if own.axis.column == schema.group_column), None)
+        # Until `finish`, the groups' own column is a constant, which no pair or network reads.
+        scales = [
+            Scale(own.coarse(1), np.ones(1), None) if own is self._groups else own for own in scales
+        ]
         self.scales = with_intraclass(scales, sample)
-        if schema.group_column is not None:  # That column's term takes up what a group shares.
-            self._sample = sample.having(groups=None)
-            self._rows = self._rows.map(lambda block: block.having(groups=None))
 
     def search(self, left_out: list[int]) -> Search:
         """The terms, as the sample gives them without these folds."""
@@ -143,7 +146,10 @@ class _Fit:
             estimate = monotone.constrain(objective, estimate, signs, run)
         change = self._change_of_intercept(estimate, held)
         estimate = replace(estimate, intercept=estimate.intercept + change)
-        return _as_fitted(self._examples, estimate, signs, masses, errors), change
+        fitted = _as_fitted(self._examples, estimate, signs, masses, errors)
+        if self._groups:
+            fitted = with_group_levels(fitted, self._examples, objective, self._groups, run)
+        return fitted, change
 
     def _change_of_intercept(self, estimate: Estimate, held: Block | None) -> Array:
         targets, terms, intercept = self._examples.targets, estimate.terms(), estimate.intercept

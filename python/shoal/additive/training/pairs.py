@@ -36,7 +36,7 @@ def best_pairs(
     n_rows: float,
 ) -> list[Draft]:
     """Up to `count`. `curves` has a term for each scale, and `n_rows` is the whole table's."""
-    usable = [place for place, scale in enumerate(scales) if scale.can_interact]
+    usable = [place for place, scale in enumerate(scales) if scale.axis.n_values > 1]
     strengths = _strengths(objective, curves, curves.drafts)
     usable.sort(key=lambda place: -strengths[place])
     screened = sorted(usable[: max(_COLUMNS_SCREENED, isqrt(2 * count) + 2)])

@@ -23,13 +23,7 @@ class Scale:
     axis: Axis
     masses: Array  # each node's share of the rows
     places: Array | None  # from 0 to 1, along which a curve is smooth; None for a category
-    holds_groups: bool = False
     intraclass: float = 0.0  # from 0 to 1: how alike its values are within a cluster
-
-    @property
-    def can_interact(self) -> bool:
-        """Whether a pair or a network may read it. A group gets one effect of its own, no more."""
-        return self.axis.n_values > 1 and not self.holds_groups
 
     def coarse(self, n_values: int) -> Axis:
         """An axis with at most this many of the same knots, or groups of the same levels."""
@@ -53,8 +47,7 @@ def choose_scales(
     scales = []
     for column in range(schema.n_columns):
         if column in schema.categories:
-            scale = _of_category(coded, counts, column, len(schema.categories[column]))
-            scales.append(replace(scale, holds_groups=column == schema.group_column))
+            scales.append(_of_category(coded, counts, column, len(schema.categories[column])))
             continue
         cycles = [] if column in steady else schema.cycles.get(column, [])
         for cycle in [None, *cycles]:

@@ -40,10 +40,6 @@ class Search:
         ]
         for curve in curves:  # However many there are, they must not start free to fit every row.
             curve.sizes[Role.SLOPE :] *= min(len(block) / len(curves) / _ROWS_A_FREE_CURVE, 1)
-        if any(scale.holds_groups for scale in scales):
-            # A rough curve of a group's own trait could pass for the groups' levels.
-            for curve in curves:
-                curve.sizes[[Role.BEND, Role.STEP, Role.SPIKE]] *= max(1 - curve.intraclass, 1e-3)
         self.estimate = Estimate(curves, first_intercept(block, loss, n_outputs))
 
     def find_terms(self, structure: Structure, n_rows: int) -> None:

@@ -1,7 +1,6 @@
 """The whole fit for label sets: the linear part, the members, their blend, and the favourites."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -84,8 +83,11 @@ def fit_labels(prepared: Prepared, run: Run, journal: Journal | None) -> FittedL
         fields, own = machine(factors, rows)
         scaled = targets[rows]
         scaled[:, len(own) : -1] *= factors[2]
-        losses = partial(SetLoss(sets, own).values, scaled)
-        return float(held.counts[rows] @ loss_of_mean(losses, fields, N_TWINS * folds.count))
+        losses, weights = SetLoss(sets, own), held.counts[rows]
+        summed = loss_of_mean(
+            lambda f: weights @ losses.values(scaled, f), fields, N_TWINS * folds.count
+        )
+        return float(summed)
 
     def best_factors(rows: Array) -> Array:
         def cost(factors: Array) -> float:
@@ -94,12 +96,12 @@ def fit_labels(prepared: Prepared, run: Run, journal: Journal | None) -> FittedL
 
         return minimize(cost, _USUAL_FACTORS, **_SEARCH).x
 
-    # The fold that chose the penalty and one more choose the factors, and the rest are scored.
+    # For the score, the factors are chosen on two folds, one of which chose the penalty too.
     is_scored = folds.is_scored[some] & (held.folds < folds.count - 2)
-    factors = best_factors(~is_scored)
-    trials = {"linear": np.array([1, 0, 1]), "networks": np.array([0, 1, 1]), "blend": factors}
+    trials = {"linear": [1, 0, 1], "networks": [0, 1, 1], "blend": best_factors(~is_scored)}
+    factors = best_factors(np.ones(len(held), bool))
     total = held.counts[is_scored].sum()
-    losses = {name: summed_loss(own, is_scored) / total for name, own in trials.items()}
+    losses = {name: summed_loss(np.array(own), is_scored) / total for name, own in trials.items()}
     fields, scaled_couplings = machine(factors, slice(None))
     logs = posterior_of(scaled_couplings).rough_log_chances(fields.mean(axis=0), sets)
     favourites = Favourites.learn(sets, logs, held)
