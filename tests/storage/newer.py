@@ -30,7 +30,7 @@ def tiny(model, y, **more):
     """With small networks, so that the file is small."""
     with (
         mock.patch("shoal.ensemble.recipe._WIDTHS", (16, 16)),
-        mock.patch("shoal.ensemble.labels.fitting.LABELS", Style(500, 0.1)),
+        mock.patch("shoal.ensemble.labels.fitting.LABELS", Style(500, 0.1, 0.04)),
         mock.patch("shoal.supervised.splits._FEW_CLUSTERS", 0),
         mock.patch("shoal.supervised.splits._ONE_ROUND", (2, 10)),
     ):

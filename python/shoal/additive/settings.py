@@ -36,8 +36,8 @@ class Structure:
         pairs = _pairs(interactions, schema)
         if any(schema.group_column in pair for pair in pairs):
             raise ValueError(
-                f"interactions names {schema.roles.groups!r}, which holds the groups. Each group has "
-                "one effect of its own, and is in no pair."
+                f"interactions names {schema.roles.groups!r}, which holds the groups. Each group "
+                "has one effect of its own, and is in no pair."
             )
         return cls(0, False, pairs, signs)
 

@@ -81,7 +81,11 @@ class Recipe:
                 levels = scale.coarse(_MOST_LEVELS)
                 assert isinstance(levels, CategoryAxis)
                 own: list[Axis] = [levels] * count
-                level_counts += [np.bincount(levels.groups, scale.masses * n_rows)] * count
+                # The rarer levels that share one input count as one rare level.
+                sizes = np.bincount(levels.groups, scale.masses * n_rows) / np.bincount(
+                    levels.groups
+                )
+                level_counts += [sizes] * count
             else:
                 axis, values = _number_slot(scale)
                 own = [axis]
@@ -225,12 +229,18 @@ class Recipe:
 def columns_to_read(scales: list[Scale], importances: Array, n_rows: int) -> Array:
     """Whether to read each: all that vary, or if they are too many, those that clearly matter."""
     order = np.argsort(-importances, kind="stable")
-    varying = [place for place in order if scales[place].axis.n_values > 1]
+    varying = [place for place in order if _varies(scales[place], n_rows)]
     most = int(np.clip(n_rows // _ROWS_A_COLUMN, *_COLUMNS_READ))
     if len(varying) > most:
         explained = np.cumsum(importances[varying] ** 2)
         varying = varying[: min(1 + int(np.searchsorted(explained, 0.95 * explained[-1])), most)]
     return np.isin(np.arange(len(scales)), varying)
+
+
+def _varies(scale: Scale, n_rows: int) -> bool:
+    """To the networks, all rare levels are the same."""
+    is_all_rare = scale.places is None and scale.masses.max() * n_rows < _ROWS_AS_UNSEEN + 0.5
+    return scale.axis.n_values > 1 and not is_all_rare
 
 
 def _frequencies() -> Array:

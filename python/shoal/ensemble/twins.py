@@ -15,7 +15,7 @@ N_TWINS = 2
 
 
 def loss_of_mean(loss: Callable[[Array], Array | float], twins: Array, n_members: int) -> Array:
-    """`twins` holds two arrays of outputs, and `loss` turns one into a sum over rows, or several."""
+    """`twins` holds two arrays of outputs, and `loss` sums one's loss over some rows."""
     together, apart = loss(twins.mean(axis=0)), (loss(twins[0]) + loss(twins[1])) / 2
     share = N_TWINS / n_members
     # The second is the least that it can be, with a = 0.

@@ -19,8 +19,7 @@ _SORTED_TIMES = 200_000  # On a cluster, the runs come from a sample of this siz
 def as_clusters(rows: Rows) -> Rows:
     """The rows with their copies merged, and their `groups` set unless all are independent.
 
-    `times` are kept only if the clusters are runs of them. They are then the share of the rows
-    that lie before the middle of a row's run.
+    `times` are kept only if the clusters are runs of them.
     """
     rng = np.random.default_rng(0)  # Rows with groups are dealt out by those alone.
     has_groups, has_times = rows.sum(
@@ -57,7 +56,7 @@ def cluster_sums(values: Array, numbers: Array) -> Array:
 
 
 def intraclass_correlation(values: Array, numbers: Array) -> tuple[float, float]:
-    """The correlation between two rows of one cluster, and its standard error if the signs are random.
+    """The correlation of two rows of one cluster, and its standard error under random signs.
 
     `values` is as in `cluster_sums`, and its rows have a mean of 0. Their results are pooled.
     """
@@ -101,11 +100,8 @@ def _runs(rows: Rows, rng: np.random.Generator) -> Rows:
     times = sorted_times(rows)
     n_runs = int(np.ceil(len(times) ** 0.5))
     starts = np.unique(times[np.arange(n_runs) * len(times) // n_runs])
-    edges = np.append(np.searchsorted(times, starts), len(times)) / len(times)
-    middles = (edges[:-1] + edges[1:]) / 2
 
     def in_runs(block: Block) -> Block:
-        runs = np.searchsorted(starts[1:], block.times, "right")
-        return block.having(groups=keys_of(runs), times=middles[runs])
+        return block.having(groups=keys_of(np.searchsorted(starts[1:], block.times, "right")))
 
     return rows.map(in_runs).mixed(rng)

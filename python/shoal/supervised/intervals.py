@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import stats
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize_scalar
 from scipy.special import ndtri
 
 from shoal._checks import Array, State
@@ -120,7 +120,9 @@ def learn_intervals(
         targets = np.log(targets)
 
     residuals, columns = targets - links, width_columns(held.X, links, exposures)
-    sizes = Block(columns, abs(residuals), counts, groups=held.groups, n_threads=held.n_threads)
+    # A stretch of time was predicted as a whole, so its errors are alike in size throughout.
+    groups = held.groups if held.times is None else held.folds
+    sizes = Block(columns, abs(residuals), counts, groups=groups, n_threads=held.n_threads)
     terms, log_widths = _cross_fitted_widths(sizes, fit_widths, rng)
     standardised = residuals / np.exp(log_widths)
     return Residuals(
@@ -188,15 +190,27 @@ def _cross_fitted_widths(
 ) -> tuple[list[Term], Array]:
     """Curves for the logarithm of the width, and each row's value from curves that never saw it.
 
-    Each half of the clusters gets curves of its own, and the result is their mean.
+    Each half of the clusters gets curves of its own, and the result is their mean, shrunk as far as
+    each half's curves fail to predict the other half.
     """
     is_held = choose_held(sizes, 0.5, rng)
     if not is_held.any():
         return fit_widths([sizes])[0], np.zeros(len(sizes))
     first, second = fit_widths([sizes.where(is_held), sizes.where(~is_held)])
     by_first, by_second = (sum_of_terms(own, sizes.X, sizes.n_threads) for own in (first, second))
-    terms = [Term(a.axes, (a.table + b.table) / 2) for a, b in zip(first, second, strict=True)]
-    return terms, np.where(is_held, by_second[:, 0], by_first[:, 0])
+    held_out = np.where(is_held, by_second[:, 0], by_first[:, 0])
+    shares = sizes.counts / sizes.total_weight
+
+    def cost(slope: float) -> float:
+        """Of Laplace's distribution, with its scale at its best."""
+        logs = slope * held_out
+        return float(np.log(shares @ (sizes.y * np.exp(-logs)) + 1e-300) + shares @ logs)
+
+    slope = minimize_scalar(cost, bounds=(0, 1)).x
+    terms = [
+        Term(a.axes, slope * (a.table + b.table) / 2) for a, b in zip(first, second, strict=True)
+    ]
+    return terms, slope * held_out
 
 
 def _distribution(values: Array, counts: Array) -> tuple[Array, Array]:

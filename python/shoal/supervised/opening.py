@@ -53,7 +53,8 @@ def open_training_rows(
     for role in ("groups", "times"):
         if arrays.get(role) is not None:
             equal = rows.sum(_equal_columns, role, join=lambda a, b: [k for k in a if k in b])
-            labels |= {role: label for label in equal[:1]}
+            if equal:
+                labels[role] = equal[0]
     return rows.map(_read_parts, labels), Roles(**labels)
 
 

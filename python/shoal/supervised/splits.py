@@ -1,4 +1,4 @@
-"""Holds rows out. A cluster, as `clusters.py` marks it, always stays on one side."""
+"""Holds rows out. A cluster, as `clusters.py` marks it, stays on one side."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -110,7 +110,10 @@ class Folds:
         There are fewer than `count` folds if the clusters cannot fill them.
         """
         out_of = max(out_of, rows.count()[0] // _MOST_FOLD_ROWS)
-        rows = rows.map(_with_folds, count, out_of, rows.streams(rng))
+        if rows.sum(lambda block: block.times is not None):
+            rows = rows.map(_in_stretches, sorted_times(rows), count, out_of)
+        else:
+            rows = rows.map(_dealt_out, out_of, rows.streams(rng))
         filled = rows.sum(lambda block: np.unique(block.folds), join=np.union1d)
         rows = rows.map(lambda block: block.having(folds=np.searchsorted(filled, block.folds)))
         count = min(count, len(filled) - is_one_round) if len(filled) > 1 else 1
@@ -132,12 +135,16 @@ def without_folds(block: Block, left_out: Sequence[int]) -> Block:
     return block.where(~np.isin(block.folds, left_out))
 
 
-def _with_folds(block: Block, count: int, out_of: int, streams: Streams) -> Block:
-    """Each class is spread evenly over the folds. Stretches of time are spread out too."""
-    if block.times is not None:
-        from_the_end = ((1 - block.times) * out_of).astype(int)
-        step = out_of // count
-        return block.having(folds=np.where(from_the_end % step, out_of, from_the_end // step))
+def _in_stretches(block: Block, times: Array, count: int, out_of: int) -> Block:
+    """The first `count` folds are spread over the sorted `times`. The rest make one more."""
+    before = sum(np.searchsorted(times, block.times, side) for side in ("left", "right")) / 2
+    from_the_end = np.minimum((1 - before / len(times)) * out_of, out_of - 1).astype(int)
+    step = out_of // count
+    return block.having(folds=np.where(from_the_end % step, out_of, from_the_end // step))
+
+
+def _dealt_out(block: Block, out_of: int, streams: Streams) -> Block:
+    """Each class is spread evenly over the folds."""
     clusters, order, _ = _shuffled_by_class(block, streams(block))
     folds = np.zeros(clusters.max() + 1, int)
     folds[order] = (np.arange(len(order)) + block.number) % out_of

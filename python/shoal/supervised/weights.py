@@ -83,7 +83,7 @@ def squares_by_weight(weights: Array, squares: Array) -> Array:
 
 
 def design_effect(by_weight: Array) -> float:
-    """Independent rows are worth their total weight divided by this, which is sum(w^2 v) / sum(w v).
+    """Independent rows are worth their total weight divided by this: sum(w^2 v) / sum(w v).
 
     A row's variance v is a power of its weight, which is fitted to all the squared residuals, since
     those of the few heaviest rows cannot be trusted. Weights that are unrelated to the residuals

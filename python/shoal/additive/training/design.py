@@ -73,17 +73,10 @@ class Dispersion:
 
     noise: float = 1.0  # the variance of a row's gradient, for each unit of its curvature
     clustering: float = 1.0  # the variance of a cluster's gradient, over that of its rows' apart
-    cluster_size: float = 1.0  # the mean over the rows
 
     def inflation(self, intraclass: Array | float) -> Array:
-        """The factor on a term's noise. A column that varies within the clusters escapes it.
-
-        It is the lesser of the residuals' design effect and the column's own. That is Moulton's
-        factor where either is constant within a cluster, and bounds it wherever their correlation
-        has a shorter reach than a cluster, as in a run of time.
-        """
-        largest = max(self.cluster_size, self.clustering)
-        return np.minimum(self.clustering, 1 + (largest - 1) * intraclass)
+        """Moulton's factor on a term's noise. A column that varies within clusters escapes it."""
+        return np.asarray(1 + (self.clustering - 1) * intraclass)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ def settle(
     for number in range(1, most_rounds + 1):
         dispersion, n_effective = _dispersion(objective, newton.expansion, design, by_term)
         noise, penalties = dispersion.noise, design.penalties(dispersion, sizes, jumps)
-        gain = descend(newton, penalties, noise * freedom)
+        usual_inflation = float(dispersion.inflation(design.intraclass).mean())
+        gain = descend(newton, penalties, noise * usual_inflation * freedom)
 
         # How far the data determines each contrast, from 0 to 1 for each output.
         left, _ = newton.posterior.variances(run.n_threads)
@@ -115,5 +116,5 @@ def _dispersion(
         n_clusters = objective.n_clusters * n_effective / objective.n_rows
         left = max(1 - (1 + freedoms @ between / n_outputs) / n_clusters, _LEAST_LEFT)
         clustering = max(squares.of_clusters / squares.weighted * left_in_rows / left, 1)
-    noise = max(noise * of_weights, _LEAST_NOISE)
-    return Dispersion(noise, clustering, objective.cluster_size), n_effective
+    dispersion = Dispersion(max(noise * of_weights, _LEAST_NOISE), clustering)
+    return dispersion, n_effective / float(dispersion.inflation(design.intraclass).mean())

@@ -11,7 +11,7 @@ from shoal._checks import Array
 from shoal._slices import row_slices
 from shoal.losses import Link, Loss, Squared
 from shoal.rows.base import Block, Rows, Streams
-from shoal.supervised.clusters import cluster_numbers, cluster_sums
+from shoal.supervised.clusters import cluster_numbers, cluster_sums, count_clusters
 from shoal.supervised.scores import loss_weights, row_losses
 from shoal.supervised.weights import squares_by_weight
 from shoal.tables.axes import Axis, Term
@@ -56,15 +56,11 @@ class Objective:
     n_rows: int
     total_weight: float
     n_clusters: int
-    cluster_size: float  # the mean over the rows
     axes: tuple[Axis, ...] = ()  # on which the rows have been placed
 
     @classmethod
     def of(cls, rows: Rows, loss: Loss, n_outputs: int) -> Self:
-        n_rows, total_weight = rows.count()
-        n_clusters, n_pairs = rows.sum(_cluster_sizes)
-        working = rows.map(_opened)
-        return cls(working, loss, n_outputs, n_rows, total_weight, n_clusters, n_pairs / n_rows)
+        return cls(rows.map(_opened), loss, n_outputs, *rows.count(), count_clusters(rows))
 
     @property
     def has_known_noise(self) -> bool:
@@ -129,11 +125,6 @@ class Expansion:
         """
         usual = max(self.squares.weighted, 1e-100) / max(self.intercept_curvature.sum(), 1e-100)
         return self.rows.sum(_uneven_noise, layout, usual)
-
-
-def _cluster_sizes(block: Block) -> tuple[int, int]:
-    sizes = np.bincount(cluster_numbers(block))
-    return len(sizes), int(sizes @ sizes)
 
 
 def _opened(block: Block) -> Block:

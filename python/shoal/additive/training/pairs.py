@@ -129,8 +129,8 @@ def _screen(
 
 
 def _intraclass(pair: Pair) -> float:
-    """A pair can stand in for the curve of either of its columns."""
-    return max(scale.intraclass for scale in pair)
+    """A pair varies with both of its columns, and can stand in for the curve of either."""
+    return (pair[0].intraclass + pair[1].intraclass) / 2
 
 
 def _started(pairs: Sequence[Pair], sizes: Array, n_rows: float, n_outputs: int) -> list[Draft]:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from shoal._checks import Array
 from shoal.rows.base import Block
-from shoal.supervised.clusters import cluster_numbers, intraclass_correlation
+from shoal.supervised.clusters import intraclass_correlation
 from shoal.tables.axes import Axis, CategoryAxis, NumberAxis, numbers_of
 from shoal.tables.schema import Schema
 
@@ -57,18 +58,27 @@ def choose_scales(
 
 
 def with_intraclass(scales: list[Scale], block: Block) -> list[Scale]:
-    """Measures each on these coded rows, as the correlation of its first few cosines."""
-    if block.groups is None:
-        return scales
-    clusters, found = cluster_numbers(block), []
+    """Measures each on these coded rows. With times, it is the larger of two: that within a run of
+    time, and that among the rows of a single time.
+    """
+    found = np.zeros(len(scales))
+    for labels in (block.groups, block.times):
+        if labels is not None:
+            found = np.maximum(found, _intraclass(scales, block.X, pd.factorize(labels)[0]))
+    return [
+        replace(scale, intraclass=own) for scale, own in zip(scales, found.tolist(), strict=True)
+    ]
+
+
+def _intraclass(scales: list[Scale], coded: Array, clusters: Array) -> Array:
+    """For each scale, that of its first few cosines."""
     is_shared = np.bincount(clusters)[clusters] > 1
-    coded, clusters = block.X[is_shared], clusters[is_shared]
-    for scale in scales if len(coded) else []:
+    coded, clusters, found = coded[is_shared], clusters[is_shared], np.zeros(len(scales))
+    for place, scale in enumerate(scales if len(coded) else []):
         angles = np.pi * (scale.axis.locate(coded) + 0.5) / scale.axis.n_nodes
         waves = np.cos(np.outer([1, 2, 3], angles))
-        correlation, _ = intraclass_correlation(waves - waves.mean(axis=1)[:, None], clusters)
-        found.append(replace(scale, intraclass=float(np.clip(correlation, 0, 1))))
-    return found or scales
+        found[place], _ = intraclass_correlation(waves - waves.mean(axis=1)[:, None], clusters)
+    return found.clip(0, 1)
 
 
 def _of_category(coded: Array, counts: Array, column: int, n_levels: int) -> Scale:

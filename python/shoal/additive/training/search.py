@@ -51,7 +51,7 @@ class Search:
         pairs = named_pairs(self.objective, curves, named, run, n_rows)
         count = structure.n_found_pairs
         if structure.drops_weak_pairs:
-            count = min(count, n_rows // _ROWS_A_PAIR)
+            count = min(count, int(n_rows / curves.dispersion.clustering / _ROWS_A_PAIR))
         pairs += best_pairs(self.objective, curves, self._scales, count, run, n_rows)
         drafts = curves.drafts + pairs
         if not (pairs and structure.drops_weak_pairs):
