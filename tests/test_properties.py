@@ -58,7 +58,9 @@ def answers(model, X):
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("kind", [FourierRegressor, FourierClassifier, BoltzmannClassifier])
+@pytest.mark.parametrize(
+    "kind", [FourierRegressor, FourierClassifier, BoltzmannClassifier, shoal.ShoalClassifier]
+)
 def test_any_container_and_column_order_gives_one_model(kind, seed):
     rng = np.random.default_rng(seed)
     table, y = random_table(rng)
@@ -66,7 +68,7 @@ def test_any_container_and_column_order_gives_one_model(kind, seed):
     other = CONTAINERS[seed](shuffled(table, rng))
     one, two = (kind(random_state=0).fit(X, y) for X in (table, other))
     assert_allclose(answers(two, other), answers(one, table), atol=1e-4)
-    if kind is not BoltzmannClassifier:
+    if kind in (FourierRegressor, FourierClassifier):
         by_name = pd.Series(two.feature_importances_, two.feature_names_in_)
         assert_allclose(by_name[table.columns], one.feature_importances_, atol=1e-5)
 

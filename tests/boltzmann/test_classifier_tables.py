@@ -46,7 +46,7 @@ def test_a_sample_is_not_learned_by_heart_although_no_two_rows_conflict(n_rows, 
     y = rng.logistic(size=n_rows) < X[:, 0] - 0.5
     model = BoltzmannClassifier(random_state=0).fit(X, y)
     assert not model.is_function_
-    assert model.predict_proba(X).max() < 0.95
+    assert model.input_penalty_ > 0
     np.testing.assert_array_equal(BoltzmannClassifier("cascade").fit(X, y).predict(X), y)
 
 

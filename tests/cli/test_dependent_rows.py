@@ -75,6 +75,12 @@ def test_with_groups_and_times_the_lower_score_leads(fit):
     assert facts["latest_rows_score"] > facts["held_out_score"]
 
 
+@pytest.mark.filterwarnings("ignore:The model is worse")
+def test_rows_without_weight_are_not_the_latest(fit):
+    table = days().assign(w=1 * (np.arange(500) < 300))
+    assert fit(table, "--target y --time day --weight w --model additive")["held_out_rows"] == 60
+
+
 @pytest.mark.parametrize("model", ["shoal", "additive", "fourier", "boltzmann"])
 def test_a_table_of_counts_is_scored_as_its_rows(fit, model):
     table = pd.DataFrame({"a": [*"xxyyzz"], "ill": ["yes", "no"] * 3, "n": [9, 1, 1, 9, 5, 5]})

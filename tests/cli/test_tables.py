@@ -89,7 +89,7 @@ def test_predict_follows_the_training_files_conventions(run, tmp_path):
     rows = [f"{day:%m.%d.%Y};1.{k % 7}00;{5 * k + 100 * (k % 7)},5" for k, day in enumerate(days)]
     (tmp_path / "old").write_text("\n".join(["t;a;y", *rows]))
     (tmp_path / "new").write_text("t;a\n02.10.2024;1.100\n;\n02.10.2024;1.200\n")
-    run("fit old --target y -o m")
+    run("fit old --target y --model fourier -o m")
     with pytest.warns(UserWarning, match="Empty rows, from row 3"):
         found = json.loads(run("predict m new --json"))["y"]
     assert found == pytest.approx([140.5, 240.5], abs=10)

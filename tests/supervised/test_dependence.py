@@ -143,6 +143,15 @@ def test_nothing_is_found_in_independent_rows(seed):
     assert (roles.groups, roles.times) == (None, None)
 
 
+def test_a_named_pair_overrules_a_finding_but_not_the_users_groups():
+    X, y, who = panel(40, 0)
+    X = X[["dose"]].assign(id=pd.Categorical(who))
+    model = shoal.AdditiveRegressor(interactions=[("dose", "id")])
+    assert "dose × id" in model.fit(X, y).term_names_
+    with pytest.raises(ValueError, match="holds the groups"):
+        model.fit(X, y, groups="id")
+
+
 def test_early_stopping_and_pruning_hold_out_whole_groups():
     X, _, who = panel(100, 0)
     y = np.random.default_rng(0).normal(size=100).repeat(6)

@@ -162,6 +162,8 @@ def test_only_a_table_of_counts_is_written_out_and_only_so_far(monkeypatch):
     for inputs in (X, survey):
         rows = open_rows(inputs, y, rng.integers(1000, 5000, 300))
         assert write_out_counts(rows) is rows
+    arms = open_rows(survey[:, :1], X[:, 0], rng.integers(1000, 5000, 300))
+    assert write_out_counts(arms) is arms
     monkeypatch.setattr(module, "MOST_WRITTEN_ROWS", 1000)
     _, _, cells = counted(4000)
     n_rows, total = write_out_counts(

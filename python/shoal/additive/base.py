@@ -87,7 +87,7 @@ class AdditiveEstimator(TakesGroups, LinkEstimator[FittedTerms]):
         rng, n_threads = check_random_state(self.random_state), resolve_threads(self.n_threads)
         with single_threaded_blas(), status("Additive model", self.verbose) as report:
             rows, roles = open_training_rows(X, y, sample_weight, n_threads=n_threads, **given)
-            examples = read_examples(rows, roles, self._learn_targets)
+            examples = read_examples(rows, roles, self._learn_targets, self.interactions)
             structure = Structure.of(self.interactions, self.monotonic_cst, examples.schema)
             return self._adopt(fit_terms(examples, structure, Run(rng, n_threads, report)))
 

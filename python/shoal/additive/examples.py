@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from shoal._checks import refuse_entries
+from shoal.additive.settings import Interactions, Structure
 from shoal.losses import Link, Loss
 from shoal.rows.base import Block, Rows
 from shoal.supervised.clusters import as_clusters
@@ -48,7 +49,10 @@ class Examples:
 
 
 def read_examples(
-    rows: Rows, roles: Roles, learn_targets: Callable[[Rows], tuple[TargetCoding, Rows]]
+    rows: Rows,
+    roles: Roles,
+    learn_targets: Callable[[Rows], tuple[TargetCoding, Rows]],
+    interactions: Interactions = "auto",
 ) -> Examples:
     """The rows and the roles are as `open_training_rows` gives them."""
     schema, rows = code_columns(rows.map(_refuse_sparse), roles)
@@ -64,7 +68,8 @@ def read_examples(
 
     flagged = given.sum(lambda block: columns_with_missing(block.X), join=np.union1d)
     schema = replace(schema, flagged=flagged, fills=np.zeros(schema.n_columns))
-    rows, schema = find_dependence(given, schema)
+    pairs = Structure.of(interactions, None, schema).named_pairs  # Their columns are plain inputs.
+    rows, schema = find_dependence(given, schema, not_groups={c for pair in pairs for c in pair})
     rows, mean_exposure = in_units_of_mean_exposure(with_mean_weight_of_1(as_clusters(rows)))
     examples = Examples(schema, targets, rows, given, mean_exposure, usual_offset=None)
     return _with_encoded_offsets(examples) if has_offset else examples

@@ -5,6 +5,7 @@ independent, unless the rows that share some column's value, or that are close i
 in common than the columns say. Only the values are looked at, and never a column's name.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -33,11 +34,13 @@ _WAVES_OF_A_NUMBER, _WAVES_OF_A_CYCLE = 4, 12
 _LEAST_UNEXPLAINED = 0.002  # Smaller residuals, as a share of the variance, are the pilot's own.
 
 
-def find_dependence(rows: Rows, schema: Schema) -> tuple[Rows, Schema]:
+def find_dependence(
+    rows: Rows, schema: Schema, not_groups: Collection[int] = ()
+) -> tuple[Rows, Schema]:
     """Sets the rows' `groups` or `times` from a column, and warns that it has, if they need it.
 
     X is coded. y is a matrix of numbers or of labels, or a vector of classes. Rows that have groups
-    or times already stay as they are.
+    or times already stay as they are. The columns at `not_groups` are not taken for groups.
     """
     if rows.sum(lambda b: b.groups is not None or b.times is not None or sparse.issparse(b.X)):
         return rows, schema
@@ -45,7 +48,7 @@ def find_dependence(rows: Rows, schema: Schema) -> tuple[Rows, Schema]:
     if n_wanted < _FEWEST_ROWS:
         return rows, schema
     rng = np.random.default_rng(0)
-    found = rows.gather(n_wanted / rows.count()[0], rng).sum(_examine, schema, n_wanted)
+    found = rows.gather(n_wanted / rows.count()[0], rng).sum(_examine, schema, n_wanted, not_groups)
     if found is None:
         return rows, schema
     role, column, correlation = found
@@ -87,7 +90,9 @@ def with_found_dependence(rows: Rows, schema: Schema) -> Rows:
     return rows.map(completed)
 
 
-def _examine(block: Block, schema: Schema, n_wanted: int) -> tuple[str, int, float] | None:
+def _examine(
+    block: Block, schema: Schema, n_wanted: int, not_groups: Collection[int]
+) -> tuple[str, int, float] | None:
     """The role that a column should have, its position, and the residuals' correlation."""
     rng = np.random.default_rng(0)
     block = block.where(block.counts > 0)
@@ -99,8 +104,9 @@ def _examine(block: Block, schema: Schema, n_wanted: int) -> tuple[str, int, flo
     if len(block) < _FEWEST_ROWS:
         return None
     X = np.asarray(block.X, float)
-    groups = [column for column in range(X.shape[1]) if _may_be_groups(X, column, schema)]
-    times = [column for column in range(X.shape[1]) if _may_be_times(X, column, schema)]
+    columns = range(X.shape[1])
+    groups = [c for c in columns if c not in not_groups and _may_be_groups(X, c, schema)]
+    times = [c for c in columns if _may_be_times(X, c, schema)]
     if not (groups or times):
         return None
     residuals = _pilot_residuals(X, _targets(block), schema, groups)

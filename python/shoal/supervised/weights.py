@@ -38,7 +38,8 @@ def write_out_counts(rows: Rows) -> Rows:
         return rows
     cells = pd.concat(rows.sum(_cells)).query("weight > 0")
     by_input = cells.groupby("X")["weight"]
-    chance_of_twin = (cells["y"].value_counts(normalize=True) ** 2).sum()
+    sizes = cells["y"].value_counts().to_numpy(float)
+    chance_of_twin = sizes @ (sizes - 1) / max(len(cells) * (len(cells) - 1), 1)
     n_expected = (by_input.transform("size") - 1).mean() * chance_of_twin
     if not n_expected >= _LEAST_EXPECTED_TWINS or cells.duplicated(["X", "y"]).any():
         return rows

@@ -31,7 +31,7 @@ from shoal.rows.base import Block, Rows
 from shoal.rows.memory import MemoryRows
 from shoal.supervised.splits import Folds, sample_of, without_folds
 from shoal.supervised.targets import ClassCoding, balancing_change
-from shoal.tables.axes import Term
+from shoal.tables.axes import CYCLES, Axis, Term
 from shoal.tables.terms import sum_of_terms
 
 _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 10_000, 100_000
@@ -147,6 +147,7 @@ class _Fit:
         change = self._change_of_intercept(estimate, held)
         estimate = replace(estimate, intercept=estimate.intercept + change)
         fitted = _as_fitted(self._examples, estimate, signs, masses, errors)
+        fitted = _in_the_order_of_columns(fitted, turns_pairs=not self._structure.named_pairs)
         if self._groups:
             fitted = with_group_levels(fitted, self._examples, objective, self._groups, run)
         return fitted, change
@@ -188,6 +189,28 @@ def _with_extremes(sample: Block, rows: Rows) -> tuple[Array, Array]:
 
 def _ends(coded: Array) -> Array:
     return np.array([np.fmin.reduce(coded), np.fmax.reduce(coded)])
+
+
+def _in_the_order_of_columns(fitted: FittedTerms, *, turns_pairs: bool) -> FittedTerms:
+    """The curves, and with `turns_pairs` the two axes of each pair. Pairs keep their own order."""
+
+    def place_of(axis: Axis) -> tuple[int, int]:
+        return axis.column, [None, *CYCLES].index(axis.cycle)
+
+    def turned(term: Term) -> Term:
+        if not (turns_pairs and place_of(term.axes[0]) > place_of(term.axes[-1])):
+            return term
+        return Term(term.axes[::-1], np.ascontiguousarray(term.table.swapaxes(1, 2)))
+
+    keys = [place_of(term.axes[0]) if len(term.axes) == 1 else (np.inf, 0) for term in fitted.terms]
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    terms, masses, errors = (
+        [turned(own[place]) for place in order]
+        for own in (fitted.terms, fitted.masses, fitted.errors)
+    )
+    return replace(
+        fitted, terms=terms, masses=masses, errors=errors, freedoms=fitted.freedoms[order]
+    )
 
 
 def _as_fitted(

@@ -43,7 +43,10 @@ class Scale:
 def choose_scales(
     coded: Array, counts: Array, schema: Schema, n_rows: float, steady: set[int]
 ) -> list[Scale]:
-    """One for each column, and one for each cycle of a date that is not among the `steady` ones."""
+    """One for each column, and one for each cycle of a date that is not among the `steady` ones.
+
+    Their order depends on their values alone, so that the order of the columns changes no fit.
+    """
     n_knots = int(np.clip(_KNOTS_PER_ROOT_ROW * n_rows**0.5, _FEWEST_KNOTS, _MOST_KNOTS))
     scales = []
     for column in range(schema.n_columns):
@@ -54,7 +57,12 @@ def choose_scales(
         for cycle in [None, *cycles]:
             knots, masses, places = _knots(numbers_of(coded, column, cycle), counts, n_knots)
             scales.append(Scale(NumberAxis(column, knots, cycle), masses, places))
-    return scales
+    return sorted(scales, key=_signature)
+
+
+def _signature(scale: Scale) -> tuple[list[float], list[float]]:
+    knots = scale.axis.knots.tolist() if isinstance(scale.axis, NumberAxis) else []
+    return knots, scale.masses.round(9).tolist()
 
 
 def with_intraclass(scales: list[Scale], block: Block) -> list[Scale]:

@@ -109,7 +109,8 @@ def held_out_scores(problem: Problem, model: Any, effort: Effort) -> Scores:
 
 def _splits(problem: Problem, model: Any, seed: int) -> dict[str, list[Split]]:
     """While the rows are split, `extra` keeps the groups and times that the user declared."""
-    rows, schema = write_out_counts(problem.rows), model.schema_
+    rows = write_out_counts(problem.rows.map(lambda block: block.where(block.counts > 0)))
+    schema = model.schema_
     dependent = with_found_dependence(reading.coded(rows, schema), schema)
     rows = rows.map_with([dependent], _with_dependence_of)
     has_groups, has_times = rows.sum(lambda b: (b.groups is not None, b.times is not None))
@@ -146,8 +147,8 @@ def _as_declared(block: Block) -> Block:
 
 
 def _can_score(problem: Problem, kept: Rows, held: Rows) -> bool:
-    (n_kept, kept_weight), (n_held, held_weight) = kept.count(), held.count()
-    if n_held < 2 or n_kept + n_held < _LEAST_ROWS or not (kept_weight and held_weight):
+    n_kept, n_held = kept.count()[0], held.count()[0]
+    if n_held < 2 or n_kept + n_held < _LEAST_ROWS or not n_kept:
         return False
     declared = kept.map(_as_declared)
     for role in ("groups", "times"):  # A fit needs two of each.
@@ -201,7 +202,7 @@ def _label_weights(block: Block) -> Counter[tuple[object, ...]]:
     found: Counter[Any] = Counter()
     for labels, weight in zip(_as_matrix(block).tolist(), block.counts.tolist(), strict=True):
         found[tuple(labels)] += weight
-    return +found
+    return found
 
 
 def _weight_right(block: Block, model: Any) -> float:

@@ -179,7 +179,7 @@ def _train(
     scales = choose_scales(sample.X, sample.counts, schema, examples.n_rows, set())
     means = examples.target_means
     intercept = np.arctanh(means * examples.n_rows / (examples.n_rows + 1)) - loss.couplings @ means
-    by_fold = np.tile(importances, (folds.count, 1))
+    by_fold = np.tile(importances[[scale.axis.column for scale in scales]], (folds.count, 1))
     recipe = Recipe.of(scales, by_fold, by_fold >= 0, intercept, LABELS, examples.n_rows)
     folds = replace(folds, rows=rows, held=as_members_rows(folds.held))
     return train_members(recipe, folds, loss, of_linear, run=run, journal=journal)
