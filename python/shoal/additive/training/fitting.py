@@ -153,7 +153,8 @@ class _Fit:
         return fitted, change
 
     def _change_of_intercept(self, estimate: Estimate, held: Block | None) -> Array:
-        targets, terms, intercept = self._examples.targets, estimate.terms(), estimate.intercept
+        targets, intercept = self._examples.targets, estimate.intercept
+        terms = [monotone.exactly(term, self._structure.signs) for term in estimate.terms()]
         if targets.loss.link is Link.LOG:
             return balancing_change(
                 self._rows,
