@@ -235,3 +235,11 @@ def test_a_checkpoint_knows_its_groups(tmp_path):
         kind(random_state=0).fit(X, y > 0, groups=who, checkpoint=path)
         with pytest.raises(ValueError, match="other data"):
             kind(random_state=0).fit(X, y > 0, groups=who // 2, checkpoint=path)
+
+
+def test_a_new_group_is_named_as_the_table_has_it():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"id": np.arange(30).repeat(4), "x": rng.normal(size=120)})
+    model = shoal.AdditiveRegressor().fit(X, X["x"] + rng.normal(size=120), groups="id")
+    with pytest.warns(UserWarning, match="such as 99\\."):
+        model.predict(X.assign(id=99))

@@ -33,7 +33,7 @@ def test_the_cycles_that_the_dates_span(frequency, n_dates, zone, cycles):
 def test_next_weeks_pattern_is_foreseen():
     demand = 10.0 + 5 * (IS_DAYTIME & ~IS_WEEKEND) - 3 * IS_WEEKEND
     past = slice(LAST_WEEK.start)
-    model = FourierRegressor(4, 4, random_state=0).fit(HOURS[past], demand[past])
+    model = FourierRegressor(4, 4, random_state=0).fit(HOURS[past], demand[past], times="when")
     assert model.score(HOURS[LAST_WEEK], demand[LAST_WEEK]) > 0.95
     labels = pd.DataFrame({"weekend": IS_WEEKEND, "daytime": IS_DAYTIME})
     machine = BoltzmannClassifier(0, input_penalty=0.1, coupling_penalty=1)

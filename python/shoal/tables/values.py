@@ -119,7 +119,7 @@ def read_codes(column: pd.Series, levels: Sequence[Hashable]) -> Array:
     if is_new.any():
         warn(
             f"Column {column.name!r} holds a category that training never saw in {is_new.sum():,} "
-            f"rows, such as {column.iloc[is_new.argmax()]!r}. It counts as none of the others.",
+            f"rows, such as {column[is_new].head(1).item()!r}. It counts as none of the others.",
             UserWarning,
         )
     return np.where(is_missing, np.nan, codes)
