@@ -1,7 +1,7 @@
 """The networks of the blend, which are called its members. They share one `Architecture`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
@@ -34,11 +34,11 @@ class Architecture:
     widths: tuple[int, ...]  # of the layers of cosines
     n_outputs: int
 
-    @property
+    @cached_property
     def n_curves(self) -> int:
         return sum(isinstance(axis, NumberAxis) for axis in self.slots)
 
-    @property
+    @cached_property
     def n_levels(self) -> list[int]:
         return [axis.n_nodes for axis in self.slots[self.n_curves :]]
 
@@ -119,7 +119,8 @@ class Members:
     def to_state(self) -> State:
         architecture = self.architecture
         slots = [axis.to_state() for axis in architecture.slots]
-        return vars(architecture) | {"slots": slots, "weights": self.weights}
+        state = {field.name: getattr(architecture, field.name) for field in fields(architecture)}
+        return state | {"slots": slots, "weights": self.weights}
 
     @classmethod
     def from_state(cls, state: State) -> Self:

@@ -113,8 +113,9 @@ def read_days(column: pd.Series) -> Array:
 
 def read_codes(column: pd.Series, levels: Sequence[Hashable]) -> Array:
     """Each value's place among the levels. A missing one is NaN, and one not among them is -1."""
-    codes = pd.Index(levels, dtype=object).get_indexer(pd.Index(column, dtype=object))
-    is_missing = column.isna().to_numpy()
+    places, distinct = pd.factorize(column)  # A missing value's place is -1.
+    found = pd.Index(levels, dtype=object).get_indexer(pd.Index(distinct, dtype=object))
+    codes, is_missing = np.append(found, -1)[places], places < 0
     is_new = (codes < 0) & ~is_missing
     if is_new.any():
         warn(
