@@ -9,7 +9,7 @@ CXX_FILES := $(shell find cpp bench -name '*.cc' -o -name '*.h')
 # Prints a list from pyproject.toml, one requirement on each line.
 listed = $(BIN)/python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb')); print(*p$(1), sep='\n')"
 
-.PHONY: demo test install lint format docs clean
+.PHONY: demo test install lint format stub docs clean
 
 demo: install
 	@$(BIN)/shoal demo --figures figures
@@ -30,6 +30,14 @@ format: .venv/extra-lint
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(CXX_FILES)
+
+# The stub lets mypy see into the C++ core. Every instruction set's module has the same names.
+stub: install .venv/extra-lint
+	$(BIN)/pybind11-stubgen shoal._core_baseline -o build/stub --exit-code \
+	  --enum-class-locations SweepKernel:shoal._core_baseline
+	cp build/stub/shoal/_core_baseline/*.pyi python/shoal/_core/
+	$(BIN)/ruff check --quiet --fix-only python/shoal/_core
+	$(BIN)/ruff format --quiet python/shoal/_core
 
 docs: .venv/extra-docs
 	$(BIN)/mkdocs build --quiet

@@ -12,6 +12,7 @@ plugins:
         python:
           paths: [python]
           options:
+            docstring_style: numpy
             docstring_options: {warnings: false}
             inherited_members: true
             merge_init_into_class: true

@@ -40,37 +40,45 @@ Matrix<double> sum_into_nodes(const additive::Layout& layout, const py::tuple& a
 void bind_additive(py::module_& module) {
   using additive::Layout, additive::Posterior, additive::Prior;
 
-  module.def("locate", &additive::locate);
+  module.def("locate", &additive::locate, "knots"_a, "values"_a);
   py::class_<Layout>(module, "TermLayout", py::module_local())
-      .def(py::init<MatrixView<int64_t>>())
-      .def("evaluate", &evaluate_as<float>)
-      .def("evaluate_exactly", &evaluate_as<double>)
-      .def("spread", &sum_into_nodes<additive::spread>)
-      .def("gram", &sum_into_nodes<additive::gram>);
+      .def(py::init<MatrixView<int64_t>>(), "shapes"_a)
+      .def("evaluate", &evaluate_as<float>, "axes"_a, "n_rows"_a, "tables"_a, "n_threads"_a)
+      .def("evaluate_exactly", &evaluate_as<double>, "axes"_a, "n_rows"_a, "tables"_a,
+           "n_threads"_a)
+      .def("spread", &sum_into_nodes<additive::spread>, "axes"_a, "values"_a, "n_threads"_a)
+      .def("gram", &sum_into_nodes<additive::gram>, "axes"_a, "values"_a, "n_threads"_a);
   py::class_<Prior>(module, "TermPrior", py::module_local())
-      .def(py::init<Layout, VectorView<int64_t>, VectorView<int64_t>, additive::Contrasts>())
-      .def("to_nodes", &Prior::to_nodes)
-      .def("from_nodes", &Prior::from_nodes)
-      .def("contrasts", &Prior::contrasts)
-      .def("from_contrasts", &Prior::from_contrasts);
+      .def(py::init<Layout, VectorView<int64_t>, VectorView<int64_t>, additive::Contrasts>(),
+           "layout"_a, "n_parts"_a, "n_contrasts"_a, "contrasts"_a)
+      .def("to_nodes", &Prior::to_nodes, "variables"_a)
+      .def("from_nodes", &Prior::from_nodes, "nodes"_a)
+      .def("contrasts", &Prior::contrasts, "variables"_a)
+      .def("from_contrasts", &Prior::from_contrasts, "values"_a);
   py::class_<Posterior>(module, "TermPosterior", py::module_local())
       .def(py::init([](const Prior& prior, MatrixView<double> grams, MatrixView<double> precisions,
                        int n_threads) {
              return run_released(
                  n_threads, [&](auto& run) { return Posterior(prior, grams, precisions, run); });
            }),
-           py::keep_alive<1, 2>())
+           py::keep_alive<1, 2>(), "prior"_a, "grams"_a, "precisions"_a, "n_threads"_a)
       .def("masses", &Posterior::masses)
       .def("log_determinants", &Posterior::log_determinants)
-      .def("solve",
-           [](const Posterior& posterior, MatrixView<double> gradient, int n_threads) {
-             return run_released(n_threads,
-                                 [&](auto& run) { return posterior.solve(gradient, run); });
-           })
-      .def("variances", [](const Posterior& posterior, int n_threads) {
-        auto found = run_released(n_threads, [&](auto& run) { return posterior.variances(run); });
-        return py::make_tuple(std::move(found.of_contrasts), std::move(found.of_nodes));
-      });
+      .def(
+          "solve",
+          [](const Posterior& posterior, MatrixView<double> gradient, int n_threads) {
+            return run_released(n_threads,
+                                [&](auto& run) { return posterior.solve(gradient, run); });
+          },
+          "gradient"_a, "n_threads"_a)
+      .def(
+          "variances",
+          [](const Posterior& posterior, int n_threads) {
+            auto found =
+                run_released(n_threads, [&](auto& run) { return posterior.variances(run); });
+            return py::make_tuple(std::move(found.of_contrasts), std::move(found.of_nodes));
+          },
+          "n_threads"_a);
 }
 
 }  // namespace shoal::bindings

@@ -1,5 +1,5 @@
-// What the binding files share. A binding converts its arguments, releases the GIL and makes one
-// call. Classes are module-local, because each instruction set has its own module.
+// What the binding files share. A binding names and converts its arguments, releases the GIL and
+// makes one call. Classes are module-local, because each instruction set has its own module.
 #pragma once
 
 #include <pybind11/eigen.h>
@@ -12,6 +12,7 @@
 namespace shoal::bindings {
 
 namespace py = pybind11;
+using namespace py::literals;
 
 // Like py::gil_scoped_release, but safe in a daemon thread while Python exits. Before 3.14, Python
 // ends such a thread by unwinding it, which aborts the process. This parks it, as 3.14 does.
@@ -50,8 +51,9 @@ auto run_released(int n_threads, Function function) {
 }
 
 void bind_additive(py::module_& module);
+void bind_annealing(py::module_& module);
 void bind_boltzmann(py::module_& module);
-void bind_ensemble(py::module_& module);
+void bind_blend(py::module_& module);
 void bind_fourier(py::module_& module);
 void bind_ising(py::module_& module);
 void bind_ordinal(py::module_& module);

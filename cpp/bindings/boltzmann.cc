@@ -4,13 +4,11 @@
 #include "shoal/boltzmann/listed_states.h"
 #include "shoal/boltzmann/mean_field.h"
 #include "shoal/boltzmann/particles.h"
-#include "shoal/boltzmann/sparse/annealer.h"
-#include "shoal/boltzmann/sparse/recombine.h"
+#include "shoal/boltzmann/sparse/machine.h"
 
 namespace shoal::bindings {
 
 using namespace boltzmann;
-using namespace py::literals;
 
 namespace {
 
@@ -22,22 +20,28 @@ py::tuple to_tuple(Moments moments) {
 // What dense and sparse machines both do.
 template <class AnyMachine>
 void bind_for(py::module_& module) {
-  module.def("approximate_moments", [](const AnyMachine& machine, const MeanFieldPlan& plan,
-                                       bool with_pairs, int n_threads) {
-    return to_tuple(run_released(
-        n_threads, [&](auto& run) { return approximate_moments(machine, plan, with_pairs, run); }));
-  });
-  module.def("gibbs_moments",
-             [](const AnyMachine& machine, const GibbsPlan& plan, bool with_pairs, int n_threads) {
-               return to_tuple(run_released(n_threads, [&](auto& run) {
-                 return gibbs_moments(machine, plan, with_pairs, run);
-               }));
-             });
   module.def(
-      "sample", [](const AnyMachine& machine, const GibbsPlan& plan, VectorView<int64_t> columns,
-                   Eigen::Ref<Matrix<int8_t>> samples, int n_threads) {
+      "approximate_moments",
+      [](const AnyMachine& machine, const MeanFieldPlan& plan, bool with_pairs, int n_threads) {
+        return to_tuple(run_released(n_threads, [&](auto& run) {
+          return approximate_moments(machine, plan, with_pairs, run);
+        }));
+      },
+      "machine"_a, "plan"_a, "with_pairs"_a, "n_threads"_a);
+  module.def(
+      "gibbs_moments",
+      [](const AnyMachine& machine, const GibbsPlan& plan, bool with_pairs, int n_threads) {
+        return to_tuple(run_released(
+            n_threads, [&](auto& run) { return gibbs_moments(machine, plan, with_pairs, run); }));
+      },
+      "machine"_a, "plan"_a, "with_pairs"_a, "n_threads"_a);
+  module.def(
+      "sample",
+      [](const AnyMachine& machine, const GibbsPlan& plan, VectorView<int64_t> columns,
+         Eigen::Ref<Matrix<int8_t>> samples, int n_threads) {
         run_released(n_threads, [&](auto& run) { sample(machine, plan, columns, samples, run); });
-      });
+      },
+      "machine"_a, "plan"_a, "columns"_a, "samples"_a, "n_threads"_a);
 }
 
 void bind_sparse(py::module_& module) {
@@ -45,26 +49,10 @@ void bind_sparse(py::module_& module) {
       .def(py::init([](VectorView<int64_t> starts, VectorView<int32_t> columns,
                        VectorView<double> values, MatrixView<double> biases, Coding coding,
                        double temperature) {
-        return SparseMachine({starts, columns, values}, biases, coding, temperature);
-      }));
+             return SparseMachine({starts, columns, values}, biases, coding, temperature);
+           }),
+           "starts"_a, "columns"_a, "values"_a, "biases"_a, "coding"_a, "temperature"_a);
   bind_for<SparseMachine>(module);
-  py::class_<Annealer>(module, "Annealer", py::module_local())
-      .def(py::init(&Annealer::of))
-      .def_readonly("chains_per_batch", &Annealer::chains_per_batch)
-      .def_readonly("is_rounded", &Annealer::is_rounded)
-      .def("start", &Annealer::start)
-      .def("states", &Annealer::states)
-      .def("sweep",
-           [](Annealer& annealer, VectorView<double> betas, int n_threads) {
-             run_released(n_threads, [&](auto& run) { annealer.sweep(betas, run); });
-           })
-      .def("quench", [](Annealer& annealer, Index most_sweeps, int n_threads) {
-        run_released(n_threads, [&](auto& run) { annealer.quench(most_sweeps, run); });
-      });
-  module.def("recombine", [](const SparseMachine& machine, Eigen::Ref<Vector<uint8_t>> best,
-                             MatrixView<uint8_t> others) {
-    return run_released(1, [&](auto& run) { return recombine(machine, best, others, run); });
-  });
 }
 
 }  // namespace
@@ -90,9 +78,11 @@ void bind_boltzmann(py::module_& module) {
       .value("lookup", SweepKernel::kLookup);
 
   py::class_<Machine>(module, "Machine", py::module_local())
-      .def(py::init<MatrixView<double>, MatrixView<double>, Coding, double>());
+      .def(py::init<MatrixView<double>, MatrixView<double>, Coding, double>(), "weights"_a,
+           "biases"_a, "coding"_a, "temperature"_a);
   py::class_<MeanFieldPlan>(module, "MeanFieldPlan", py::module_local())
-      .def(py::init<Approximation, Index, double, Matrix<double>>());
+      .def(py::init<Approximation, Index, double, Matrix<double>>(), "approximation"_a,
+           "max_sweeps"_a, "tolerance"_a, "restarts"_a);
   py::class_<GibbsPlan>(module, "GibbsPlan", py::module_local())
       .def(py::init<Index, Index, Index, Index, uint64_t, Matrix<uint8_t>, SweepKernel>(),
            "n_samples"_a, "n_chains"_a, "burn_in"_a, "thin"_a, "seed"_a, "initial"_a,
@@ -102,30 +92,41 @@ void bind_boltzmann(py::module_& module) {
       .def(py::init<Index, Index, Index, bool, uint64_t>(), "n_summed"_a, "most_exact_units"_a,
            "n_particles"_a, "keep_heaviest"_a, "seed"_a);
 
-  module.def("listed_moments",
-             [](MatrixView<double> couplings, MatrixView<double> fields, MatrixView<double> states,
-                VectorView<int64_t> observed, VectorView<double> counts, int n_threads) {
-               auto result = run_released(n_threads, [&](auto& run) {
-                 return listed_moments(couplings, fields, states, observed, counts, run);
-               });
-               return py::make_tuple(std::move(result.log_partitions), std::move(result.means),
-                                     std::move(result.pair_sums));
-             });
-  module.def("run_particles", [](MatrixView<double> couplings, MatrixView<double> fields,
-                                 MatrixView<int8_t> known, const ParticlePlan& plan,
-                                 int n_threads) {
-    auto result = run_released(
-        n_threads, [&](auto& run) { return run_particles(couplings, fields, known, plan, run); });
-    return py::make_tuple(std::move(result.log_partitions), std::move(result.means),
-                          std::move(result.modes));
-  });
-  module.def("log_partition", [](const Machine& machine, int n_threads) {
-    return run_released(n_threads, [&](auto& run) { return log_partition(machine, run); });
-  });
-  module.def("exact_moments", [](const Machine& machine, bool with_pairs, int n_threads) {
-    return to_tuple(run_released(
-        n_threads, [&](auto& run) { return exact_moments(machine, with_pairs, run); }));
-  });
+  module.def(
+      "listed_moments",
+      [](MatrixView<double> couplings, MatrixView<double> fields, MatrixView<double> states,
+         VectorView<int64_t> observed, VectorView<double> counts, int n_threads) {
+        auto result = run_released(n_threads, [&](auto& run) {
+          return listed_moments(couplings, fields, states, observed, counts, run);
+        });
+        return py::make_tuple(std::move(result.log_partitions), std::move(result.means),
+                              std::move(result.pair_sums));
+      },
+      "couplings"_a, "fields"_a, "states"_a, "observed"_a, "counts"_a, "n_threads"_a);
+  module.def(
+      "run_particles",
+      [](MatrixView<double> couplings, MatrixView<double> fields, MatrixView<int8_t> known,
+         const ParticlePlan& plan, int n_threads) {
+        auto result = run_released(n_threads, [&](auto& run) {
+          return run_particles(couplings, fields, known, plan, run);
+        });
+        return py::make_tuple(std::move(result.log_partitions), std::move(result.means),
+                              std::move(result.modes));
+      },
+      "couplings"_a, "fields"_a, "known"_a, "plan"_a, "n_threads"_a);
+  module.def(
+      "log_partition",
+      [](const Machine& machine, int n_threads) {
+        return run_released(n_threads, [&](auto& run) { return log_partition(machine, run); });
+      },
+      "machine"_a, "n_threads"_a);
+  module.def(
+      "exact_moments",
+      [](const Machine& machine, bool with_pairs, int n_threads) {
+        return to_tuple(run_released(
+            n_threads, [&](auto& run) { return exact_moments(machine, with_pairs, run); }));
+      },
+      "machine"_a, "with_pairs"_a, "n_threads"_a);
   bind_for<Machine>(module);
   bind_sparse(module);
 }

@@ -12,7 +12,6 @@
 namespace shoal::bindings {
 
 using namespace fourier;
-using namespace py::literals;
 
 namespace {
 
@@ -59,21 +58,29 @@ void bind_rows(py::module_& module, const char* name) {
   py::class_<Rows<T>> rows(module, name, py::module_local());
   bind_sources<T, float>(rows);
   bind_sources<T, double>(rows);
-  rows.def("predict", [](const Rows<T>& x, const Shape& shape, VectorView<T> parameters,
-                         int n_threads) {
-    return run_released(n_threads, [&](auto& run) { return predict(x, shape, parameters, run); });
-  });
-  rows.def("project", [](const Rows<T>& x, MatrixView<T> directions, int n_threads) {
-    return run_released(n_threads, [&](auto& run) { return project(x, directions, run); });
-  });
-  rows.def("loss_and_gradient", [](const Rows<T>& x, const Loss& loss, VectorView<int32_t> labels,
-                                   MatrixView<T> values, VectorView<T> weights, const Shape& shape,
-                                   VectorView<T> parameters, int n_threads) {
-    auto result = run_released(n_threads, [&](auto& run) {
-      return loss_and_gradient<T>(x, {loss, labels, values, weights}, shape, parameters, run);
-    });
-    return py::make_tuple(result.loss, std::move(result.gradient));
-  });
+  rows.def(
+      "predict",
+      [](const Rows<T>& x, const Shape& shape, VectorView<T> parameters, int n_threads) {
+        return run_released(n_threads,
+                            [&](auto& run) { return predict(x, shape, parameters, run); });
+      },
+      "shape"_a, "parameters"_a, "n_threads"_a);
+  rows.def(
+      "project",
+      [](const Rows<T>& x, MatrixView<T> directions, int n_threads) {
+        return run_released(n_threads, [&](auto& run) { return project(x, directions, run); });
+      },
+      "directions"_a, "n_threads"_a);
+  rows.def(
+      "loss_and_gradient",
+      [](const Rows<T>& x, const Loss& loss, VectorView<int32_t> labels, MatrixView<T> values,
+         VectorView<T> weights, const Shape& shape, VectorView<T> parameters, int n_threads) {
+        auto result = run_released(n_threads, [&](auto& run) {
+          return loss_and_gradient<T>(x, {loss, labels, values, weights}, shape, parameters, run);
+        });
+        return py::make_tuple(result.loss, std::move(result.gradient));
+      },
+      "loss"_a, "labels"_a, "values"_a, "weights"_a, "shape"_a, "parameters"_a, "n_threads"_a);
 }
 
 // The caller keeps every array alive.
@@ -103,43 +110,53 @@ void bind_reader(py::module_& module, const char* name) {
   py::class_<RowReader<T>> reader(module, name, py::module_local());
   bind_reader_sources<T, float>(reader);
   bind_reader_sources<T, double>(reader);
-  reader.def("loss_and_gradient",
-             [](const RowReader<T>& x, const Loss& loss, VectorView<int32_t> labels,
-                MatrixView<T> values, VectorView<T> weights, const Shape& shape,
-                const Perturbation& perturbation, VectorView<T> parameters, int n_threads) {
-               auto result = run_released(n_threads, [&](auto& run) {
-                 return perturbed_loss<T>(x, {loss, labels, values, weights}, shape, parameters,
-                                          perturbation, run);
-               });
-               return py::make_tuple(result.loss, std::move(result.gradient));
-             });
-  reader.def("run_adam", [](const RowReader<T>& x, const Loss& loss, VectorView<int32_t> labels,
-                            MatrixView<T> values, VectorView<T> weights, const Shape& shape,
-                            const Perturbation& perturbation, const Epoch& epoch,
-                            Eigen::Ref<Matrix<T>> state, int n_threads) {
-    return run_released(n_threads, [&](auto& run) {
-      return run_adam<T>(x, {loss, labels, values, weights}, shape, perturbation, epoch, state,
-                         run);
-    });
-  });
+  reader.def(
+      "loss_and_gradient",
+      [](const RowReader<T>& x, const Loss& loss, VectorView<int32_t> labels, MatrixView<T> values,
+         VectorView<T> weights, const Shape& shape, const Perturbation& perturbation,
+         VectorView<T> parameters, int n_threads) {
+        auto result = run_released(n_threads, [&](auto& run) {
+          return perturbed_loss<T>(x, {loss, labels, values, weights}, shape, parameters,
+                                   perturbation, run);
+        });
+        return py::make_tuple(result.loss, std::move(result.gradient));
+      },
+      "loss"_a, "labels"_a, "values"_a, "weights"_a, "shape"_a, "perturbation"_a, "parameters"_a,
+      "n_threads"_a);
+  reader.def(
+      "run_adam",
+      [](const RowReader<T>& x, const Loss& loss, VectorView<int32_t> labels, MatrixView<T> values,
+         VectorView<T> weights, const Shape& shape, const Perturbation& perturbation,
+         const Epoch& epoch, Eigen::Ref<Matrix<T>> state, int n_threads) {
+        return run_released(n_threads, [&](auto& run) {
+          return run_adam<T>(x, {loss, labels, values, weights}, shape, perturbation, epoch, state,
+                             run);
+        });
+      },
+      "loss"_a, "labels"_a, "values"_a, "weights"_a, "shape"_a, "perturbation"_a, "epoch"_a,
+      "state"_a, "n_threads"_a);
 }
 
 }  // namespace
 
 void bind_fourier(py::module_& module) {
-  py::class_<Loss>(module, "Loss", py::module_local())
-      .def(py::init<std::string_view, double, Vector<double>>());
   py::class_<Shape>(module, "Shape", py::module_local())
-      .def(py::init<Index, Index, Index, Index>());
+      .def(py::init<Index, Index, Index, Index>(), "n_inputs"_a, "n_units"_a, "n_elements"_a,
+           "n_outputs"_a);
   py::class_<Scaling>(module, "Scaling", py::module_local())
-      .def(py::init<Vector<double>, Vector<double>>());
+      .def(py::init<Vector<double>, Vector<double>>(), "shift"_a, "factor"_a);
   py::class_<Perturbation>(module, "Perturbation", py::module_local())
-      .def(py::init<double, double, bool, uint64_t>());
+      .def(py::init<double, double, bool, uint64_t>(), "noise"_a, "margin"_a, "is_step_constant"_a,
+           "seed"_a);
   py::class_<Epoch>(module, "Epoch", py::module_local())
-      .def(py::init<Vector<int64_t>, Index, Vector<double>, Vector<double>, double>());
-  module.def("column_sums", [](MatrixView<float> x) {
-    return run_released(1, [&](auto& run) { return rows::column_sums(x, run); });
-  });
+      .def(py::init<Vector<int64_t>, Index, Vector<double>, Vector<double>, double>(), "order"_a,
+           "batch_size"_a, "rates"_a, "momenta"_a, "decay"_a);
+  module.def(
+      "column_sums",
+      [](MatrixView<float> x) {
+        return run_released(1, [&](auto& run) { return rows::column_sums(x, run); });
+      },
+      "x"_a);
   bind_reader<float>(module, "RowReader32");
   bind_reader<double>(module, "RowReader64");
   bind_rows<float>(module, "Rows32");

@@ -1,52 +1,60 @@
 #include "bindings/bindings.h"
-#include "shoal/ising/active_lists.h"
-#include "shoal/ising/persistent.h"
-#include "shoal/ising/pseudolikelihood.h"
-#include "shoal/ising/summing.h"
-#include "shoal/ising/tempering.h"
+#include "shoal/mrf/active_lists.h"
+#include "shoal/mrf/persistent.h"
+#include "shoal/mrf/pseudolikelihood.h"
+#include "shoal/mrf/summing.h"
+#include "shoal/mrf/tempering.h"
 
 namespace shoal::bindings {
 
-using namespace py::literals;
-
 void bind_ising(py::module_& module) {
-  using ising::ActiveLists, ising::ChainPlan, ising::Model, ising::Path, ising::Pseudolikelihood;
+  using mrf::ActiveLists, mrf::ChainPlan, mrf::Model, mrf::Path, mrf::Pseudolikelihood;
   using States = Eigen::Ref<Matrix<int8_t>>;
 
   py::class_<Model>(module, "Ising", py::module_local())
-      .def(py::init<Matrix<double>, Vector<double>>())
-      .def(py::init<Matrix<double>, Vector<double>, Vector<double>>());
+      .def(py::init<Matrix<double>, Vector<double>>(), "couplings"_a, "fields"_a)
+      .def(py::init<Matrix<double>, Vector<double>, Vector<double>>(), "couplings"_a, "fields"_a,
+           "potential"_a);
   py::class_<ChainPlan>(module, "ChainPlan", py::module_local())
       .def(py::init<Index, Index, Index, uint64_t>(), "burn_in"_a, "n_draws"_a, "thin"_a, "seed"_a);
   py::class_<ActiveLists>(module, "ActiveLists", py::module_local())
-      .def(py::init<MatrixView<int8_t>>())
-      .def("gather", &ActiveLists::gather)
-      .def("scatter", &ActiveLists::scatter);
+      .def(py::init<MatrixView<int8_t>>(), "rows"_a)
+      .def("gather", &ActiveLists::gather, "table"_a)
+      .def("scatter", &ActiveLists::scatter, "weights"_a);
   py::class_<Path>(module, "Path", py::module_local())
-      .def(py::init<Vector<double>, Vector<double>, uint64_t>());
+      .def(py::init<Vector<double>, Vector<double>, uint64_t>(), "base"_a, "betas"_a, "seed"_a);
   py::class_<Pseudolikelihood>(module, "Pseudolikelihood", py::module_local())
-      .def(py::init<MatrixView<int8_t>>())
-      .def("evaluate", [](const Pseudolikelihood& rows, const Model& model,
-                          VectorView<double> counts, int n_threads) {
-        auto result =
-            run_released(n_threads, [&](auto& run) { return rows.evaluate(model, counts, run); });
-        return py::make_tuple(result.loss, std::move(result.gradient.fields),
-                              std::move(result.gradient.couplings));
-      });
+      .def(py::init<MatrixView<int8_t>>(), "rows"_a)
+      .def(
+          "evaluate",
+          [](const Pseudolikelihood& rows, const Model& model, VectorView<double> counts,
+             int n_threads) {
+            auto result = run_released(
+                n_threads, [&](auto& run) { return rows.evaluate(model, counts, run); });
+            return py::make_tuple(result.loss, std::move(result.gradient.fields),
+                                  std::move(result.gradient.couplings));
+          },
+          "model"_a, "counts"_a, "n_threads"_a);
 
-  module.def("sum_missing", [](const Model& model, MatrixView<int8_t> rows,
-                               VectorView<double> counts, int n_threads) {
-    auto sums =
-        run_released(n_threads, [&](auto& run) { return sum_missing(model, rows, counts, run); });
-    return py::make_tuple(std::move(sums.log_partitions), std::move(sums.means),
-                          std::move(sums.features), std::move(sums.covariance));
-  });
-  module.def("anneal", [](const Model& model, const Path& path, MatrixView<int8_t> rows,
-                          States states, bool with_means, int n_threads) {
-    auto result = run_released(
-        n_threads, [&](auto& run) { return anneal(model, path, rows, states, with_means, run); });
-    return py::make_tuple(std::move(result.log_weights), std::move(result.means));
-  });
+  module.def(
+      "sum_missing",
+      [](const Model& model, MatrixView<int8_t> rows, VectorView<double> counts, int n_threads) {
+        auto sums = run_released(n_threads,
+                                 [&](auto& run) { return sum_missing(model, rows, counts, run); });
+        return py::make_tuple(std::move(sums.log_partitions), std::move(sums.means),
+                              std::move(sums.features), std::move(sums.covariance));
+      },
+      "model"_a, "rows"_a, "counts"_a, "n_threads"_a);
+  module.def(
+      "anneal",
+      [](const Model& model, const Path& path, MatrixView<int8_t> rows, States states,
+         bool with_means, int n_threads) {
+        auto result = run_released(n_threads, [&](auto& run) {
+          return anneal(model, path, rows, states, with_means, run);
+        });
+        return py::make_tuple(std::move(result.log_weights), std::move(result.means));
+      },
+      "model"_a, "path"_a, "rows"_a, "states"_a, "with_means"_a, "n_threads"_a);
   module.def(
       "temper",
       [](const Model& model, const Path& path, Index n_chains, Index burn_in, Index thin,
@@ -57,12 +65,14 @@ void bind_ising(py::module_& module) {
       },
       "model"_a, "path"_a, "n_chains"_a, "burn_in"_a, "thin"_a, "samples"_a, "n_threads"_a,
       "with_slopes"_a = false);
-  module.def("run_chains", [](const Model& model, const ChainPlan& plan, States states,
-                              States samples, int n_threads) {
-    auto counts = run_released(
-        n_threads, [&](auto& run) { return run_chains(model, plan, states, samples, run); });
-    return py::make_tuple(std::move(counts.both_on), std::move(counts.n_on));
-  });
+  module.def(
+      "run_chains",
+      [](const Model& model, const ChainPlan& plan, States states, States samples, int n_threads) {
+        auto counts = run_released(
+            n_threads, [&](auto& run) { return run_chains(model, plan, states, samples, run); });
+        return py::make_tuple(std::move(counts.both_on), std::move(counts.n_on));
+      },
+      "model"_a, "plan"_a, "states"_a, "samples"_a, "n_threads"_a);
 }
 
 }  // namespace shoal::bindings

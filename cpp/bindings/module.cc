@@ -1,6 +1,7 @@
 // The entry points. This file is compiled once and linked into every instruction set's module, so
 // it defines all their names, and Python calls the one that matches the module's file.
 #include "bindings/bindings.h"
+#include "shoal/losses.h"
 #include "shoal/vector_bits.h"
 
 namespace shoal::bindings {
@@ -8,9 +9,13 @@ namespace {
 
 void bind_everything(py::module_& module) {
   module.attr("VECTOR_BITS") = vector_bits();
+  py::class_<Loss>(module, "Loss", py::module_local())
+      .def(py::init<std::string_view, double, Vector<double>>(), "name"_a, "parameter"_a,
+           "stretches"_a);
   bind_additive(module);
   bind_boltzmann(module);
-  bind_ensemble(module);
+  bind_annealing(module);  // A class must be bound before a signature can name it.
+  bind_blend(module);
   bind_fourier(module);
   bind_ising(module);
   bind_ordinal(module);

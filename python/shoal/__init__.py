@@ -8,22 +8,22 @@ from shoal import recipes as recipes
 if TYPE_CHECKING:
     from shoal.additive.estimators import AdditiveClassifier as AdditiveClassifier
     from shoal.additive.estimators import AdditiveRegressor as AdditiveRegressor
+    from shoal.annealing.dimod_sampler import AnnealingSampler as AnnealingSampler
+    from shoal.blend.estimators import ShoalClassifier as ShoalClassifier
+    from shoal.blend.estimators import ShoalRegressor as ShoalRegressor
     from shoal.boltzmann.classifier import BoltzmannClassifier as BoltzmannClassifier
-    from shoal.boltzmann.dimod_sampler import AnnealingSampler as AnnealingSampler
     from shoal.boltzmann.machine import BoltzmannMachine as BoltzmannMachine
     from shoal.boltzmann.separation import separate as separate
     from shoal.data.idx import read_idx as read_idx
-    from shoal.ensemble.estimators import ShoalClassifier as ShoalClassifier
-    from shoal.ensemble.estimators import ShoalRegressor as ShoalRegressor
     from shoal.exporting import export as export
     from shoal.fourier.estimators import FourierClassifier as FourierClassifier
     from shoal.fourier.estimators import FourierRegressor as FourierRegressor
-    from shoal.ising.model import IsingModel as IsingModel
-    from shoal.ising.networks.comparison import compare as compare
-    from shoal.ising.ordinal.model import OrdinalModel as OrdinalModel
+    from shoal.mrf.model import IsingModel as IsingModel
+    from shoal.mrf.networks.comparison import compare as compare
+    from shoal.mrf.ordinal.model import OrdinalModel as OrdinalModel
     from shoal.optimize.journal import Checkpoint as Checkpoint
-    from shoal.saving.models import load as load
-    from shoal.saving.models import save as save
+    from shoal.persistence.models import load as load
+    from shoal.persistence.models import save as save
     from shoal.signals.model import SpectralRegressor as SpectralRegressor
     from shoal.signals.survey import find_periods as find_periods
     from shoal.supervised.novelty import ExtrapolationWarning as ExtrapolationWarning
@@ -38,17 +38,17 @@ _HOMES = {
     "ExtrapolationWarning": "shoal.supervised.novelty",
     "FourierClassifier": "shoal.fourier.estimators",
     "FourierRegressor": "shoal.fourier.estimators",
-    "IsingModel": "shoal.ising.model",
-    "OrdinalModel": "shoal.ising.ordinal.model",
-    "ShoalClassifier": "shoal.ensemble.estimators",
-    "ShoalRegressor": "shoal.ensemble.estimators",
+    "IsingModel": "shoal.mrf.model",
+    "OrdinalModel": "shoal.mrf.ordinal.model",
+    "ShoalClassifier": "shoal.blend.estimators",
+    "ShoalRegressor": "shoal.blend.estimators",
     "SpectralRegressor": "shoal.signals.model",
-    "compare": "shoal.ising.networks.comparison",
+    "compare": "shoal.mrf.networks.comparison",
     "export": "shoal.exporting",
     "find_periods": "shoal.signals.survey",
-    "load": "shoal.saving.models",
+    "load": "shoal.persistence.models",
     "read_idx": "shoal.data.idx",
-    "save": "shoal.saving.models",
+    "save": "shoal.persistence.models",
     "separate": "shoal.boltzmann.separation",
 }
 __all__ = [*_HOMES, "recipes"]
@@ -58,7 +58,7 @@ def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("shoal")
     if name == "AnnealingSampler":  # It is not in __all__, since dimod is optional.
-        return import_module("shoal.boltzmann.dimod_sampler").AnnealingSampler
+        return import_module("shoal.annealing.dimod_sampler").AnnealingSampler
     if name not in _HOMES:
         raise AttributeError(f"module 'shoal' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

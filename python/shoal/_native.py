@@ -4,7 +4,9 @@ import os
 import warnings
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
+
+__all__ = ["AVAILABLE", "BEST_SUPPORTED", "BUILT", "FORCED", "ISA", "choose", "core"]
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 
@@ -52,4 +54,7 @@ FORCED = os.environ.get("SHOAL_ISA", "").strip().lower()
 ISA = choose(BEST_SUPPORTED, BUILT, FORCED)
 
 # Never pickle an object from this module: its name holds the instruction set.
-core: Any = import_module(f"shoal._core_{ISA}")
+if TYPE_CHECKING:
+    import shoal._core as core
+else:
+    core = import_module(f"shoal._core_{ISA}")

@@ -59,9 +59,9 @@ def test_the_best_rival_has_the_planted_frequency_and_amplitude():
     values = 1.4 * np.sin(2 * np.pi * 321.7 * times) + 0.1 * rng.normal(size=64)
     series = core.GroupedSeries(times, values, np.ones(64), np.array([64]))
     power = core.direct_power(times, values, 0.25, 4001)
-    table, log_null = core.find_rivals(series, power, 0.25, 2, 1000, 200)
+    table, log_null = core.find_candidates(series, power, 0.25, 2, 1000, 200)
     frequency, error, log_mass, amplitude = table[0]
     assert (abs(frequency - 321.7) < 3 * error < 0.05, log_mass > log_null + 50) == (True, True)
     assert amplitude == pytest.approx(1.4, abs=0.05)
     with pytest.raises(ValueError, match="cover the band"):
-        core.find_rivals(series, power, 0.25, 2, 2000, 200)
+        core.find_candidates(series, power, 0.25, 2, 2000, 200)

@@ -24,10 +24,10 @@ from shoal._checks import (
 from shoal._progress import status
 from shoal._threads import resolve_threads
 from shoal._warnings import warn
-from shoal.boltzmann import dimod_models
+from shoal.annealing import dimod_models
+from shoal.annealing.schedule import Schedule
+from shoal.annealing.search import Annealed, Search
 from shoal.boltzmann import weights as matrices
-from shoal.boltzmann.annealing.schedule import Schedule
-from shoal.boltzmann.annealing.search import Annealed, Search
 from shoal.boltzmann.inference import (
     METHODS,
     MOST_SWEEPS,

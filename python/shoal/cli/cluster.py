@@ -12,7 +12,7 @@ try:
 except ImportError:
     raise ImportError("a cluster needs Dask: pip install 'shoal[dask]'") from None
 
-from shoal.tables.files.sheet import Sheet
+from shoal.tables.text.sheet import Sheet
 
 
 @contextmanager

@@ -10,8 +10,8 @@ from shoal.cli.output import write_plot
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shoal.ising.networks.comparison import Comparison
-    from shoal.tables.files.sheet import Sheet
+    from shoal.mrf.networks.comparison import Comparison
+    from shoal.tables.text.sheet import Sheet
 
 _MOST_SHOWN = 15
 # Path lengths take long to find in a larger network, and are then left out.
@@ -20,7 +20,7 @@ _MOST_RANKED_UNITS = 100
 
 def split(table: "pd.DataFrame", sheet: "Sheet", column: str) -> dict[str, "pd.DataFrame"]:
     """The rows of each of the two groups that this column of the sheet marks."""
-    from shoal.tables.files.cells import MISSING, Cells
+    from shoal.tables.text.cells import MISSING, Cells
 
     cells = Cells(sheet, sheet.find(column))
     labels = cells.texts()
@@ -48,8 +48,8 @@ class Findings:
 
     @property
     def edges(self) -> "pd.DataFrame":
-        from shoal.ising.networks.bootstrap import pair_table
-        from shoal.ising.parameters import upper
+        from shoal.mrf.networks.bootstrap import pair_table
+        from shoal.mrf.parameters import upper
 
         couplings = self._model.couplings_[upper(len(self._names))]
         return pair_table(self._names).assign(coupling=couplings, **self._columns)

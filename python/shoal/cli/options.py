@@ -11,7 +11,7 @@ import typer
 from shoal._warnings import warn
 
 if TYPE_CHECKING:
-    from shoal.tables.files.sheet import Sheet
+    from shoal.tables.text.sheet import Sheet
 
 DataArgument = Annotated[
     str,
@@ -88,8 +88,8 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
 def read(path: str, hints: ReadingOptions, **more: object) -> "Sheet":
     """`more` are further fields of `Hints`, which the command itself decides."""
-    from shoal.tables.files.formats import read_sheet
-    from shoal.tables.files.sheet import Hints
+    from shoal.readers.formats import read_sheet
+    from shoal.tables.text.sheet import Hints
 
     if Path(path).is_dir():
         raise ValueError(

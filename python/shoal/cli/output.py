@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from shoal._atomic import replacing
 from shoal._text import joined
-from shoal.storage.atomic import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -16,7 +16,7 @@ from shoal._warnings import warn
 from shoal.cli.problems.later import read_known_rows
 from shoal.losses import Link, Loss, Quantile, RegressionLoss
 from shoal.supervised.scores import Predicted
-from shoal.tables.files.sheet import Sheet
+from shoal.tables.text.sheet import Sheet
 
 _MOST_DRAWN = 60
 _LEAST_SHARE = 0.001  # A term with less of the importance than this is listed, but not drawn.

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from shoal._checks import Array
-from shoal.tables.files.idx import parse_idx
+from shoal.readers.idx import parse_idx
 
 
 def read_idx(path: str | os.PathLike[str]) -> Array:

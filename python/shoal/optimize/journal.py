@@ -16,11 +16,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from shoal import _archive
+from shoal._atomic import FileName
 from shoal._checks import Arguments, Array, State
+from shoal._digest import digest
 from shoal._warnings import warn
-from shoal.storage import archive
-from shoal.storage.atomic import FileName
-from shoal.storage.digest import digest
 
 KIND = "shoal checkpoint"
 LEFT_THE_PATH = "The fit has left its checkpoint's path, so the rest is done again."
@@ -67,7 +67,7 @@ class Journal:
         rng: np.random.Generator | None,
     ) -> None:
         self.is_interrupted = False
-        self._version = archive.VERSION  # the format of the file that was read
+        self._version = _archive.VERSION  # the format of the file that was read
         self._checkpoint = checkpoint
         self._data = data
         self._identity = {
@@ -88,7 +88,7 @@ class Journal:
             self.write()  # A bad path should fail now, and not after the work.
 
     def _read(self) -> None:
-        file = archive.read(self._checkpoint.path, KIND)
+        file = _archive.read(self._checkpoint.path, KIND)
         content = file.content
         saved = content["identity"]
         # A setting that the file lacks has been added to shoal since, and is not compared.
@@ -111,7 +111,7 @@ class Journal:
             self._identity["data"] = digest(next(iter(self._data())))
         content = {"identity": self._identity, "runs": self._runs, "seed": self._seed}
         start = time.monotonic()
-        archive.write(self._checkpoint.path, KIND, content)
+        _archive.write(self._checkpoint.path, KIND, content)
         self._last_written = time.monotonic()
         if self._checkpoint.seconds:
             self._wait = max(self._checkpoint.seconds, 10 * (self._last_written - start))
@@ -145,7 +145,7 @@ class Journal:
         """For a fit that has held out other rows since this format. It starts again, and warns."""
         if self._version < version and self._runs:
             warn(LEFT_THE_PATH, UserWarning)
-            self._runs, self._version = [], archive.VERSION
+            self._runs, self._version = [], _archive.VERSION
 
     def offer(self, state: Callable[[], RunState], *, is_final: bool) -> None:
         """A run calls this between its iterations. `state` is called only if it is needed."""
@@ -175,7 +175,7 @@ def setting_in(path: FileName, name: str, choices: Iterable[str]) -> str | None:
     """Which of these values a setting had in a checkpoint, or None if there is no such file."""
     if not os.path.exists(path):
         return None
-    saved = archive.read(path, KIND).content["identity"].get(name)
+    saved = _archive.read(path, KIND).content["identity"].get(name)
     return next((choice for choice in choices if digest(choice) == saved), None)
 
 

@@ -12,10 +12,10 @@ from dask.sizeof import sizeof
 from distributed import Future, get_client, get_worker
 
 from shoal._checks import check_finite, refuse_entries
+from shoal._digest import digest
 from shoal._threads import single_threaded_blas
 from shoal.rows.base import Block, Rows, Streams, Value, add, stack_blocks
 from shoal.rows.collections import matching_blocks
-from shoal.storage.digest import digest
 from shoal.tables.frames import TableLike, as_container
 from shoal.tables.targets import as_array
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.rows.base import Block, Rows
+from shoal.rows.outliers import warn_of_wild_values
 from shoal.rows.statistics import ColumnStatistics, column_statistics
-from shoal.rows.wild import warn_of_wild_values
 from shoal.tables import scales, spins
 from shoal.tables.frames import Table
 from shoal.tables.missing import columns_with_missing, known_sums

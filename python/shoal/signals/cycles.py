@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from shoal._checks import Array
+from shoal.signals.candidates import MOST_HARMONICS, Rivals
 from shoal.signals.noise import Noise
-from shoal.signals.rivals import MOST_HARMONICS, Rivals
 from shoal.signals.search import Search, State
 from shoal.signals.terms import BLOCK, Terms
 

@@ -12,7 +12,7 @@ from shoal._checks import Array, State
 from shoal.exporting.plan import Input, Plan
 from shoal.losses import Link
 from shoal.optimize.history import Course
-from shoal.signals.rivals import SURE, Rivals
+from shoal.signals.candidates import SURE, Rivals
 from shoal.signals.terms import Terms
 from shoal.signals.times import Origin, Times, since
 from shoal.tables.schema import Feature, Schema

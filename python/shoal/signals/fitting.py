@@ -10,10 +10,10 @@ import numpy as np
 from shoal._checks import Array
 from shoal._text import joined
 from shoal._warnings import warn
+from shoal.signals.candidates import robust_spread
 from shoal.signals.fitted import FittedSpectrum, Groups, Units
 from shoal.signals.noise import Noise, Series
 from shoal.signals.points import Points
-from shoal.signals.rivals import robust_spread
 from shoal.signals.search import FALSE_ALARM, Search, State
 from shoal.signals.selection import Selection, rivals_by_shape, select
 from shoal.signals.settings import Settings

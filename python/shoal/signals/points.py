@@ -8,7 +8,7 @@ import pandas as pd
 
 from shoal._checks import Array, check_finite, check_sample_weight
 from shoal._text import listed
-from shoal.signals.rivals import MOST_GROUPS
+from shoal.signals.candidates import MOST_GROUPS
 from shoal.signals.times import Origin, middle, since
 from shoal.tables import frames
 from shoal.tables.frames import TableLike

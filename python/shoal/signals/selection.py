@@ -8,8 +8,8 @@ from shoal._checks import Array
 from shoal._warnings import warn
 from shoal.optimize.history import Course, recording
 from shoal.signals import cycles
+from shoal.signals.candidates import MOST_HARMONICS, SURE, Rivals, find_rivals
 from shoal.signals.noise import Noise
-from shoal.signals.rivals import MOST_HARMONICS, SURE, Rivals, find_rivals
 from shoal.signals.search import FALSE_ALARM, Search, State
 from shoal.signals.settings import MOST_TERMS, Settings
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from shoal._checks import Arguments, check_choice, check_integer, check_number, is_auto
 from shoal.optimize.history import Stopping, check_stopping
-from shoal.signals.rivals import MOST_HARMONICS
+from shoal.signals.candidates import MOST_HARMONICS
 
 MOST_TERMS, MOST_DEGREE, MOST_PERIODS = 200, 6, 50
 

@@ -12,7 +12,7 @@ from shoal._checks import Array
 from shoal._progress import status
 from shoal._text import listed
 from shoal._threads import resolve_threads
-from shoal.signals.rivals import MOST_GROUPS, SURE, find_rivals
+from shoal.signals.candidates import MOST_GROUPS, SURE, find_rivals
 from shoal.signals.settings import check_frequency
 from shoal.signals.times import Band, middle, since
 from shoal.tables import frames, values

@@ -18,9 +18,9 @@ from shoal.losses import (
     make_loss,
 )
 from shoal.rows.base import Block, Rows
+from shoal.rows.outliers import warn_of_wild_values
 from shoal.rows.reading import count_classes
 from shoal.rows.statistics import target_statistics
-from shoal.rows.wild import warn_of_wild_values
 from shoal.supervised.scores import loss_weights
 from shoal.tables.targets import class_numbers, read_targets
 

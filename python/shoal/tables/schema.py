@@ -26,11 +26,11 @@ from shoal._checks import Array, State, check_finite
 from shoal._text import listed, plural
 from shoal._warnings import warn
 from shoal.tables import dates, frames, scales, spins, values
-from shoal.tables.files.cells import Cells
-from shoal.tables.files.sheet import Sheet
 from shoal.tables.frames import Matrix, Table, TableLike
 from shoal.tables.missing import columns_with_missing
 from shoal.tables.source import Source, read_cells, restore_missing_level
+from shoal.tables.text.cells import Cells
+from shoal.tables.text.sheet import Sheet
 from shoal.tables.values import Kind
 
 _MOST_DENSE_LEVELS = 200  # in all columns together. With more, the expanded rows are sparse.

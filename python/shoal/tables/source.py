@@ -15,8 +15,8 @@ from shoal._estimator import Estimator
 from shoal._text import listed
 from shoal._warnings import warn
 from shoal.tables import values
-from shoal.tables.files.cells import Cells
-from shoal.tables.files.sheet import TEXT, Sheet, numbered
+from shoal.tables.text.cells import Cells
+from shoal.tables.text.sheet import TEXT, Sheet, numbered
 from shoal.tables.values import Kind
 
 # The texts that pandas.read_csv turns into NaN by default, but for the empty one.

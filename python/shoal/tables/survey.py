@@ -14,9 +14,9 @@ import pandas as pd
 from shoal._warnings import warn
 from shoal.tables import values
 from shoal.tables.dates import DateSpan
-from shoal.tables.files import date_spellings, numerals
 from shoal.tables.frames import Table, as_table, plain_column
 from shoal.tables.schema import Schema
+from shoal.tables.text import date_spellings, numerals
 from shoal.tables.values import Kind
 
 MOST_CATEGORIES = 10_000  # in one column

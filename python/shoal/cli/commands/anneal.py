@@ -19,8 +19,8 @@ from shoal.cli.output import (
 
 if TYPE_CHECKING:
     from shoal import BoltzmannMachine
-    from shoal.boltzmann.annealing.search import Annealed
-    from shoal.tables.files.edges import Edges
+    from shoal.annealing.search import Annealed
+    from shoal.readers.edges import Edges
 
 Format = StrEnum("Format", ["gset", "qubo", "ising"])
 
@@ -53,8 +53,8 @@ def anneal(
     check_outputs([output], [file])
     import numpy as np
 
-    from shoal.boltzmann.annealing.search import AnnealingInterrupted
-    from shoal.tables.files.edges import read_edges
+    from shoal.annealing.search import AnnealingInterrupted
+    from shoal.readers.edges import read_edges
 
     edges = read_edges(file, file_format and str(file_format))
     was_interrupted = False

@@ -19,7 +19,7 @@ from shoal.cli.options import (
 from shoal.cli.output import Columns, check_csv, check_outputs, destination, report, write_columns
 
 if TYPE_CHECKING:
-    from shoal.tables.files.sheet import Sheet
+    from shoal.tables.text.sheet import Sheet
 
 _N_REASONS = 3
 

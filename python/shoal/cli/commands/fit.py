@@ -27,7 +27,7 @@ from shoal.cli.output import check_outputs, is_verbose, report
 
 if TYPE_CHECKING:
     from shoal.losses import RegressionLoss
-    from shoal.tables.files.sheet import Sheet
+    from shoal.tables.text.sheet import Sheet
 
 Family = StrEnum("Family", ["shoal", "additive", "fourier", "boltzmann"])
 Task = StrEnum("Task", ["classification", "regression", "labels"])

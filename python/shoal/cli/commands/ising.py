@@ -28,7 +28,7 @@ from shoal.cli.output import check_csv, check_outputs, check_plot, is_verbose, r
 
 if TYPE_CHECKING:
     from shoal.optimize.journal import DataForms
-    from shoal.tables.files.sheet import Sheet
+    from shoal.tables.text.sheet import Sheet
 
 Method = StrEnum("Method", ["auto", "exact", "pseudolikelihood", "linear_response", "tap", "gibbs"])
 

@@ -54,7 +54,7 @@ def periods(
     import pandas as pd
 
     from shoal import find_periods
-    from shoal.tables.files.cells import Cells
+    from shoal.tables.text.cells import Cells
 
     columns = {}
     for role, place in places.items():

@@ -21,7 +21,7 @@ from shoal.cli.output import Columns, check_csv, check_outputs, write_columns
 
 if TYPE_CHECKING:
     from shoal import IsingModel, SpectralRegressor
-    from shoal.tables.files.sheet import Sheet
+    from shoal.tables.text.sheet import Sheet
 
 
 @reads_table
@@ -101,7 +101,7 @@ def _supervised(model: Any, sheet: "Sheet", proba: bool) -> Columns:
 
 
 def _series(model: "SpectralRegressor", sheet: "Sheet", proba: bool) -> Columns:
-    from shoal.tables.files.cells import Cells
+    from shoal.tables.text.cells import Cells
     from shoal.tables.values import Kind
 
     names, source = model.schema_.feature_names, model.schema_.source

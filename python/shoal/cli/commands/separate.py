@@ -50,7 +50,7 @@ def separate(
 
     import shoal
     from shoal.boltzmann.truth_tables import distinct_rows
-    from shoal.tables.files.cells import Cells
+    from shoal.tables.text.cells import Cells
 
     bits = np.column_stack([Cells(sheet, place).bits()[0] for place in inputs + outputs])
     if np.isnan(bits).any():

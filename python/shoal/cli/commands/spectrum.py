@@ -66,8 +66,8 @@ def spectrum(
     import pandas as pd
 
     from shoal import SpectralRegressor, save
-    from shoal.tables.files.cells import Cells
     from shoal.tables.source import Source
+    from shoal.tables.text.cells import Cells
 
     times = Cells(sheet, when)
     y = pd.Series(Cells(sheet, what).numbers(), name=sheet.names[what])

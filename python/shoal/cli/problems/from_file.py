@@ -14,11 +14,11 @@ from shoal.cli.problems.request import Request
 from shoal.losses import RegressionLoss
 from shoal.rows.base import Rows, optional_parts
 from shoal.supervised.opening import open_training_rows
-from shoal.tables.files.cells import MISSING, Cells
-from shoal.tables.files.sheet import Sheet
 from shoal.tables.missing import columns_with_missing
 from shoal.tables.source import Source, read_cells
 from shoal.tables.survey import MOST_CATEGORIES, Survey
+from shoal.tables.text.cells import MISSING, Cells
+from shoal.tables.text.sheet import Sheet
 from shoal.tables.values import Kind, read_days
 
 MOST_CLASSES = 1000

@@ -15,11 +15,11 @@ from shoal.cli.problems.request import Request
 from shoal.rows.base import Block, all_parts
 from shoal.rows.opening import open_rows
 from shoal.supervised.opening import read_groups, read_numbers, read_times
-from shoal.tables.files.cells import Cells
-from shoal.tables.files.sheet import Sheet
 from shoal.tables.frames import plain_column
 from shoal.tables.source import Source
 from shoal.tables.targets import as_array
+from shoal.tables.text.cells import Cells
+from shoal.tables.text.sheet import Sheet
 from shoal.tables.values import Kind, kind_of, read_days
 
 

@@ -9,8 +9,8 @@ from shoal._checks import Array
 from shoal.cli.problems.from_file import check_targets, read_part
 from shoal.rows.base import Rows
 from shoal.rows.opening import open_rows
-from shoal.tables.files.cells import MISSING, Cells
-from shoal.tables.files.sheet import Sheet
+from shoal.tables.text.cells import MISSING, Cells
+from shoal.tables.text.sheet import Sheet
 
 
 def read_inputs(

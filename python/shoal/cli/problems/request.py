@@ -6,8 +6,8 @@ import numpy as np
 
 from shoal.additive.examples import MOST_CLASSES
 from shoal.losses import Link, RegressionLoss
-from shoal.tables.files.cells import MISSING, Cells
 from shoal.tables.schema import Roles
+from shoal.tables.text.cells import MISSING, Cells
 
 MOST_NUMBERED_CLASSES = 20
 OPTIONS = {

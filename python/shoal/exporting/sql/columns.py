@@ -9,8 +9,8 @@ from numbers import Real
 import numpy as np
 
 from shoal.exporting.sql.text import SharedValues, case, identifier, number, string
-from shoal.tables.files.cells import MISSING, TRUTHS
 from shoal.tables.schema import Schema
+from shoal.tables.text.cells import MISSING, TRUTHS
 from shoal.tables.values import Kind
 
 

@@ -1,0 +1,202 @@
+"""Runs the annealer: once for a number of sweeps, or again and again until a time limit."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from shoal._checks import Array
+from shoal._native import core
+from shoal.annealing.schedule import Schedule
+from shoal.boltzmann.inference import FreeUnits
+from shoal.boltzmann.states import OFF
+from shoal.boltzmann.weights import log_weights
+
+_MOST_QUENCHING_SWEEPS = 100
+# The sweeps between two looks at the clock, or at the progress line, take about this long.
+_CHUNK_SECONDS = 0.02
+# With a time limit, the first and the second run take at most these shares of the time left.
+_FIRST_SHARE, _LONG_SHARE = 0.2, 0.4
+# The rest is cut into about this many runs, each from a random share of the schedule in this range.
+_N_REHEATS, _REHEAT = 60, (0.1, 0.5)
+
+
+@dataclass(frozen=True)
+class Annealed:
+    """The result of `anneal`.
+
+    Attributes:
+        states: one int8 row for each read, lowest energy first. Each ends with a greedy descent.
+        energies: theirs, computed in float64.
+        beta_range: the first and the last value of 1 / temperature.
+        n_sweeps: how many each chain made.
+    """
+
+    states: Array
+    energies: Array
+    beta_range: tuple[float, float]
+    n_sweeps: int
+
+
+class AnnealingInterrupted(KeyboardInterrupt):
+    """Ctrl-C during `anneal`. Its `result` has the best states so far."""
+
+    result: Annealed
+
+
+class Search:
+    """Keeps the lowest `n_reads` states that its runs have ended in. The chains are 0 or 1."""
+
+    def __init__(
+        self,
+        units: FreeUnits,
+        offset: float,
+        *,
+        n_reads: int,
+        rng: np.random.Generator,
+        n_threads: int,
+        report: Callable[[str], object],
+    ) -> None:
+        self._units = FreeUnits(sparse.csr_array(units.weights), units.biases, units.coding, 1.0)
+        self._offset, self._n_reads = offset, n_reads
+        self._rng, self._n_threads, self._report = rng, n_threads, report
+        self._machine = self._units.native()
+        self._annealer = core.Annealer(self._machine, True, rng.integers(2**62))
+        # The last descent must see the couplings as they are.
+        self._finisher = (
+            core.Annealer(self._machine, False, 0) if self._annealer.is_rounded else None
+        )
+        self._states = np.empty((0, units.biases.shape[1]), np.uint8)
+        self._energies = np.empty(0)
+        self._schedule, self._n_sweeps, self._sweeps_a_second = Schedule(1.0, 1.0), 0, 0.0
+        self._overhead = 0.0  # the seconds that the last run took, beside its sweeps
+
+    def run(
+        self,
+        n_sweeps: int,
+        deadline: float | None,
+        schedule: Schedule | None,
+        initial: Array | None,
+    ) -> Annealed:
+        """`deadline` is on the clock of `time.monotonic`."""
+        self._schedule = schedule or self._choose_schedule()
+        try:
+            if deadline is None:
+                self._anneal(self._random(self._n_reads) if initial is None else initial, n_sweeps)
+            else:
+                self._search_until(deadline, n_sweeps, initial)
+        except KeyboardInterrupt:
+            self._finish(3)
+            interrupted = AnnealingInterrupted()
+            interrupted.result = self._result()
+            raise interrupted from None
+        return self._result()
+
+    def _choose_schedule(self) -> Schedule:
+        units = self._units
+        self._annealer.start(self._random(int(np.clip(2**14 // units.biases.size, 2, 16))))
+        self._annealer.quench(20, 1)
+        states = self._coded(self._annealer.states()).T.astype(float)
+        changes = 2 * states - (1 + OFF[units.coding])  # each value, less the one after its flip
+        return Schedule.for_costs((changes * (units.weights @ states + units.biases.T)).ravel())
+
+    def _search_until(self, deadline: float, n_sweeps: int, initial: Array | None) -> None:
+        """A quick run, then one long run, and then many short ones that reheat earlier states.
+
+        Those start by turns from the best state, and from a population that stays diverse. After
+        each, the best state takes over whatever parts of their results improve it.
+        """
+
+        def left() -> float:
+            return deadline - time.monotonic() - self._overhead
+
+        starts = self._random(self._n_reads) if initial is None else initial
+        self._anneal(starts, n_sweeps, _FIRST_SHARE * left())
+        if left() <= 0:
+            return
+        width = self._annealer.chains_per_batch * self._n_threads
+        ends = population = self._anneal(self._random(width), math.inf, _LONG_SHARE * left())
+        seconds = max(left() / _N_REHEATS, 4 * self._overhead)
+        for number in itertools.count():
+            best = self._states[0].copy()
+            core.recombine(self._machine, best, ends)
+            self._keep(best[None])
+            if left() <= self._overhead:
+                return
+            starts = population if number % 2 else np.tile(best, (width, 1))
+            first_share = self._rng.uniform(*_REHEAT)
+            ends = self._anneal(starts, math.inf, min(seconds, left()), first_share=first_share)
+            if number % 2:
+                population = ends
+
+    def _anneal(
+        self, starts: Array, n_sweeps: float, seconds: float = math.inf, *, first_share: float = 0.0
+    ) -> Array:
+        """Cools within that many sweeps and seconds, from this share of the schedule on."""
+        began = time.monotonic()
+        self._annealer.start(starts)
+        n_done, spent = 0, 0.0
+        while spent < seconds and n_done < n_sweeps:
+            n_next = max(int(self._sweeps_a_second * min(_CHUNK_SECONDS, seconds / 50)), 1)
+            numbers = np.arange(n_done, min(n_done + n_next, n_sweeps))
+            by_sweeps = numbers / (n_sweeps - 1) if n_sweeps > 1 else np.ones(1)
+            shares = np.maximum(by_sweeps, spent / seconds)
+            spent += self._sweep(self._schedule.at(first_share + (1 - first_share) * shares))
+            n_done += len(numbers)
+        ends = self._finish(_MOST_QUENCHING_SWEEPS)
+        self._overhead = time.monotonic() - began - spent
+        return ends
+
+    def _finish(self, most_sweeps: int) -> Array:
+        """Takes the chains down to local minima, and keeps and returns those."""
+        self._annealer.quench(most_sweeps, self._n_threads)
+        ends = self._annealer.states()
+        if self._finisher:
+            self._finisher.start(ends)
+            self._finisher.quench(most_sweeps, self._n_threads)
+            ends = self._finisher.states()
+        self._keep(ends)
+        return ends
+
+    def _sweep(self, betas: Array) -> float:
+        """Returns the seconds that it took."""
+        began = time.monotonic()
+        self._annealer.sweep(betas, self._n_threads)
+        self._n_sweeps += len(betas)
+        lowest = f", lowest energy {self._energies[0]:.10g}" if len(self._energies) else ""
+        self._report(f"{self._n_sweeps:,} sweeps{lowest}")
+        seconds = max(time.monotonic() - began, 1e-6)
+        self._sweeps_a_second = len(betas) / seconds
+        return seconds
+
+    def _keep(self, states: Array) -> None:
+        """After the first run, a repeated state is kept only if too few others are known."""
+        units = self._units
+        energies = self._offset - log_weights(units.weights, units.biases[0], self._coded(states))
+        is_repeat = np.zeros(len(states), bool)
+        if len(self._states):
+            # Of equal energies the newer comes first, so that the search drifts along plateaus.
+            states, energies = np.vstack([states, self._states]), np.r_[energies, self._energies]
+            firsts = {row.tobytes(): place for place, row in reversed(list(enumerate(states)))}
+            is_repeat = ~np.isin(np.arange(len(states)), list(firsts.values()))
+        kept = np.lexsort([energies, is_repeat])[: self._n_reads]
+        kept = kept[np.argsort(energies[kept], kind="stable")]
+        self._states, self._energies = states[kept], energies[kept]
+
+    def _random(self, n_chains: int) -> Array:
+        n_units = self._states.shape[1]
+        bits = self._rng.integers(256, size=(n_chains, -(-n_units // 8)), dtype=np.uint8)
+        return np.unpackbits(bits, axis=1, count=n_units)
+
+    def _coded(self, states: Array) -> Array:
+        return (
+            states.view(np.int8) if self._units.coding == "binary" else 2 * states.view(np.int8) - 1
+        )
+
+    def _result(self) -> Annealed:
+        beta_range = self._schedule.beta_range
+        return Annealed(self._coded(self._states), self._energies, beta_range, self._n_sweeps)

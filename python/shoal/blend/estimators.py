@@ -1,0 +1,330 @@
+"""`ShoalClassifier` and `ShoalRegressor`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+
+from shoal._checks import Array, Seed, State, check_random_state
+from shoal._progress import status
+from shoal._threads import resolve_threads, single_threaded_blas
+from shoal.additive.examples import Examples, in_units_of_mean_exposure, read_examples
+from shoal.additive.predicting import LinkClassifier, LinkEstimator, LinkRegressor
+from shoal.additive.training.design import Run
+from shoal.blend.fitted import FittedBlend
+from shoal.blend.fitting import fit_blend
+from shoal.boltzmann.preparing import prepare
+from shoal.exporting.plan import TablePlan
+from shoal.losses import CrossEntropy, Quantile, Squared
+from shoal.multilabel.fitted import FittedLabels
+from shoal.multilabel.fitting import fit_labels
+from shoal.optimize.journal import CheckpointLike, DataForms, Journal, checkpointing
+from shoal.rows.base import Block, Rows, optional_parts
+from shoal.supervised.opening import Given, TakesGroups, open_training_rows
+from shoal.supervised.splits import SINCE_FORMAT
+from shoal.supervised.weights import ClassWeight
+from shoal.tables.schema import Roles
+
+_METRICS = {CrossEntropy: "log loss", Squared: "RMSE", Quantile: "pinball loss"}
+
+
+class ShoalEstimator(TakesGroups, LinkEstimator[FittedBlend]):
+    """What the two estimators share."""
+
+    _result_type = FittedBlend
+
+    def summary(self) -> pd.DataFrame:
+        """A row for the additive model, one for the networks, and one for their blend.
+
+        `weight` is each one's share. The next column is its loss on rows that it neither saw nor
+        chose anything on: with groups those are new groups, and with times the latest rows.
+        `excess` is how far that lies above the blend's: 0.05 for the additive model means that
+        using it alone would cost about 5% more loss.
+        """
+        fitted = self._fitted
+        metric = _METRICS.get(type(fitted.targets.loss), "deviance")
+        return _summary(fitted.losses, fitted.additive_share, metric)
+
+    def _fit(self, rows: Rows, roles: Roles, checkpoint: CheckpointLike) -> Self:
+        with single_threaded_blas():
+            examples = read_examples(rows, roles, self._learn_targets)
+            with self._running(checkpoint, lambda: _data_forms(examples)) as (run, journal):
+                fitted = fit_blend(examples, run, journal)
+        return self._adopt(fitted)
+
+    @contextmanager
+    def _running(
+        self, checkpoint: CheckpointLike, data_forms: DataForms
+    ) -> Iterator[tuple[Run, Journal | None]]:
+        """Opens the line of progress, and the checkpoint of the fit."""
+        rng, n_threads = check_random_state(self.random_state), resolve_threads(self.n_threads)
+
+        with (
+            status("Shoal model", self.verbose) as show,
+            checkpointing(checkpoint, self.get_params(), data_forms, rng) as journal,
+        ):
+            if journal:
+                journal.forget_if_older_than(SINCE_FORMAT)
+
+            def report(text: str) -> None:
+                show(text)
+                if journal and journal.is_interrupted:
+                    journal.pause()
+
+            yield Run(rng, n_threads, report), journal
+
+
+class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
+    """shoal's most accurate classifier: an additive model, blended with a few small networks.
+
+    It takes a raw table, with numbers, categories, dates and missing values, and needs no tuning.
+    The blend is weighed, and its probabilities are calibrated, on rows that each part had not seen.
+
+    Given a matrix of labels, it predicts whole sets of them. A Boltzmann machine then couples the
+    labels, and its fields are a blend of linear ones and the networks'.
+
+    Args:
+        class_weight: "balanced", or a weight for each class.
+        verbose: whether to show a line of progress.
+        random_state: seeds the networks and their folds.
+        n_threads: by default, every core. The result does not depend on it.
+
+    Attributes:
+        classes_: the classes in order, or for a matrix of labels, each one's values for off and on.
+        additive_: the readable part, which is a whole `AdditiveClassifier`.
+        additive_share_: its weight in the blend, from 0 to 1.
+        couplings_, linear_share_: for label sets, in place of those two. The first is for -1/+1.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> model = ShoalClassifier().fit(X[::2], y[::2])
+        >>> model.score(X[1::2], y[1::2]) > 0.9
+        True
+        >>> list(model.summary().index)  # each part's weight, and its loss alone
+        ['additive', 'networks', 'blend']
+    """
+
+    def __init__(
+        self,
+        *,
+        class_weight: ClassWeight = None,
+        verbose: bool = False,
+        random_state: Seed = 0,
+        n_threads: int | None = None,
+    ) -> None:
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Given = None,
+        times: Given = None,
+        offset: Given = None,
+        checkpoint: CheckpointLike = None,
+    ) -> Self:
+        """Fits both parts and their blend to the table X, and returns the model.
+
+        y holds classes, or is a matrix of two-valued labels, for which X may also be sparse.
+        `groups`, `times` and `offset` are as for `AdditiveClassifier.fit`.
+
+        `checkpoint` names a file in which progress is kept, and from which it is resumed.
+        """
+        given = {"groups": groups, "times": times, "offset": offset}
+        rows, roles = open_training_rows(X, y, sample_weight, n_threads=self.n_threads, **given)
+        if not rows.sum(_has_label_matrix, join=max):
+            return self._fit(rows, roles, checkpoint)
+        if self.class_weight is not None:
+            raise ValueError("class_weight is for classes. For label sets, give a sample_weight.")
+        _refuse_offset(offset)
+        with single_threaded_blas():
+            prepared = prepare(rows, roles, is_validated=True)
+            with self._running(checkpoint, lambda: [_contents(prepared.expanded)]) as (
+                run,
+                journal,
+            ):
+                fitted: Any = fit_labels(prepared, run, journal)
+        return self._adopt(fitted)
+
+    def predict(
+        self, X: ArrayLike, *, known: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> Array:
+        """The likeliest class, or the likeliest whole set of labels, which may be a new one.
+
+        `known` is a matrix like y, with NaN for each label that is to be predicted from the rest.
+        One row may serve for all. A DataFrame, a Series or a dict is read by the labels' names.
+        """
+        if machine := self._machine("known", known is not None):
+            _refuse_offset(offset)
+            return machine.predict(X, known, self.n_threads)
+        return super().predict(X, offset=offset)
+
+    def predict_proba(
+        self, X: ArrayLike, *, known: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> Array:
+        """Each class's probability, or each label's of being on. `known` is as in `predict`."""
+        if machine := self._machine("known", known is not None):
+            _refuse_offset(offset)
+            return machine.predict_proba(X, known, self.n_threads)
+        return super().predict_proba(X, offset=offset)
+
+    def decision_function(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
+        """The log odds of the second class or of each label, or else each class's score."""
+        if not self._machine():
+            return super().decision_function(X, offset=offset)
+        chances = self.predict_proba(X, offset=offset).clip(1e-15, 1 - 1e-15)
+        return np.log(chances) - np.log1p(-chances)
+
+    def label_set_proba(self, X: ArrayLike, y: ArrayLike) -> Array:
+        """The probability of each row's whole label set in y. A label that is NaN may be either."""
+        machine = self._machine("label_set_proba", is_needed=True)
+        assert machine
+        return machine.label_set_proba(X, y, self.n_threads)
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
+        """The share of rows whose class, or whole set of labels, is predicted right."""
+        if machine := self._machine():
+            _refuse_offset(offset)
+            return machine.score(X, y, sample_weight, self.n_threads)
+        return super().score(X, y, sample_weight, offset=offset)
+
+    def summary(self) -> pd.DataFrame:
+        """As `ShoalRegressor.summary`. For label sets, the first part is the linear one."""
+        if machine := self._machine():
+            return _summary(machine.losses, machine.linear_share, "composite log loss")
+        return super().summary()
+
+    def to_plan(self) -> TablePlan:
+        """The description from which `shoal.export` writes each format."""
+        if self._machine():
+            raise ValueError("a model of label sets cannot be exported. Use shoal.save.")
+        return super().to_plan()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    @classmethod
+    def _result_from_state(cls, state: State) -> Any:
+        return (FittedLabels if "label_values" in state else FittedBlend).from_state(state)
+
+    def _machine(self, purpose: str = "", is_needed: bool = False) -> FittedLabels | None:
+        """The fit's result, if it was to label sets."""
+        fitted: object = self._fitted
+        if isinstance(fitted, FittedLabels):
+            return fitted
+        if is_needed:
+            raise ValueError(
+                f"{purpose} is for a model fitted to a matrix of labels, not to classes"
+            )
+        return None
+
+
+class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator):
+    """shoal's most accurate regressor: an additive model, blended with a few small networks.
+
+    `loss`, `quantile` and `power` are as for `AdditiveRegressor`. The other arguments
+    and the attributes are those of `ShoalClassifier`, without `class_weight`.
+
+    Example:
+        >>> from sklearn.datasets import make_friedman1
+        >>> X, y = make_friedman1(600, noise=1, random_state=0)
+        >>> model = ShoalRegressor().fit(X[:500], y[:500])
+        >>> model.score(X[500:], y[500:]) > 0.85
+        True
+        >>> lower, upper = model.predict_interval(X[500:])
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared",
+        quantile: float | None = None,
+        power: float = 1.5,
+        verbose: bool = False,
+        random_state: Seed = 0,
+        n_threads: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.quantile = quantile
+        self.power = power
+        self.verbose = verbose
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Given = None,
+        times: Given = None,
+        exposure: Given = None,
+        offset: Given = None,
+        checkpoint: CheckpointLike = None,
+    ) -> Self:
+        """Fits both parts and their blend to the table X, and returns the model.
+
+        `groups`, `times`, `exposure` and `offset` are as for `AdditiveRegressor.fit`. `checkpoint`
+        names a file in which progress is kept, and from which it is resumed.
+        """
+        given = {"groups": groups, "times": times, "exposure": exposure, "offset": offset}
+        rows, roles = open_training_rows(X, y, sample_weight, n_threads=self.n_threads, **given)
+        return self._fit(rows, roles, checkpoint)
+
+
+def _contents(rows: Rows) -> object:
+    """What tells these rows from others, for a checkpoint."""
+    return rows.contents(
+        lambda block: [block.X, block.y, block.weights, block.exposure, *optional_parts(block)]
+    )
+
+
+def _data_forms(examples: Examples) -> Iterator[object]:
+    rows = examples.given
+    yield _contents(in_units_of_mean_exposure(rows)[0])
+    # Format 3 scaled most weights to Kish's effective number of rows.
+    n_rows, total = rows.count()
+    squares = rows.sum(lambda block: (own := block.counts / (total / n_rows)) @ own)
+    factor = n_rows / total * n_rows / squares
+    scaled = rows.map(lambda block: block.having(weights=block.counts * factor))
+    yield _contents(in_units_of_mean_exposure(scaled)[0])
+
+
+def _refuse_offset(offset: object) -> None:
+    if offset is not None:
+        raise ValueError("offset needs two classes, but y is a matrix of labels")
+
+
+def _has_label_matrix(block: Block) -> bool:
+    shape: tuple[int, ...] = getattr(block.y, "shape", ())
+    return len(shape) == 2 and shape[1] > 1
+
+
+def _summary(held_out: dict[str, float], first_share: float, metric: str) -> pd.DataFrame:
+    losses = pd.Series(held_out)
+    columns = {
+        "weight": [first_share, 1 - first_share, 1.0],
+        metric: losses,
+        "excess": (losses - losses["blend"]) / (losses["blend"] or 1),
+    }
+    return pd.DataFrame(columns).rename_axis("part")

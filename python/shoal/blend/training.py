@@ -1,0 +1,198 @@
+"""Trains the members in stages. Each fold is left out by two of them, which are scored on it.
+
+On a cluster, a stage visits the blocks in turn, and carries the members from one to the next.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal._native import core
+from shoal.additive.training.design import Run
+from shoal.additive.training.units import with_offsets
+from shoal.blend.members import Architecture, Members
+from shoal.blend.recipe import Recipe
+from shoal.blend.set_loss import SetLoss
+from shoal.blend.twins import N_TWINS, loss_of_mean
+from shoal.losses import Loss
+from shoal.optimize.journal import Journal, RunState
+from shoal.rows.base import Block, Rows
+from shoal.supervised.scores import loss_weights, row_losses
+from shoal.supervised.splits import Folds
+
+_FEWEST_STAGES, _MOST_SEEN_IN_A_STAGE = 12, 200_000
+# Training ends once the loss has been this much above its best, after this share of the stages.
+_CLEAR_RISE, _PATIENCE = 0.03, 0.25
+_DIVERGED = 1e300  # stands for the loss of a stage whose outputs are not finite
+# The rows that each member has in the kernel's state.
+_PARAMETERS, _AVERAGE, _N_STATE_ROWS = 0, 3, 4
+
+
+@dataclass(frozen=True)
+class _Stage:
+    recipe: Recipe
+    loss: Loss | SetLoss
+    number: int
+    steps_a_row: float  # in one stage
+    n_steps: int  # in all the stages
+    seed: int
+
+
+@dataclass
+class _Progress:
+    """What passes from one block to the next."""
+
+    state: Array  # members by their four rows by parameters
+    n_steps_done: int = 0
+
+
+def train_members(
+    recipe: Recipe,
+    folds: Folds,
+    loss: Loss | SetLoss,
+    blended: Array,
+    *,
+    run: Run,
+    journal: Journal | None,
+) -> tuple[Members, Array]:
+    """The members, and for each held row, the outputs of the twins that have not seen it.
+
+    The members are those of the stage with the least held-out loss: their own, or that of their
+    mean with `blended`, the other part's held outputs. A fold's outputs are those of the stage that
+    the other folds would choose.
+    """
+    rows, held, n_members = folds.rows, folds.held, N_TWINS * folds.count
+    start = np.array([recipe.start(member // N_TWINS, run.rng) for member in range(n_members)])
+    progress = _Progress(np.zeros((n_members, _N_STATE_ROWS, start.shape[1]), np.float32))
+    progress.state[:, _PARAMETERS] = progress.state[:, _AVERAGE] = start
+    seed = int(run.rng.integers(2**62))
+    kept, judged = start, start
+    scores = np.zeros((0, 2, folds.count))  # stages, alone and blended, by folds
+    if journal and (saved := journal.begin(start.ravel(), [recipe.n_steps])):
+        progress.state, progress.n_steps_done, kept, judged, scores = saved
+
+    n_stages = max(_FEWEST_STAGES, recipe.n_steps * recipe.batch_size // _MOST_SEEN_IN_A_STAGE)
+    steps_a_row = recipe.n_steps / n_stages / recipe.n_rows
+    n_steps = n_stages * rows.sum(_steps_in_a_stage, steps_a_row)
+    mean_weight = rows.sum(lambda block: loss_weights(block).sum()) / recipe.n_rows
+    rows = rows.map(_as_kernel_rows, recipe, mean_weight)
+    held_positions = _within_reach(recipe.architecture, rows, folds)
+
+    def fold_losses(outputs: Array) -> Array:
+        if isinstance(loss, SetLoss):
+            losses = loss.values(held.y, outputs)
+        else:
+            losses = row_losses(loss, held.y, with_offsets(held, outputs))
+        return np.bincount(held.folds, loss_weights(held) * losses)
+
+    def saved_state() -> RunState:
+        return [progress.state.copy(), progress.n_steps_done, kept, judged, scores]
+
+    while not _is_over(scores, n_stages):
+        run.report(f"training {n_members} networks, stage {len(scores) + 1} of {n_stages}")
+        stage = _Stage(recipe, loss, len(scores), steps_a_row, n_steps, seed)
+        progress = rows.fold(_train_on_block, progress, stage)
+        averages = progress.state[:, _AVERAGE].copy()
+        twins = _held_outputs(recipe.members(averages), held_positions, folds, run.n_threads)
+        with np.errstate(invalid="ignore"):
+            both = twins, (twins + blended) / 2
+            by_fold = np.array([loss_of_mean(fold_losses, own, n_members) for own in both])
+        is_finite = np.isfinite(by_fold).all()
+        scores = np.concatenate([scores, [np.where(is_finite, by_fold, _DIVERGED)]])
+        if is_finite:
+            totals = scores.sum(axis=2, keepdims=True)
+            kept = averages if totals.min(axis=1).argmin() == len(scores) - 1 else kept
+            is_best = (totals - scores).min(axis=1).argmin(axis=0) == len(scores) - 1
+            judged = np.where(is_best.repeat(N_TWINS)[:, None], averages, judged)
+        if journal:
+            journal.offer(saved_state, is_final=_is_over(scores, n_stages))
+    twins = _held_outputs(recipe.members(judged), held_positions, folds, run.n_threads)
+    return recipe.members(kept), twins
+
+
+def _is_over(scores: Array, n_stages: int) -> bool:
+    if len(scores) in (0, n_stages):
+        return len(scores) == n_stages
+    totals = scores.sum(axis=2).min(axis=1)
+    n_since_best = len(totals) - 1 - int(totals.argmin())
+    return n_since_best >= _PATIENCE * n_stages and totals[-1] > (1 + _CLEAR_RISE) * totals.min()
+
+
+def _within_reach(architecture: Architecture, rows: Rows, folds: Folds) -> Array:
+    """The held rows' positions. A number beyond its twins' training rows counts as the nearest."""
+    positions, last = architecture.positions(folds.held.X), architecture.n_nodes - 1
+    numbers = positions[:, : architecture.n_curves]
+
+    def ends(block: Block, fold: int) -> Array:
+        kept = block.X[block.folds != fold, : architecture.n_curves]
+        return np.array(
+            [-kept.min(axis=0, initial=last), (kept * (kept < last)).max(axis=0, initial=0)]
+        )
+
+    for fold in range(folds.count):
+        least, most = rows.sum(ends, fold, join=np.maximum)
+        is_own = (folds.held.folds == fold)[:, None] & (numbers < last)
+        numbers[is_own] = numbers.clip(-least, np.maximum(most, -least))[is_own]
+    return positions
+
+
+def _held_outputs(members: Members, positions: Array, folds: Folds, n_threads: int) -> Array:
+    """Twins by rows by outputs."""
+    outputs = np.empty((N_TWINS, len(positions), members.architecture.n_outputs))
+    for fold, weights in enumerate(np.split(members.weights, folds.count)):
+        is_own, twins = folds.held.folds == fold, Members(members.architecture, weights)
+        outputs[:, is_own] = twins.outputs(positions[is_own], n_threads).swapaxes(0, 1)
+    return outputs
+
+
+def _steps_in_a_stage(block: Block, steps_a_row: float) -> int:
+    return int(np.ceil(steps_a_row * len(block)))
+
+
+def _as_kernel_rows(block: Block, recipe: Recipe, mean_weight: float) -> Block:
+    return block.having(
+        X=recipe.architecture.positions(block.X),
+        y=block.y.astype(np.float32).ravel(),
+        weights=(loss_weights(block) / mean_weight).astype(np.float32),
+        offset=(np.zeros(len(block)) if block.offset is None else block.offset).astype(np.float32),
+    )
+
+
+def _train_on_block(block: Block, progress: _Progress, stage: _Stage) -> _Progress:
+    recipe, n_members = stage.recipe, len(progress.state)
+    n_steps = _steps_in_a_stage(block, stage.steps_a_row)
+    steps = progress.n_steps_done + np.arange(1, n_steps + 1)
+    state = progress.state.copy()
+    if len(block) and block.folds.min() < block.folds.max():  # Each member has some rows here.
+        count = n_steps * recipe.batch_size
+        rows = [_next_rows(block, member, stage, count) for member in range(n_members)]
+        rng = np.random.default_rng([stage.seed, block.number, stage.number])
+        core.train_members(
+            recipe.architecture.kernel(),
+            block.cached("recipe", recipe.kernel),
+            recipe.jittered(block.X, rng),
+            block.y,
+            block.weights,
+            block.offset,
+            stage.loss.kernel(),
+            np.array(rows),
+            recipe.rates(steps, stage.n_steps),
+            rng.integers(2**32, size=n_members, dtype=np.uint32),
+            state.reshape(n_members * _N_STATE_ROWS, -1),
+            block.n_threads,
+        )
+    return _Progress(state, progress.n_steps_done + n_steps)
+
+
+def _next_rows(block: Block, member: int, stage: _Stage, count: int) -> Array:
+    """This stage's part of an endless run of epochs, each of which has its own random order."""
+    fold = member // N_TWINS
+    own = block.cached(("rows", fold), lambda: np.flatnonzero(block.folds != fold))
+    first_epoch, skipped = divmod(stage.number * count, len(own))
+    epochs = range(first_epoch, first_epoch + -(-(skipped + count) // len(own)))
+    orders = [
+        np.random.default_rng([stage.seed, block.number, member, epoch]).permutation(own)
+        for epoch in epochs
+    ]
+    return np.concatenate(orders)[skipped : skipped + count]

@@ -1,0 +1,207 @@
+"""Data against model: means, pairs, the number of active units, and the information explained."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from math import comb
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal._slices import slices
+from shoal.mrf.analysis import information
+from shoal.mrf.observations import Observations
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+N_SAMPLES = 2**16  # that stand for a model too large to enumerate
+# Past this share of rows seen only once, counting tells too little of the data's entropy.
+MOST_SINGLETONS = 0.5
+_MOST_TRIPLES = 2500
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """
+    Attributes:
+        means, pairs: <s_i>, and the matrix of <s_i s_j>.
+        active: the probability that 0, 1, ... N units are +1.
+        triplets: for each of the check's `triples`, the mean product of the three units'
+            deviations from their means. No model here is fitted to those.
+
+    In an ordinal model, s_i is an item's level counted from 0, and `active` is for their sum.
+    """
+
+    means: Array
+    pairs: Array
+    active: Array
+    triplets: Array = field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def covariances(self) -> Array:
+        return self.pairs - np.outer(self.means, self.means)
+
+
+@dataclass(frozen=True)
+class FitCheck:
+    """Print it for a summary. Entropies are in nats a row.
+
+    Attributes:
+        data, model, independent: `Statistics`. The last has the data's means and no couplings.
+        multi_information: the independent units' entropy less the data's, from counts.
+        explained: the share of that which the model gains. NaN if the rows are too few to tell.
+        explained_corrected: the same, less each entropy's first-order bias from having few rows.
+            It needs fewer rows than `explained`, and is NaN likewise.
+        singletons: the share of the rows that occur once.
+        missing: the share of the entries that were missing. The model filled them in.
+        n_rows: the total weight.
+        triples: rows of three units' positions. They are all there are, or a random 2,500.
+        is_ordinal: whether the units are ordinal items, and not spins.
+    """
+
+    names: tuple[Hashable, ...]
+    data: Statistics
+    model: Statistics
+    independent: Statistics
+    multi_information: float
+    explained: float
+    explained_corrected: float
+    singletons: float
+    missing: float
+    n_rows: float
+    triples: Array = field(default_factory=lambda: np.zeros((0, 3), int))
+    is_ordinal: bool = False
+
+    def __str__(self) -> str:
+        data, model = self.data, self.model
+        ours, theirs = (abs(s.active - data.active).sum() / 2 for s in (model, self.independent))
+        summed = "total score" if self.is_ordinal else "active units"
+        lines = [
+            f"means: off by at most {abs(data.means - model.means).max():.4f}",
+            f"pairs: off by at most {abs(data.pairs - model.pairs).max():.4f}",
+            f"{summed}: total variation {ours:.3f}, against {theirs:.3f} with no couplings",
+        ]
+        if size := np.linalg.norm(data.triplets):
+            left = np.linalg.norm(data.triplets - model.triplets) / size
+            lines.append(f"triplets: off by {left:.0%} of their size, with chance included")
+        if self.singletons > MOST_SINGLETONS:
+            lines.append(f"multi-information: unknown, as {self.singletons:.0%} of rows are unique")
+        elif np.isnan([self.explained, self.explained_corrected]).all():
+            lines.append(
+                f"multi-information: unknown, as chance could make up much of it in "
+                f"{self.n_rows:,.6g} rows. It takes more rows, or fewer units"
+            )
+        else:
+            shares = (self.explained, self.explained_corrected)
+            plain, corrected = ("unknown" if np.isnan(s) else f"{s:.1%}" for s in shares)
+            lines.append(
+                f"multi-information: {self.multi_information:.3f} nats; share explained {plain} "
+                f"({corrected} when corrected for {self.n_rows:,.6g} rows)"
+            )
+        if self.missing:
+            lines.append(f"missing: {self.missing:.1%} of entries, filled in by the model")
+        return "\n".join(lines)
+
+    def plot(self, axes: Any = None) -> Array:
+        """Draws the means, the pairs and the active units on three axes, and returns those."""
+        from shoal.mrf.analysis.plots import plot_check
+
+        return plot_check(self, axes)
+
+    def plot_triplets(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the model's triplet correlations against the data's."""
+        from shoal.mrf.analysis.plots import plot_triplets
+
+        return plot_triplets(self, ax)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What a model says, for `compare`.
+
+    Attributes:
+        rows: drawn from it, in a random order.
+        exact: gives its exact statistics for some triples. If None, they come from the rows.
+        n_fitted_pairs: the couplings that it fitted to the rows of the check. None for other rows.
+        n_levels: each item's number of levels. None for spins.
+    """
+
+    rows: Array
+    log_likelihoods: Callable[[Array], Array]
+    n_fitted_pairs: int | None
+    exact: Callable[[Array], Statistics] | None = None
+    n_levels: Array | None = None
+
+
+def compare(
+    given: Observations, completed: Observations, model: Prediction, names: tuple[Hashable, ...]
+) -> FitCheck:
+    """`completed` are the `given` rows, with their missing values filled in by the model."""
+    # Completions count as fractions of a row, so rare patterns are judged on whole rows alone.
+    whole = given.counts[given.n_missing == 0]
+    singletons = whole[whole <= 1].sum() / whole.sum() if len(whole) else 1.0
+    shares = information.Shares()
+    if singletons <= MOST_SINGLETONS:
+        shares = information.shares(
+            completed, model.rows, model.log_likelihoods, model.n_fitted_pairs
+        )
+    triples = _choose_triples(len(names))
+    seen = _counted(completed, triples, model.n_levels)
+    if model.exact:
+        predicted = model.exact(triples)
+    else:
+        predicted = _counted(Observations.collapse(model.rows), triples, model.n_levels)
+    return FitCheck(
+        names=names,
+        data=seen,
+        model=predicted,
+        independent=_without_couplings(completed, seen, model.n_levels),
+        multi_information=shares.information,
+        explained=shares.plain,
+        explained_corrected=shares.corrected,
+        singletons=singletons,
+        missing=float(given.n_missing @ given.counts / given.total / given.n_units),
+        n_rows=completed.total,
+        triples=triples,
+        is_ordinal=model.n_levels is not None,
+    )
+
+
+def _choose_triples(n_units: int) -> Array:
+    if comb(n_units, 3) <= _MOST_TRIPLES:
+        return np.array(list(combinations(range(n_units), 3)), int).reshape(-1, 3)
+    rng = np.random.default_rng(0)
+    drawn = np.sort(rng.integers(n_units, size=(8 * _MOST_TRIPLES, 3)))
+    different = np.unique(drawn[np.diff(drawn).all(axis=1)], axis=0)
+    return rng.permutation(different)[:_MOST_TRIPLES]
+
+
+def _steps(rows: Observations, n_levels: Array | None) -> tuple[Array, Array]:
+    """Each value's place on its scale, counted from 0, and each scale's length."""
+    if n_levels is None:
+        return (rows.spins > 0).view(np.int8), np.full(rows.n_units, 2)
+    return rows.spins - 1, n_levels
+
+
+def _counted(rows: Observations, triples: Array, n_levels: Array | None) -> Statistics:
+    steps, lengths = _steps(rows, n_levels)
+    values = rows if n_levels is None else Observations(steps, rows.counts)
+    active = np.bincount(steps.sum(axis=1), rows.counts, (lengths - 1).sum() + 1) / rows.total
+    triplets, (first, second, third) = np.zeros(len(triples)), triples.T
+    for part in slices(len(steps), 512):
+        deviations = np.ascontiguousarray((values.spins[part] - values.moments[0]).T)
+        products = deviations[first] * deviations[second] * deviations[third]
+        triplets += products @ rows.counts[part] / rows.total
+    return Statistics(*values.moments, active, triplets)
+
+
+def _without_couplings(rows: Observations, seen: Statistics, n_levels: Array | None) -> Statistics:
+    steps, lengths = _steps(rows, n_levels)
+    active = np.ones(1)
+    for column, length in zip(steps.T, lengths, strict=True):
+        active = np.convolve(active, np.bincount(column, rows.counts, length) / rows.total)
+    pairs = np.outer(seen.means, seen.means)
+    np.fill_diagonal(pairs, seen.pairs.diagonal())
+    return replace(seen, pairs=pairs, active=active, triplets=np.zeros_like(seen.triplets))

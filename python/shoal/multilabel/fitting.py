@@ -1,0 +1,185 @@
+"""The whole fit for label sets: the linear part, the members, their blend, and the favourites."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+
+from shoal._checks import Array
+from shoal.additive.training.design import Run
+from shoal.additive.training.scales import choose_scales
+from shoal.blend.members import Members
+from shoal.blend.recipe import LABELS, Recipe
+from shoal.blend.set_loss import SetLoss
+from shoal.blend.training import train_members
+from shoal.blend.twins import N_TWINS, loss_of_mean
+from shoal.boltzmann.favourites import Favourites
+from shoal.boltzmann.learning.composite import commonest_sets
+from shoal.boltzmann.learning.examples import Examples
+from shoal.boltzmann.learning.weights import Weights
+from shoal.boltzmann.preparing import Prepared
+from shoal.multilabel.fitted import FittedLabels, dense_columns, posterior_of
+from shoal.multilabel.linear import LinearFit, fit_alone, fit_linear
+from shoal.optimize.journal import Journal
+from shoal.rows.base import Block
+from shoal.supervised.clusters import as_clusters
+from shoal.supervised.splits import Folds, sample_of
+from shoal.supervised.weights import with_mean_weight_of_1
+from shoal.tables.schema import Schema
+from shoal.tables.values import Kind
+
+_N_FOLDS = 5
+_FEWEST_ROWS = 40  # With fewer, the linear part stands alone.
+_MOST_WEIGHED_ROWS = 4000
+# The members read sparse columns as if they were dense, and gain little from the rarer ones.
+_MOST_COLUMNS, _MOST_SPARSE_COLUMNS = 256, 96
+# The expected factors on the linear fields, the members' and the couplings, and how firm they are.
+_USUAL_FACTORS, _FIRMNESS = np.array([0.3, 0.7, 1.0]), 20
+_SEARCH = {"method": "L-BFGS-B", "bounds": [(0, 3)] * 3, "options": {"gtol": 0.01, "ftol": 1e-4}}
+
+
+def fit_labels(prepared: Prepared, run: Run, journal: Journal | None) -> FittedLabels:
+    rows = with_mean_weight_of_1(as_clusters(prepared.examples)).mixed(run.rng)
+    examples = Examples(rows)
+    folds = Folds.dealt(rows, _N_FOLDS, _N_FOLDS, run.rng, is_one_round=False)
+    if examples.n_rows < _FEWEST_ROWS or folds.count < 3:
+        losses = dict.fromkeys(("linear", "networks", "blend"), np.nan)
+        return _linear_alone(prepared, fit_alone(examples, run), examples.is_sparse, losses)
+
+    linear = fit_linear(examples, folds, run)
+    couplings, means = linear.weights.couplings, examples.target_means
+    sets = commonest_sets(folds.held)
+    loss = SetLoss(sets, couplings)
+    centre = folds.held.counts @ linear.held_fields / folds.held.total_weight
+    columns, importances = _columns_to_read(linear, examples)
+    members, of_members = None, np.tile(centre, (N_TWINS, len(folds.held), 1))
+    if len(columns):
+        members, of_members = _train(
+            prepared,
+            examples,
+            folds,
+            loss,
+            of_linear=linear.held_fields,
+            columns=columns,
+            importances=importances,
+            run=run,
+            journal=journal,
+        )
+
+    run.report("weighing the blend")
+    some = run.rng.permutation(len(folds.held))[:_MOST_WEIGHED_ROWS]
+    held, targets = folds.held.take(some), loss.targets(folds.held.y[some])
+    of_linear, of_twins = linear.held_fields[some] - centre, of_members[:, some] - centre
+
+    def machine(factors: Array, rows: Array | slice) -> tuple[Array, Array]:
+        """The twins' fields for these of the held rows, and the couplings."""
+        on_linear, on_networks, on_couplings = factors
+        biases = centre + (1 - on_couplings) * couplings @ means
+        fields = biases + on_linear * of_linear[rows] + on_networks * of_twins[:, rows]
+        return fields, on_couplings * couplings
+
+    def summed_loss(factors: Array, rows: Array) -> float:
+        fields, own = machine(factors, rows)
+        scaled = targets[rows]
+        scaled[:, len(own) : -1] *= factors[2]
+        losses, weights = SetLoss(sets, own), held.counts[rows]
+        summed = loss_of_mean(
+            lambda f: weights @ losses.values(scaled, f), fields, N_TWINS * folds.count
+        )
+        return float(summed)
+
+    def best_factors(rows: Array) -> Array:
+        def cost(factors: Array) -> float:
+            prior = _FIRMNESS * np.sum((factors - _USUAL_FACTORS) ** 2)
+            return float(summed_loss(factors, rows) + prior) / held.counts[rows].sum()
+
+        return minimize(cost, _USUAL_FACTORS, **_SEARCH).x
+
+    # For the score, the factors are chosen on two folds, one of which chose the penalty too.
+    is_scored = folds.is_scored[some] & (held.folds < folds.count - 2)
+    trials = {"linear": [1, 0, 1], "networks": [0, 1, 1], "blend": best_factors(~is_scored)}
+    factors = best_factors(np.ones(len(held), bool))
+    total = held.counts[is_scored].sum()
+    losses = {name: summed_loss(np.array(own), is_scored) / total for name, own in trials.items()}
+    fields, scaled_couplings = machine(factors, slice(None))
+    logs = posterior_of(scaled_couplings).rough_log_chances(fields.mean(axis=0), sets)
+    favourites = Favourites.learn(sets, logs, held)
+
+    both, of_couplings = factors[0] + factors[1], factors[2]
+    share = factors[0] / (both or 1) if members else 1.0
+    weights = Weights(
+        input_weights=both * share * linear.weights.input_weights,
+        biases=both * share * linear.weights.biases
+        + (1 - both) * centre
+        + (1 - of_couplings) * couplings @ means,
+        couplings=scaled_couplings,
+    )
+    return replace(
+        _linear_alone(prepared, weights, examples.is_sparse, losses),
+        members=members,
+        columns=columns,
+        members_factor=float(both * (1 - share)),
+        favourites=favourites,
+        linear_share=float(share),
+    )
+
+
+def _linear_alone(
+    prepared: Prepared, weights: Weights, is_sparse: bool, losses: dict[str, float]
+) -> FittedLabels:
+    return FittedLabels(
+        schema=prepared.schema,
+        labels=prepared.labels,
+        inputs=prepared.inputs,
+        weights=prepared.inputs.for_shifted(weights) if is_sparse else weights,
+        members=None,
+        columns=np.zeros(0, int),
+        members_factor=0.0,
+        favourites=None,
+        linear_share=1.0,
+        losses=losses,
+    )
+
+
+def _columns_to_read(linear: LinearFit, examples: Examples) -> tuple[Array, Array]:
+    """The varying columns that move the linear fields most, and how much each does."""
+    variances = np.maximum(examples.input_mean_squares - examples.input_means**2, 0)
+    label_variances = 1 - examples.target_means**2
+    sizes = np.sqrt(variances * (linear.weights.input_weights**2 @ label_variances))
+    most = _MOST_SPARSE_COLUMNS if examples.is_sparse else _MOST_COLUMNS
+    varying = np.flatnonzero(variances > 1e-12)
+    columns = np.sort(varying[np.argsort(-sizes[varying], kind="stable")[:most]])
+    return columns, sizes[columns]
+
+
+def _train(
+    prepared: Prepared,
+    examples: Examples,
+    folds: Folds,
+    loss: SetLoss,
+    *,
+    of_linear: Array,
+    columns: Array,
+    importances: Array,
+    run: Run,
+    journal: Journal | None,
+) -> tuple[Members, Array]:
+    """The members, and the twins' fields for the held rows. They read the table's own units."""
+    inputs = prepared.inputs
+
+    def as_members_rows(block: Block) -> Block:
+        shifts = 0 if sparse.issparse(block.X) else inputs.shifts[columns]
+        X = dense_columns(block.X, columns) / inputs.factors[columns] + shifts
+        return block.having(X=X, y=loss.targets(block.y))
+
+    rows = folds.rows.map(as_members_rows)
+    sample = sample_of(rows, 20_000, run.rng).block
+    schema = Schema((Kind.NUMBER,) * len(columns))
+    scales = choose_scales(sample.X, sample.counts, schema, examples.n_rows, set())
+    means = examples.target_means
+    intercept = np.arctanh(means * examples.n_rows / (examples.n_rows + 1)) - loss.couplings @ means
+    by_fold = np.tile(importances[[scale.axis.column for scale in scales]], (folds.count, 1))
+    recipe = Recipe.of(scales, by_fold, by_fold >= 0, intercept, LABELS, examples.n_rows)
+    folds = replace(folds, rows=rows, held=as_members_rows(folds.held))
+    return train_members(recipe, folds, loss, of_linear, run=run, journal=journal)

@@ -1,0 +1,1 @@
+"""A file, in any format that users save, to a sheet of cells."""

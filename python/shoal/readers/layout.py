@@ -1,0 +1,248 @@
+"""Finds the table among a file's rows: below its titles, and without its empty rows and margins."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal._warnings import warn
+from shoal.readers import ending
+from shoal.tables.text.cells import MISSING
+from shoal.tables.text.numerals import decimal_mark, is_numeral
+from shoal.tables.text.sheet import TEXT, Hints, Sheet, check_size, numbered
+
+_MOST_TITLES, _SAMPLE = 20, 200
+_MOST_DIGITS = 15  # in a number. A longer row of ones and zeros holds bits.
+
+
+@dataclass(frozen=True)
+class _Lines:
+    """The rows that are not empty."""
+
+    grid: Array  # of their cells, padded with empty ones
+    numbers: Array  # in the file
+    lengths: Array  # how many cells each had
+
+    def __getitem__(self, rows: slice) -> "_Lines":
+        return _Lines(self.grid[rows], self.numbers[rows], self.lengths[rows])
+
+
+def arrange(source: Iterator[tuple[int, list[str]]], hints: Hints, separator: str | None) -> Sheet:
+    """`source` gives each row with its number. A workbook has no separator, and ragged rows."""
+    lines, blanks = _gather(source)
+    if not len(lines.grid):
+        raise ValueError("it is empty")
+    if lines.grid.shape[1] == 1 and hints.header is not True:
+        lines = _split_digits(lines, hints.wants_one_column)
+    grid, numbers = _table_among(lines, hints, separator)
+
+    has_header = _has_header(grid[:_SAMPLE], numbers[0], hints)
+    names, n_header_rows = [""] * grid.shape[1], 0
+    if has_header:
+        names, n_header_rows = _read_header(grid[:_SAMPLE], numbers)
+    body, rows = grid[n_header_rows:], numbers[n_header_rows:]
+    inner_blanks = {row: size for row, size in blanks.items() if numbers[0] < row < numbers[-1]}
+    if body.shape[1] == 1 and not hints.transpose:
+        body, rows = _with_empty_cells(body, rows, list(inner_blanks))
+        inner_blanks = {}
+    columns = list(body.T)
+    # pandas and R write their row labels as a first column without a name.
+    has_labels = has_header and names[0] == "" and _are_distinct(body[:_SAMPLE, 0])
+    names = [name or number for name, number in zip(names, numbered(len(names)), strict=True)]
+    if has_labels:
+        warn("The first column has no name, so it is taken for row labels.", UserWarning)
+        names, columns = names[1:], columns[1:]
+    decimal: str | None = hints.decimal or "."
+    is_sure = True
+    if separator and not hints.decimal:
+        decimal, is_sure = decimal_mark(body, separator)
+    blank_row = next((row for row, size in inner_blanks.items() if size > 1), None)
+    sheet = Sheet(names, columns, rows, has_header, decimal, is_sure, blank_row=blank_row)
+    return ending.without_summaries(sheet)
+
+
+def _table_among(lines: _Lines, hints: Hints, separator: str | None) -> tuple[Array, Array]:
+    """The cells of the header and the data, and their rows' numbers."""
+    if separator and hints.header is not False:
+        lines = _with_room_for_row_labels(lines)
+    lengths = lines.lengths if separator else None
+    lines = lines[_skip_titles(lines.grid[:_SAMPLE], lines.numbers, lengths) :]
+    lengths = lines.lengths if separator else None
+    lines = lines[: ending.count_rows_above_notes(lines.grid, lines.numbers, lengths)]
+    if ending.has_total_label(lines.grid):
+        warn(f"Row {lines.numbers[-1]} holds totals, and is left out.", UserWarning)
+        lines = lines[:-1]
+    grid, numbers = lines.grid, lines.numbers
+    is_filled = grid != ""
+    is_used = is_filled.any(axis=0)
+    if separator:
+        _check_lengths(is_filled, numbers, lines.lengths)
+        # Without a header, a column is known by its place, so an empty one must keep that.
+        if not (hints.transpose or _has_header(grid[:_SAMPLE, is_used], numbers[0], hints)):
+            is_used[: np.flatnonzero(is_used).max(initial=0)] = True
+    if not is_used.all():
+        grid = grid[:, is_used]
+    if hints.transpose:
+        check_size(n_columns=len(grid))
+        return grid.T, np.flatnonzero(is_used) + 1
+    return grid, numbers
+
+
+def _gather(source: Iterator[tuple[int, list[str]]]) -> tuple[_Lines, dict[int, int]]:
+    """Also gives the count of cells in each empty row, by its number.
+
+    A lone "" is not empty, but a missing value in a table of one column.
+    """
+    blocks, numbers, lengths, n_rows, width = [], [], [], 0, 1
+    blanks: dict[int, int] = {}
+    while chunk := list(islice(source, min(2**17 // width + 1, 8 * n_rows + 8))):
+        own_numbers = np.array([number for number, _ in chunk])
+        sizes = np.array([len(row) for _, row in chunk])
+        n_rows, width = n_rows + int(np.count_nonzero(sizes)), max(width, int(sizes.max()))
+        check_size(0, n_rows - 1, width)
+        padded = [row + [""] * (width - len(row)) for _, row in chunk]
+        block = np.strings.strip(np.array(padded, TEXT))
+        is_kept = (block != "").any(axis=1)
+        if width == 1:
+            is_kept |= [row == [""] for _, row in chunk]
+        blanks.update(zip(own_numbers[~is_kept].tolist(), sizes[~is_kept].tolist(), strict=True))
+        blocks.append(block if is_kept.all() else block[is_kept])
+        numbers.append(own_numbers[is_kept])
+        lengths.append(sizes[is_kept])
+    grid, end = np.zeros((sum(map(len, blocks)), width), TEXT), 0
+    while blocks:
+        block = blocks.pop(0)
+        grid[end : end + len(block), : block.shape[1]] = block
+        end += len(block)
+    return _Lines(grid, np.concatenate(numbers or [[]]), np.concatenate(lengths or [[]])), blanks
+
+
+def _split_digits(lines: _Lines, wants_one_column: Callable[[], bool] | None) -> _Lines:
+    """Rows such as 0110 hold a column for each digit. A title may stand above them."""
+    cells = lines.grid[:, 0]
+    is_bits, sizes = np.strings.strip(cells, "01?") == "", np.strings.str_len(cells)
+    first = is_bits.argmax()
+    if not is_bits[first:].all() or first > _MOST_TITLES or sizes[first] < 2:
+        return lines
+    # No number begins with 0. Those such as 10 and 100 stay numbers, as do 100000 and 110000 if
+    # they have a name above them.
+    rows = cells[first:]
+    could_be_numbers = not ((np.strings.lstrip(rows, "0?") != rows) & (sizes[first:] > 1)).any()
+    most_digits = _MOST_DIGITS if first and wants_one_column is None else 5
+    if could_be_numbers and sizes[first] <= most_digits:
+        return lines
+    if wants_one_column and wants_one_column():
+        return lines
+    widest = int(sizes[first:].max())
+    check_size(0, len(cells), widest)
+    digits = rows.astype(f"S{widest}").view("S1").reshape(-1, widest).astype(TEXT)
+    titles = np.pad(lines.grid[:first], [(0, 0), (0, widest - 1)], constant_values="")
+    return _Lines(np.vstack([titles, digits]), lines.numbers, np.where(is_bits, sizes, 1))
+
+
+def _with_room_for_row_labels(lines: _Lines) -> _Lines:
+    """R's write.table gives its row labels no cell in the header, which is then one too short."""
+    grid, lengths = lines.grid, lines.lengths
+    labels = grid[1:_SAMPLE, 0]
+    is_short = len(grid) > 2 and (lengths[1:] == lengths[0] + 1).all() and any(grid[1:_SAMPLE, -1])
+    if not is_short or any(map(is_numeral, grid[0])) or not _are_distinct(labels):
+        return lines
+    are_counted = all(map(str.isdecimal, labels)) and (lengths[0] > 1 or labels[0] == "1")
+    if are_counted or (lengths[0] > 1 and not any(map(is_numeral, labels))):
+        grid[0], lengths[0] = ["", *grid[0, :-1]], lengths[0] + 1
+    return lines
+
+
+def _are_distinct(cells: Array) -> bool:
+    return len(set(cells.tolist())) == len(cells)
+
+
+def _read_header(sample: Array, numbers: Array) -> tuple[list[str], int]:
+    """The names, and how many rows they take. A second row has units, or is under group names."""
+    first, second = (
+        [" ".join(name.split()) for name in row] for row in sample[[0, 1 % len(sample)]]
+    )
+    has_numbers, has_words = _kinds(sample)
+    if (
+        len(sample) < 4
+        or has_numbers.shape[1] < 2
+        or has_numbers[1].any()
+        or not has_words[1].any()
+    ):
+        return first, 1
+    for names, number in ((first, numbers[1]), (second, numbers[0])):
+        if all(names[1:]) and len(set(names)) == len(names):
+            warn(f"The header has two rows. Row {number} is left out.", UserWarning)
+            return names, 2
+    warn("The header has two rows, whose names are joined.", UserWarning)
+    return [f"{group} {name}".strip() for group, name in zip(first, second, strict=True)], 2
+
+
+def _with_empty_cells(body: Array, rows: Array, blanks: list[int]) -> tuple[Array, Array]:
+    """In a table of one column, an empty line is a missing value, unless all are double-spaced."""
+    if not blanks or (len(rows) > 2 and (np.diff(rows) == 2).all()):
+        return body, rows
+    places = np.searchsorted(rows, blanks)
+    return np.insert(body, places, "", axis=0), np.insert(rows, places, blanks)
+
+
+def _kinds(sample: Array) -> tuple[Array, Array]:
+    """In the columns of numbers: which cells are numbers, and which are words."""
+    sample = sample[:, :_SAMPLE]
+    numbers = np.vectorize(is_numeral, [bool])(sample.astype(object))
+    words = ~numbers & ~np.isin(np.strings.lower(sample).astype(object), list(MISSING))
+    later = slice(min(len(sample) // 2, _MOST_TITLES), None)
+    is_numeric = numbers[later].sum(axis=0) > 2 * words[later].sum(axis=0)
+    return numbers[:, is_numeric], words[:, is_numeric]
+
+
+def _skip_titles(sample: Array, numbers: Array, lengths: Array | None) -> int:
+    """A title is a leading row that is not data, and is sparse, short, or above a blank row."""
+    counts, (has_numbers, has_words) = (sample != "").sum(axis=1), _kinds(sample)
+    usual, start = np.median(counts[len(sample) // 2 :]), 0
+    is_data = (has_numbers.any(axis=1) & ~has_words.any(axis=1)) | (has_numbers.sum(axis=1) > 1)
+    # Above a row of names, even a row with a number in it, such as a date of export, is no data.
+    names = np.flatnonzero((counts >= usual) & has_words.all(axis=1) & has_words.any(axis=1))
+    for k in range(min(_MOST_TITLES, len(sample) - 2)):
+        if is_data[k] and (counts[k] >= usual or not (names > k).any()):
+            break
+        is_short = lengths is not None and lengths[k] < np.median(lengths[:_SAMPLE]) - 1
+        is_sparse = counts[k] * 2 <= usual and (sample[k, 0] != "" or counts[k] + 1 < usual)
+        is_apart = numbers[k + 1] > numbers[k] + 1 and k + 1 in names
+        if is_apart or (k == start and (is_short or is_sparse)):
+            start = k + 1
+    return start
+
+
+def _check_lengths(filled: Array, numbers: Array, lengths: Array) -> None:
+    """Separators at the ends of rows do no harm."""
+    ends = filled.shape[1] - filled[:, ::-1].argmax(axis=1)
+    width = max(ends[0], min(lengths[0], ends.max()))
+    if (is_odd := (ends > width) | (lengths < width)).any():
+        row = is_odd.argmax()
+        raise ValueError(
+            f"row {numbers[row]:,} has {lengths[row]:,} cells, but row {numbers[0]:,} has {width:,}"
+        )
+
+
+def _has_header(sample: Array, number: int, hints: Hints) -> bool:
+    if hints.header is not None or not sample.size:
+        return bool(hints.header)
+    first, (has_numbers, has_words) = sample[0], _kinds(sample)
+    # pandas numbers its unnamed columns from 0.
+    counted = first[int(first[0] == "") :].tolist()
+    if len(counted) > 2 and counted == [str(k) for k in range(len(counted))]:
+        cells = set(sample[1:].ravel().tolist())
+        if first[0] and all(map(str.isdecimal, cells)) and not cells <= {"0", "1"}:
+            raise ValueError(f"row {number} could be names or data. Pass --header or --no-header.")
+        return True
+    recurs = (np.strings.lower(sample[1:]) == np.strings.lower(first)).any(axis=0)[first != ""]
+    if not has_numbers.size:
+        return bool(recurs.sum() * 2 <= recurs.size)
+    if has_words[0].any() and has_words[0].sum() < has_numbers[0].sum():
+        raise ValueError(
+            f"row {number} has both words and numbers above numbers. Correct it, or pass --header."
+        )
+    return bool(has_words[0].any())

@@ -1,1 +1,0 @@
-"""The zip archive, atomic writes and fingerprints. Nothing here knows a model."""

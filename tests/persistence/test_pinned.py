@@ -1,0 +1,128 @@
+"""Files that released versions wrote: models open whole, and checkpoints resume."""
+
+import json
+import shutil
+import warnings
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import shoal
+from persistence import pinned
+from persistence.tables import write_files
+from shoal import _archive
+
+FOLDERS = sorted(Path(__file__).parent.glob("v*"))
+LEFT_THE_PATH = "left its checkpoint's path"
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+each_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+# A format that left the checkpoints as they were does not repeat them.
+each_format_of_checkpoints = pytest.mark.parametrize(
+    "folder",
+    [folder for folder in FOLDERS if (folder / "adam.checkpoint").exists()],
+    ids=lambda folder: folder.name,
+)
+
+
+@cache
+def records(folder):
+    return json.loads((folder / "records.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def client():
+    with pinned.local_cluster() as client:
+        yield client
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    write_files(tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def assert_holds(found, expected, tolerance, where=""):
+    """A later release may add keys to a dictionary, but may not change or drop one."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert key in found, f"{where}.{key} is missing"
+            assert_holds(found[key], value, tolerance, f"{where}.{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), where
+        for one, other in zip(found, expected, strict=True):
+            assert_holds(one, other, tolerance, where)
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=tolerance, abs=tolerance, nan_ok=True), where
+    else:
+        assert (found, type(found)) == (expected, type(expected)), where
+
+
+def as_released_and_saved_again(path, tmp_path):
+    shoal.save(shoal.load(path), tmp_path / "again.shoal")
+    return [path, tmp_path / "again.shoal"]
+
+
+@pytest.mark.parametrize("name", [*pinned.FITS, *pinned.OTHERS])
+@each_format
+def test_a_model_opens_whole(folder, name, tmp_path):
+    record, X = records(folder)[name], pinned.rows_for(name)
+    for path in as_released_and_saved_again(folder / f"{name}.shoal", tmp_path):
+        model = shoal.load(path)
+        assert_holds(pinned.attributes(model), record["attributes"], 0)
+        assert_holds(pinned.answers(model, X), record["answers"], 1e-7)
+
+
+@pytest.mark.parametrize("name", pinned.COMMANDS)
+@each_format
+def test_a_model_from_a_command_opens_whole(folder, name, files, tmp_path):
+    record = records(folder)[name]
+    for path in as_released_and_saved_again(folder / f"{name}.shoal", tmp_path):
+        assert_holds(pinned.attributes(shoal.load(path)), record["attributes"], 0)
+        shutil.copy(path, "model")
+        assert_holds(pinned.command_answers(name, "model"), record["answers"], 1e-4)
+
+
+def first_seconds(checkpoint):
+    """When the first step of the first run was made. A run that is done again gets a new time."""
+    state = _archive.read(checkpoint, "shoal checkpoint").content["runs"][0]["state"]
+    steps = next(part for part in state[2:4] if np.shape(part)[-1:] == (5,))
+    return steps[0, -1]
+
+
+@pytest.mark.parametrize("name", pinned.CHECKPOINTED_FITS)
+@each_format_of_checkpoints
+def test_a_checkpoint_resumes(folder, name, tmp_path, request):
+    if name.startswith("dask"):
+        request.getfixturevalue("client")
+    released = folder / f"{name}.checkpoint"
+    checkpoint = shutil.copy(released, tmp_path)
+    model, *arguments = pinned.FITS[name]()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model.fit(*arguments, checkpoint=checkpoint)
+    if any(LEFT_THE_PATH in str(each.message) for each in caught):
+        holds_out = name.endswith("searched") or model.early_stopping
+        assert holds_out, "only a fit that holds rows out may change"
+        return
+    assert first_seconds(checkpoint) == first_seconds(released)
+    found = pinned.answers(model, pinned.rows_for(name))
+    assert_holds(found, records(folder)[name]["answers"], 1e-2 if "searched" in name else 1e-5)
+
+
+@pytest.mark.parametrize("name", pinned.CHECKPOINTED_COMMANDS)
+@each_format_of_checkpoints
+def test_a_checkpoint_of_a_command_resumes(folder, name, files):
+    """The commands search for their settings, so the path may change, but only with a warning.
+
+    The checkpoint says which model it is of, whatever the default has become.
+    """
+    line = pinned.COMMANDS[name][0].replace(pinned.FOURIER, "")
+    released = folder / f"{name}.checkpoint"
+    shutil.copy(released, "progress")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        pinned.run_command(f"{line} -o model --checkpoint progress")
+    was_told = any(LEFT_THE_PATH in str(each.message) for each in caught)
+    assert was_told != (first_seconds("progress") == first_seconds(released))
+    assert pinned.command_answers(name, "model").keys() == records(folder)[name]["answers"].keys()
