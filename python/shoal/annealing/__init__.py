@@ -1,1 +1,1 @@
-"""Looks for the states of lowest energy."""
+"""Simulated annealing of quadratic energies, on plain arrays. `search.anneal` is the way in."""

@@ -1,30 +1,31 @@
 """To and from dimod, whose energy is +h.s + the sum over pairs of J s s, with each pair once."""
 
-from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from scipy import sparse
 
-from shoal._checks import Arguments, Array
-from shoal.boltzmann.weights import Weights
+from shoal._checks import Arguments
+from shoal.annealing.quadratic import QuadraticModel
+
+if TYPE_CHECKING:
+    from dimod import BinaryQuadraticModel
 
 
-def to_dimod(
-    weights: Weights, biases: Array, *, coding: str, offset: float, labels: Sequence[Hashable]
-) -> Any:
+def to_dimod(model: QuadraticModel) -> "BinaryQuadraticModel":
     try:
         from dimod import BinaryQuadraticModel
     except ImportError:
         raise ImportError("to_dimod needs dimod: pip install 'shoal[dimod]'") from None
-    upper = sparse.triu(sparse.coo_array(weights), 1, format="coo")
+    upper = sparse.triu(sparse.coo_array(model.weights), 1, format="coo")
     pairs = upper.row, upper.col, -upper.data
+    labels = list(model.labels or range(model.n_units))
     return BinaryQuadraticModel.from_numpy_vectors(
-        -biases, pairs, offset, coding.upper(), variable_order=list(labels)
+        -model.biases, pairs, model.offset, model.coding.upper(), variable_order=labels
     )
 
 
-def from_dimod(bqm: Any) -> Arguments:
-    """The arguments of a sparse machine with the same energies."""
+def from_dimod(bqm: "BinaryQuadraticModel") -> Arguments:
+    """The arguments of `QuadraticModel.of`, with sparse weights, that give the same energies."""
     if not hasattr(bqm, "to_numpy_vectors"):
         raise ValueError(f"bqm must be a dimod BinaryQuadraticModel, not a {type(bqm).__name__}")
     labels = tuple(bqm.variables)

@@ -9,16 +9,17 @@ from scipy.optimize import brentq
 
 from shoal._checks import Array, check_finite
 
-# At the start, nine in ten flips out of a local minimum cost at most this many times T.
+# A flip's cost is the rise in energy that it brings, from a local minimum. The first temperature is
+# the 90th percentile of those costs, divided by this.
 _HOT_COST = 5.0
-# At the end, this share of those flips would still be made.
+# The last temperature is the one at which this share of those flips would be accepted.
 _COLD_RATE = 2e-4
 _MOST_COSTS = 4096
 # This power of the temperature falls in equal steps. A power of 1 spends least time frozen, and a
 # lower one leaves more for couplings that are far weaker than the rest.
 _POWER = 0.8
-# If some flip costs this many times more than those nine in ten, as the high bits of a slack
-# variable do, it would be frozen from the start. A prelude then begins where it costs 2 T.
+# A flip that costs over 4 times that percentile, as the high bits of a slack variable do, would be
+# frozen from the start. A prelude then comes first, from a temperature of half the largest cost.
 _STIFF_RATIO, _PRELUDE_COST = 4.0, 2.0
 _LONGEST_PRELUDE = 0.2  # as a share of the sweeps
 
@@ -46,14 +47,14 @@ class Schedule:
         if not len(costs):  # Every state is as low as any other.
             return cls(1.0, 1.0)
         largest, costs = float(costs[-1]), costs[:: len(costs) // _MOST_COSTS + 1]
-        usual = np.quantile(costs, 0.9)
-        hot = _HOT_COST / usual
+        percentile = np.quantile(costs, 0.9)
+        hot = _HOT_COST / percentile
 
         def excess(log_beta: float) -> float:
             return float(np.exp(-np.exp(log_beta) * costs).mean() - _COLD_RATE)
 
         cold = np.exp(brentq(excess, np.log(hot), np.log(50 / costs[0]), xtol=1e-3))
-        prelude = _PRELUDE_COST / largest if largest > _STIFF_RATIO * usual else None
+        prelude = _PRELUDE_COST / largest if largest > _STIFF_RATIO * percentile else None
         return cls(float(hot), float(cold), prelude=prelude)
 
     @property
@@ -62,7 +63,7 @@ class Schedule:
         return self.prelude or self.hot, self.cold
 
     def at(self, shares: Array) -> Array:
-        """The betas at these shares of the way."""
+        """The betas at these shares of the run, from 0 at its start to 1 at its end."""
         if self.prelude is None:
             return self._from_hot(shares)
         # The prelude gets half of the share that a geometric schedule would give its range.

@@ -4,18 +4,20 @@ import itertools
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from shoal._checks import Array
+from shoal._checks import Array, Seed, check_integer, check_number, check_random_state
 from shoal._native import core
+from shoal._progress import status
+from shoal._threads import resolve_threads
+from shoal.annealing.quadratic import OFF, QuadraticModel, check_values
 from shoal.annealing.schedule import Schedule
-from shoal.boltzmann.inference import FreeUnits
-from shoal.boltzmann.states import OFF
-from shoal.boltzmann.weights import log_weights
 
+_MOST_ENTRIES = 2**33  # in the states that are returned
 _MOST_QUENCHING_SWEEPS = 100
 # The sweeps between two looks at the clock, or at the progress line, take about this long.
 _CHUNK_SECONDS = 0.02
@@ -27,13 +29,25 @@ _N_REHEATS, _REHEAT = 60, (0.1, 0.5)
 
 @dataclass(frozen=True)
 class Annealed:
-    """The result of `anneal`.
+    """The result of `BoltzmannMachine.anneal`.
 
-    Attributes:
-        states: one int8 row for each read, lowest energy first. Each ends with a greedy descent.
-        energies: theirs, computed in float64.
-        beta_range: the first and the last value of 1 / temperature.
-        n_sweeps: how many each chain made.
+    Attributes
+    ----------
+    states : ndarray of int8, of shape (n_reads, n_units)
+        In the machine's coding, lowest energy first. Each has ended with a greedy descent.
+    energies : ndarray of shape (n_reads,)
+        Their energies, computed in float64.
+    beta_range : tuple of two floats
+        The first and the last value of 1 / temperature.
+    n_sweeps : int
+        How many sweeps each chain made. With a time limit, it is the sum over all runs.
+
+    Examples
+    --------
+    >>> from shoal import BoltzmannMachine
+    >>> found = BoltzmannMachine([[0, 1], [1, 0]], coding="binary").anneal(random_state=0)
+    >>> found.states[0].tolist(), float(found.energies[0])
+    ([1, 1], -1.0)
     """
 
     states: Array
@@ -48,29 +62,57 @@ class AnnealingInterrupted(KeyboardInterrupt):
     result: Annealed
 
 
+def anneal(
+    model: QuadraticModel,
+    n_reads: int,
+    *,
+    n_sweeps: int,
+    time_limit: float | None,
+    beta_range: ArrayLike | None,
+    initial: ArrayLike | None,
+    verbose: bool,
+    random_state: Seed,
+    n_threads: int | None,
+) -> Annealed:
+    """Checks the arguments, which `BoltzmannMachine.anneal` describes, and runs a `Search`."""
+    deadline = None
+    if time_limit is not None:
+        deadline = time.monotonic() + check_number("time_limit", time_limit, positive=True)
+    n_reads = check_integer("n_reads", n_reads, 1, _MOST_ENTRIES // model.n_units)
+    n_sweeps = check_integer("n_sweeps", n_sweeps, 0)
+    schedule = None if beta_range is None else Schedule.given(beta_range)
+    if initial is not None:
+        initial = model.starts(check_values("initial", initial, model.coding), n_reads)
+    rng, n_threads = check_random_state(random_state), resolve_threads(n_threads)
+    with status("annealing", verbose) as report:
+        search = Search(model, n_reads, rng, n_threads, report)
+        return search.run(n_sweeps, deadline, schedule, initial)
+
+
 class Search:
-    """Keeps the lowest `n_reads` states that its runs have ended in. The chains are 0 or 1."""
+    """Keeps the lowest `n_reads` states that its runs have ended in. It holds units as 0 or 1."""
 
     def __init__(
         self,
-        units: FreeUnits,
-        offset: float,
-        *,
+        model: QuadraticModel,
         n_reads: int,
         rng: np.random.Generator,
         n_threads: int,
         report: Callable[[str], object],
     ) -> None:
-        self._units = FreeUnits(sparse.csr_array(units.weights), units.biases, units.coding, 1.0)
-        self._offset, self._n_reads = offset, n_reads
+        w = sparse.csr_array(model.weights)
+        self._model, self._n_reads = replace(model, weights=w), n_reads
         self._rng, self._n_threads, self._report = rng, n_threads, report
-        self._machine = self._units.native()
-        self._annealer = core.Annealer(self._machine, True, rng.integers(2**62))
+        coding = getattr(core.Coding, model.coding)
+        self._machine = core.SparseMachine(
+            w.indptr, w.indices, w.data, model.biases[None], coding, temperature=1.0
+        )
+        self._annealer = core.Annealer(self._machine, may_round=True, seed=rng.integers(2**62))
         # The last descent must see the couplings as they are.
         self._finisher = (
             core.Annealer(self._machine, False, 0) if self._annealer.is_rounded else None
         )
-        self._states = np.empty((0, units.biases.shape[1]), np.uint8)
+        self._states = np.empty((0, model.n_units), np.uint8)
         self._energies = np.empty(0)
         self._schedule, self._n_sweeps, self._sweeps_a_second = Schedule(1.0, 1.0), 0, 0.0
         self._overhead = 0.0  # the seconds that the last run took, beside its sweeps
@@ -84,11 +126,12 @@ class Search:
     ) -> Annealed:
         """`deadline` is on the clock of `time.monotonic`."""
         self._schedule = schedule or self._choose_schedule()
+        starts = self._random(self._n_reads) if initial is None else initial
         try:
             if deadline is None:
-                self._anneal(self._random(self._n_reads) if initial is None else initial, n_sweeps)
+                self._anneal(starts, n_sweeps)
             else:
-                self._search_until(deadline, n_sweeps, initial)
+                self._search_until(deadline, n_sweeps, starts)
         except KeyboardInterrupt:
             self._finish(3)
             interrupted = AnnealingInterrupted()
@@ -97,14 +140,16 @@ class Search:
         return self._result()
 
     def _choose_schedule(self) -> Schedule:
-        units = self._units
-        self._annealer.start(self._random(int(np.clip(2**14 // units.biases.size, 2, 16))))
+        """From what it costs to flip each unit in a few local minima."""
+        model = self._model
+        self._annealer.start(self._random(int(np.clip(2**14 // model.n_units, 2, 16))))
         self._annealer.quench(20, 1)
         states = self._coded(self._annealer.states()).T.astype(float)
-        changes = 2 * states - (1 + OFF[units.coding])  # each value, less the one after its flip
-        return Schedule.for_costs((changes * (units.weights @ states + units.biases.T)).ravel())
+        changes = 2 * states - (1 + OFF[model.coding])  # each value, less the one after its flip
+        fields = model.weights @ states + model.biases[:, None]
+        return Schedule.for_costs((changes * fields).ravel())
 
-    def _search_until(self, deadline: float, n_sweeps: int, initial: Array | None) -> None:
+    def _search_until(self, deadline: float, n_sweeps: int, starts: Array) -> None:
         """A quick run, then one long run, and then many short ones that reheat earlier states.
 
         Those start by turns from the best state, and from a population that stays diverse. After
@@ -114,7 +159,6 @@ class Search:
         def left() -> float:
             return deadline - time.monotonic() - self._overhead
 
-        starts = self._random(self._n_reads) if initial is None else initial
         self._anneal(starts, n_sweeps, _FIRST_SHARE * left())
         if left() <= 0:
             return
@@ -175,8 +219,7 @@ class Search:
 
     def _keep(self, states: Array) -> None:
         """After the first run, a repeated state is kept only if too few others are known."""
-        units = self._units
-        energies = self._offset - log_weights(units.weights, units.biases[0], self._coded(states))
+        energies = self._model.energies(self._coded(states))
         is_repeat = np.zeros(len(states), bool)
         if len(self._states):
             # Of equal energies the newer comes first, so that the search drifts along plateaus.
@@ -188,14 +231,13 @@ class Search:
         self._states, self._energies = states[kept], energies[kept]
 
     def _random(self, n_chains: int) -> Array:
-        n_units = self._states.shape[1]
+        n_units = self._model.n_units
         bits = self._rng.integers(256, size=(n_chains, -(-n_units // 8)), dtype=np.uint8)
         return np.unpackbits(bits, axis=1, count=n_units)
 
     def _coded(self, states: Array) -> Array:
-        return (
-            states.view(np.int8) if self._units.coding == "binary" else 2 * states.view(np.int8) - 1
-        )
+        bits = states.view(np.int8)
+        return bits if self._model.coding == "binary" else 2 * bits - 1
 
     def _result(self) -> Annealed:
         beta_range = self._schedule.beta_range

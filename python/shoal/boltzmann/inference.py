@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from shoal._checks import Array
 from shoal._native import core
-from shoal.boltzmann.weights import MOST_DENSE_UNITS, Weights, as_dense
+from shoal.annealing.quadratic import Weights
+from shoal.boltzmann.weights import MOST_DENSE_UNITS, as_dense
 
 METHODS = ("exact", "gibbs", "mean_field", "linear_response", "tap")
 MOST_ENUMERATED_UNITS: int = core.MOST_ENUMERATED_UNITS
@@ -28,7 +28,7 @@ class Chains:
     rng: np.random.Generator
     initial: Array | None = None
 
-    def plan(self) -> object:
+    def plan(self) -> core.GibbsPlan:
         """The kernel's form, with a fresh seed."""
         seed = int(self.rng.integers(2**64, dtype=np.uint64))
         initial = np.empty((0, 0)) if self.initial is None else self.initial
@@ -59,7 +59,7 @@ class FreeUnits:
         return self.biases.shape[1]
 
     def for_method(self, method: str) -> "FreeUnits":
-        """The response is dense, so its methods get dense weights. TAP's means can do without."""
+        """Linear response and TAP's pairs need dense weights. A larger TAP gives only means."""
         if method == "linear_response" or (method == "tap" and self.n_units <= MOST_DENSE_UNITS):
             advice = "The means alone come from 'mean_field', 'tap' or 'gibbs'."
             return replace(self, weights=as_dense(self.weights, "Linear response", advice))
@@ -116,21 +116,23 @@ class FreeUnits:
         rows = samples.reshape(-1, samples.shape[-1])
         core.sample(self.native(), chains.plan(), columns, rows, n_threads)
 
-    def native(self) -> object:
+    def native(self) -> core.Machine | core.SparseMachine:
         """The kernels' form of the machine."""
         coding = getattr(core.Coding, self.coding)
         w = self.weights
-        if not sparse.issparse(w):
+        if isinstance(w, np.ndarray):
             return core.Machine(w, self.biases, coding, self.temperature)
         return core.SparseMachine(
             w.indptr, w.indices, w.data, self.biases, coding, self.temperature
         )
 
-    def _enumerable(self) -> object:
+    def _enumerable(self) -> core.Machine:
         if self.n_units > MOST_ENUMERATED_UNITS:
             raise ValueError(
                 f"exact enumeration takes at most {MOST_ENUMERATED_UNITS} free units, not "
                 f"{self.n_units}. Clamp more, or use a method such as 'gibbs' or 'tap'."
             )
-        weights = self.weights.toarray() if sparse.issparse(self.weights) else self.weights
-        return replace(self, weights=weights).native()
+        weights = self.weights if isinstance(self.weights, np.ndarray) else self.weights.toarray()
+        return core.Machine(
+            weights, self.biases, getattr(core.Coding, self.coding), self.temperature
+        )

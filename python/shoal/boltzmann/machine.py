@@ -1,11 +1,10 @@
 """A Boltzmann machine with given weights, which are dense or sparse."""
 
-import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,17 +15,15 @@ from shoal._checks import (
     Seed,
     State,
     check_choice,
-    check_finite,
     check_integer,
     check_number,
     check_random_state,
 )
-from shoal._progress import status
 from shoal._threads import resolve_threads
 from shoal._warnings import warn
 from shoal.annealing import dimod_models
-from shoal.annealing.schedule import Schedule
-from shoal.annealing.search import Annealed, Search
+from shoal.annealing.quadratic import OFF, QuadraticModel, Weights, check_values
+from shoal.annealing.search import Annealed, anneal
 from shoal.boltzmann import weights as matrices
 from shoal.boltzmann.inference import (
     METHODS,
@@ -37,47 +34,57 @@ from shoal.boltzmann.inference import (
     FreeUnits,
 )
 from shoal.boltzmann.moments import Moments, describe_faults
-from shoal.boltzmann.states import OFF, Clamp, check_values
+from shoal.boltzmann.states import Clamp
+
+if TYPE_CHECKING:
+    from dimod import BinaryQuadraticModel
 
 DEFAULT_CHAINS = 64
 DEFAULT_BURN_IN = 500
-# Bounds on the sum of |parameters| / T: where squares could overflow, and where the rounding of an
-# energy reaches about 1e-4 T.
-_LARGEST_ENERGY = 1e100
+# Where the sum of |parameters| / T passes this, an energy's rounding reaches about 1e-4 T.
 _LARGEST_RESOLVED_ENERGY = 1e12
-_MOST_ENTRIES = 2**33  # in the states that `anneal` returns
 
 
 class BoltzmannMachine:
     """Binary units with P(s) proportional to exp(-E(s) / T), where E(s) = offset - s'Ws / 2 - b.s.
 
-    A machine copies its arrays and never changes.
+    A machine copies its arrays and never changes. Each parameter is also a read-only attribute.
 
-    Args:
-        weights: the symmetric matrix W. In binary coding, half of its diagonal is moved into the
-            biases, which keeps every energy. In spin coding the diagonal must be zero.
-            A SciPy sparse matrix stays sparse, and time and memory are then linear in its entries.
-        biases: the vector b; zero by default.
-        coding: "binary" for units that are 0 or 1, "spin" for -1 or +1.
-        temperature: T, above 0.
-        offset: a constant in every energy, which changes no probability.
-        labels: the units' names in `to_dimod`. By default they are numbered from 0.
+    Parameters
+    ----------
+    weights : array-like or SciPy sparse matrix, of shape (n_units, n_units)
+        The symmetric matrix W. In binary coding, half of its diagonal is moved into the biases,
+        which keeps every energy. In spin coding the diagonal must be zero. A sparse matrix stays
+        sparse, and time and memory are then linear in its entries.
+    biases : array-like of shape (n_units,), optional
+        The vector b; zero by default.
+    coding : {"binary", "spin"}
+        Whether the units are 0 or 1, or are -1 or +1.
+    temperature : float, default 1.0
+        T, above 0.
+    offset : float, default 0.0
+        A constant in every energy, which changes no probability.
+    labels : sequence of hashable, optional
+        The units' names in `to_dimod`. By default they are numbered from 0.
 
-    Example:
-        >>> machine = BoltzmannMachine([[0, 1], [1, 0]], coding="spin")  # two spins that agree
-        >>> float(machine.moments().pairs[0, 1].round(3))
-        0.762
-        >>> float(machine.anneal().energies[0])
-        -1.0
+    Raises
+    ------
+    ValueError
+        If the weights are not square and symmetric, a number is not finite, the shapes disagree,
+        or the absolute weights and biases sum to over 1e100 T.
+
+    Examples
+    --------
+    >>> machine = BoltzmannMachine([[0, 1], [1, 0]], coding="spin")  # two spins that agree
+    >>> float(machine.moments().pairs[0, 1].round(3))
+    0.762
+    >>> float(machine.anneal().energies[0])
+    -1.0
     """
-
-    # A machine that an earlier release pickled lacks these.
-    _offset = 0.0
-    _labels: tuple[Hashable, ...] | None = None
 
     def __init__(
         self,
-        weights: Any,
+        weights: ArrayLike | sparse.sparray,
         biases: ArrayLike | None = None,
         *,
         coding: str,
@@ -85,40 +92,30 @@ class BoltzmannMachine:
         offset: float = 0.0,
         labels: Sequence[Hashable] | None = None,
     ) -> None:
-        check_choice("coding", coding, OFF)
-        self._coding = coding
         self._temperature = check_number("temperature", temperature, positive=True)
-        w = matrices.check_square(weights)
-        n_units = w.shape[0]
-        b = np.zeros(n_units) if biases is None else check_finite("biases", biases)
-        if b.shape != (n_units,):
-            raise ValueError(f"biases must have shape ({n_units},), not {b.shape}")
-        with np.errstate(over="ignore"):
-            if not (abs(w).sum() + abs(b).sum()) / self._temperature <= _LARGEST_ENERGY:
-                raise ValueError(
-                    f"weights and biases over temperature must sum to at most {_LARGEST_ENERGY}"
-                )
-        self._weights = matrices.without_diagonal(w, coding)
-        self._biases = b + w.diagonal() / 2
-        if check_finite("offset", offset).ndim:
-            raise ValueError("offset must be one number")
-        self._offset = float(offset)
-        self._labels = _check_labels(labels, n_units)
+        self._model = QuadraticModel.of(
+            weights,
+            biases,
+            coding=coding,
+            offset=offset,
+            labels=labels,
+            temperature=self.temperature,
+        )
 
     @property
-    def weights(self) -> Any:
-        """Read-only, with a zero diagonal. It is a SciPy CSR array if it was given as sparse."""
-        return matrices.read_only(self._weights)
+    def weights(self) -> Weights:
+        """The matrix W, read-only, with a zero diagonal. A sparse one is a SciPy CSR array."""
+        return matrices.read_only(self._model.weights)
 
     @property
     def biases(self) -> Array:
         """The vector b, which is read-only."""
-        return matrices.read_only(self._biases)
+        return matrices.read_only(self._model.biases)
 
     @property
     def coding(self) -> str:
         """Either "binary", for units that are 0 or 1, or "spin", for -1 or +1."""
-        return self._coding
+        return self._model.coding
 
     @property
     def temperature(self) -> float:
@@ -128,17 +125,17 @@ class BoltzmannMachine:
     @property
     def offset(self) -> float:
         """The constant in every energy."""
-        return self._offset
+        return self._model.offset
 
     @property
     def labels(self) -> Sequence[Hashable]:
         """The units' names, or their numbers from 0 if none were given."""
-        return self._labels or range(self.n_units)
+        return self._model.labels or range(self.n_units)
 
     @property
     def n_units(self) -> int:
         """The number of units."""
-        return len(self._biases)
+        return self._model.n_units
 
     def __repr__(self) -> str:
         return (
@@ -147,20 +144,44 @@ class BoltzmannMachine:
         )
 
     def to_state(self) -> State:
-        """The machine as plain names and arrays, which is what `shoal.save` writes."""
+        """The machine as plain names and arrays, which is what `shoal.save` writes.
+
+        Returns
+        -------
+        dict
+            `weights`, `biases`, `coding` and `temperature`, and any `offset` and `labels`.
+        """
         state: State = {
-            "weights": matrices.to_state(self._weights),
+            "weights": matrices.to_state(self._model.weights),
             "biases": self.biases,
             "coding": self.coding,
             "temperature": self.temperature,
         }
-        if self._offset or self._labels:
-            state |= {"offset": self._offset, "labels": self._labels}
+        if self.offset or self._model.labels:
+            state |= {"offset": self.offset, "labels": self._model.labels}
         return state
 
     @classmethod
     def from_state(cls, state: State) -> "BoltzmannMachine":
-        """The machine that `to_state` describes."""
+        """The machine that `to_state` describes.
+
+        Parameters
+        ----------
+        state : dict
+            A result of `to_state`.
+
+        Returns
+        -------
+        BoltzmannMachine
+            A machine with those parameters.
+
+        Raises
+        ------
+        KeyError
+            If an entry is missing.
+        ValueError
+            If the entries do not describe a valid machine.
+        """
         return cls(
             matrices.from_state(state["weights"]),
             state["biases"],
@@ -171,51 +192,125 @@ class BoltzmannMachine:
         )
 
     @classmethod
-    def from_dimod(cls, bqm: Any, *, temperature: float = 1.0) -> "BoltzmannMachine":
-        """A sparse machine with a BinaryQuadraticModel's energies. Units follow `bqm.variables`."""
+    def from_dimod(
+        cls, bqm: "BinaryQuadraticModel", *, temperature: float = 1.0
+    ) -> "BoltzmannMachine":
+        """A sparse machine with the energies of a dimod model.
+
+        Parameters
+        ----------
+        bqm : dimod.BinaryQuadraticModel
+            The model. The units follow `bqm.variables`, which become their `labels`.
+        temperature : float, default 1.0
+            T, which dimod's models lack.
+
+        Returns
+        -------
+        BoltzmannMachine
+            Its weights and biases have the opposite signs to dimod's.
+
+        Raises
+        ------
+        ValueError
+            If `bqm` is no such model, has no variables, or has a bias that is not finite.
+        """
         return cls(**dimod_models.from_dimod(bqm), temperature=temperature)
 
-    def to_dimod(self) -> Any:
-        """A BinaryQuadraticModel with the same energies, which leave out the temperature.
+    def to_dimod(self) -> "BinaryQuadraticModel":
+        """A dimod model with the same energies. The temperature is left out.
 
-        dimod's signs are the opposite of the weights' and the biases'.
+        Returns
+        -------
+        dimod.BinaryQuadraticModel
+            Its variables are the `labels`, and its biases have the opposite signs to the machine's.
+
+        Raises
+        ------
+        ImportError
+            If dimod is not installed.
         """
-        return dimod_models.to_dimod(
-            self._weights, self._biases, coding=self.coding, offset=self.offset, labels=self.labels
-        )
+        return dimod_models.to_dimod(self._model)
 
     def energy(self, states: ArrayLike) -> Array:
-        """E(s), not divided by the temperature, for states along the last axis."""
+        """E(s), not divided by the temperature.
+
+        Parameters
+        ----------
+        states : array-like of shape (..., n_units)
+            In the machine's coding.
+
+        Returns
+        -------
+        ndarray of shape (...)
+            The energy of each state, in float64.
+
+        Raises
+        ------
+        ValueError
+            If a value is not of the coding, or the last axis has the wrong length.
+        """
         s = check_values("states", states, self.coding)
         if s.shape[-1:] != (self.n_units,):
             raise ValueError(f"states must have {self.n_units} columns, but has shape {s.shape}")
-        return self._offset - matrices.log_weights(self._weights, self._biases, s)
+        return self._model.energies(s)
 
     def log_partition(self, *, n_threads: int | None = None) -> float:
-        """The logarithm of the sum of exp(-E / T) over all states, for at most 30 units."""
-        free = FreeUnits(self._weights, self._biases[None], self.coding, self.temperature)
-        return (
-            float(free.log_partition(resolve_threads(n_threads))[0])
-            - self.offset / self.temperature
+        """log Z, where Z is the sum of exp(-E / T) over all states.
+
+        Parameters
+        ----------
+        n_threads : int, optional
+            All cores by default.
+
+        Returns
+        -------
+        float
+            The natural logarithm, by exact enumeration.
+
+        Raises
+        ------
+        ValueError
+            If there are over 30 units.
+        """
+        free = FreeUnits(
+            self._model.weights, self._model.biases[None], self.coding, self.temperature
         )
+        log_z = float(free.log_partition(resolve_threads(n_threads))[0])
+        return log_z - self.offset / self.temperature
 
     def to_coding(self, coding: str) -> "BoltzmannMachine":
-        """The same distribution in another coding. Its energies differ by one constant."""
+        """The same distribution in another coding.
+
+        Parameters
+        ----------
+        coding : {"binary", "spin"}
+            The new coding.
+
+        Returns
+        -------
+        BoltzmannMachine
+            Its energies differ from this machine's by one constant.
+
+        Raises
+        ------
+        ValueError
+            If the coding is unknown.
+        """
         check_choice("coding", coding, OFF)
         if coding == self.coding:
             return self
-        totals = self._weights.sum(axis=1)
+        w, b = self._model.weights, self._model.biases
         if coding == "binary":
-            weights, biases = 4 * self._weights, 2 * (self._biases - totals)
+            weights, biases = 4 * w, 2 * (b - w.sum(axis=1))
         else:
-            weights, biases = self._weights / 4, self._biases / 2 + totals / 4
+            weights, biases = w / 4, b / 2 + w.sum(axis=1) / 4
         return BoltzmannMachine(
             weights,
             biases,
             coding=coding,
             temperature=self.temperature,
             offset=self.offset,
-            labels=self._labels,
+            labels=self._model.labels,
         )
 
     def moments(
@@ -230,18 +325,43 @@ class BoltzmannMachine:
         random_state: Seed = None,
         n_threads: int | None = None,
     ) -> Moments:
-        """Means and pair moments. Any status but "converged" also gives a ConvergenceWarning.
+        """The means of the units, and of the products of their pairs.
 
-        Args:
-            method: "exact" (at most 30 free units), "gibbs", "mean_field", "linear_response" or
-                "tap".
-            clamp: {unit: value}, or {unit: vector} for a batch of patterns.
-            n_samples: Gibbs draws for each pattern, which 64 chains share equally, rounding up.
-            burn_in: the sweeps that each Gibbs chain discards.
-            max_iter: the most sweeps of a mean-field or TAP iteration.
-            tol: how closely each unit's probability must satisfy its equation in that iteration.
-            random_state: a seed or a NumPy generator.
-            n_threads: all cores by default. It never changes the result.
+        Parameters
+        ----------
+        method : {"exact", "gibbs", "mean_field", "linear_response", "tap"}, default "exact"
+            Enumeration, sampling, or an approximation. "tap" is Thouless, Anderson and Palmer's.
+        clamp : dict, optional
+            Units that are held fixed: {unit: value}, or {unit: vector} for a batch of patterns.
+        n_samples : int, default 524288
+            Gibbs draws for each pattern, which 64 chains share equally, rounding up.
+        burn_in : int, default 500
+            The sweeps that each Gibbs chain discards.
+        max_iter : int, default 1000
+            The most sweeps of a mean-field or TAP iteration.
+        tol : float, default 1e-10
+            How closely each unit's probability must satisfy its equation in that iteration.
+        random_state : int or numpy.random.Generator, optional
+            The seed.
+        n_threads : int, optional
+            All cores by default. It never changes the result.
+
+        Returns
+        -------
+        Moments
+            It has `means` of shape (n_units,), `pairs` of shape (n_units, n_units), a `status` and
+            `converged`. A batch of patterns adds a first axis to each.
+
+        Raises
+        ------
+        ValueError
+            If a setting or the clamp is invalid, "exact" has over 30 free units, or
+            "linear_response" has over 4,096 free units of a sparse machine.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If any status is not "converged".
         """
         check_choice("method", method, METHODS)
         clamped = Clamp.parse(clamp, self.n_units, self.coding)
@@ -258,7 +378,8 @@ class BoltzmannMachine:
             tol=check_number("tol", tol),
         )
         find_pairs = None
-        if sparse.issparse(self._weights):
+        if sparse.issparse(self._model.weights):
+            # Pairs that would cost extra wait until they are read. They then use the same draws.
             has_pairs = (
                 method not in ("gibbs", "mean_field") and free.n_units <= matrices.MOST_DENSE_UNITS
             )
@@ -291,18 +412,36 @@ class BoltzmannMachine:
         random_state: Seed = None,
         n_threads: int | None = None,
     ) -> Array:
-        """Gibbs samples, as `n_samples` int8 rows. Row r is from chain r % n_chains.
+        """Draws states by Gibbs sampling. It does not check that the chains have mixed.
 
-        Args:
-            n_samples: rows in all. A batch of patterns gives this many for each, on a first axis.
-            n_chains: by default 64, or one for each row of `initial`.
-            burn_in: the sweeps that each chain discards. A sweep updates every free unit in order.
-            thin: the sweeps before each of a chain's samples.
-            clamp: {unit: value}, or {unit: vector} for a batch of patterns.
-            initial: one starting state, or one for each chain; random by default. Clamped values
-                take precedence.
-            random_state: a seed or a NumPy generator.
-            n_threads: all cores by default. It never changes the result.
+        Parameters
+        ----------
+        n_samples : int
+            Rows in all, for each pattern.
+        n_chains : int, optional
+            By default 64, or one for each row of `initial`.
+        burn_in : int, default 500
+            The sweeps that each chain discards. A sweep updates every free unit in order.
+        thin : int, default 1
+            The sweeps before each of a chain's samples.
+        clamp : dict, optional
+            Units that are held fixed: {unit: value}, or {unit: vector} for a batch of patterns.
+        initial : array-like of shape (n_units,) or (n_chains, n_units), optional
+            The starting states; random by default. Clamped values take precedence.
+        random_state : int or numpy.random.Generator, optional
+            The seed.
+        n_threads : int, optional
+            All cores by default. It never changes the result.
+
+        Returns
+        -------
+        ndarray of int8, of shape (n_samples, n_units)
+            Row r is from chain r % n_chains. A batch of patterns adds a first axis.
+
+        Raises
+        ------
+        ValueError
+            If a count is out of range, or `clamp` or `initial` does not suit the machine.
         """
         n_samples = check_integer("n_samples", n_samples, 1)
         clamped = Clamp.parse(clamp, self.n_units, self.coding)
@@ -312,7 +451,7 @@ class BoltzmannMachine:
         n_chains = check_integer("n_chains", n_chains, 1)
         n_used = min(n_chains, n_samples)
         if start is not None:
-            start = self._starts(start, n_chains)[:n_used, clamped.free]
+            start = self._model.starts(start, n_chains)[:n_used, clamped.free]
         burn_in, thin = check_integer("burn_in", burn_in, 0), check_integer("thin", thin, 1)
         chains = Chains(n_samples, n_used, burn_in, thin, check_random_state(random_state), start)
         n_threads = resolve_threads(n_threads)
@@ -339,70 +478,58 @@ class BoltzmannMachine:
     ) -> Annealed:
         """Looks for low energies by simulated annealing. The machine's temperature plays no part.
 
-        The result has `states` and `energies`, lowest first. Ctrl-C raises a KeyboardInterrupt
-        whose `result` has the best so far.
+        Parameters
+        ----------
+        n_reads : int, default 64
+            How many chains to cool, and how many states to return.
+        n_sweeps : int, default 1000
+            How often each chain visits every unit while it cools.
+        time_limit : float, optional
+            Seconds to spend in all. Longer runs then follow the first, and the lowest different
+            states of all runs are returned. A seed then no longer fixes them.
+        beta_range : tuple of two floats, optional
+            The first and the last value of 1 / temperature. By default they are chosen from what it
+            costs to flip a unit in a few local minima.
+        initial : array-like of shape (n_units,) or (n_reads, n_units), optional
+            The starting states; random by default.
+        verbose : bool, default False
+            Whether to show progress on standard error.
+        random_state : int or numpy.random.Generator, optional
+            The seed.
+        n_threads : int, optional
+            All cores by default. Without a time limit, it never changes the result.
 
-        Args:
-            n_reads: how many chains to cool, and how many states to return.
-            n_sweeps: how often each chain visits every unit while it cools.
-            time_limit: seconds to spend in all. Longer runs then follow the first, and the lowest
-                different states of all runs are returned. A seed then no longer fixes them.
-            beta_range: the first and the last value of 1 / temperature. By default they are chosen
-                from what it costs to flip a unit in a few local minima.
-            initial: one starting state, or one for each read; random by default.
-            verbose: whether to show progress on standard error.
-            random_state: a seed or a NumPy generator.
-            n_threads: all cores by default. Without a time limit, it never changes the result.
+        Returns
+        -------
+        Annealed
+            It has `states` and `energies`, lowest energy first.
+
+        Raises
+        ------
+        ValueError
+            If a setting is out of range, or `initial` does not suit the machine.
+        KeyboardInterrupt
+            On Ctrl-C. Its `result` is an `Annealed` with the best states so far.
         """
-        deadline = None
-        if time_limit is not None:
-            deadline = time.monotonic() + check_number("time_limit", time_limit, positive=True)
-        n_reads = check_integer("n_reads", n_reads, 1, _MOST_ENTRIES // self.n_units)
-        n_sweeps = check_integer("n_sweeps", n_sweeps, 0)
-        schedule = None if beta_range is None else Schedule.given(beta_range)
-        starts = None
-        if initial is not None:
-            starts = self._starts(check_values("initial", initial, self.coding), n_reads)
-        with status("annealing", verbose) as report:
-            search = Search(
-                FreeUnits(self._weights, self._biases[None], self.coding, 1.0),
-                self._offset,
-                n_reads=n_reads,
-                rng=check_random_state(random_state),
-                n_threads=resolve_threads(n_threads),
-                report=report,
-            )
-            return search.run(n_sweeps, deadline, schedule, starts)
-
-    def _starts(self, initial: Array, n_chains: int) -> Array:
-        """Chains by units, true for on."""
-        if initial.shape not in ((self.n_units,), (n_chains, self.n_units)):
-            raise ValueError(
-                f"initial must have shape ({self.n_units},) or ({n_chains}, {self.n_units}), "
-                f"not {initial.shape}"
-            )
-        return np.broadcast_to(initial == 1, (n_chains, self.n_units))
+        return anneal(
+            self._model,
+            n_reads,
+            n_sweeps=n_sweeps,
+            time_limit=time_limit,
+            beta_range=beta_range,
+            initial=initial,
+            verbose=verbose,
+            random_state=random_state,
+            n_threads=n_threads,
+        )
 
     def _condition(self, clamp: Clamp) -> FreeUnits:
-        weights, biases = self._weights, self._biases[None]
+        weights, biases = self._model.weights, self._model.biases[None]
         if clamp.units.size:
-            biases = biases[:, clamp.free] + clamp.values @ _part(weights, clamp.units, clamp.free)
-            weights = _part(weights, clamp.free, clamp.free)
+            to_free = matrices.submatrix(weights, clamp.units, clamp.free)
+            biases = biases[:, clamp.free] + clamp.values @ to_free
+            weights = matrices.submatrix(weights, clamp.free, clamp.free)
         return FreeUnits(weights, biases, self.coding, self.temperature)
-
-
-def _part(weights: matrices.Weights, rows: Array, columns: Array) -> matrices.Weights:
-    return weights[rows][:, columns] if sparse.issparse(weights) else weights[np.ix_(rows, columns)]
-
-
-def _check_labels(labels: Sequence[Hashable] | None, n_units: int) -> tuple[Hashable, ...] | None:
-    """None stands for the units' own numbers."""
-    if labels is None:
-        return None
-    labels = tuple(labels)
-    if not len(labels) == len(set(labels)) == n_units:
-        raise ValueError(f"labels must be a different name for each of the {n_units:,} units")
-    return None if labels == tuple(range(n_units)) else labels
 
 
 def _sparse_pairs(n_units: int, found: FreeMoments, compute: Callable[[], FreeMoments]) -> Array:

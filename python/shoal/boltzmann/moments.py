@@ -22,11 +22,16 @@ class Moments:
 
     With a batch of clamped patterns, every attribute gains a first axis of patterns.
 
-    Attributes:
-        means: <s_i>.
-        pairs: the matrix of <s_i s_j>. A sparse machine of up to 4,096 units finds it when asked.
-        status: "converged", "not_converged", "singular", "impossible" or "not_mixed".
-        converged: whether the status is "converged".
+    Attributes
+    ----------
+    means : ndarray of shape (n_units,)
+        <s_i>.
+    pairs : ndarray of shape (n_units, n_units)
+        <s_i s_j>. A sparse machine of up to 4,096 units computes it on first use.
+    status : str
+        "converged", "not_converged", "singular", "impossible" or "not_mixed".
+    converged : bool
+        Whether the status is "converged".
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Checks on unit values: whole states, and clamped patterns."""
+"""The numbering of spins' states, and patterns of clamped units."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shoal._checks import Array, check_finite, check_integer, refuse_entries
-
-# The value of a unit that is off. One that is on is 1.
-OFF = {"binary": 0, "spin": -1}
+from shoal._checks import Array, check_integer
+from shoal.annealing.quadratic import check_values
 
 
 def all_spins(n_units: int) -> Array:
@@ -25,17 +23,6 @@ def spins_of(numbers: Array, n_units: int) -> Array:
 def state_numbers(spins: Array) -> Array:
     """Where each row stands in `all_spins`."""
     return ((spins + 1) @ 2.0 ** np.arange(-1, spins.shape[1] - 1)[::-1]).astype(np.int64)
-
-
-def check_values(name: str, values: ArrayLike, coding: str) -> Array:
-    """Whole numbers are not copied, as a sparse machine's states may be large."""
-    is_whole = (
-        isinstance(values, np.ndarray) and values.dtype.kind == "i" and not np.ma.isMA(values)
-    )
-    array = np.asarray(values) if is_whole else check_finite(name, values)
-    off = OFF[coding]
-    refuse_entries(name, array, (array != 1) & (array != off), f"be {off} or 1 in {coding} coding")
-    return array
 
 
 @dataclass(frozen=True)

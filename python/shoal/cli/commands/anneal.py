@@ -2,7 +2,7 @@
 
 import sys
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -102,9 +102,13 @@ def _machine(edges: "Edges") -> "BoltzmannMachine":
     )
 
 
-def _facts(edges: "Edges", found: "Annealed") -> dict[str, Any]:
+def _facts(edges: "Edges", found: "Annealed") -> dict[str, object]:
     best = found.states[0]
-    facts: dict[str, Any] = {"format": edges.kind, "nodes": edges.n_nodes, "sweeps": found.n_sweeps}
+    facts: dict[str, object] = {
+        "format": edges.kind,
+        "nodes": edges.n_nodes,
+        "sweeps": found.n_sweeps,
+    }
     if edges.kind == "gset":
         facts["cut"] = Exact(edges.weights[best[edges.first] != best[edges.second]].sum())
     return facts | {"energy": Exact(found.energies[0])}
