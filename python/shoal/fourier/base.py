@@ -1,7 +1,7 @@
 """What the two Fourier estimators share: fitting, pruning, explaining and exporting."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
@@ -18,9 +18,9 @@ from shoal.fourier.fitted import FittedNetwork
 from shoal.fourier.fitting import Prepared, fit_network, prune_network
 from shoal.fourier.plan import plan_of
 from shoal.fourier.settings import Settings
-from shoal.optimize.journal import CheckpointLike, Journal, checkpointing
+from shoal.optimize.journal import CheckpointLike, Journal, open_journal
 from shoal.rows import reading
-from shoal.rows.base import Block, Rows, all_parts, optional_parts
+from shoal.rows.base import Block, Rows, optional_parts
 from shoal.rows.opening import answer, open_rows
 from shoal.rows.statistics import column_statistics
 from shoal.supervised.detection import find_dependence, with_found_dependence
@@ -92,17 +92,9 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
 
         is_declared = groups is not None or times is not None
 
-        def data_forms() -> Iterator[object]:
-            yield (
-                _contents(prepared, is_declared=is_declared),
-                earlier.network.parameters if earlier else None,
-            )
-            # Format 1 knew a cluster's rows as they were given.
-            if not prepared.rows.is_local and not is_declared:
-                given = [open_rows(X, y, sample_weight).with_weight()]
-                if X_val is not None:
-                    given.append(open_rows(X_val, y_val))
-                yield [rows.contents(all_parts) for rows in given]
+        def data() -> object:
+            start = earlier.network.parameters if earlier else None
+            return _contents(prepared, is_declared=is_declared), start
 
         with single_threaded_blas():
             rows, roles = open_training_rows(
@@ -116,7 +108,7 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
                 prepared = self._prepare_first(rows, roles, holds_out or is_searched)
             prepared = self._with_validation(prepared, X_val, y_val)
             settings = self._settings(prepared)
-            with checkpointing(checkpoint, self.get_params(), data_forms, rng) as journal:
+            with open_journal(checkpoint, self.get_params(), data, rng) as journal:
                 settings = _keeping(settings, journal)
                 try:
                     fitted = fit_network(
@@ -156,8 +148,8 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
 
         is_declared = groups is not None or times is not None
 
-        def data_forms() -> Iterator[object]:
-            yield "prune", _contents(prepared, is_declared=is_declared), fitted.network.parameters
+        def data() -> object:
+            return "prune", _contents(prepared, is_declared=is_declared), fitted.network.parameters
 
         with single_threaded_blas():
             rows, _ = open_training_rows(
@@ -166,7 +158,7 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
             prepared = self._prepare_later(rows, holds_out=X_val is None)
             prepared = self._with_validation(prepared, X_val, y_val)
             settings = self._settings(prepared)
-            with checkpointing(checkpoint, identity, data_forms, rng) as journal:
+            with open_journal(checkpoint, identity, data, rng) as journal:
                 pruned = prune_network(
                     fitted, prepared, _keeping(settings, journal), tolerance, rng
                 )

@@ -25,13 +25,11 @@ from shoal.fourier.training.training_set import TrainingSet
 from shoal.fourier.training.validation import ValidationSet, hold_out, outputs_for
 from shoal.losses import Link
 from shoal.optimize.history import Course
-from shoal.optimize.journal import Journal
 from shoal.rows import column_order
 from shoal.rows.base import Block, Rows
 from shoal.rows.statistics import ColumnStatistics, column_statistics
 from shoal.supervised.clusters import as_clusters
 from shoal.supervised.scores import best_constant
-from shoal.supervised.splits import SINCE_FORMAT
 from shoal.supervised.targets import TargetCoding, balancing_change
 from shoal.tables.schema import Schema
 
@@ -54,13 +52,11 @@ class Prepared:
         """The table's column that each of X's comes from."""
         return self.schema.sources if self.order is None else self.schema.sources[self.order]
 
-    def in_clusters(self, journal: Journal | None) -> "Prepared":
+    def in_clusters(self) -> "Prepared":
         """Ready for some rows to be held out."""
         rows = as_clusters(self.rows)
         if rows is self.rows:
             return self
-        if journal:
-            journal.forget_if_older_than(SINCE_FORMAT)
         return replace(self, rows=rows, statistics=column_statistics(rows))
 
     def reordered(self, order: Array) -> "Prepared":
@@ -90,7 +86,7 @@ def fit_network(
     """
     order, is_searched = None, settings.auto_penalties and not earlier
     if is_searched or (settings.patience and prepared.held is None):
-        prepared = prepared.in_clusters(settings.stopping.journal)
+        prepared = prepared.in_clusters()
     if is_searched:
         order = column_order.order_by_values(prepared.rows, len(prepared.schema.numeric))
     if order is None:
@@ -188,7 +184,7 @@ def prune_network(
         validation = _validation_set(prepared, transform)
         network, scores = pruning.prune(fitted.network, whole, validation, settings, tolerance, rng)
     else:
-        clustered = prepared.in_clusters(settings.stopping.journal).rows
+        clustered = prepared.in_clusters().rows
         rows, held = hold_out(clustered, _PRUNING_SHARE, clustered.streams(rng))
         kept = replace(prepared, rows=rows, statistics=column_statistics(rows), held=held)
         data = _training_set(kept, transform, settings, rng)

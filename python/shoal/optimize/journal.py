@@ -3,6 +3,10 @@
 A fit is a fixed sequence of optimiser runs, given its data, settings and seed. The journal holds
 each run's latest state. To resume, the fit starts again: a finished run returns at once, and the
 unfinished one goes on from its state. A fit hands its journal to each run, in `Stopping`.
+
+An earlier release may have read the data in another way, or held out other rows. So a checkpoint of
+an earlier format keeps only what can be checked: the runs of L-BFGS, which compares the saved loss
+with the present one, and only if the data's digest is the same. The rest is redone, with a warning.
 """
 
 import os
@@ -10,7 +14,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -27,9 +31,8 @@ LEFT_THE_PATH = "The fit has left its checkpoint's path, so the rest is done aga
 # These settings never change a fit's result, so they may differ when it is resumed.
 _HARMLESS_SETTINGS = ("callback", "verbose", "n_threads")
 
-# Gives the fit's data, in the form whose digest a checkpoint holds. It may go on to give other
-# forms of the same data, which earlier releases used. It is called only if a file is touched.
-DataForms: TypeAlias = Callable[[], Iterable[object]]
+# Gives the fit's data, to be digested. It is called only if a file is read or written.
+DataGetter: TypeAlias = Callable[[], object]
 # What a run needs in order to go on. Its order is part of the file format, and only the function
 # that wrote it reads it.
 RunState: TypeAlias = list[Any]
@@ -63,11 +66,10 @@ class Journal:
         self,
         checkpoint: Checkpoint,
         settings: Arguments,
-        data: DataForms,
+        data: DataGetter,
         rng: np.random.Generator | None,
     ) -> None:
         self.is_interrupted = False
-        self._version = _archive.VERSION  # the format of the file that was read
         self._checkpoint = checkpoint
         self._data = data
         self._identity = {
@@ -90,25 +92,25 @@ class Journal:
     def _read(self) -> None:
         file = _archive.read(self._checkpoint.path, KIND)
         content = file.content
-        saved = content["identity"]
+        saved, is_earlier_format = content["identity"], file.version < _archive.VERSION
+        self._identity["data"] = digest(self._data())
         # A setting that the file lacks has been added to shoal since, and is not compared.
-        changed = [
-            name for name in saved if name != "data" and self._identity.get(name) != saved[name]
-        ]
-        if saved["data"] not in map(digest, self._data()):
-            changed.append("data")
+        changed = [name for name in saved if self._identity.get(name) != saved[name]]
+        if is_earlier_format and changed == ["data"]:
+            warn(LEFT_THE_PATH, UserWarning)
+            return
         if changed:
             raise ValueError(
                 f"{self._checkpoint.path} is the checkpoint of a fit with other "
                 f"{', '.join(changed)}. Delete it or name another, to start afresh."
             )
-        self._identity["data"] = saved["data"]
         self._seed, self._runs = content["seed"], content["runs"]
-        self._version = file.version
+        if is_earlier_format:  # No run that is known by its purpose will match.
+            self._runs = [run | {"purpose": []} for run in self._runs]
 
     def write(self) -> None:
         if "data" not in self._identity:
-            self._identity["data"] = digest(next(iter(self._data())))
+            self._identity["data"] = digest(self._data())
         content = {"identity": self._identity, "runs": self._runs, "seed": self._seed}
         start = time.monotonic()
         _archive.write(self._checkpoint.path, KIND, content)
@@ -120,6 +122,7 @@ class Journal:
         """Returns the saved state of the next run, or None if that run must start afresh.
 
         A run is known by its starting point, and by `purpose`: any other numbers that define it.
+        A run that gives no purpose must check the saved state itself, and `leave_path` if it fails.
         """
         mark = start[:: len(start) // 64 + 1].astype(float)
         run: State = {"size": len(start), "mark": mark, "purpose": list(purpose), "state": None}
@@ -142,10 +145,7 @@ class Journal:
         self._runs[-1]["state"] = None
 
     def forget_if_older_than(self, version: int) -> None:
-        """For a fit that has held out other rows since this format. It starts again, and warns."""
-        if self._version < version and self._runs:
-            warn(LEFT_THE_PATH, UserWarning)
-            self._runs, self._version = [], _archive.VERSION
+        """Does nothing. Delete it with its last caller."""
 
     def offer(self, state: Callable[[], RunState], *, is_final: bool) -> None:
         """A run calls this between its iterations. `state` is called only if it is needed."""
@@ -181,21 +181,19 @@ def setting_in(path: FileName, name: str, choices: Iterable[str]) -> str | None:
 
 def _is_same_run(saved: State, run: State) -> bool:
     """Another kind of processor rounds differently, so the numbers need only be close."""
-    if saved["size"] != run["size"]:
-        return False
-    purpose = (run | saved)["purpose"]  # Format 1 has none.
     return (
-        len(purpose) == len(run["purpose"])
-        and np.allclose(purpose, run["purpose"], rtol=1e-6, atol=0)
+        saved["size"] == run["size"]
+        and len(saved["purpose"]) == len(run["purpose"])
+        and np.allclose(saved["purpose"], run["purpose"], rtol=1e-6, atol=0)
         and np.allclose(saved["mark"], run["mark"], rtol=1e-2, atol=1e-2 * abs(run["mark"]).max())
     )
 
 
 @contextmanager
-def checkpointing(
+def open_journal(
     checkpoint: CheckpointLike,
     settings: Arguments,
-    data: DataForms,
+    data: DataGetter,
     rng: np.random.Generator | None,
 ) -> Iterator[Journal | None]:
     """Opens the journal, and holds Ctrl-C back until its state is written.
@@ -214,6 +212,19 @@ def checkpointing(
             journal.write()
         if journal.is_interrupted:
             raise KeyboardInterrupt
+
+
+DataForms: TypeAlias = Callable[[], Iterable[object]]
+
+
+def checkpointing(
+    checkpoint: CheckpointLike,
+    settings: Arguments,
+    data: DataForms,
+    rng: np.random.Generator | None,
+) -> AbstractContextManager[Journal | None]:
+    """`open_journal` with the first form of the data. Delete it with its last caller."""
+    return open_journal(checkpoint, settings, lambda: next(iter(data())), rng)
 
 
 @contextmanager

@@ -155,7 +155,6 @@ def fit(
         from shoal.cli.problems.request import Request
         from shoal.cli.progress import keeping_progress
         from shoal.optimize.journal import setting_in
-        from shoal.supervised.splits import SINCE_FORMAT
 
         if checkpoint and family is None:  # A fit goes on as the model that it began as.
             family = setting_in(checkpoint, "model", [each.value for each in Family])
@@ -186,8 +185,6 @@ def fit(
         choices |= {role: name for role, name in named.items() if name is not None}
         progress = keeping_progress(checkpoint, output, choices, problem.data_forms)
         with nullcontext() if family == "additive" else progress as journal:
-            if journal:
-                journal.forget_if_older_than(SINCE_FORMAT)
             effort = Effort(seed, threads, is_verbose(), prune, journal)
             fitted = problem.fit(problem.rows, effort)
             scores = held_out_scores(problem, fitted, effort)
