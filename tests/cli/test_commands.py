@@ -24,15 +24,6 @@ def test_the_demo_recovers_what_it_planted(run_python, tmp_path):
     assert drawn == {"table.png", "period.png", "network.png"}
 
 
-def test_the_demo_of_the_papers(run_python):
-    result = run_python("-m", "shoal", "demo", "--papers")
-    assert result.returncode == 0, result.stderr
-    assert percent(result.stdout) < 4
-    assert re.search("rows right +256 of 256", result.stdout)
-    assert result.stderr.count("loss") >= 2  # the progress bars
-    assert "Warning" not in result.stderr
-
-
 @pytest.mark.parametrize("isa", _native.AVAILABLE)
 def test_info_shows_the_forced_kernels(run_python, isa):
     assert re.search(f"kernels +{isa} ", run_python("-m", "shoal", "info", SHOAL_ISA=isa).stdout)

@@ -249,8 +249,6 @@ def attributes(model):
 PARTS = {
     "network_": ["frequencies", "phases", "amplitudes", "output_weights", "output_biases"],
     "schema_": ["kinds", "categories", "cycles", "flagged", "fills"],
-    "encoding_": ["categories", "flagged", "fills"],
-    "encoding": ["categories", "flagged", "fills"],
     "scaling_": ["shift", "factor"],
     "warp_": ["places", "origins", "knees"],
     "domain_": ["low", "high", "limits"],

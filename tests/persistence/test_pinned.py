@@ -60,6 +60,24 @@ def assert_holds(found, expected, tolerance, where=""):
         assert (found, type(found)) == (expected, type(expected)), where
 
 
+def assert_has_attributes(model, recorded):
+    """What the attributes `table_` and `encoding_` held is looked for in `schema_`."""
+    expected, found = dict(recorded), pinned.attributes(model)
+    table = dict(expected.pop("table_", {}))
+    if "encoding" in table and "feature_names_in_" not in expected:
+        # In format 1, such a model counted the expanded columns.
+        assert expected.pop("n_features_in_") == len(model.schema_.sources)
+    for encoding in (expected.pop("encoding_", None), table.pop("encoding", None)):
+        if encoding:
+            assert_holds(found["schema_"], encoding, 0)
+    if table:
+        schema = model.schema_
+        kinds = dict(zip(schema.labels, schema.kinds, strict=True))
+        known = {"kinds": kinds} | schema.source.to_state() | vars(schema.roles)
+        assert_holds(pinned.plain(known), table, 0)
+    assert_holds(found, expected, 0)
+
+
 def as_released_and_saved_again(path, tmp_path):
     shoal.save(shoal.load(path), tmp_path / "again.shoal")
     return [path, tmp_path / "again.shoal"]
@@ -71,7 +89,7 @@ def test_a_model_opens_whole(folder, name, tmp_path):
     record, X = records(folder)[name], pinned.rows_for(name)
     for path in as_released_and_saved_again(folder / f"{name}.shoal", tmp_path):
         model = shoal.load(path)
-        assert_holds(pinned.attributes(model), record["attributes"], 0)
+        assert_has_attributes(model, record["attributes"])
         assert_holds(pinned.answers(model, X), record["answers"], 1e-7)
 
 
@@ -80,7 +98,7 @@ def test_a_model_opens_whole(folder, name, tmp_path):
 def test_a_model_from_a_command_opens_whole(folder, name, files, tmp_path):
     record = records(folder)[name]
     for path in as_released_and_saved_again(folder / f"{name}.shoal", tmp_path):
-        assert_holds(pinned.attributes(shoal.load(path)), record["attributes"], 0)
+        assert_has_attributes(shoal.load(path), record["attributes"])
         shutil.copy(path, "model")
         assert_holds(pinned.command_answers(name, "model"), record["answers"], 1e-4)
 

@@ -9,12 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from shoal.optimize.journal import Checkpoint, DataForms, Journal, checkpointing
+from shoal.optimize.journal import Checkpoint, DataGetter, Journal, open_journal
 
 
 @contextmanager
 def keeping_progress(
-    path: Path | None, output: Path | None, choices: dict[str, object], data: DataForms
+    path: Path | None,
+    output: Path | None,
+    choices: dict[str, object],
+    contents: DataGetter,
 ) -> Iterator[Journal | None]:
     """Gives the journal to pass to each fit. `choices` are the options that affect the result.
 
@@ -22,7 +25,7 @@ def keeping_progress(
     """
     checkpoint = Checkpoint(path) if path else Checkpoint(_free_name(output), math.inf)
     try:
-        with checkpointing(checkpoint, choices, data, rng=None) as journal:
+        with open_journal(checkpoint, choices, contents, rng=None) as journal:
             yield journal
     except KeyboardInterrupt:
         if os.path.exists(checkpoint.path):

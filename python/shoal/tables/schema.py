@@ -326,12 +326,6 @@ class Schema:
         found: dict[str, object] = {"schema_": self, "n_features_in_": self.n_columns}
         if self.feature_names is not None:
             found["feature_names_in_"] = self.feature_names
-        if self.source:
-            kinds = dict(zip(self.labels, map(str, self.kinds), strict=True))
-            table = {"kinds": kinds} | self.source.to_state()
-            if self.source.labels is None:
-                del table["labels"]
-            found["table_"] = table | self.roles.of_link
         return found
 
     def to_state(self) -> State:

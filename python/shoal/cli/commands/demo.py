@@ -12,7 +12,6 @@ from shoal.cli.papers.common import (
     describe_kernels,
     print_facts,
     print_paragraph,
-    print_trained,
     save_figure,
 )
 
@@ -28,18 +27,12 @@ def demo(
             help="Folder to draw the figures in; a temporary one by default.",
         ),
     ] = None,
-    papers: Annotated[
-        bool, typer.Option("--papers", help="Watch the two papers' own models learn instead.")
-    ] = False,
 ) -> None:
     """Explain a table, find a period and draw a network. Nothing is downloaded.
 
     Example: shoal demo --figures figures
     """
     print(f"shoal, with {describe_kernels(threads)}\n", flush=True)
-    if papers:
-        _show_papers(seed, threads)
-        return
     folder = figures or Path(tempfile.mkdtemp(prefix="shoal-demo-"))
     folder.mkdir(parents=True, exist_ok=True)
     _show_table(seed, threads, folder)
@@ -101,24 +94,3 @@ def _show_network(seed: int, threads: int | None, folder: Path) -> None:
     for first, second, fitted, true in result.edges:
         table.add(f"{first}, {second}", f"{fitted:+.2f}", f"{true:+.2f}")
     save_figure(result.plot(), folder / "network.png")
-
-
-def _show_papers(seed: int, threads: int | None) -> None:
-    from shoal.reproduce.demo import learn_digits, learn_parity
-
-    settings = {"random_state": seed, "n_threads": threads, "verbose": True}
-    print("A Fourier network learns scikit-learn's handwritten digits", flush=True)
-    print_trained(learn_digits(**settings))
-
-    print("\nA Boltzmann machine learns 8-bit parity", flush=True)
-    learned = learn_parity(8, **settings)
-    model = learned.model
-    print_facts(
-        {
-            "rows right": f"{learned.n_right} of {learned.n_rows}",
-            "hidden units": f"{model.n_hidden_}, found by search (Torii's best by hand: 4)",
-            "error": f"{model.exact_error_:.4f} nats",
-            "updates": f"{model.n_iter_:,} (Torii: 583)",
-            "time": f"{learned.seconds:.2f} s, with the search",
-        }
-    )

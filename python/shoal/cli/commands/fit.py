@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shoal.cli.commands.info import blend_facts
+from shoal.cli.commands.info import blend_facts, column_kinds
 from shoal.cli.options import (
     CheckpointOption,
     DataArgument,
@@ -142,16 +142,15 @@ def fit(
         roles = {role: sheet.find(name) for role, name in named.items() if name is not None}
         if not inputs:
             raise ValueError("no column is left to learn from")
-        structure: dict[str, object] = {}
+        additive_arguments: dict[str, object] = {}
         if monotone:
-            structure["monotonic_cst"] = _chosen_signs(monotone, sheet, inputs)
+            additive_arguments["monotonic_cst"] = _chosen_signs(monotone, sheet, inputs)
         if interactions is not None:
-            structure["interactions"] = interactions
+            additive_arguments["interactions"] = interactions
 
         from shoal import save
         from shoal.cli.problems import from_file, from_folder
         from shoal.cli.problems.held_out import held_out_scores
-        from shoal.cli.problems.problem import Effort
         from shoal.cli.problems.request import Request
         from shoal.cli.progress import keeping_progress
         from shoal.optimize.journal import setting_in
@@ -165,9 +164,12 @@ def fit(
             task=task.value if task else None,
             family=family,
             loss=_chosen_loss(loss, {"quantile": quantile, "power": power}),
-            n_threads=threads,
             roles=roles,
-            structure=structure,
+            additive_arguments=additive_arguments,
+            pruning_tolerance=prune,
+            seed=seed,
+            n_threads=threads,
+            verbose=is_verbose(),
         )
         if frame is None:
             problem = from_file.read_problem(sheet, request)
@@ -183,11 +185,10 @@ def fit(
             "loss": repr(request.loss),
         }
         choices |= {role: name for role, name in named.items() if name is not None}
-        progress = keeping_progress(checkpoint, output, choices, problem.data_forms)
+        progress = keeping_progress(checkpoint, output, choices, problem.contents)
         with nullcontext() if family == "additive" else progress as journal:
-            effort = Effort(seed, threads, is_verbose(), prune, journal)
-            fitted = problem.fit(problem.rows, effort)
-            scores = held_out_scores(problem, fitted, effort)
+            fitted = problem.fit(problem.rows, journal)
+            scores = held_out_scores(problem, fitted, journal)
         if problem.family == "additive":
             replace(problem.source, held_out=scores.to_state()).attach_to(fitted)
         measured = scores.facts()
@@ -198,7 +199,7 @@ def fit(
         "model": type(fitted).__name__,
         "targets": problem.source.targets,
         "rows": n_rows,
-        "columns": fitted.table_["kinds"],
+        "columns": column_kinds(fitted.schema_),
         **{role: sheet.names[place] for role, place in roles.items()},
         **{role: name for role, name in vars(fitted.schema_.roles).items() if name is not None},
         **measured,

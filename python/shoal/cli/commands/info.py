@@ -2,13 +2,18 @@
 
 import platform
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import shoal
 from shoal.cli.options import JsonOption
 from shoal.cli.output import report
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+    from shoal.tables.schema import Schema
 
 _SHOWN = (
     *("n_features_in_", "n_parameters_", "n_hidden_", "n_terms_", "trend_degree_", "n_units"),
@@ -28,7 +33,11 @@ def info(
     report(_of_model(shoal.load(model)) if model else _of_installation(), as_json)
 
 
-def blend_facts(model: Any) -> dict[str, float]:
+def column_kinds(schema: "Schema") -> dict[object, str]:
+    return dict(zip(schema.labels, map(str, schema.kinds), strict=True))
+
+
+def blend_facts(model: "BaseEstimator") -> dict[str, float]:
     """For a blend: its additive part's weight, and how much more loss that part has alone."""
     if not hasattr(model, "additive_share_"):
         return {}
@@ -36,25 +45,24 @@ def blend_facts(model: Any) -> dict[str, float]:
     return {"additive_share": model.additive_share_, "additive_excess": excess}
 
 
-def _of_model(model: Any) -> dict[str, Any]:
-    table, names = getattr(model, "table_", {}), getattr(model, "feature_names_in_", None)
-    facts = {
+def _of_model(model: "BaseEstimator") -> dict[str, object]:
+    schema, names = getattr(model, "schema_", None), getattr(model, "feature_names_in_", None)
+    facts: dict[str, object] = {
         "model": type(model).__name__,
-        "columns": table.get("kinds") or (None if names is None else names.tolist()),
-        "targets": table.get("targets"),
-        "classes": table.get("labels")
-        or (model.classes_.tolist() if hasattr(model, "classes_") else None),
+        "columns": None if names is None else names.tolist(),
+        "targets": None,
+        "classes": model.classes_.tolist() if hasattr(model, "classes_") else None,
     }
+    if schema and schema.source:  # The model is from a command, and knows more of its table.
+        facts |= {"columns": column_kinds(schema), "targets": schema.source.targets}
+        facts["classes"] = schema.source.labels or facts["classes"]
     facts |= {name.rstrip("_"): getattr(model, name) for name in _SHOWN if hasattr(model, name)}
     facts |= blend_facts(model)
     if any(hasattr(model, name) for name in ("network_", "term_names_", "additive_")):
         loss = model._fitted.targets.loss
-        facts |= {
-            "loss": loss.name,
-            **loss.parameters,
-        }
-    if hasattr(model, "schema_"):
-        facts |= vars(model.schema_.roles)
+        facts |= {"loss": loss.name, **loss.parameters}
+    if schema:
+        facts |= vars(schema.roles)
     if hasattr(model, "term_names_"):
         facts |= {
             "monotone": model.monotonic_cst,

@@ -1,5 +1,6 @@
 """shoal ising"""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
@@ -27,7 +28,6 @@ from shoal.cli.options import (
 from shoal.cli.output import check_csv, check_outputs, check_plot, is_verbose, report, write_columns
 
 if TYPE_CHECKING:
-    from shoal.optimize.journal import DataForms
     from shoal.tables.text.sheet import Sheet
 
 Method = StrEnum("Method", ["auto", "exact", "pseudolikelihood", "linear_response", "tap", "gibbs"])
@@ -104,10 +104,10 @@ def ising(
             from shoal.cli.cluster import opened
 
             frame, sheet = stack.enter_context(opened(data, scheduler, workers, threads))
-            table, data_forms = _from_folder(frame, sheet, left_out)
+            table, contents = _from_folder(frame, sheet, left_out)
         else:
             sheet = read(data, hints, transpose=transpose, wants_one_column=lambda: False)
-            table, data_forms = _from_file(sheet, left_out, transpose)
+            table, contents = _from_file(sheet, left_out, transpose)
         groups = networks.split(table, sheet, compare) if compare else None
 
         from shoal import IsingModel, OrdinalModel, save
@@ -136,7 +136,7 @@ def ising(
         else:
             model = IsingModel(**choices, **usual)
             identity = choices | {"seed": seed}
-            with keeping_progress(checkpoint, output, identity, data_forms) as journal:
+            with keeping_progress(checkpoint, output, identity, contents) as journal:
                 model.fit(table, checkpoint=journal)
         if output:  # This comes first, so that stopping a long bootstrap loses no model.
             save(model.set_params(verbose=False, n_threads=None), output)
@@ -164,7 +164,9 @@ def _columns_of_scales(table: Any) -> list[str]:
     return [name for name, count in zip(table.columns, n_levels, strict=True) if count > 2]
 
 
-def _from_file(sheet: "Sheet", drop: list[str], transpose: bool) -> tuple[Any, "DataForms"]:
+def _from_file(
+    sheet: "Sheet", drop: list[str], transpose: bool
+) -> tuple[Any, Callable[[], object]]:
     """The table, and what tells it from another for a checkpoint."""
     places = sheet.others(drop)
     if len(places) > max(100, 10 * len(sheet.rows)):
@@ -177,15 +179,15 @@ def _from_file(sheet: "Sheet", drop: list[str], transpose: bool) -> tuple[Any, "
     from shoal.tables.source import read_spin_cells
 
     table = read_spin_cells(sheet, places)
-    return table, lambda: [hash_pandas_object(table).to_numpy()]
+    return table, lambda: hash_pandas_object(table).to_numpy()
 
 
-def _from_folder(frame: Any, sheet: "Sheet", drop: list[str]) -> tuple[Any, "DataForms"]:
+def _from_folder(frame: Any, sheet: "Sheet", drop: list[str]) -> tuple[Any, Callable[[], object]]:
     from shoal.rows.base import all_parts
     from shoal.rows.opening import open_rows
 
     table = frame[[sheet.names[place] for place in sheet.others(drop)]]
-    return table, lambda: [open_rows(table).contents(all_parts)]
+    return table, lambda: open_rows(table).contents(all_parts)
 
 
 def _penalty(option: str, text: str) -> float | str:

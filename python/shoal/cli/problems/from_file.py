@@ -1,7 +1,5 @@
 """Reads the problem of `shoal fit` from a file's cells."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,9 +12,8 @@ from shoal.cli.problems.request import Request
 from shoal.losses import RegressionLoss
 from shoal.rows.base import Rows, optional_parts
 from shoal.supervised.opening import open_training_rows
-from shoal.tables.missing import columns_with_missing
 from shoal.tables.source import Source, read_cells
-from shoal.tables.survey import MOST_CATEGORIES, Survey
+from shoal.tables.survey import MOST_CATEGORIES
 from shoal.tables.text.cells import MISSING, Cells
 from shoal.tables.text.sheet import Sheet
 from shoal.tables.values import Kind, read_days
@@ -33,7 +30,7 @@ _RULES = {
 
 def read_problem(sheet: Sheet, request: Request) -> Problem:
     targets = [Cells(sheet, place) for place in request.targets]
-    task, family = request.settle(targets)
+    task, family = request.task_and_family(targets)
     inputs = [place for place in request.inputs if not _has_too_many_groups(sheet, request, place)]
     X, day_first = _inputs(sheet, inputs, request.as_text)
     labels = None
@@ -76,11 +73,11 @@ def read_problem(sheet: Sheet, request: Request) -> Problem:
     weights = parts.pop("weight", None)
     rows, _ = open_training_rows(X, y, weights, n_threads=request.n_threads, **parts)
     roles = request.named_roles(sheet.names, inputs)
-    return Problem(task, family, request, rows, roles, source, partial(_data_forms, rows))
+    return Problem(task, family, request, rows, roles, source, partial(_contents, rows))
 
 
 def _has_too_many_groups(sheet: Sheet, request: Request, place: int) -> bool:
-    """Such a column still marks the groups, but cannot be a category."""
+    """Whether this column marks more groups than a category may have, and so is no input."""
     if place != request.roles.get("groups") or len(request.inputs) == 1:
         return False
     n_groups = len(set(Cells(sheet, place).texts()))
@@ -130,7 +127,10 @@ def _classes(target: Cells) -> Array:
 
 
 def read_part(role: str, cells: Cells, sheet: Sheet, y: Array | None = None) -> Array:
-    """The column of one of a request's roles. Given the targets, a row without one needs none."""
+    """Reads and checks a column of weights, exposures, offsets, groups or times.
+
+    If the targets `y` are given, the rows that have no target are not checked.
+    """
     if role == "groups":
         values = cells.texts()
     elif role == "times" and cells.kind() == "date":
@@ -152,7 +152,7 @@ def read_part(role: str, cells: Cells, sheet: Sheet, y: Array | None = None) -> 
 
 
 def check_targets(loss: RegressionLoss, y: Array, targets: list[Cells], sheet: Sheet) -> None:
-    """The estimator would refuse these too, but could not name the file's column and row."""
+    """Refuses targets that the loss does not allow. Unlike the estimator, it names their row."""
     for cells, values in zip(targets, y.reshape(len(y), -1).T, strict=True):
         is_wrong = ~np.isnan(values) & ~loss.allows(values)
         if is_wrong.any():
@@ -163,8 +163,8 @@ def check_targets(loss: RegressionLoss, y: Array, targets: list[Cells], sheet: S
             )
 
 
-def _data_forms(rows: Rows) -> Iterator[object]:
-    """What tells these rows from others, for a checkpoint."""
+def _contents(rows: Rows) -> object:
+    """The rows in the form whose digest a checkpoint holds, so this form may not change."""
     block = rows.sum(lambda block: block)
     X, y = block.X, block.y
     if block.exposure is not None:
@@ -177,11 +177,4 @@ def _data_forms(rows: Rows) -> Iterator[object]:
             plain[name] = read_days(column)
         elif column.dtype.kind == "b":
             plain[name] = column.to_numpy(float, na_value=np.nan)
-    yield pd.util.hash_pandas_object(plain).to_numpy(), y
-
-    # For a Boltzmann machine with text or missing values, format 1 took the expanded matrix.
-    schema = Survey.of(plain).schema()
-    coded = schema.code(plain)
-    flagged = columns_with_missing(coded)
-    fills = pd.DataFrame(coded).mean().fillna(0).to_numpy()
-    yield replace(schema, flagged=flagged, fills=fills).expand(coded, flagged), y
+    return pd.util.hash_pandas_object(plain).to_numpy(), y

@@ -1,8 +1,7 @@
 """Reads the problem of `shoal fit` from Parquet files on a cluster. A column's type is its kind."""
 
-from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from shoal.cli.problems.problem import Problem
 from shoal.cli.problems.request import Request
 from shoal.rows.base import Block, all_parts
 from shoal.rows.opening import open_rows
-from shoal.supervised.opening import read_groups, read_numbers, read_times
+from shoal.supervised.opening import open_training_rows, read_numbers
 from shoal.tables.frames import plain_column
 from shoal.tables.source import Source
 from shoal.tables.targets import as_array
@@ -22,9 +21,12 @@ from shoal.tables.text.cells import Cells
 from shoal.tables.text.sheet import Sheet
 from shoal.tables.values import Kind, kind_of, read_days
 
+if TYPE_CHECKING:
+    import dask.dataframe as dd
 
-def read_problem(frame: Any, sheet: Sheet, request: Request) -> Problem:
-    """`frame` is a Dask DataFrame, and `sheet` has its columns' names."""
+
+def read_problem(frame: "dd.DataFrame", sheet: Sheet, request: Request) -> Problem:
+    """`sheet` has the names of the frame's columns, and no cells."""
     inputs = [sheet.names[place] for place in request.inputs]
     targets = [sheet.names[place] for place in request.targets]
     as_text = [sheet.names[place] for place in request.inputs if place in request.as_text]
@@ -40,7 +42,7 @@ def read_problem(frame: Any, sheet: Sheet, request: Request) -> Problem:
 
     distinct = complete.sum(_distinct_targets, targets, join=_join_distinct)
     cells = [_as_cells(values) for values in distinct]
-    task, family = request.settle(cells, n_rows)
+    task, family = request.task_and_family(cells, n_rows)
     labels, bits = None, None
     if task == "labels" and not all(map(_holds_bits, distinct)):
         read = [each.bits() for each in cells]
@@ -49,7 +51,10 @@ def read_problem(frame: Any, sheet: Sheet, request: Request) -> Problem:
             dict(zip(values, own, strict=True))
             for values, (own, _) in zip(distinct, read, strict=True)
         ]
-    rows = complete.map(_with_parts, parts, inputs + targets).map(_separate, targets, as_text, bits)
+    if (weight := parts.pop("weight", None)) is not None:
+        complete = complete.map(_with_weights, weight)
+    rows, _ = open_training_rows(complete, None, None, n_threads=None, **parts)
+    rows = rows.map(_separate, inputs, targets, as_text, bits)
     if task == "regression":
         rows = rows.map(lambda block: block.having(y=check_finite("y", block.y)))
     return Problem(
@@ -59,7 +64,7 @@ def read_problem(frame: Any, sheet: Sheet, request: Request) -> Problem:
         rows=rows,
         roles=request.named_roles(sheet.names, request.inputs),
         source=Source(targets, n_columns=len(sheet.names), labels=labels),
-        data_forms=partial(_data_forms, frame, targets, as_text),
+        contents=partial(_contents, frame, targets, as_text),
     )
 
 
@@ -86,28 +91,21 @@ def _holds_bits(values: pd.Series) -> bool:
     return kind_of(values) in (Kind.NUMBER, Kind.TRUTH) and set(values) <= {0, 1, -1}
 
 
-def _with_parts(block: Block, names: dict[str, str], kept: list[str]) -> Block:
-    """`names` has the column of each of the request's roles."""
-    parts = {}
-    for role, name in names.items():
-        column = block.X[name]
-        if role == "groups":
-            parts[role] = read_groups(column, len(block))
-        elif role == "times":
-            parts[role] = read_times(column, len(block))
-        elif role == "weight":
-            parts["weights"] = weights = read_numbers("--weight", column, len(block))
-            refuse_entries("--weight", weights, weights < 0, "not be negative")
-        else:
-            parts[role] = read_numbers(role, column, len(block))
-    return block.having(X=block.X[kept], **parts)
+def _with_weights(block: Block, name: str) -> Block:
+    weights = read_numbers("--weight", block.X[name], len(block))
+    refuse_entries("--weight", weights, weights < 0, "not be negative")
+    return block.having(weights=weights)
 
 
 def _separate(
-    block: Block, targets: list[str], as_text: list[str], bits: list[dict[object, float]] | None
+    block: Block,
+    inputs: list[str],
+    targets: list[str],
+    as_text: list[str],
+    bits: list[dict[object, float]] | None,
 ) -> Block:
     """From the whole table to X and y. `bits` has the 0 or the 1 for each value of each target."""
-    X, y = block.X.drop(columns=targets), block.X[targets]
+    X, y = block.X[inputs].copy(deep=False), block.X[targets]
     for name in as_text:
         X[name] = X[name].astype("string").astype("category")
     if bits:
@@ -116,8 +114,8 @@ def _separate(
     return block.having(X=X, y=as_array(y if len(targets) > 1 else y[targets[0]]))
 
 
-def _data_forms(frame: Any, targets: list[str], as_text: list[str]) -> Iterator[object]:
-    """What tells these rows from others, for a checkpoint."""
+def _contents(frame: "dd.DataFrame", targets: list[str], as_text: list[str]) -> object:
+    """The rows in the form whose digest a checkpoint holds, so this form may not change."""
 
     def in_plain_types(table: pd.DataFrame) -> pd.DataFrame:
         table = table.copy(deep=False)
@@ -129,4 +127,5 @@ def _data_forms(frame: Any, targets: list[str], as_text: list[str]) -> Iterator[
         return table
 
     # Dask may join small files into one block, depending on the steps. These must stay the same.
-    yield open_rows(frame.dropna(subset=targets).map_partitions(in_plain_types)).contents(all_parts)
+    complete = frame.dropna(subset=targets).map_partitions(in_plain_types)
+    return open_rows(complete).contents(all_parts)

@@ -1,26 +1,27 @@
 """The scores that `shoal fit` reports. Each comes from further fits, without the rows it is on."""
 
+import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
+from sklearn.base import BaseEstimator
 
 from shoal._checks import Array, State
 from shoal._warnings import warn
-from shoal.cli.problems.problem import Effort, Problem
+from shoal.cli.problems.problem import Problem
 from shoal.losses import Squared
-from shoal.optimize.journal import LEFT_THE_PATH
+from shoal.optimize.journal import LEFT_THE_PATH, Journal
 from shoal.rows import reading
 from shoal.rows.base import Block, Rows, stack_blocks
 from shoal.rows.memory import MemoryRows
 from shoal.supervised import scores, splits
 from shoal.supervised.clusters import as_clusters, count_clusters
+from shoal.supervised.copies import input_keys, without_copies
 from shoal.supervised.detection import with_found_dependence
 from shoal.supervised.scores import Predicted
 from shoal.supervised.weights import write_out_counts
@@ -36,7 +37,7 @@ Split = tuple[Rows, Rows]  # the rows to fit, and those to score
 
 @dataclass(frozen=True)
 class Scores:
-    """On the held-out rows. All are None if there were too few."""
+    """The scores on held-out rows. All are None if there were too few rows to hold any out."""
 
     kind: str | None = None  # of those rows: "random rows", "new groups" or "latest rows"
     metric: str | None = None
@@ -54,7 +55,7 @@ class Scores:
         return self.predicted.rows.count()[0] if self.predicted else None
 
     def facts(self) -> dict[str, object]:
-        """For the command's report."""
+        """The entries of the command's report."""
         return {
             "metric": self.metric,
             "held_out": self.kind,
@@ -66,7 +67,7 @@ class Scores:
         }
 
     def to_state(self) -> State | None:
-        """What `shoal explain` shows."""
+        """What an additive model saves, for the page of `shoal explain`."""
         if self.predicted is None:
             return None
         return {
@@ -77,25 +78,26 @@ class Scores:
         }
 
 
-def held_out_scores(problem: Problem, model: Any, effort: Effort) -> Scores:
-    """`model` has been fitted to all the rows, and knows of any groups or times that it found.
+def held_out_scores(problem: Problem, model: BaseEstimator, journal: Journal | None) -> Scores:
+    """Fits the problem again without some rows, and scores those.
 
-    With either, the headline is the score on new groups or on the latest rows, whichever is lower.
+    `model` was fitted to all the rows, and its schema names any groups or times that it found. With
+    groups or times, the main score is on new groups or on the latest rows, whichever is lower.
     """
     found = {}
     with warnings.catch_warnings():
         # The first fit has given every warning that matters, but for this one.
         warnings.filterwarnings("ignore", message=f"(?!{re.escape(LEFT_THE_PATH)})")
-        for kind, parts in _splits(problem, model, effort.seed).items():
+        for kind, parts in _splits(problem, model).items():
             if parts := [split for split in parts if _can_score(problem, *split)]:
-                found[kind] = _scores(problem, kind, parts, model, effort)
+                found[kind] = _scores(problem, kind, parts, model, journal)
             elif kind != "random rows":
                 break  # A score on random rows alone would flatter the model.
     if not found:
         warn("There are too few rows for a held-out score.", UserWarning)
         return Scores()
-    cautious = [each for kind, each in found.items() if kind != "random rows"] or found.values()
-    headline = min(cautious, key=lambda each: each.score or 0)
+    stricter = [each for kind, each in found.items() if kind != "random rows"]
+    headline = min(stricter or found.values(), key=lambda each: each.score or 0)
     score, baseline = np.round([headline.score or 0, headline.baseline or 0], 3)
     if score < baseline:
         warn(
@@ -107,52 +109,64 @@ def held_out_scores(problem: Problem, model: Any, effort: Effort) -> Scores:
     return replace(headline, others=others)
 
 
-def _splits(problem: Problem, model: Any, seed: int) -> dict[str, list[Split]]:
-    """While the rows are split, `extra` keeps the groups and times that the user declared."""
+def _splits(problem: Problem, model: BaseEstimator) -> dict[str, list[Split]]:
+    """Each kind of held-out rows that applies. The rows to fit keep only what the user declared."""
+    declared = problem.request.roles.keys() & {"groups", "times"}
+    seed, schema = problem.request.seed, model.schema_
     rows = write_out_counts(problem.rows.map(lambda block: block.where(block.counts > 0)))
-    schema = model.schema_
-    dependent = with_found_dependence(reading.coded(rows, schema), schema)
-    rows = rows.map_with([dependent], _with_dependence_of)
-    has_groups, has_times = rows.sum(lambda b: (b.groups is not None, b.times is not None))
+    dependent = rows.map_with(
+        [with_found_dependence(reading.coded(rows, schema), schema)],
+        lambda block, coded: block.having(groups=coded.groups, times=coded.times),
+    )
+    has_groups, has_times = dependent.sum(lambda b: (b.groups is not None, b.times is not None))
     found = {}
     if has_groups:
-        grouped = as_clusters(rows)
-        n_folds = int(np.ceil(_ENOUGH_GROUPS * _N_FOLDS / count_clusters(grouped)))
+        grouped = _merged(dependent)
+        n_folds = min(math.ceil(_ENOUGH_GROUPS * _N_FOLDS / count_clusters(grouped)), _N_FOLDS)
         is_small = rows.count()[0] <= _MOST_POOLED_ROWS
-        found["new groups"] = list(
-            _fifths(grouped, min(n_folds, _N_FOLDS) if is_small else 1, seed)
-        )
+        found["new groups"] = [
+            _split_off_fold(grouped, fold, seed) for fold in range(n_folds if is_small else 1)
+        ]
     if has_times:
-        found["latest rows"] = [splits.split_off_latest(rows, 1 / _N_FOLDS)]
-    independent = as_clusters(rows.map(lambda block: block.having(groups=None, times=None)))
-    return found | {"random rows": list(_fifths(independent, 1, seed))}
+        found["latest rows"] = [splits.split_off_latest(dependent, 1 / _N_FOLDS)]
+    if declared:
+        keyed = rows if "groups" in declared else rows.map(_grouped_by_inputs)
+        found["random rows"] = [_split_off_fold(_merged(keyed), 0, seed, _grouped_by_inputs)]
+    else:
+        found["random rows"] = [_split_off_fold(as_clusters(rows), 0, seed)]
+    undeclared = dict.fromkeys({"groups", "times"} - declared)
+    return {
+        kind: [(kept.map(lambda block: block.having(**undeclared)), held) for kept, held in folds]
+        for kind, folds in found.items()
+    }
 
 
-def _fifths(rows: Rows, count: int, seed: int) -> Iterator[Split]:
-    for fold in range(count):
-        streams = rows.streams(np.random.default_rng(seed))
-        yield splits.split_off(rows, 1 / _N_FOLDS, streams, phase=(fold + 1e-6) / _N_FOLDS)
+def _merged(rows: Rows) -> Rows:
+    """Each group in one block, and without copies. Unlike `as_clusters`, this keeps the times."""
+    return rows.mixed(np.random.default_rng(0)).map(without_copies)
 
 
-def _with_dependence_of(block: Block, other: Block) -> Block:
-    declared = {"groups": block.groups, "times": block.times}
-    declared = {name: part for name, part in declared.items() if part is not None}
-    extra = pd.DataFrame(declared) if declared else None
-    return block.having(groups=other.groups, times=other.times, extra=extra)
+def _grouped_by_inputs(block: Block) -> Block:
+    return block.having(groups=input_keys(block))
 
 
-def _as_declared(block: Block) -> Block:
-    declared = {} if block.extra is None else {k: v.to_numpy() for k, v in block.extra.items()}
-    return block.having(**{"groups": None, "times": None, "extra": None} | declared)
+def _split_off_fold(
+    rows: Rows, fold: int, seed: int, regroup: Callable[[Block], Block] = lambda block: block
+) -> Split:
+    """Holds out whole groups: the rows' own, or those that `regroup` gives them for the choice."""
+    share, phase = 1 / _N_FOLDS, (fold + 1e-6) / _N_FOLDS
+    return rows.split(
+        lambda block, rng: splits.choose_held(regroup(block), share, rng, phase),
+        rows.streams(np.random.default_rng(seed)),
+    )
 
 
 def _can_score(problem: Problem, kept: Rows, held: Rows) -> bool:
     n_kept, n_held = kept.count()[0], held.count()[0]
     if n_held < 2 or n_kept + n_held < _LEAST_ROWS or not n_kept:
         return False
-    declared = kept.map(_as_declared)
     for role in ("groups", "times"):  # A fit needs two of each.
-        values = declared.sum(_two_values, role, join=lambda *both: np.union1d(*both)[:2])
+        values = kept.sum(_two_values, role, join=lambda *both: np.union1d(*both)[:2])
         if len(values) == 1:
             return False
     return problem.task != "classification" or len(kept.sum(_label_weights)) > 1
@@ -163,11 +177,13 @@ def _two_values(block: Block, role: str) -> Array:
     return np.zeros(0) if values is None else np.unique(values)[:2]
 
 
-def _scores(problem: Problem, kind: str, parts: list[Split], whole: Any, effort: Effort) -> Scores:
+def _scores(
+    problem: Problem, kind: str, parts: list[Split], whole: BaseEstimator, journal: Journal | None
+) -> Scores:
     """The baseline predicts the best constant, or the commonest class or set of labels."""
     loss, each, right = problem.loss, [], np.zeros(3)
     for kept, held in parts:
-        model = problem.fit(kept.map(_as_declared), effort)
+        model = problem.fit(kept, journal)
         each.append(Predicted.of(model, held, loss, getattr(whole, "classes_", None)))
         if not loss:
             commonest, _ = kept.sum(_label_weights).most_common(1)[0]
@@ -199,12 +215,12 @@ def _as_matrix(block: Block) -> Array:
 
 
 def _label_weights(block: Block) -> Counter[tuple[object, ...]]:
-    found: Counter[Any] = Counter()
+    found: Counter[tuple[object, ...]] = Counter()
     for labels, weight in zip(_as_matrix(block).tolist(), block.counts.tolist(), strict=True):
         found[tuple(labels)] += weight
     return found
 
 
-def _weight_right(block: Block, model: Any) -> float:
+def _weight_right(block: Block, model: BaseEstimator) -> float:
     is_right = (scores.quiet_answers(block, model, "predict") == _as_matrix(block)).all(axis=1)
     return float(block.counts @ is_right)

@@ -1,34 +1,33 @@
 """The rows that `shoal fit` has read, and the model that it fits to them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 import shoal
 from shoal.cli.problems.request import Request
 from shoal.losses import RegressionLoss, Squared
-from shoal.optimize.journal import DataForms, Journal
+from shoal.optimize.journal import DataGetter, Journal
 from shoal.rows.base import Rows
 from shoal.tables.schema import Roles
 from shoal.tables.source import Source
 
-
-@dataclass(frozen=True)
-class Effort:
-    """How each of the command's fits is run."""
-
-    seed: int
-    n_threads: int | None
-    verbose: bool
-    pruning_tolerance: float | None
-    journal: Journal | None
+# The names of each family's classifier and regressor.
+_ESTIMATORS = {
+    "shoal": ("ShoalClassifier", "ShoalRegressor"),
+    "additive": ("AdditiveClassifier", "AdditiveRegressor"),
+    "fourier": ("FourierClassifier", "FourierRegressor"),
+    "boltzmann": ("BoltzmannClassifier",),
+}
 
 
 @dataclass(frozen=True)
 class Problem:
-    """In `rows`, X is a typed frame. y is a vector for one target, and else a matrix.
+    """A training table, and the task and the family of model that were chosen for it.
 
-    The blocks have any weights, exposure, offset, groups and times that the options name. `roles`
-    has those columns' names, but only of such groups and times as are inputs too.
+    In `rows`, X is a typed frame, and y is a vector for one target and else a matrix. The blocks
+    also have any weights, exposure, offset, groups and times that the options name. `roles` has the
+    names of those columns that the model must remember.
     """
 
     task: str  # "regression", "classification" or "labels"
@@ -37,40 +36,30 @@ class Problem:
     rows: Rows
     roles: Roles
     source: Source
-    data_forms: DataForms
+    contents: DataGetter  # the data, in the form whose digest a checkpoint holds
 
     @property
     def loss(self) -> RegressionLoss | None:
         return (self.request.loss or Squared()) if self.task == "regression" else None
 
-    def fit(self, rows: Rows, effort: Effort) -> Any:
-        """A model of all the problem's rows, or of a part."""
-        model = self._new_model()
-        model.set_params(
-            random_state=effort.seed, n_threads=effort.n_threads, verbose=effort.verbose
+    def fit(self, rows: Rows, journal: Journal | None) -> BaseEstimator:
+        """A model of these rows, which are all of the problem's or a part, ready to be saved."""
+        request, loss = self.request, self.loss
+        model = getattr(shoal, _ESTIMATORS[self.family][loss is not None])(
+            random_state=request.seed,
+            n_threads=request.n_threads,
+            verbose=request.verbose,
+            **request.additive_arguments,
         )
+        if loss:
+            model.set_params(loss=loss.name, **loss.parameters)
         arguments: dict[str, object] = {"groups": self.roles.groups, "times": self.roles.times}
         if self.family != "additive":
-            arguments["checkpoint"] = effort.journal
+            arguments["checkpoint"] = journal
         model.fit(rows, None, **arguments)
-        if effort.pruning_tolerance is not None:
-            model = model.prune(rows, None, tolerance=effort.pruning_tolerance, **arguments)
+        if request.pruning_tolerance is not None:
+            model = model.prune(rows, None, tolerance=request.pruning_tolerance, **arguments)
         fitted = model.set_params(verbose=False, n_threads=None)._fitted
         roles = replace(fitted.schema.roles, exposure=self.roles.exposure, offset=self.roles.offset)
         schema = replace(fitted.schema, roles=roles, source=self.source)
         return model._adopt(replace(fitted, schema=schema))
-
-    def _new_model(self) -> Any:
-        loss, structure = self.loss, self.request.structure
-        if self.family == "boltzmann":
-            return shoal.BoltzmannClassifier()
-        model: Any
-        if self.family == "shoal":
-            model = shoal.ShoalRegressor() if loss else shoal.ShoalClassifier()
-        elif self.family == "additive":
-            model = shoal.AdditiveRegressor() if loss else shoal.AdditiveClassifier()
-        else:
-            model = shoal.FourierRegressor() if loss else shoal.FourierClassifier()
-        if loss:
-            model.set_params(loss=loss.name, **loss.parameters)
-        return model.set_params(**structure)

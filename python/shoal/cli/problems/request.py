@@ -1,6 +1,6 @@
 """What the user has asked `shoal fit` to learn, and the task and the model that this implies."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,7 +21,7 @@ OPTIONS = {
 
 @dataclass(frozen=True)
 class Request:
-    """The columns are given by their positions in the table. None leaves a choice open."""
+    """The command's options. Columns are given by position, and None leaves a choice open."""
 
     inputs: list[int]
     targets: list[int]
@@ -29,11 +29,12 @@ class Request:
     task: str | None
     family: str | None
     loss: RegressionLoss | None
+    roles: dict[str, int]  # the columns of any of the keys of `OPTIONS`
+    additive_arguments: dict[str, object]  # `monotonic_cst` and `interactions`, where given
+    pruning_tolerance: float | None
+    seed: int
     n_threads: int | None
-    # The columns that hold any "weight", "exposure", "offset", "groups" and "times".
-    roles: dict[str, int] = field(default_factory=dict)
-    # The arguments of an additive model that the user has chosen.
-    structure: dict[str, object] = field(default_factory=dict)
+    verbose: bool
 
     def __post_init__(self) -> None:
         if "exposure" in self.roles and not (self.loss and self.loss.link is Link.LOG):
@@ -44,18 +45,16 @@ class Request:
                 raise ValueError(f"{OPTIONS[role]} and {other} name the same column")
 
     def named_roles(self, names: list[str], inputs: list[int]) -> Roles:
-        """Groups and times are among them only if they are inputs."""
-        is_known = {"exposure": True, "offset": True}
-        return Roles(
-            **{
-                role: names[place]
-                for role, place in self.roles.items()
-                if is_known.get(role, place in inputs)
-            }
-        )
+        """The names that the model remembers. Those of groups and times must be of inputs."""
+        named = {
+            role: names[place]
+            for role, place in self.roles.items()
+            if role in ("exposure", "offset") or place in inputs
+        }
+        return Roles(**named)
 
-    def settle(self, targets: list[Cells], n_rows: int | None = None) -> tuple[str, str]:
-        """The task and the family of model.
+    def task_and_family(self, targets: list[Cells], n_rows: int | None = None) -> tuple[str, str]:
+        """Infers whichever of the two was left open, and checks that they go together.
 
         `targets` may hold only the columns' distinct values, if `n_rows` gives their true length.
         """
