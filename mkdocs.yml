@@ -23,7 +23,7 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Start here: [install.md, choosing.md, glossary.md]
+  - Start here: [install.md, glossary.md]
   - Guides:
       - guides/tables.md
       - guides/pricing.md
