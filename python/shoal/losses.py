@@ -10,12 +10,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
 from enum import StrEnum
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 from scipy.special import log_softmax, softmax, xlogy
 
-from shoal._checks import Array, check_choice, check_number
+from shoal._checks import Arguments, Array, check_choice, check_number
 from shoal._native import core
 from shoal._warnings import warn
 
@@ -74,7 +74,7 @@ class Loss(ABC):
         """The one field's value as the kernel takes it, or 0 if there is no field."""
         return next(iter(self.parameters.values()), 0.0)
 
-    def kernel(self) -> object:
+    def kernel(self) -> core.Loss:
         """The same loss in the C++ core."""
         return core.Loss(self.name, self.parameter, np.empty(0))
 
@@ -147,7 +147,7 @@ def make_loss(
     return kind(**own)
 
 
-def regression_loss(arguments: Mapping[str, Any]) -> RegressionLoss:
+def regression_loss(arguments: Arguments) -> RegressionLoss:
     """The loss that a regressor's arguments ask for."""
     loss = make_loss(arguments["loss"], REGRESSION_LOSSES, arguments)
     if arguments["quantile"] is not None and "quantile" not in loss.parameters:
@@ -351,7 +351,7 @@ class Stretched(RegressionLoss):
     def best_constant(self, targets: Array, weights: Array | None) -> Array:
         return self.inner.best_constant(targets, weights) / self.stretches
 
-    def kernel(self) -> object:
+    def kernel(self) -> core.Loss:
         return core.Loss(self.inner.name, self.inner.parameter, self.stretches)
 
 

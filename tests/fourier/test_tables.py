@@ -38,7 +38,7 @@ def priced():
 def test_text_categories_and_missing_values(priced):
     X, y = houses(200, 1)
     assert priced.score(X, y) > 0.995
-    assert priced.encoding_.categories == {1: ["Ayr", "Ely", "Rye"], 2: [1, 2, 3]}
+    assert priced.schema_.categories == {1: ["Ayr", "Ely", "Rye"], 2: [1, 2, 3]}
     expected = priced.predict(X)
     np.testing.assert_array_equal(priced.predict(X.astype(object)), expected)
     np.testing.assert_allclose(priced.predict(X[7:8]), expected[7:8], rtol=1e-6)

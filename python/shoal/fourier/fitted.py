@@ -73,7 +73,6 @@ class FittedNetwork:
     def attributes(self) -> dict[str, object]:
         found = self.schema.attributes() | self.targets.attributes()
         found |= {
-            "encoding_": self.schema,
             "warp_": self.transform.warp,
             "scaling_": self.transform.scaling,
             "components_": self.transform.components,

@@ -20,9 +20,9 @@ from shoal.fourier.training import pruning, selection
 from shoal.fourier.training.monitor import Monitor
 from shoal.fourier.training.objective import Objective
 from shoal.fourier.training.selection import Chosen
-from shoal.fourier.training.solving import solve, warn_of_doubts
+from shoal.fourier.training.solving import solve, warn_if_unconverged
 from shoal.fourier.training.training_set import TrainingSet
-from shoal.fourier.training.validation import ValidationSet, hold_out, outputs_for
+from shoal.fourier.training.validation import ValidationSet, outputs_for
 from shoal.losses import Link
 from shoal.optimize.history import Course
 from shoal.rows import column_order
@@ -30,6 +30,7 @@ from shoal.rows.base import Block, Rows
 from shoal.rows.statistics import ColumnStatistics, column_statistics
 from shoal.supervised.clusters import as_clusters
 from shoal.supervised.scores import best_constant
+from shoal.supervised.splits import split_off
 from shoal.supervised.targets import TargetCoding, balancing_change
 from shoal.tables.schema import Schema
 
@@ -59,6 +60,19 @@ class Prepared:
             return self
         return replace(self, rows=rows, statistics=column_statistics(rows))
 
+    def holding_out(self, share: float, rng: np.random.Generator) -> "Prepared":
+        """With this share of the clusters moved from `rows` to `held`."""
+        rows, held = split_off(self.rows, share, self.rows.streams(rng))
+        if held.count()[0] < 2:
+            raise ValueError(
+                f"holding out {share:g} of {self.statistics.n_rows} samples leaves too few for "
+                "validation. Pass X_val and y_val."
+            )
+        # Counting is far quicker than measuring, and the columns hardly change.
+        n_rows, total_weight = rows.count()
+        statistics = replace(self.statistics, n_rows=n_rows, total_weight=total_weight)
+        return replace(self, rows=rows, statistics=statistics, held=held)
+
     def reordered(self, order: Array) -> "Prepared":
         rows = self.rows.map(column_order.reordered, order)
         is_narrow = len(order) <= MOST_WARPED_COLUMNS
@@ -84,11 +98,13 @@ def fit_network(
 
     `publish` gets the unfinished model before each call of the user's callback, and at Ctrl-C.
     """
-    order, is_searched = None, settings.auto_penalties and not earlier
+    is_searched = settings.auto_penalties and not earlier
     if is_searched or (settings.patience and prepared.held is None):
         prepared = prepared.in_clusters()
-    if is_searched:
-        order = column_order.order_by_values(prepared.rows, len(prepared.schema.numeric))
+    # Putting the columns in order copies the table. That is small beside a search, but takes as
+    # long as four of Adam's epochs, so a fit with given penalties reads the table in place.
+    n_numeric = len(prepared.schema.numeric)
+    order = column_order.order_by_values(prepared.rows, n_numeric) if is_searched else None
     if order is None:
         return _fit(prepared, settings, rng, earlier, publish)
     restore = partial(FittedNetwork.with_columns, order=np.argsort(order))
@@ -110,7 +126,7 @@ def _fit(
 
     kept = prepared
     if settings.patience and prepared.held is None:
-        kept = _holding_out(prepared, settings, sample_rng, sample_seed)
+        kept = prepared.holding_out(settings.validation_fraction, sample_rng)
 
     chosen = Chosen(candidates[0], _continued(settings, earlier) if earlier else settings)
     if settings.auto_penalties and not earlier:
@@ -127,21 +143,26 @@ def _fit(
         )
     else:
         start_rng = np.random.default_rng(start_seed)
-        start = chosen.start or data.random_network(settings.shape, start_rng, settings.sharpness)
+        start = chosen.start or data.random_network(
+            settings.shape, start_rng, settings.frequency_scale
+        )
     unfinished = FittedNetwork(
         schema=prepared.schema,
         targets=prepared.targets,
         transform=transform,
         network=start,
-        domain=Domain.of(extent, transform, speeds=np.zeros(1)),
+        domain=Domain.of(extent, transform, frequencies=np.zeros(1)),
         scale=settings.scale,
         penalties=settings.penalties,
     )
+
+    def publish_network(network: Network) -> None:
+        publish(replace(unfinished, network=network))
+
     monitor = Monitor(
         validation=_validation_set(kept, transform) if kept.held else None,
         patience=settings.patience,
-        callback=settings.stopping.callback,
-        publish=lambda network: publish(replace(unfinished, network=network)),
+        publish=publish_network if settings.stopping.callback else None,
     )
     try:
         solver_rng = np.random.default_rng(solver_seed)
@@ -150,16 +171,16 @@ def _fit(
         network = monitor.latest() if monitor.latest else start
         publish(replace(unfinished, network=network, was_interrupted=True))
         raise
-    if chosen.is_cut_short and result.stop_reason == "max_iter":
+    if chosen.stops_early and result.stop_reason == "max_iter":
         result = replace(result, stop_reason="validation")
     trained = network
-    if chosen.trust < 1:
-        network = network.shrunk(chosen.trust, best_constant(data.rows, data.loss))
+    if chosen.shrinkage < 1:
+        network = network.shrunk(chosen.shrinkage, best_constant(data.rows, data.loss))
     network = _balanced(network, data, prepared.targets)
     if network is not trained:
         objective = Objective(data, network.shape, settings.penalties)
         result = replace(result, loss=objective.loss_and_gradient(network)[0])
-    warn_of_doubts(data, network, result, settings)
+    warn_if_unconverged(data, network, result, settings)
     finished = replace(
         unfinished,
         network=network,
@@ -184,9 +205,7 @@ def prune_network(
         validation = _validation_set(prepared, transform)
         network, scores = pruning.prune(fitted.network, whole, validation, settings, tolerance, rng)
     else:
-        clustered = prepared.in_clusters().rows
-        rows, held = hold_out(clustered, _PRUNING_SHARE, clustered.streams(rng))
-        kept = replace(prepared, rows=rows, statistics=column_statistics(rows), held=held)
+        kept = prepared.in_clusters().holding_out(_PRUNING_SHARE, rng)
         data = _training_set(kept, transform, settings, rng)
         # The network has trained on the held-out rows, so it must first forget them.
         network = pruning.refit(fitted.network, data, settings, rng)
@@ -246,20 +265,6 @@ def _transforms(
     return [InputTransform(scaling), warping] if warping else [InputTransform(scaling)]
 
 
-def _holding_out(
-    prepared: Prepared, settings: Settings, rng: np.random.Generator, seed: int
-) -> Prepared:
-    """Splits off the validation rows for early stopping."""
-    share, streams = settings.validation_fraction, prepared.rows.streams(rng, seed)
-    rows, held = hold_out(prepared.rows, share, streams)
-    if rows.is_local:  # Counting is far quicker than measuring, and the columns hardly change.
-        n_rows, total_weight = rows.count()
-        statistics = replace(prepared.statistics, n_rows=n_rows, total_weight=total_weight)
-    else:
-        statistics = column_statistics(rows)
-    return replace(prepared, rows=rows, statistics=statistics, held=held)
-
-
 def _choose(
     prepared: Prepared, candidates: list[InputTransform], settings: Settings, seed: int
 ) -> Chosen:
@@ -278,7 +283,7 @@ def _choose(
 def _continued(settings: Settings, earlier: FittedNetwork) -> Settings:
     """What was "auto" stays as the earlier fit chose it."""
     shape, wanted = earlier.network.shape, settings.shape
-    if settings.is_size_auto:
+    if settings.is_n_units_auto:
         wanted = replace(wanted, n_units=shape.n_units)
     if (
         wanted != shape
@@ -316,12 +321,11 @@ def _described(
     """Adds the columns' importances, and the domain. `extent` describes the expanded columns."""
     network, transform = fitted.network, fitted.transform
     is_softmax = fitted.targets.loss.link is Link.SOFTMAX
-    angles = data.probe_angles(network)
+    angles = data.typical_angles(network)
     squared_slopes = gradients.sensitivities(network, angles, transform.components, is_softmax)
     deviations = (data.statistics if transform.warp else extent).deviation
     scaled_variances = (deviations * transform.scaling.factor) ** 2
     sizes = np.sqrt(np.bincount(sources, squared_slopes * scaled_variances))
-    speeds = gradients.speeds(network, transform.components)
-    return replace(
-        fitted, importances=sizes / (sizes.sum() or 1), domain=Domain.of(extent, transform, speeds)
-    )
+    frequencies = gradients.rms_frequencies(network, transform.components)
+    domain = Domain.of(extent, transform, frequencies)
+    return replace(fitted, importances=sizes / (sizes.sum() or 1), domain=domain)

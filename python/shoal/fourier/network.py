@@ -1,7 +1,7 @@
 """A cosine network's sizes and parameters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import accumulate
 
 import numpy as np
@@ -23,7 +23,7 @@ class Shape:
         n_cosines = self.n_units * self.n_elements
         return n_cosines * (self.n_inputs + 2) + (self.n_units + 1) * self.n_outputs
 
-    def native(self) -> object:
+    def native(self) -> core.Shape:
         return core.Shape(self.n_inputs, self.n_units, self.n_elements, self.n_outputs)
 
 
@@ -52,13 +52,7 @@ class Network:
         return Network, (self.shape, self.parameters)
 
     def to_state(self) -> State:
-        return {
-            "n_inputs": self.shape.n_inputs,
-            "n_units": self.shape.n_units,
-            "n_elements": self.shape.n_elements,
-            "n_outputs": self.shape.n_outputs,
-            "parameters": self.parameters,
-        }
+        return asdict(self.shape) | {"parameters": self.parameters}
 
     @classmethod
     def from_state(cls, state: State) -> "Network":
@@ -74,11 +68,11 @@ class Network:
         network.frequencies[:] = self.frequencies[..., order]
         return network
 
-    def shrunk(self, share: float, constant: Array) -> "Network":
-        """A network whose outputs lie this share of the way from `constant` to this one's."""
+    def shrunk(self, factor: float, constant: Array) -> "Network":
+        """A network whose outputs are `constant + factor * (these outputs - constant)`."""
         network = self.copy()
-        network.output_weights *= share
-        network.output_biases[:] = constant + share * (self.output_biases - constant)
+        network.output_weights *= factor
+        network.output_biases[:] = constant + factor * (self.output_biases - constant)
         return network
 
     def used_inputs(self) -> Array:
@@ -88,10 +82,11 @@ class Network:
     def __repr__(self) -> str:
         return f"Network({self.shape})"
 
-    def reach(self, variances: Array) -> float:
+    def deviation_bound(self, variances: Array) -> float:
         """A bound on any output's standard deviation, for inputs with these variances."""
-        swings = np.minimum(abs(self.frequencies) @ np.sqrt(variances), 1)
-        return float(((abs(self.amplitudes) * swings).sum(axis=1) @ abs(self.output_weights)).max())
+        cosine_bounds = np.minimum(abs(self.frequencies) @ np.sqrt(variances), 1)
+        unit_bounds = (abs(self.amplitudes) * cosine_bounds).sum(axis=1)
+        return float((unit_bounds @ abs(self.output_weights)).max())
 
     @classmethod
     def mean_of(cls, networks: Sequence["Network"]) -> "Network":

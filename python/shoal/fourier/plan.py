@@ -10,8 +10,8 @@ from shoal.supervised.targets import ClassCoding, NumberCoding
 
 def plan_of(fitted: FittedNetwork) -> Plan:
     network, targets = fitted.network, fitted.targets
-    is_alive = network.amplitudes != 0
-    frequencies = network.frequencies[is_alive].astype(float)
+    is_active = network.amplitudes != 0
+    frequencies = network.frequencies[is_active].astype(float)
     varies = fitted.transform.scaling.factor > 0
     projection = fitted.transform.components
     if projection is None:
@@ -27,16 +27,16 @@ def plan_of(fitted: FittedNetwork) -> Plan:
     scales, means = np.ones(targets.n_outputs), np.zeros(targets.n_outputs)
     if isinstance(targets, NumberCoding):
         scales, means = targets.scale.ravel(), targets.mean.ravel()
-    live_units, unit_of_cosine = np.unique(is_alive.nonzero()[0], return_inverse=True)
+    active_units, unit_of_cosine = np.unique(is_active.nonzero()[0], return_inverse=True)
     return Plan(
         schema=fitted.schema,
         inputs=_inputs(fitted, np.flatnonzero(is_feature_used)),
         projection=projection,
         frequencies=frequencies,
-        phases=network.phases[is_alive].astype(float),
-        amplitudes=network.amplitudes[is_alive].astype(float),
+        phases=network.phases[is_active].astype(float),
+        amplitudes=network.amplitudes[is_active].astype(float),
         units=unit_of_cosine,
-        output_weights=network.output_weights[live_units].astype(float),
+        output_weights=network.output_weights[active_units].astype(float),
         polynomial=np.zeros(0),
         scales=scales,
         offsets=network.output_biases * scales + means,

@@ -1,7 +1,6 @@
 """The estimators' arguments, checked."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -41,7 +40,7 @@ class Settings:
     shape: Shape
     n_components: int | None
     scale: str | None
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     penalties: Penalties  # 0 for one that is still to be chosen
     perturbation: Perturbation
     stopping: Stopping
@@ -49,16 +48,17 @@ class Settings:
     patience: int | None  # None without early stopping
     validation_fraction: float
     auto_penalties: tuple[str, ...]  # the fields of `penalties` that the user left to "auto"
-    is_size_auto: bool
-    is_length_auto: bool
-    sharpness: float = 1.0  # multiplies the starting frequencies
+    is_n_units_auto: bool
+    is_max_iter_auto: bool
+    # Only the search changes these three, which say how the starting network is made.
+    frequency_scale: float = 1.0  # multiplies the starting frequencies
     warm_up_noise: float = 0.0  # on the inputs, while Adam prepares a start for L-BFGS
     n_parts: int = 1  # The units are warmed up in so many separate networks.
 
     @property
-    def is_course_auto(self) -> bool:
+    def is_lbfgs_auto(self) -> bool:
         """Whether the search may also decide where L-BFGS starts, and when it ends."""
-        return self.is_length_auto and self.schedule is None
+        return self.is_max_iter_auto and self.schedule is None
 
     def penalties_with(self, chosen: Penalties) -> Penalties:
         """The penalties that the user gave, and the chosen ones in place of each "auto"."""
@@ -91,7 +91,7 @@ class Settings:
 
         noise = check_number("noise", arguments["noise"], most=1e12)
         margin = check_number("margin", arguments.get("margin", 0.0), most=1e12)
-        stopping, schedule = _check_length(arguments, n_rows)
+        stopping, schedule = _check_solver(arguments, n_rows)
         return cls(
             shape=_check_shape(arguments, n_columns, n_components, n_outputs),
             n_components=n_components,
@@ -104,8 +104,8 @@ class Settings:
             patience=patience if arguments["early_stopping"] else None,
             validation_fraction=share,
             auto_penalties=tuple(auto),
-            is_size_auto=is_auto(arguments["n_units"]),
-            is_length_auto=is_auto(arguments["max_iter"]),
+            is_n_units_auto=is_auto(arguments["n_units"]),
+            is_max_iter_auto=is_auto(arguments["max_iter"]),
         )
 
 
@@ -126,7 +126,7 @@ def _check_shape(
     return shape
 
 
-def _check_length(arguments: Arguments, n_rows: int) -> tuple[Stopping, Schedule | None]:
+def _check_solver(arguments: Arguments, n_rows: int) -> tuple[Stopping, Schedule | None]:
     is_adam = arguments["solver"] == "adam"
     batch_size = check_integer("batch_size", arguments["batch_size"], 1)
     rate = check_number("learning_rate", arguments["learning_rate"], positive=True, most=1e6)

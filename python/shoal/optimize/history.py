@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, field
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -37,6 +37,10 @@ class Stopping:
     verbose: bool = False
     journal: Journal | None = None
 
+    def __post_init__(self) -> None:
+        if self.callback is not None and not callable(self.callback):
+            raise ValueError(f"callback must be a function or None, not {self.callback!r}")
+
     def inner(self, max_iter: int, tol: float) -> "Stopping":
         """For a run that serves this one. It reports nothing, but keeps the same checkpoint."""
         return Stopping(max_iter, tol, journal=self.journal)
@@ -48,18 +52,12 @@ class Stopping:
 
 def check_stopping(arguments: Arguments) -> Stopping:
     """From an estimator's `max_iter`, `tol`, `callback` and `verbose`."""
-    _check_callback(arguments["callback"])
     return Stopping(
         max_iter=check_integer("max_iter", arguments["max_iter"], 0),
         tol=check_number("tol", arguments["tol"]),
         callback=arguments["callback"],
         verbose=arguments["verbose"],
     )
-
-
-def _check_callback(callback: object) -> None:
-    if callback is not None and not callable(callback):
-        raise ValueError(f"callback must be a function or None, not {callback!r}")
 
 
 @dataclass(frozen=True)
@@ -131,7 +129,6 @@ class Recorder:
     """Keeps the history, and tells the progress bar and the callback of each step."""
 
     def __init__(self, stopping: Stopping, show: Callback | None) -> None:
-        _check_callback(stopping.callback)
         self.history: list[Step] = []
         self._stopping = stopping
         self._show = show
@@ -159,14 +156,12 @@ class Recorder:
 
 
 @contextmanager
-def recording(stopping: Stopping, *, keeps_state: bool = False) -> Iterator[Recorder]:
+def recording(stopping: Stopping) -> Iterator[Recorder]:
     """With `stopping.verbose`, draws a progress bar on standard error.
 
-    A run that `keeps_state` in the journal chooses its own moment for Ctrl-C. Any other is
-    interrupted when it records a step.
+    With `stopping.journal`, Ctrl-C takes effect when a step is recorded. A run that keeps its own
+    state in the journal leaves it out, and stops when it has offered that state.
     """
-    if keeps_state:
-        stopping = replace(stopping, journal=None)
     if not stopping.verbose:
         yield Recorder(stopping, None)
         return

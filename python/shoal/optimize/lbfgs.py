@@ -83,7 +83,7 @@ def minimize(
     save_companion = companion[0]
     stopping = Stopping(max_iter, tol, callback, verbose)
 
-    with recording(stopping, keeps_state=True) as recorder:
+    with recording(stopping) as recorder:
         history, reason = recorder.history, None
 
         def state() -> RunState:

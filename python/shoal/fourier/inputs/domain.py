@@ -1,4 +1,4 @@
-"""Where a network can be trusted. Away from the training rows it goes on oscillating."""
+"""The range in which a network does not extrapolate. Beyond it, the cosines go on oscillating."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -24,11 +24,13 @@ class Domain:
     limits: Array  # a row of lower limits, and a row of upper ones
 
     @classmethod
-    def of(cls, statistics: ColumnStatistics, transform: InputTransform, speeds: Array) -> Self:
+    def of(
+        cls, statistics: ColumnStatistics, transform: InputTransform, frequencies: Array
+    ) -> Self:
         """A value is far once it passes its column's range by the width of that range.
 
         Where the cosines turn a radian sooner, the allowance shrinks, to a tenth at the least.
-        `speeds` are in radians for each scaled unit.
+        `frequencies` are in radians for each scaled unit.
         """
         factor, warp = transform.scaling.factor, transform.warp
         varies = factor > 0
@@ -37,7 +39,7 @@ class Domain:
         widths = ends[1] * factor - ends[0] * factor
         if varies.any():  # A column that is narrower than most, after scaling, gets their width.
             widths = np.maximum(widths, np.median(widths[varies]))
-        allowances = 1.001 * np.clip(1 / np.maximum(speeds, 1e-30), widths / 10, widths)
+        allowances = 1.001 * np.clip(1 / np.maximum(frequencies, 1e-30), widths / 10, widths)
         # A column that nearly always holds one value has shown little of its range.
         is_rare = abs(raw_ends - statistics.mean).min(axis=0) < statistics.deviation / 6
         allowances = np.where(is_rare, 8 * widths, allowances)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from shoal._checks import Array
-from shoal.fourier.kernels.gradients import probe_rows
+from shoal.fourier.kernels.gradients import systematic_sample
 from shoal.rows.memory import is_mapped
 from shoal.rows.statistics import ColumnStatistics
 from shoal.tables.frames import Matrix
@@ -31,7 +31,7 @@ class Warp:
         """None if no column is skewed, or if a dense copy of X might not fit in memory."""
         if sparse.issparse(X) or is_mapped(X) or X.shape[1] > MOST_WARPED_COLUMNS:
             return None
-        sample = np.sort(X[probe_rows(len(X), weights)], axis=0)
+        sample = np.sort(X[systematic_sample(len(X), weights)], axis=0)
         deviation = statistics.deviation
         standardised = (sample - statistics.mean) / np.where(deviation > 0, deviation, np.inf)
         skews = (standardised**3).mean(axis=0)

@@ -9,7 +9,7 @@ from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network
 from shoal.tables.frames import Matrix
 
-_N_PROBES, _BLOCK_ENTRIES = 1024, 2**21
+_SAMPLE_SIZE, _BLOCK_ENTRIES = 1024, 2**21
 
 
 def angles(network: Network, X: Matrix, scaling: Scaling) -> Array:
@@ -34,25 +34,26 @@ def jacobian(network: Network, X: Matrix, scaling: Scaling) -> Array:
     return result
 
 
-def probe_rows(n_rows: int, weights: Array | None) -> Array:
-    """Evenly spaced through the rows' total weight, so that a row may come several times."""
+def systematic_sample(n_rows: int, weights: Array | None) -> Array:
+    """Rows evenly spaced through the total weight, so that a row may come several times."""
     ends = np.arange(1, n_rows + 1) if weights is None else weights.cumsum()
-    return ends.searchsorted((np.arange(_N_PROBES) + 0.5) / _N_PROBES * ends[-1])
+    return ends.searchsorted((np.arange(_SAMPLE_SIZE) + 0.5) / _SAMPLE_SIZE * ends[-1])
 
 
 def sensitivities(network: Network, z: Array, components: Array | None, is_softmax: bool) -> Array:
     """The mean square of the predictions' slope along each scaled column, at the angles `z`.
 
-    Each row mixes the outputs with random signs. That costs one gradient, and gives their sum.
+    Each row mixes the outputs with random signs. That costs one gradient, and gives their sum,
+    as in Hutchinson's estimator of a trace.
     """
     shape = network.shape
     mix = np.random.default_rng(0).choice([-1.0, 1.0], (len(z), shape.n_outputs))
     if is_softmax:
         hidden = (network.amplitudes * np.cos(z)).sum(axis=2)
-        chances = softmax(hidden @ network.output_weights + network.output_biases, axis=1)
-        mix = chances * (mix - (chances * mix).sum(axis=1, keepdims=True))
-    pulls = (mix @ network.output_weights.T).astype(z.dtype)
-    slopes = (pulls[:, :, None] * network.amplitudes * np.sin(z)).reshape(len(z), -1)
+        probabilities = softmax(hidden @ network.output_weights + network.output_biases, axis=1)
+        mix = probabilities * (mix - (probabilities * mix).sum(axis=1, keepdims=True))
+    along_units = (mix @ network.output_weights.T).astype(z.dtype)
+    slopes = (along_units[:, :, None] * network.amplitudes * np.sin(z)).reshape(len(z), -1)
     w = network.frequencies.reshape(-1, shape.n_inputs)
     if components is not None:
         slopes, w = slopes @ w, components
@@ -60,8 +61,8 @@ def sensitivities(network: Network, z: Array, components: Array | None, is_softm
     return np.concatenate([np.square(slopes @ piece).mean(axis=0, dtype=float) for piece in pieces])
 
 
-def speeds(network: Network, components: Array | None) -> Array:
-    """The cosines' typical frequency along each scaled column, weighted by their sizes."""
+def rms_frequencies(network: Network, components: Array | None) -> Array:
+    """The cosines' root-mean-square frequency along each scaled column, weighted by size."""
     sizes = (network.amplitudes**2 * (network.output_weights**2).sum(axis=1)[:, None]).ravel()
     w = network.frequencies.reshape(len(sizes), -1)
     return np.sqrt(sizes @ (w if components is None else w @ components) ** 2 / (sizes.sum() or 1))

@@ -22,7 +22,7 @@ class Targets:
     values: Array
     weights: Array | None = None
 
-    def native(self, dtype: DTypeLike) -> tuple[object, Array, Array, Array]:
+    def native(self, dtype: DTypeLike) -> tuple[core.Loss, Array, Array, Array]:
         """The loss, labels, values and weights of cpp/shoal/fourier/targets.h."""
         are_labels = self.values.ndim == 1
         return (

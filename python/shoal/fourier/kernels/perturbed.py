@@ -29,7 +29,7 @@ class Perturbation:
     def redrawn(self, rng: np.random.Generator) -> "Perturbation":
         return replace(self, seed=int(rng.integers(2**62)))
 
-    def native(self) -> object:
+    def native(self) -> core.Perturbation:
         return core.Perturbation(self.noise, self.margin, self.is_step_constant, self.seed)
 
 
@@ -43,15 +43,14 @@ class PerturbedRows:
         native = core.Scaling(scaling.shift, scaling.factor)
         # The kernel does not own this memory.
         if sparse.issparse(X):
-            self._arrays = [
-                np.ascontiguousarray(X.indptr, np.int64),
-                np.ascontiguousarray(X.indices, np.int32),
-                np.ascontiguousarray(X.data),
-            ]
-            self._reader = kind.csr(X.shape[1], *self._arrays, native)
+            row_starts = np.ascontiguousarray(X.indptr, np.int64)
+            columns = np.ascontiguousarray(X.indices, np.int32)
+            values = np.ascontiguousarray(X.data)
+            self._reader = kind.csr(X.shape[1], row_starts, columns, values, native)
+            self._arrays: list[Array] = [row_starts, columns, values]
         else:
             self._arrays = [np.require(X, requirements="A")]
-            self._reader = kind.dense(*self._arrays, native)
+            self._reader = kind.dense(self._arrays[0], native)
         self._targets, self._n_threads = targets.native(dtype), n_threads
 
     def loss_and_gradient(
@@ -67,7 +66,7 @@ class PerturbedRows:
         )
 
     def run_adam(
-        self, shape: Shape, perturbation: Perturbation, epoch: object, state: Array
+        self, shape: Shape, perturbation: Perturbation, epoch: core.Epoch, state: Array
     ) -> float:
         """Updates `state` in place, as cpp/shoal/fourier/adam.h says. Returns the summed loss."""
         return self._reader.run_adam(

@@ -77,7 +77,7 @@ def train(
         return network
 
     reason, loss = "epochs", np.nan
-    with recording(replace(stopping, callback=monitor.callback), keeps_state=True) as recorder:
+    with recording(replace(stopping, journal=None)) as recorder:
 
         def saved_state() -> RunState:
             random_state = rng.bit_generator.state
@@ -89,14 +89,14 @@ def train(
         penalties = objective.penalties
         purpose = penalties.frequency, penalties.amplitude, schedule.n_epochs
         if journal and (saved := journal.begin(start.parameters, purpose)):
-            reason, loss, saved_rows, steps, rng.bit_generator.state, watched = saved
+            reason, loss, saved_rows, steps, rng.bit_generator.state, monitor_state = saved
             state[: len(saved_rows)] = saved_rows
             recorder.restore(steps)
-            monitor.restore(watched, shape)
+            monitor.restore(monitor_state, shape)
             if not monitor.is_out_of_patience:  # A run that the user's callback stopped goes on.
                 reason = "epochs"
         else:
-            monitor.see(current_network)
+            monitor.observe(current_network)
             recorder.add(loss, state[_MEAN_GRADIENT], 0)
 
         n_epochs_done = len(recorder.history) - 1
@@ -111,7 +111,7 @@ def train(
             ridge = state[_PENALTIES] @ state[_WEIGHTS].astype(float) ** 2 / 2
             loss = float(progress.summed_loss + ridge * n_used) / data.n_rows
             n_epochs_done += 1
-            monitor.see(current_network)
+            monitor.observe(current_network)
             asked_to_stop = recorder.add(loss, state[_MEAN_GRADIENT], n_epochs_done)
             if asked_to_stop or monitor.is_out_of_patience:
                 reason = "callback"
@@ -140,8 +140,8 @@ def _initial_state(objective: Objective, start: Network, n_used: int) -> Array:
     gains = Network(shape, state[_GAINS])
     gains.parameters[:] = 1
     gains.frequencies[:] = _input_gains(data.variances)
-    if objective.alive is not None:
-        gains.amplitudes[:] = objective.alive
+    if objective.is_active is not None:
+        gains.amplitudes[:] = objective.is_active
 
     penalties = Network(shape, state[_PENALTIES])
     penalties.frequencies[:] = objective.penalties.frequency / data.total_weight
@@ -172,7 +172,6 @@ def _count_rows_and_steps(block: Block, batch_size: int) -> tuple[int, int]:
 
 def _run_block(block: Block, progress: _Progress, epoch: _Epoch) -> _Progress:
     """Takes a step for each batch of the block's rows, in a new random order."""
-
     dtype = progress.state.dtype
 
     def prepare(X: Matrix) -> PerturbedRows:
@@ -189,7 +188,7 @@ def _run_block(block: Block, progress: _Progress, epoch: _Epoch) -> _Progress:
         neighbours = block.cached(
             "neighbours", lambda: Neighbours(block, _used_rows(block), epoch.scaling.factor, dtype)
         )
-        kernel = prepare(neighbours.shaken(size, progress.rng))
+        kernel = prepare(neighbours.jittered(size, progress.rng))
     else:
         kernel = block.cached("adam", lambda: prepare(block.X))
     progress.summed_loss += kernel.run_adam(epoch.shape, own_noise, batches, progress.state)

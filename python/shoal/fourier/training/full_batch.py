@@ -33,7 +33,7 @@ def train(
         nonlocal average, objective
         share = max(1 - _AVERAGE_DECAY, 4 / (iteration + 4))
         average = average + share * (x - average) if is_noisy else x
-        monitor.see(lambda: objective.network(average))
+        monitor.observe(lambda: objective.network(average))
         is_due = is_noisy and iteration % _REDRAW_EVERY == 0
         if is_due:
             objective = replace(objective, perturbation=objective.perturbation.redrawn(rng))
@@ -47,7 +47,7 @@ def train(
 
     def callback(step: Step) -> object:
         losses.append(step.loss)
-        return monitor.callback and monitor.callback(step)
+        return stopping.callback and stopping.callback(step)
 
     def state() -> RunState:
         return [
@@ -60,9 +60,9 @@ def train(
 
     def restore(state: RunState) -> None:
         nonlocal average, objective
-        average, losses[:], seed, rng.bit_generator.state, watched = state
+        average, losses[:], seed, rng.bit_generator.state, monitor_state = state
         objective = replace(objective, perturbation=replace(objective.perturbation, seed=seed))
-        monitor.restore(watched, objective.shape)
+        monitor.restore(monitor_state, objective.shape)
 
     result = minimize(
         lambda x: objective(x),  # Each redraw replaces the objective.

@@ -1,4 +1,4 @@
-"""Follows a fit: scores validation rows, stops it early, and serves the user's callback."""
+"""Follows a fit: scores validation rows, stops it early, and publishes its network."""
 
 from collections.abc import Callable
 
@@ -6,23 +6,20 @@ import numpy as np
 
 from shoal.fourier.network import Network, Shape
 from shoal.fourier.training.validation import ValidationSet
-from shoal.optimize.history import Callback
 from shoal.optimize.journal import RunState
 
 
 class Monitor:
     """Without `patience`, the validation errors are only recorded.
 
-    Before each call of `callback`, `publish` gets the current network, so that the callback can
-    predict with it.
+    `publish` gets the network after each iteration, so that the user's callback can predict.
     """
 
     def __init__(
         self,
         validation: ValidationSet | None = None,
         patience: int | None = None,
-        callback: Callback | None = None,
-        publish: Callable[[Network], object] = lambda network: None,
+        publish: Callable[[Network], object] | None = None,
     ) -> None:
         self.errors: list[float] = []
         self.best: Network | None = None
@@ -30,7 +27,6 @@ class Monitor:
         self.latest: Callable[[], Network] | None = None
         self._validation = validation
         self._patience = patience
-        self.callback = callback
         self._publish = publish
         self._best_errors = (np.inf, np.inf)
 
@@ -47,16 +43,16 @@ class Monitor:
         self.errors = errors.tolist()
         self.best = None if best is None else Network(shape, best)
 
-    def see(self, current: Callable[[], Network]) -> None:
-        """A solver calls this at the start and after each iteration, before `callback`.
+    def observe(self, current: Callable[[], Network]) -> None:
+        """A solver calls this at the start and after each iteration, before the user's callback.
 
         `current` builds the network, which is done only if someone needs it.
         """
         self.latest = current
-        if not (self._validation or self.callback):
+        if not (self._validation or self._publish):
             return
         network = current()
-        if self.callback:
+        if self._publish:
             self._publish(network)
         if self._validation:
             error, smooth_error = self._validation.errors(network).tolist()

@@ -27,7 +27,7 @@ class Neighbours:
             for part in (rows[first::n_parts] for first in range(n_parts)):
                 self._nearest[part] = part[_nearest_others(self._X[part] * factors)]
 
-    def shaken(self, size: float, rng: np.random.Generator) -> Array:
+    def jittered(self, size: float, rng: np.random.Generator) -> Array:
         """Each row, plus the difference of two of its neighbours times a normal of this size."""
         n_rows = len(self._X)
         picks = rng.integers(_N_NEIGHBOURS, size=(n_rows, 2))
@@ -47,7 +47,8 @@ def _nearest_others(points: Array) -> Array:
     points = (points - points.mean(axis=0)).astype(np.float32)
     half_squares, nearest = (points**2).sum(axis=1) / 2, np.empty((len(points), count), int)
     for some in slices(len(points), 512):
-        remoteness = half_squares - points[some] @ points.T
-        np.fill_diagonal(remoteness[:, some], np.inf)
-        nearest[some] = np.argpartition(remoteness, count - 1, axis=1)[:, :count]
+        # Half the squared distances, less a constant for each row.
+        distances = half_squares - points[some] @ points.T
+        np.fill_diagonal(distances[:, some], np.inf)
+        nearest[some] = np.argpartition(distances, count - 1, axis=1)[:, :count]
     return np.sort(nearest, axis=1)[:, np.arange(_N_NEIGHBOURS) % count]

@@ -22,7 +22,7 @@ class Objective:
     shape: Shape
     penalties: Penalties
     perturbation: Perturbation = field(default_factory=Perturbation)
-    alive: Array | None = None  # units by elements. The other cosines are zero, and stay so.
+    is_active: Array | None = None  # units by elements. The other cosines are zero, and stay so.
 
     def __post_init__(self) -> None:
         for name in ("frequency", "amplitude"):
@@ -36,10 +36,7 @@ class Objective:
         return self.variables(self.data.random_network(self.shape, rng))
 
     def variables(self, network: Network) -> Array:
-        working = Network(self.shape, network.parameters.astype(self.data.dtype))
-        working.phases += working.frequencies @ self.data.centre
-        self.data.preconditioner.from_centred(working)
-        return working.parameters
+        return self.data.preconditioner.from_network(network).parameters
 
     def network(self, x: Array) -> Network:
         return self.data.preconditioner.to_network(Network(self.shape, x))
@@ -64,6 +61,6 @@ class Objective:
             precise = weights.astype(np.float64, copy=False).ravel()
             loss += strength / 2 * float(precise @ precise)
             slopes += strength * weights
-        if self.alive is not None:
-            gradient.amplitudes *= self.alive
+        if self.is_active is not None:
+            gradient.amplitudes *= self.is_active
         return loss, gradient

@@ -18,9 +18,9 @@ from shoal.rows.base import Rows
 from shoal.rows.statistics import ColumnStatistics
 
 # Directions past this rank share one gain, which keeps P cheap beside a pass over the rows.
-RANK = 48
-FLOOR = 0.75  # in units of the columns' mean variance
-GAIN = 0.7
+_RANK = 48
+_FLOOR = 0.75  # in units of the columns' mean variance
+_GAIN = 0.7
 _MOST_COLUMNS = 20_000  # Beyond this, finding the directions would cost more than it saves.
 
 
@@ -44,11 +44,11 @@ class Preconditioner:
         variances, directions = np.zeros(0), np.zeros((n_columns, 0))
         if n_columns <= (_MOST_COLUMNS if rows.is_local else MOST_SUMMED_COLUMNS):
             variances, directions = principal_directions(
-                rows, statistics, scaling.factor, RANK, rng
+                rows, statistics, scaling.factor, _RANK, rng
             )
         mean_variance = float(np.mean((statistics.deviation * scaling.factor) ** 2)) or 1.0
-        plain_gain = GAIN * mean_variance**-0.5
-        gains = plain_gain * (variances / mean_variance + FLOOR) ** -0.25
+        plain_gain = _GAIN * mean_variance**-0.5
+        gains = plain_gain * (variances / mean_variance + _FLOOR) ** -0.25
         centre = (statistics.mean - scaling.shift) * scaling.factor
         other_gain = float(gains.max() if gains.size else plain_gain)
         return cls(centre.astype(dtype), directions.astype(dtype), gains.astype(dtype), other_gain)
@@ -65,9 +65,12 @@ class Preconditioner:
         gradient.frequencies -= gradient.phases[..., None] * self.centre
         self._multiply(gradient.frequencies, 1)
 
-    def from_centred(self, network: Network) -> None:
-        """Turns a network on centred inputs into the optimiser's variables, in place."""
-        self._multiply(network.frequencies, -1)
+    def from_network(self, network: Network) -> Network:
+        """The optimiser's variables that stand for this network."""
+        working = Network(network.shape, network.parameters.astype(self.centre.dtype))
+        working.phases += working.frequencies @ self.centre
+        self._multiply(working.frequencies, -1)
+        return working
 
     def _multiply(self, frequencies: Array, power: int) -> None:
         w = frequencies.reshape(-1, frequencies.shape[-1])

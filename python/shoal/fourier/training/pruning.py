@@ -44,7 +44,7 @@ def prune(
         return network
 
     before = validation.score(network)
-    # Inputs go first, with a small part of the allowance: each is a weight in every cosine.
+    # Inputs go first, with a small part of the tolerance: each is a weight in every cosine.
     network = shrink(network, _without_inputs, before - tolerance / 4)
     network = shrink(network, _without_cosines, before - tolerance)
     return network, (before, validation.score(network))
@@ -56,8 +56,8 @@ def refit(
     """Trains what is left of the network. What has been removed stays at zero."""
     is_used, usual = network.used_inputs(), settings.stopping
     settings = replace(settings, stopping=usual.inner(min(usual.max_iter, 300), usual.tol))
-    is_alive = network.amplitudes != 0
-    network, _ = solve(data.only_inputs(is_used), network, settings, rng, alive=is_alive)
+    is_active = network.amplitudes != 0
+    network, _ = solve(data.only_inputs(is_used), network, settings, rng, is_active=is_active)
     network.frequencies *= is_used
     return network
 
@@ -70,7 +70,7 @@ def _weakest(sizes: Array, is_left: Array, share: float) -> Array:
 
 
 def _without_inputs(network: Network, data: TrainingSet, share: float) -> Network | None:
-    angles = data.probe_angles(network)
+    angles = data.typical_angles(network)
     sizes = gradients.sensitivities(network, angles, None, is_softmax=False) * data.variances
     gone = _weakest(sizes, network.used_inputs(), share)
     if not gone.size:
@@ -83,7 +83,7 @@ def _without_inputs(network: Network, data: TrainingSet, share: float) -> Networ
 
 
 def _without_cosines(network: Network, data: TrainingSet, share: float) -> Network | None:
-    parts = network.amplitudes * np.cos(data.probe_angles(network))
+    parts = network.amplitudes * np.cos(data.typical_angles(network))
     sizes = parts.std(axis=0) * np.linalg.norm(network.output_weights, axis=1)[:, None]
     is_left = network.amplitudes != 0
     gone = _weakest(sizes, is_left, share)

@@ -1,4 +1,4 @@
-"""Runs the solver that the settings name, and warns if its result is doubtful."""
+"""Runs the solver that the settings name, and warns if it has not reached a useful minimum."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from shoal.fourier.training.objective import Objective
 from shoal.fourier.training.training_set import TrainingSet
 from shoal.optimize.history import Result
 
-_LEAST_REACH = 0.05  # of a class's score, or of a standardised target
+_LEAST_DEVIATION = 0.05  # of a class's score, or of a standardised target
 _SMALL_FALL = 2e-3  # of the loss, over the last hundred iterations
 
 
@@ -25,12 +25,12 @@ def solve(
     rng: np.random.Generator,
     *,
     monitor: Monitor | None = None,
-    alive: Array | None = None,
+    is_active: Array | None = None,
 ) -> tuple[Network, Result]:
-    """`alive` is as in `Objective`. With early stopping, the network is the monitor's best."""
+    """`is_active` is as in `Objective`. With early stopping, the network is the monitor's best."""
     monitor, stopping = monitor or Monitor(), settings.stopping
     perturbation = settings.perturbation.redrawn(rng)
-    objective = Objective(data, start.shape, settings.penalties, perturbation, alive)
+    objective = Objective(data, start.shape, settings.penalties, perturbation, is_active)
     if settings.schedule:
         network, result = adam.train(
             objective, start, settings.schedule, stopping=stopping, monitor=monitor, rng=rng
@@ -44,12 +44,14 @@ def solve(
     return monitor.best, replace(result, loss=loss, stop_reason=reason)
 
 
-def warn_of_doubts(data: TrainingSet, network: Network, result: Result, settings: Settings) -> None:
+def warn_if_unconverged(
+    data: TrainingSet, network: Network, result: Result, settings: Settings
+) -> None:
     stopping, noise = settings.stopping, settings.perturbation.noise
     margin = settings.perturbation.margin
     # Where the targets have no noise, the loss falls for ever by amounts that no score can show.
     recent_fall = result.history[-100:][0].loss - result.loss
-    is_good_enough = settings.is_length_auto and recent_fall < _SMALL_FALL
+    is_good_enough = settings.is_max_iter_auto and recent_fall < _SMALL_FALL
     if result.stop_reason == "max_iter" and not is_good_enough:
         warn(
             f"L-BFGS reached max_iter={stopping.max_iter} before the loss levelled off to "
@@ -57,7 +59,7 @@ def warn_of_doubts(data: TrainingSet, network: Network, result: Result, settings
         )
     elif result.stop_reason == "non_finite":
         warn(f"L-BFGS met non-finite values and stopped after {result.n_iter} iterations.")
-    elif network.reach(data.variances) < _LEAST_REACH and data.targets_vary():
+    elif network.deviation_bound(data.variances) < _LEAST_DEVIATION and data.targets_vary():
         to_lower = "frequency_penalty and amplitude_penalty"
         if noise:
             to_lower += ", noise"

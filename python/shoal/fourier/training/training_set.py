@@ -18,7 +18,7 @@ from shoal.rows.base import Block, Rows
 from shoal.rows.memory import is_mapped
 from shoal.rows.statistics import ColumnStatistics, column_statistics, target_statistics
 
-_PROBED_ROWS = 6000  # On a cluster, the probe is taken from a sample of this size.
+_GATHERED_ROWS = 6000  # On a cluster, the typical rows are taken from a sample of this size.
 
 
 class TrainingSet:
@@ -83,22 +83,22 @@ class TrainingSet:
         return Preconditioner.of(self.rows, self.statistics, self.scaling, self.dtype, self._rng)
 
     @cached_property
-    def probe(self) -> Block:
+    def typical_rows(self) -> Block:
         """About a thousand typical rows, in this process, for describing a network."""
-        sample = self.rows.gather(_PROBED_ROWS / self.n_rows, np.random.default_rng(0))
-        return sample.sum(_probe)
+        sample = self.rows.gather(_GATHERED_ROWS / self.n_rows, np.random.default_rng(0))
+        return sample.sum(_typical_rows)
 
-    def probe_angles(self, network: Network) -> Array:
-        return gradients.angles(network, self.probe.X, self.scaling)
+    def typical_angles(self, network: Network) -> Array:
+        return gradients.angles(network, self.typical_rows.X, self.scaling)
 
     def targets_vary(self) -> bool:
         statistics = target_statistics(self.rows)
         return bool((statistics.low != statistics.high).any())
 
     def random_network(
-        self, shape: Shape, rng: np.random.Generator, sharpness: float = 1.0
+        self, shape: Shape, rng: np.random.Generator, frequency_scale: float = 1.0
     ) -> Network:
-        network = Network.random(shape, self.variances / sharpness**2, rng)
+        network = Network.random(shape, self.variances / frequency_scale**2, rng)
         network.phases -= network.frequencies @ self.centre
         return Network(shape, network.parameters.astype(self.dtype))
 
@@ -112,21 +112,20 @@ class TrainingSet:
         return self.rows.sum(_plain_pass, network, self.loss, self.scaling, as_sparse)
 
     def margin_losses(self, network: Network, margin: float) -> tuple[float, float]:
-        """The probe's mean loss, before and after the margin's step."""
-        steps = Perturbation(), Perturbation(margin=margin, is_step_constant=True)
-        before, after = (
-            _perturbed_pass(self.probe, network, self.loss, self.scaling, step)[0] / len(self.probe)
-            for step in steps
-        )
-        return before, after
+        """The typical rows' mean loss, before and after the margin's step."""
+        rows, step = self.typical_rows, Perturbation(margin=margin, is_step_constant=True)
+        before, _ = _perturbed_pass(rows, network, self.loss, self.scaling, Perturbation())
+        after, _ = _perturbed_pass(rows, network, self.loss, self.scaling, step)
+        return before / len(rows), after / len(rows)
 
 
 def _with_weights_over(block: Block, mean_weight: float) -> Block:
     return block.having(weights=None if block.weights is None else block.weights / mean_weight)
 
 
-def _probe(block: Block) -> Block:
-    return block.take(gradients.probe_rows(len(block), block.weights)).having(weights=None)
+def _typical_rows(block: Block) -> Block:
+    chosen = gradients.systematic_sample(len(block), block.weights)
+    return block.take(chosen).having(weights=None)
 
 
 def _plain_pass(

@@ -16,14 +16,12 @@ from shoal.fourier.training.solving import solve
 from shoal.fourier.training.training_set import TrainingSet
 from shoal.fourier.training.validation import outputs_for
 from shoal.losses import Loss
-from shoal.rows.base import Block, stack_blocks
+from shoal.rows.base import Block
 from shoal.rows.memory import MemoryRows
 from shoal.rows.statistics import ColumnStatistics
 from shoal.supervised.clusters import cluster_numbers, effective_count
-from shoal.supervised.splits import held_in_turn
 
-_ENOUGH_HELD_ROWS = 400  # in all folds together
-_MOST_FOLDS = 4
+MOST_FOLDS = 4
 
 # From a random start, Adam gets as far as L-BFGS does in a fraction of the passes over the rows.
 _BATCH_SIZE, _RATE = 128, 0.03
@@ -34,16 +32,19 @@ _TRIAL_STEPS, _FINAL_STEPS = 1000, 3000
 
 # A trial's L-BFGS iterations. After a whole warm-up there is little left to gain, and many would
 # undo what its noise has done. A small table's warm-up is cut short by its short epochs.
-_AFTER_WHOLE_WARM_UP, _AFTER_SHORT_WARM_UP, _FROM_COLD = 3, 20, 150
+_AFTER_WHOLE_WARM_UP, _AFTER_SHORT_WARM_UP, _WITHOUT_WARM_UP = 3, 20, 150
 _LONGER_ITERATIONS = (20, 100, 300, 1000)
 _LEAST_CHANGE = 0.005  # of the held-out loss, for longer training to count as a gain or a harm
 
-_TRUSTS = np.arange(10, -1, -1) / 10
-_CHANCE_GAIN = 3  # in all the held-out rows together, counted in mean losses
+# The outputs are constant + shrinkage * (the network's - constant), as in `Network.shrunk`.
+_SHRINKAGES = np.arange(10, -1, -1) / 10
+# What the best of a search's trials seems to gain on pure noise, in all the held-out rows together,
+# counted in mean losses. Like the constants of `selection.py`, it is empirical and not derived.
+_CHANCE_GAIN = 3
 
 
 @dataclass(frozen=True)
-class Fold:
+class _Fold:
     training: TrainingSet
     held: Block
     constant: Array  # the best outputs that ignore X, on the training rows
@@ -54,71 +55,59 @@ class Outcome:
     networks: list[Network]  # one for each fold
     n_iter: int  # the most that any of them has had
     has_converged: bool
-    trust: float  # the share of the way from a constant to the networks that scores best
-    losses: Array  # of each held-out row, at that share
+    shrinkage: float  # the one that scores best
+    losses: Array  # of each held-out row, with that shrinkage
     constant_losses: Array  # of the same rows
-    clusters: Array  # their numbers
-
-    @property
-    def final_trust(self) -> float:
-        """The best of many trials seems to gain a little even on noise, so that is discounted."""
-        mean_loss = self.losses.mean()
-        gains = self.constant_losses - self.losses
-        gain = effective_count(gains, self.clusters) * gains.mean()
-        chance_gain = _CHANCE_GAIN * mean_loss
-        return round(float(self.trust * (1 - chance_gain / gain)), 1) if gain > chance_gain else 0.0
 
 
-def held_rows(sample: Block, seed: int) -> list[Array]:
-    """Which rows each fold holds out. A small table gets several folds."""
-    return held_in_turn(sample, _MOST_FOLDS, _ENOUGH_HELD_ROWS, seed)
-
-
-@dataclass(frozen=True)
 class Trials:
-    """Fits with one input transform. They all draw the same random numbers."""
+    """Fits with one input transform. They all draw the same random numbers.
 
-    transform: InputTransform
-    loss: Loss
-    seed: int
+    `held` says, for each fold, which rows of the `sample` it holds out.
+    """
 
-    def folds(self, sample: Block, held: list[Array], settings: Settings) -> list[Fold]:
-        transformed = self.transform.apply_to_block(sample)
-        relative_weights = sample.counts * len(sample) / sample.total_weight
-        folds = []
+    def __init__(
+        self,
+        sample: Block,
+        held: list[Array],
+        transform: InputTransform,
+        *,
+        loss: Loss,
+        dtype: np.dtype,
+        seed: int,
+    ) -> None:
+        self.transform, self.loss = transform, loss
+        self._dtype, self._seed = dtype, seed
+        transformed = transform.apply_to_block(sample)
+        scored = transformed.having(weights=sample.counts * len(sample) / sample.total_weight)
+        self._folds = []
         for is_held in held:
-            kept = transformed.take(np.flatnonzero(~is_held))
-            folds.append(
-                Fold(
-                    training=self._training_set(kept, settings),
-                    held=transformed.having(weights=relative_weights).take(np.flatnonzero(is_held)),
-                    constant=self.loss.best_constant(kept.y, kept.weights),
-                )
-            )
-        return folds
+            kept = transformed.where(~is_held)
+            constant = loss.best_constant(kept.y, kept.weights)
+            self._folds.append(_Fold(self._training_set(kept), scored.where(is_held), constant))
+        self.n_rows = self._folds[0].training.n_rows  # that a trial trains on
+        clusters = cluster_numbers(sample)
+        # The cluster of each of an outcome's losses.
+        self.clusters = np.concatenate([clusters[is_held] for is_held in held])
 
-    def run(self, folds: list[Fold], settings: Settings) -> Outcome:
+    def run(self, settings: Settings) -> Outcome:
         starts = [
             _start(fold.training, settings, _TRIAL_STEPS, self._generator(number))
-            for number, fold in enumerate(folds)
+            for number, fold in enumerate(self._folds)
         ]
-        n_iter = min(settings.stopping.max_iter, _FROM_COLD)
+        n_iter = min(settings.stopping.max_iter, _WITHOUT_WARM_UP)
         if is_warmed_up(settings):
-            _, n_steps = _epochs_and_steps(folds[0].training, _TRIAL_STEPS)
+            _, n_steps = _epochs_and_steps(self.n_rows, _TRIAL_STEPS)
             is_short = n_steps < 0.9 * _TRIAL_STEPS and not settings.warm_up_noise
             n_iter = _AFTER_SHORT_WARM_UP if is_short else _AFTER_WHOLE_WARM_UP
-        return self._train(folds, starts, settings, n_done=0, n_iter=n_iter)
+        return self._train(starts, settings, n_done=0, n_iter=n_iter)
 
-    def lengthen(
-        self, folds: list[Fold], settings: Settings, outcome: Outcome
-    ) -> tuple[Outcome, bool]:
+    def lengthen(self, settings: Settings, outcome: Outcome) -> tuple[Outcome, bool]:
         """Trains on until the held-out loss stops falling, and also returns whether it did."""
         for n_iter in _LONGER_ITERATIONS:
             if outcome.has_converged or n_iter <= outcome.n_iter:
                 continue
-            longer = self._train(
-                folds, outcome.networks, settings, n_done=outcome.n_iter, n_iter=n_iter
-            )
+            longer = self._train(outcome.networks, settings, n_done=outcome.n_iter, n_iter=n_iter)
             before, after = outcome.losses.mean(), longer.losses.mean()
             if after > (1 + _LEAST_CHANGE) * before:
                 return outcome, True
@@ -129,62 +118,55 @@ class Trials:
 
     def final_start(self, sample: Block, settings: Settings) -> Network:
         """A start like a trial's, from rows of which none is held out."""
-        data = self._training_set(self.transform.apply_to_block(sample), settings)
-        return _start(data, settings, _FINAL_STEPS, self._generator(_MOST_FOLDS))
+        data = self._training_set(self.transform.apply_to_block(sample))
+        return _start(data, settings, _FINAL_STEPS, self._generator(MOST_FOLDS))
+
+    def final_shrinkage(self, outcome: Outcome) -> float:
+        """The winner's shrinkage, times a James-Stein factor for what it has gained by chance."""
+        gains = outcome.constant_losses - outcome.losses
+        gain = effective_count(gains, self.clusters) * gains.mean()
+        chance_gain = _CHANCE_GAIN * outcome.losses.mean()
+        if gain <= chance_gain:
+            return 0.0
+        return round(float(outcome.shrinkage * (1 - chance_gain / gain)), 1)
 
     def _generator(self, *purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, *purpose])
+        return np.random.default_rng([self._seed, *purpose])
 
-    def _training_set(self, transformed: Block, settings: Settings) -> TrainingSet:
+    def _training_set(self, transformed: Block) -> TrainingSet:
         return TrainingSet(
             MemoryRows(transformed),
             self.loss,
             ColumnStatistics.of(transformed.X, transformed.weights),
             scaling=self.transform.final_scaling,
-            dtype=settings.dtype,
-            rng=self._generator(_MOST_FOLDS + 1),
+            dtype=self._dtype,
+            rng=self._generator(MOST_FOLDS + 1),
         )
 
     def _train(
-        self,
-        folds: list[Fold],
-        starts: list[Network],
-        settings: Settings,
-        *,
-        n_done: int,
-        n_iter: int,
+        self, starts: list[Network], settings: Settings, *, n_done: int, n_iter: int
     ) -> Outcome:
         usual = settings.stopping
         short = replace(settings, stopping=usual.inner(n_iter - n_done, usual.tol))
         networks, has_converged = [], True
-        for number, (fold, start) in enumerate(zip(folds, starts, strict=True)):
+        for number, (fold, start) in enumerate(zip(self._folds, starts, strict=True)):
             network, result = solve(fold.training, start, short, self._generator(number, n_iter))
             networks.append(network)
             has_converged &= result.stop_reason != "max_iter"
-        losses = np.hstack(list(map(_held_losses, folds, networks)))
-        clusters = cluster_numbers(
-            stack_blocks([fold.held.having(X=fold.held.y) for fold in folds])
-        )
+        losses = np.hstack(list(map(_held_losses, self._folds, networks)))
         best = losses.sum(axis=1).argmin()
-        return Outcome(
-            networks,
-            n_iter,
-            has_converged,
-            float(_TRUSTS[best]),
-            losses[best],
-            losses[-1],
-            clusters,
-        )
+        shrinkage = float(_SHRINKAGES[best])
+        return Outcome(networks, n_iter, has_converged, shrinkage, losses[best], losses[-1])
 
 
 def is_warmed_up(settings: Settings) -> bool:
     """Whether L-BFGS starts from a little training by Adam."""
     n_in_a_part = settings.shape.n_parameters / settings.n_parts
-    return settings.is_course_auto and n_in_a_part <= _MOST_WARMED_PARAMETERS
+    return settings.is_lbfgs_auto and n_in_a_part <= _MOST_WARMED_PARAMETERS
 
 
-def _epochs_and_steps(data: TrainingSet, most_steps: int) -> tuple[int, int]:
-    n_batches = -(-data.n_rows // _BATCH_SIZE)
+def _epochs_and_steps(n_rows: int, most_steps: int) -> tuple[int, int]:
+    n_batches = -(-n_rows // _BATCH_SIZE)
     n_epochs = int(np.clip(most_steps // n_batches, 1, most_steps // _LEAST_STEPS_AN_EPOCH))
     return n_epochs, n_epochs * n_batches
 
@@ -194,8 +176,8 @@ def _start(
 ) -> Network:
     """Parts that are trained apart make different errors, so their mean is better than each."""
     if not is_warmed_up(settings):
-        return data.random_network(settings.shape, rng, settings.sharpness)
-    n_epochs, _ = _epochs_and_steps(data, n_steps)
+        return data.random_network(settings.shape, rng, settings.frequency_scale)
+    n_epochs, _ = _epochs_and_steps(data.n_rows, n_steps)
     noise = max(settings.perturbation.noise, settings.warm_up_noise)
     adam = replace(
         settings,
@@ -205,15 +187,15 @@ def _start(
     )
     shape = replace(settings.shape, n_units=settings.shape.n_units // settings.n_parts)
     parts = [
-        solve(data, data.random_network(shape, rng, settings.sharpness), adam, rng)[0]
+        solve(data, data.random_network(shape, rng, settings.frequency_scale), adam, rng)[0]
         for _ in range(settings.n_parts)
     ]
     return Network.mean_of(parts)
 
 
-def _held_losses(fold: Fold, network: Network) -> Array:
-    """The weighted loss of each held-out row, at each of the trusts."""
+def _held_losses(fold: _Fold, network: Network) -> Array:
+    """The weighted loss of each held-out row, with each of the shrinkages."""
     held, loss = fold.held, fold.training.loss
     change = outputs_for(held, network, fold.training.scaling) - fold.constant
-    losses = [loss.value(held.y, fold.constant + trust * change).sum(axis=1) for trust in _TRUSTS]
+    losses = [loss.value(held.y, fold.constant + each * change).sum(axis=1) for each in _SHRINKAGES]
     return held.counts * np.array(losses)

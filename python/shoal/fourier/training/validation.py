@@ -1,4 +1,4 @@
-"""Rows that are held out of training: choosing them, and scoring a network on them."""
+"""Scores a network on rows that are held out of its training."""
 
 from functools import cached_property
 
@@ -7,20 +7,8 @@ from shoal.fourier.kernels.passes import KernelRows
 from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network
 from shoal.losses import ClassificationLoss, Loss
-from shoal.rows.base import Block, Rows, Streams
+from shoal.rows.base import Block, Rows
 from shoal.supervised.scores import constant_losses, share_of_loss_explained
-from shoal.supervised.splits import split_off
-
-
-def hold_out(rows: Rows, share: float, streams: Streams) -> tuple[Rows, Rows]:
-    """Training rows, and at least two validation rows. y must be encoded."""
-    kept, held = split_off(rows, share, streams)
-    if held.count()[0] < 2:
-        raise ValueError(
-            f"holding out {share:g} of {rows.count()[0]} samples leaves too few for validation. "
-            "Pass X_val and y_val."
-        )
-    return kept, held
 
 
 class ValidationSet:
