@@ -15,7 +15,7 @@ from typing import ClassVar, TypeVar
 import numpy as np
 from scipy.special import log_softmax, softmax, xlogy
 
-from shoal._checks import Arguments, Array, check_choice, check_number
+from shoal._checks import Array, check_choice, check_number
 from shoal._native import core
 from shoal._warnings import warn
 
@@ -135,11 +135,11 @@ def offered(kind: type[AnyLoss]) -> type[AnyLoss]:
 
 
 def make_loss(
-    name: str, choices: Mapping[str, type[AnyLoss]], arguments: Mapping[str, object]
+    name: object, choices: Mapping[str, type[AnyLoss]], arguments: Mapping[str, object]
 ) -> AnyLoss:
     """The loss of this name. It takes its parameter from `arguments`, and ignores the others."""
     check_choice("loss", name, choices)
-    kind = choices[name]
+    kind = choices[str(name)]
     own = {field.name: arguments.get(field.name, field.default) for field in fields(kind)}
     for parameter, value in own.items():
         if value is None or value is MISSING:
@@ -147,7 +147,7 @@ def make_loss(
     return kind(**own)
 
 
-def regression_loss(arguments: Arguments) -> RegressionLoss:
+def regression_loss(arguments: Mapping[str, object]) -> RegressionLoss:
     """The loss that a regressor's arguments ask for."""
     loss = make_loss(arguments["loss"], REGRESSION_LOSSES, arguments)
     if arguments["quantile"] is not None and "quantile" not in loss.parameters:

@@ -7,7 +7,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_wine
 
-from shoal import BoltzmannClassifier, Checkpoint, FourierClassifier, IsingModel
+from shoal import BoltzmannClassifier, Checkpoint, FourierClassifier, IsingModel, _archive
 from shoal.optimize import lbfgs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -125,6 +125,31 @@ def test_other_data_or_settings_are_refused(tmp_path):
     with pytest.raises(ValueError, match="other noise"):
         model.set_params(noise=1).fit(X, y, checkpoint=path)
     assert path.read_bytes() == before
+
+
+def write_in_an_earlier_format(model, path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(_archive, "VERSION", _archive.VERSION - 1)
+        return clone(model).fit(X, y, checkpoint=path)
+
+
+def test_an_earlier_format_keeps_the_runs_whose_loss_matches(tmp_path, monkeypatch):
+    model = FourierClassifier(3, 3, **FIXED, random_state=0)
+    first = write_in_an_earlier_format(model, tmp_path / "c", monkeypatch)
+    assert model.fit(X, y, checkpoint=tmp_path / "c").history_ == first.history_
+    write_in_an_earlier_format(model, tmp_path / "d", monkeypatch)
+    with pytest.raises(ValueError, match="other noise"):
+        model.set_params(noise=1).fit(X, y, checkpoint=tmp_path / "d")
+
+
+@pytest.mark.parametrize(("solver", "labels"), [("adam", y), ("lbfgs", np.roll(y, 1))])
+def test_an_earlier_format_redoes_what_cannot_be_checked(solver, labels, tmp_path, monkeypatch):
+    model = FourierClassifier(3, 3, **FIXED, solver=solver, random_state=0)
+    write_in_an_earlier_format(model, tmp_path / "c", monkeypatch)
+    with pytest.warns(UserWarning, match="done again"):
+        redone = clone(model).fit(X, labels, checkpoint=tmp_path / "c")
+    np.testing.assert_array_equal(weights(redone), weights(model.fit(X, labels)))
+    assert model.fit(X, labels, checkpoint=tmp_path / "c").history_ == redone.history_
 
 
 def test_ctrl_c_without_a_checkpoint_keeps_the_weights():

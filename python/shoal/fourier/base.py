@@ -76,20 +76,47 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         y_val: ArrayLike | None = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """Trains the network on the table X and the targets y, and returns the model.
+        """Trains the network.
 
-        `groups` and `times` are as for `AdditiveClassifier.fit`, and govern which rows the search
-        and early stopping hold out. `X_val` and `y_val` are scored at each iteration, and serve
-        for `early_stopping`.
+        After Ctrl-C in the final fit, the model predicts with its weights so far. After an error,
+        it is the model that it was before.
 
-        `checkpoint` names a file in which progress is kept, and from which it is resumed. After
-        Ctrl-C in the final fit, the model predicts with its weights so far. After an error, it is
-        the model that it was before.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, a sparse matrix, or a pandas, Polars, Arrow or Dask table.
+        y : array-like of shape (n_rows,)
+            The labels or the targets. A regressor also takes (n_rows, n_targets).
+        sample_weight : array-like of shape (n_rows,), optional
+            Multiplies each row's loss.
+        groups : array-like of shape (n_rows,), or a column's name, optional
+            The search and early stopping hold out whole groups.
+        times : array-like of shape (n_rows,), or a column's name, optional
+            They hold out whole runs of time.
+        X_val, y_val : table and array-like, optional
+            Validation rows. They are scored at each iteration, and serve for `early_stopping`.
+        checkpoint : path or Checkpoint, optional
+            A file in which progress is kept, and from which it is resumed.
+
+        Returns
+        -------
+        self
+            The fitted model.
+
+        Raises
+        ------
+        ValueError
+            If a setting or the data is invalid, the checkpoint is another fit's, or `warm_start`
+            meets a network of another shape, `scale` or `dtype`.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the fit reaches `max_iter`, shrinks to a constant, or collapses under its `margin`.
         """
         before = self._result if self.__sklearn_is_fitted__() else None
         earlier = before if self.warm_start else None
         rng = check_random_state(self.random_state)
-
         is_declared = groups is not None or times is not None
 
         def data() -> object:
@@ -109,7 +136,7 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
             prepared = self._with_validation(prepared, X_val, y_val)
             settings = self._settings(prepared)
             with open_journal(checkpoint, self.get_params(), data, rng) as journal:
-                settings = _keeping(settings, journal)
+                settings = _with_journal(settings, journal)
                 try:
                     fitted = fit_network(
                         prepared, settings, rng, earlier=earlier, publish=self._adopt
@@ -133,19 +160,40 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         y_val: ArrayLike | None = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """A smaller fitted copy, whose validation score is at most `tolerance` lower.
+        """A smaller copy, without the weakest inputs and cosines.
 
-        `X` and `y` are the training rows. Without `X_val`, a fifth of them are held out until the
-        last refit. The copy's `pruning_scores_` are the scores before and after: the accuracy, or
-        the share of a constant's loss that is saved, which for the squared loss is R squared.
-        `groups`, `times` and `checkpoint` are as in `fit`, but the last needs a file of its own. A
-        column of groups or times that the model knows need not be named again.
+        The score is the accuracy, or the share of a constant's loss that is saved, which for the
+        squared loss is R squared.
+
+        Parameters
+        ----------
+        X, y : table and array-like
+            The training rows, as in `fit`.
+        tolerance : float, default 0.01
+            How far the validation score may fall.
+        sample_weight, groups, times : optional
+            As in `fit`. A column of groups or times that the model knows need not be named again.
+        X_val, y_val : table and array-like, optional
+            Validation rows. Without them, a fifth of the rows are held out until the last refit.
+        checkpoint : path or Checkpoint, optional
+            As in `fit`, but it needs a file of its own.
+
+        Returns
+        -------
+        FourierClassifier or FourierRegressor
+            A fitted model, whose `pruning_scores_` are the scores before and after.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            As for `fit` with `warm_start`, or if the rows are too few to hold some out.
         """
         fitted = self._fitted
         tolerance = check_number("tolerance", tolerance)
         rng = check_random_state(self.random_state)
         identity = self.get_params() | {"tolerance": tolerance}
-
         is_declared = groups is not None or times is not None
 
         def data() -> object:
@@ -160,7 +208,7 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
             settings = self._settings(prepared)
             with open_journal(checkpoint, identity, data, rng) as journal:
                 pruned = prune_network(
-                    fitted, prepared, _keeping(settings, journal), tolerance, rng
+                    fitted, prepared, _with_journal(settings, journal), tolerance, rng
                 )
         shape = pruned.network.shape
         smaller = copy.copy(self).set_params(n_units=shape.n_units, n_elements=shape.n_elements)
@@ -169,8 +217,23 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
     def input_gradient(self, X: ArrayLike) -> Array:
         """The slopes of `predict`, or of a classifier's `decision_function`, in X's own units.
 
-        The shape is that function's, plus an axis for the columns. A date's slope is for one day. A
-        category or a missing value has NaN.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        ndarray
+            The shape is that function's, plus an axis for the columns. A date's slope is for one
+            day. A category or a missing value has NaN.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or a row overflows `dtype`.
         """
         fitted = self._fitted
         no_slopes = np.empty((0, fitted.targets.n_outputs, fitted.schema.n_columns))
@@ -178,11 +241,35 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         return answer(fitted.input_gradient, X, empty=empty, n_threads=self.n_threads)
 
     def to_plan(self) -> Plan:
-        """The description from which `shoal.export` writes each format."""
+        """The description from which `shoal.export` writes each format.
+
+        Returns
+        -------
+        Plan
+            The network, without the parts that pruning has left unused.
+        """
         return plan_of(self._fitted)
 
     def plot_learning_curve(self, *, ax: "Axes | None" = None) -> "Axes":
-        """The loss at each iteration, and the validation error if there were such rows."""
+        """Draws the loss at each iteration, and the validation error if there were such rows.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            Those that were drawn on.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If the fit is still running, or was interrupted.
+        """
         from shoal.fourier.plots import plot_learning_curve
 
         course, errors = self._fitted.course, self._fitted.validation_errors
@@ -244,7 +331,7 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         return settings | {"dtype": np.dtype(settings["dtype"]).name}
 
 
-def _keeping(settings: Settings, journal: Journal | None) -> Settings:
+def _with_journal(settings: Settings, journal: Journal | None) -> Settings:
     return replace(settings, stopping=replace(settings.stopping, journal=journal))
 
 

@@ -29,65 +29,114 @@ from shoal.tables.targets import as_array, spelt_as_classes
 
 
 class FourierClassifier(ClassifierMixin, FourierEstimator):
-    """One hidden layer whose units are sums of learned cosines.
+    """A network for classes, with one hidden layer whose units are sums of learned cosines.
 
     X may be an array, a sparse matrix, or a pandas, Polars, Arrow or Dask table, with text, dates
-    and missing values.
-    Penalties weigh against the summed loss, as in `Ridge`, and are measured after scaling.
+    and missing values. Penalties weigh against the summed loss, as in `Ridge`. They, `margin` and
+    `noise` are measured after scaling.
 
-    Args:
-        n_units: hidden units. "auto" is twice the number of outputs, from 16 to 64. The penalty
-            search may treble that.
-        n_elements: cosines in each unit.
-        frequency_penalty: on half the frequencies' squared norm. "auto" searches on held-out rows.
-        amplitude_penalty: the same for the amplitudes and output weights.
-        class_weight: "balanced", or a weight for each label. It multiplies `sample_weight`.
-        loss: "cross_entropy", or "squared" on one-hot targets, which gives no probabilities.
-        scale: "columns" standardises each column, "shared" divides all by the overall range, and
-            None leaves them.
-        solver: "lbfgs", on all rows at once, or "adam", on mini-batches with a one-cycle rate.
-        n_components: projects the scaled rows onto this many principal directions.
-        margin: trains each row at the worst point within this distance of it.
-        noise: the standard deviation of Gaussian noise on each input, after any projection.
-        neighbour_noise: for Adam. Each epoch moves each row along the difference between two of its
-            eight nearest neighbours of the same class, by a normal multiple of this size.
-        dtype: "float32" or "float64", for the arithmetic and the weights.
-        max_iter: the most L-BFGS iterations, 1000 by default, or Adam's epochs, which by default
-            make about 4000 steps.
-        tol: L-BFGS ends when ten iterations lower the objective by less than this share of it, or
-            no entry of the gradient exceeds a thousandth of `tol`.
-        learning_rate, batch_size: Adam's peak rate, and its rows in a step.
-        early_stopping: keeps the network with the lowest validation error, and stops after
-            `n_iter_no_change` iterations without a lower one.
-        validation_fraction: the share of rows that this holds out, unless `fit` is given `X_val`.
-        warm_start: continues from the last fit, with its scaling, projection and classes.
-        verbose: whether to draw a progress bar.
-        callback: called with each `shoal.optimize.Step`. The model can then predict with its
-            weights so far. A true result stops the fit.
-        random_state: seeds the starting weights, the batches, the noise and the validation rows.
-        n_threads: all cores by default. It never changes the result.
+    Parameters
+    ----------
+    n_units : int or "auto", default "auto"
+        Hidden units. "auto" is twice the number of outputs, from 16 to 64. The search for the
+        penalties may treble that.
+    n_elements : int, default 8
+        Cosines in each unit.
+    frequency_penalty : float or "auto", default "auto"
+        Multiplies half the frequencies' squared norm. "auto" searches on held-out rows.
+    amplitude_penalty : float or "auto", default "auto"
+        The same for the amplitudes and output weights.
+    loss : {"cross_entropy", "squared"}, default "cross_entropy"
+        "squared" is on one-hot targets, and gives no probabilities.
+    class_weight : dict or "balanced", optional
+        A weight for each label. It multiplies `sample_weight`.
+    scale : {"columns", "shared", None}, default "columns"
+        Standardises each column, divides all by their overall range, or leaves them.
+    solver : {"lbfgs", "adam"}, default "lbfgs"
+        L-BFGS uses all rows in each step. Adam uses mini-batches, with a one-cycle rate.
+    n_components : int, optional
+        Projects the scaled rows onto this many principal components.
+    margin : float, default 0
+        Moves each row this far towards its likeliest wrong classes, as in adversarial training.
+    noise : float, default 0
+        The standard deviation of Gaussian noise on each input, after any projection.
+    neighbour_noise : float, default 0
+        For Adam. Each epoch moves each row along the difference between two of its eight nearest
+        neighbours of the same class, by a normal multiple with this standard deviation.
+    dtype : {"float32", "float64"}, default "float32"
+        For the arithmetic and the weights.
+    max_iter : int or "auto", default "auto"
+        The most iterations of L-BFGS, or Adam's epochs. "auto" is 1,000 iterations, which the
+        search may lower, or enough epochs for about 4,000 steps.
+    tol : float, default 0.003
+        L-BFGS ends when ten iterations lower the objective by less than this share of it, or no
+        entry of the gradient exceeds a thousandth of `tol`.
+    learning_rate : float, default 0.01
+        The peak of Adam's rate.
+    batch_size : int, default 256
+        The rows in one of Adam's steps.
+    early_stopping : bool, default False
+        Keeps the network with the lowest validation error.
+    validation_fraction : float, default 0.1
+        The share of rows that early stopping holds out, unless `fit` is given `X_val`.
+    n_iter_no_change : int, default 30
+        Early stopping ends the fit after so many iterations without a lower error.
+    warm_start : bool, default False
+        Continues from the last fit, with its scaling, projection, classes and chosen settings.
+    verbose : bool, default False
+        Draws a progress bar.
+    callback : callable, optional
+        Gets each `shoal.optimize.Step`. The model can then predict with its weights so far. A true
+        result stops the fit.
+    random_state : int, Generator or RandomState, optional
+        Seeds the starting weights, the batches, the noise and the held-out rows.
+    n_threads : int, optional
+        All cores by default. It never changes the result.
 
-    Attributes:
-        network_: the weights, for the inputs `(X - scaling_.shift) * scaling_.factor`, times
-            `components_.T` if there is a projection.
-        schema_, encoding_: two names for how the table is read. It has the text columns'
-            `categories`, the dates' `cycles`, the columns `flagged` for missing values, and the
-            `fills` that stand in for those.
-        warp_: the long-tailed columns whose logarithm the search chose to use, or None.
-        frequency_penalty_, amplitude_penalty_: the values that were used.
-        feature_importances_: each column's share of the predictions' root-mean-square slope, for
-            a standard deviation of that column.
-        validation_errors_: the error rate at each iteration from 0, if there were such rows.
-        n_parameters_: how many weights `predict` needs.
-        loss_: the objective at those weights: the summed loss and penalties, over the rows.
-        n_iter_, n_evaluations_, history_, stop_reason_: as from `shoal.optimize.minimize`.
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of the outputs.
+    network_ : Network
+        The `frequencies`, `phases`, `amplitudes`, `output_weights` and `output_biases`.
+    schema_ : Schema
+        How the table is read: the text columns' `categories`, the dates' `cycles`, the columns
+        `flagged` for missing values, and the `fills` that stand in for those.
+    warp_ : Warp or None
+        The long-tailed columns whose logarithm the search chose to use.
+    scaling_ : Scaling
+        Plain numbers become `(X - scaling_.shift) * scaling_.factor`.
+    components_ : ndarray of shape (n_components, n_expanded_columns) or None
+        The scaled rows times `components_.T` are the network's inputs.
+    frequency_penalty_, amplitude_penalty_ : float
+        The values that were used.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's share of the predictions' root-mean-square slope, for a standard deviation of
+        that column.
+    validation_errors_ : ndarray
+        The error rate at each iteration from 0. It is empty if there were no validation rows.
+    n_parameters_ : int
+        How many weights `predict` needs.
+    loss_ : float
+        The objective: the summed loss and the penalties, over the rows' total weight.
+    n_iter_, n_evaluations_ : int
+        The final fit's iterations or epochs, and its evaluations of the objective.
+    history_ : list of Step
+        One for each iteration from 0.
+    stop_reason_ : str
+        As in `shoal.optimize.Result`, or "epochs", "validation" or "interrupted".
 
-    Example:
-        >>> from sklearn.datasets import make_moons
-        >>> X, y = make_moons(400, noise=0.1, random_state=0)
-        >>> model = FourierClassifier(random_state=0).fit(X[:300], y[:300])
-        >>> model.score(X[300:], y[300:]) > 0.95
-        True
+    References
+    ----------
+    Kubosawa, Watanabe, Sumita, Okada and Nitta, 2015.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> X, y = make_moons(400, noise=0.1, random_state=0)
+    >>> model = FourierClassifier(random_state=0).fit(X[:300], y[:300])
+    >>> model.score(X[300:], y[300:]) > 0.95
+    True
     """
 
     def __init__(
@@ -146,20 +195,96 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         self.n_threads = n_threads
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """Each class's score, or with two classes, the second's lead over the first."""
+        """The network's score for each class.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
+            With two, it is the second's lead over the first: for the cross-entropy, its log odds.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or a row overflows `dtype`.
+        """
         return self._from_outputs(X, self._coding.decisions)
 
     def predict(self, X: ArrayLike) -> Array:
-        """The class with the highest score, for each row."""
+        """The class with the highest score.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from `classes_`. It is lazy if X is a Dask collection.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or a row overflows `dtype`.
+        """
         return self._from_outputs(X, self._coding.predictions)
 
     @available_if(lambda self: self._has_probabilities())
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Each class's probability, in the order of `classes_`."""
+        """Each class's probability. A model with the squared loss lacks this method.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`. Each row sums to 1.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or a row overflows `dtype`.
+        """
         return self._from_outputs(X, self._coding.loss.link.predictions)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of the rows whose class is predicted right."""
+        """The accuracy.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        y : array-like of shape (n_rows,)
+            The true labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight in the score.
+
+        Returns
+        -------
+        float
+            The weighted share of the rows whose class is predicted right.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or y or the weights do not match X.
+        """
         fitted, coding = self._fitted, self._coding
 
         def compare(block: Block) -> tuple[Array, Array]:
@@ -191,29 +316,60 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
 
 
 class FourierRegressor(RegressorMixin, FourierEstimator):
-    """A Fourier network for one target or many.
+    """A network for one target or many, with one hidden layer of sums of learned cosines.
 
-    Its other arguments and attributes are those of `FourierClassifier`, without `class_weight`,
-    `margin` and `neighbour_noise`. The targets are standardised, so the penalties and `loss_`
-    ignore their unit.
+    X is as for `FourierClassifier`. The targets are standardised, so the penalties and `loss_` do
+    not depend on their unit.
 
-    Args:
-        loss: "squared" predicts the mean. So do "poisson", for counts and rates, "gamma", for
-            positive amounts, and "tweedie", for amounts that are often 0. These three have a log
-            link, so their predictions are positive. "quantile" predicts that quantile.
-        quantile: for the quantile loss, between 0 and 1. The median is 0.5.
-        power: for the Tweedie loss, from 1, which is Poisson's, to 2, which is the gamma loss.
+    Parameters
+    ----------
+    n_units : int or "auto", default "auto"
+        Hidden units. "auto" is twice the number of targets, from 16 to 64. The search for the
+        penalties may treble that.
+    n_elements : int, default 8
+        Cosines in each unit.
+    frequency_penalty, amplitude_penalty : float or "auto", default "auto"
+        As in `FourierClassifier`. "auto" searches on held-out rows.
+    loss : {"squared", "poisson", "gamma", "tweedie", "quantile"}, default "squared"
+        "squared" predicts the mean. So do "poisson", for counts and rates, "gamma", for positive
+        amounts, and "tweedie", for amounts that are often 0. These three have a log link, so their
+        predictions are positive. "quantile" predicts that quantile.
+    quantile : float, optional
+        Needed by the quantile loss, and between 0 and 1. The median is 0.5.
+    power : float, default 1.5
+        For the Tweedie loss, from 1, which is Poisson's, to 2, which is the gamma loss.
+    scale, n_components, noise, dtype : optional
+        What is done to the inputs, as in `FourierClassifier`.
+    solver, max_iter, tol, learning_rate, batch_size, warm_start : optional
+        How the network is trained, as in `FourierClassifier`.
+    early_stopping, validation_fraction, n_iter_no_change : optional
+        As in `FourierClassifier`.
+    verbose, callback, random_state, n_threads : optional
+        As in `FourierClassifier`.
 
-    Attributes:
-        target_scale_, target_mean_: the network's output times the first, plus the second, is the
-            prediction, or with a log link, its logarithm.
+    Attributes
+    ----------
+    target_scale_, target_mean_ : ndarray, in the shape of a row of y
+        The network's output times the first, plus the second, is the prediction, or with a log
+        link, its logarithm.
+    validation_errors_ : ndarray
+        Twice the mean loss on the standardised validation targets, at each iteration from 0.
 
-    Example:
-        >>> import numpy as np
-        >>> X = np.linspace(0, 6, 200).reshape(-1, 1)
-        >>> model = FourierRegressor(random_state=0).fit(X, np.sin(X[:, 0]))
-        >>> model.predict([[np.pi / 2]]).round(1).tolist()
-        [1.0]
+    Notes
+    -----
+    The other attributes are those of `FourierClassifier`, without `classes_`.
+
+    References
+    ----------
+    Kubosawa, Watanabe, Sumita, Okada and Nitta, 2015.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.linspace(0, 6, 200).reshape(-1, 1)
+    >>> model = FourierRegressor(random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2]]).round(1).tolist()
+    [1.0]
     """
 
     def __init__(
@@ -277,11 +433,51 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         return tags
 
     def predict(self, X: ArrayLike) -> Array:
-        """The mean of each target for each row, or its quantile, with the quantile loss."""
+        """The mean of each target, or with the quantile loss, its quantile.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+            In the unit of y. It is lazy if X is a Dask collection.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or a row overflows `dtype`.
+        """
         return self._from_outputs(X, self._coding.predictions)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """R squared, whatever the loss, as for scikit-learn's regressors."""
+        """R squared, whatever the loss, as for scikit-learn's regressors.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            The true values.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight in the score.
+
+        Returns
+        -------
+        float
+            The mean over the targets. It is 1 at best, and 0 for predicting the mean.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or y or the weights do not match X.
+        """
         fitted, coding = self._fitted, self._coding
 
         def compare(block: Block) -> tuple[Array, Array]:

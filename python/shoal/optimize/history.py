@@ -14,13 +14,27 @@ from shoal.optimize.journal import Journal
 
 @dataclass(frozen=True)
 class Step:
-    """The state after an iteration. Iteration 0 is the start."""
+    """The state of an optimiser after an iteration.
+
+    Attributes
+    ----------
+    iteration : int
+        It is 0 at the start.
+    loss : float
+        The objective, with any penalties.
+    gradient_norm : float
+        The gradient's largest absolute entry.
+    n_evaluations : int
+        Calls of the objective so far.
+    seconds : float
+        The time so far.
+    """
 
     iteration: int
     loss: float
-    gradient_norm: float  # the largest absolute entry
-    n_evaluations: int  # so far
-    seconds: float  # so far
+    gradient_norm: float
+    n_evaluations: int
+    seconds: float
 
 
 # Called after each iteration. A true result stops the run.
@@ -62,7 +76,29 @@ def check_stopping(arguments: Arguments) -> Stopping:
 
 @dataclass(frozen=True)
 class Result:
-    """`loss` and `gradient` are always those of `x`."""
+    """Where `minimize` ended, and why.
+
+    Attributes
+    ----------
+    x : ndarray of shape (n,)
+        The last point.
+    loss : float
+        The objective at `x`, with any `l1` penalty.
+    gradient : ndarray of shape (n,)
+        At `x`. With `l1`, it is the shortest subgradient.
+    stop_reason : str
+        - "gradient": no entry of the gradient exceeds `tol`.
+        - "loss": the last ten iterations lowered the loss by less than `loss_tol` of its size.
+        - "max_iter".
+        - "callback": `callback` or `is_done` returned a true value.
+        - "no_progress": no step helps, even straight downhill. Either rounding hides what is left
+          to gain, or the gradient is not that of the loss.
+        - "non_finite": the same, and the last search met an infinite or NaN value.
+    n_evaluations : int
+        Calls of the objective.
+    history : list of Step
+        One for each iteration from 0.
+    """
 
     x: Array
     loss: float
@@ -73,6 +109,7 @@ class Result:
 
     @property
     def n_iter(self) -> int:
+        """The number of iterations."""
         return self.history[-1].iteration
 
 

@@ -40,19 +40,22 @@ RunState: TypeAlias = list[Any]
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A file for a fit's progress, written every so many `seconds`, at Ctrl-C and at the end.
+    """A file for a fit's progress, written at intervals, at Ctrl-C and at the end.
 
-    It is written less often if that would take over a tenth of the time. With infinite `seconds`,
-    only Ctrl-C writes it.
+    Parameters
+    ----------
+    path : str or path-like
+        The file. If it holds progress from the same fit, that fit goes on from there. With other
+        data or settings, the fit raises ValueError.
+    seconds : float, default 2
+        The time between writes. It grows if writing would take over a tenth of the time. If it is
+        infinite, only Ctrl-C writes the file.
 
-    Args:
-        path: the file. If it holds progress from the same fit, that fit goes on from there.
-        seconds: the time between writes.
-
-    Example:
-        >>> from shoal import IsingModel
-        >>> votes = [[1, 1], [1, 1], [1, 0], [0, 1], [0, 0], [0, 0]]
-        >>> model = IsingModel().fit(votes, checkpoint=Checkpoint("fit.checkpoint", seconds=60))
+    Examples
+    --------
+    >>> from shoal import IsingModel
+    >>> votes = [[1, 1], [1, 1], [1, 0], [0, 1], [0, 0], [0, 0]]
+    >>> model = IsingModel().fit(votes, checkpoint=Checkpoint("fit.checkpoint", seconds=60))
     """
 
     path: str | os.PathLike[str]

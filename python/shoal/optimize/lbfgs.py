@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import astuple, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from shoal.optimize.line_search import Trial, search
 Objective: TypeAlias = Callable[[Array], tuple[float, Array]]
 
 # Two functions, which save and restore whatever else changes during a run.
-Companion: TypeAlias = tuple[Callable[[], Any], Callable[[Any], object]]
+Companion: TypeAlias = tuple[Callable[[], object], Callable[..., object]]
 
 # Iterations over which progress is judged.
 WINDOW = 10
@@ -42,32 +42,66 @@ def minimize(
     verbose: bool = False,
     journal: Journal | None = None,
 ) -> Result:
-    """Minimises `objective(x) -> (loss, gradient)` from the vector `x0`.
+    """Minimises a smooth function by L-BFGS, with an optional L1 penalty.
 
-    `l1`, a number or one for each entry, adds l1 * |x| to the loss and gives exact zeros. The
-    gradient reported is then the shortest subgradient. `scaled` says that the curvature is about 1,
-    so the first step is minus the gradient, and not of length 1.
+    Parameters
+    ----------
+    objective : callable
+        `objective(x)` returns the loss and its gradient. The loss's rounding noise is judged from
+        the gradient's dtype.
+    x0 : array-like of shape (n,)
+        The start. The vectors are float32 if it is, and float64 otherwise.
+    l1 : float or array-like of shape (n,), optional
+        Adds `l1 * abs(x)` to the loss, which gives exact zeros.
+    scaled : bool, default False
+        Says that the curvature is about 1, so the first step is minus the gradient, and not of
+        length 1.
+    max_iter : int, default 1000
+        The most iterations. Evaluations are not capped.
+    tol : float, default 1e-5
+        The run ends when no entry of the gradient exceeds this.
+    loss_tol : float, default 0
+        It also ends when ten iterations lower the loss by less than this share of its size.
+    memory : int, default 20
+        How many pairs of a step and a change of gradient are kept, from 1 to 1000.
+    observe : callable, optional
+        `observe(iteration, x)` is called before each step is recorded, and must not write on x. If
+        it has changed the objective, it returns true. The point is then evaluated again, and the
+        pairs are kept.
+    companion : pair of callables, optional
+        They save and restore, for the `journal`, whatever `objective`, `observe` and `callback`
+        change.
+    callback : callable, optional
+        Gets each `Step` after the start. A true result stops the run, which goes on if it is
+        resumed.
+    is_done : callable, optional
+        Like `callback`, but a resumed run stays stopped. It must change nothing.
+    verbose : bool, default False
+        Draws a progress bar.
+    journal : Journal, optional
+        The open checkpoint of the fit that this run belongs to.
 
-    `observe(iteration, x)` is called before each step is recorded, and must not write on x. If it
-    has changed the objective, it returns true. The point is then measured again, and the curvature
-    pairs are kept.
+    Returns
+    -------
+    Result
+        The last point, its loss and gradient, and why the run ended.
 
-    `journal` is the open checkpoint of the fit that this run belongs to. `companion` is two
-    functions, which save and restore for it whatever `objective`, `observe` and `callback` change.
+    Raises
+    ------
+    ValueError
+        If an argument is invalid, `objective` returns the wrong shapes, or it is not finite at
+        `x0`.
 
-    A run that `callback` has stopped goes on when it is resumed. `is_done(step)` is a rule for
-    stopping that holds then too. It must change nothing.
+    References
+    ----------
+    The pairs are held in the compact form of Byrd, Nocedal and Schnabel. The L1 penalty follows
+    Andrew and Gao's orthant-wise method.
 
-    The vectors are float32 if `x0` is, and float64 otherwise. Evaluations are not capped. The
-    loss's rounding noise is judged from the gradient's dtype. `stop_reason` is one of:
-
-    - "gradient": no entry of the gradient exceeds `tol`.
-    - "loss": the last ten iterations lowered the loss by less than `loss_tol` of its size.
-    - "max_iter".
-    - "callback": `callback(step)` or `is_done(step)` returned a true value.
-    - "no_progress": no step helps, even straight downhill. Either rounding hides what is left to
-      gain, or the gradient is not that of the loss.
-    - "non_finite": the same, and the last search met an infinite or NaN value.
+    Examples
+    --------
+    >>> result = minimize(lambda x: (((x - 3) ** 2).sum(), 2 * (x - 3)), [0.0, 1.0])
+    >>> result.x.round(3).tolist(), result.stop_reason
+    ([3.0, 3.0], 'gradient')
     """
     max_iter = check_integer("max_iter", max_iter, 0)
     tol, loss_tol = check_number("tol", tol), check_number("loss_tol", loss_tol)

@@ -171,7 +171,7 @@ class _Search:
         path = [replace(best, frequency=first, amplitude=second) for first, second in pairs]
         best = on_path = self._along_path(path)
         if best.frequency_scale > 1:
-            # A start at high frequencies comes with a weaker penalty, which may be all that was needed.
+            # High frequencies come with a weaker penalty, which may be all that was needed.
             plain_path = [replace(each, frequency_scale=1.0) for each in path]
             plain = self._along_path(plain_path)
             if not self._beats(best, plain, 2):
