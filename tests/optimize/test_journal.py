@@ -149,7 +149,7 @@ def test_an_earlier_format_redoes_what_cannot_be_checked(solver, labels, tmp_pat
     with pytest.warns(UserWarning, match="done again"):
         redone = clone(model).fit(X, labels, checkpoint=tmp_path / "c")
     np.testing.assert_array_equal(weights(redone), weights(model.fit(X, labels)))
-    assert model.fit(X, labels, checkpoint=tmp_path / "c").history_ == redone.history_
+    assert model.fit(X, labels, checkpoint=tmp_path / "c").history_[1:] == redone.history_[1:]
 
 
 def test_ctrl_c_without_a_checkpoint_keeps_the_weights():

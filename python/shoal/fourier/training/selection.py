@@ -155,19 +155,17 @@ class _Search:
         self._amplitude_factor = min(1, trials[0].n_rows / _ROWS_FOR_FULL_PENALTY) ** (2 / 3)
         self._has_classes = isinstance(trials[0].loss, ClassificationLoss)
         # Classes tell less than numbers do, so they must give evidence for a weaker penalty.
-        self._n_errors = 0.5 if self._has_classes else 0.0
+        self._n_sigmas = 0.5 if self._has_classes else 0.0
 
     def run(self, settings: Settings) -> _Choice:
         """Changes one thing at a time, for as long as the held-out loss falls."""
         pairs = [(frequency, self._amplitude_factor * amplitude) for frequency, amplitude in _PATH]
         best = _Choice(*pairs[_FIRST])
         for number in range(1, len(self._trials)):
-            if self._beats(option := replace(best, transform=number), best, self._n_errors / 2):
-                best = option
+            best = self._better(replace(best, transform=number), best, self._n_sigmas / 2)
         if "frequency" in settings.auto_penalties and settings.shape.n_inputs <= _FEW_INPUTS:
             for frequency_scale in _FREQUENCY_SCALES:
-                if self._beats(option := replace(best, frequency_scale=frequency_scale), best, 2):
-                    best = option
+                best = self._better(replace(best, frequency_scale=frequency_scale), best, 2)
         path = [replace(best, frequency=first, amplitude=second) for first, second in pairs]
         best = on_path = self._along_path(path)
         if best.frequency_scale > 1:
@@ -182,12 +180,8 @@ class _Search:
             best = self._off_path(best, 0.2, 1)
         if is_warmed_up(settings):
             # Noise smooths as a penalty does, so strong noise is tried with weak penalties.
-            if self._beats(
-                option := replace(path[_WITH_STRONG_NOISE], noise=_STRONG_NOISE), best, 0.5
-            ):
-                best = option
-            if self._beats(option := replace(best, noise=_WEAK_NOISE), best, 0.5):
-                best = option
+            best = self._better(replace(path[_WITH_STRONG_NOISE], noise=_STRONG_NOISE), best, 0.5)
+            best = self._better(replace(best, noise=_WEAK_NOISE), best, 0.5)
         return self._widened(best) if settings.is_n_units_auto else best
 
     def outcome(self, choice: _Choice) -> Outcome:
@@ -199,11 +193,14 @@ class _Search:
             self._outcomes[key] = self._trials[place].run(settings)
         return self._outcomes[key]
 
-    def _beats(self, new: _Choice, old: _Choice, n_errors: float) -> bool:
+    def _beats(self, new: _Choice, old: _Choice, n_sigmas: float) -> bool:
         """Whether the new one is better by this many standard errors, and by enough to matter."""
         gains = self.outcome(old).losses - self.outcome(new).losses
         error = gains.std() / effective_count(gains, self._trials[0].clusters) ** 0.5
-        return bool(gains.mean() > max(n_errors * error, _LEAST_GAIN))
+        return bool(gains.mean() > max(n_sigmas * error, _LEAST_GAIN))
+
+    def _better(self, new: _Choice, old: _Choice, n_sigmas: float) -> _Choice:
+        return new if self._beats(new, old, n_sigmas) else old
 
     def _is_strong_enough(self, option: _Choice, best: _Choice) -> bool:
         """Whether the amplitudes' penalty is in keeping with the noise that is left.
@@ -219,18 +216,18 @@ class _Search:
     def _along_path(self, path: list[_Choice]) -> _Choice:
         """Tries stronger penalties. Unless one of those wins, it tries weaker ones."""
         first = path[_FIRST]
-        best = self._walk(first, path[:_FIRST][::-1], n_errors=0)
+        best = self._walk(first, path[:_FIRST][::-1], n_sigmas=0)
         if best == first or self.outcome(best).shrinkage < _HEAVY_SHRINKAGE:
-            best = self._walk(best, path[_FIRST + 1 :], self._n_errors)
+            best = self._walk(best, path[_FIRST + 1 :], self._n_sigmas)
         return best
 
-    def _walk(self, best: _Choice, options: list[_Choice], n_errors: float) -> _Choice:
+    def _walk(self, best: _Choice, options: list[_Choice], n_sigmas: float) -> _Choice:
         """Stops at an option that is clearly worse, or at the second in a row that is no better."""
         n_misses = 0
         for option in options:
             if not self._is_strong_enough(option, best):
                 break
-            if self._beats(option, best, n_errors):
+            if self._beats(option, best, n_sigmas):
                 best, n_misses = option, 0
             elif self.outcome(option) is not self.outcome(best):
                 n_misses += 1
@@ -246,7 +243,7 @@ class _Search:
                 amplitude=on_amplitude * best.amplitude,
             )
             if not (
-                self._is_strong_enough(option, best) and self._beats(option, best, self._n_errors)
+                self._is_strong_enough(option, best) and self._beats(option, best, self._n_sigmas)
             ):
                 break
             best = option
@@ -267,4 +264,4 @@ class _Search:
             return wider
         needed = (1 - _LEAST_GAIN_FROM_WIDTH) * self.outcome(best).losses.mean()
         is_worthwhile = self.outcome(wider).losses.mean() < needed
-        return wider if is_worthwhile and self._beats(wider, best, 0) else best
+        return self._better(wider, best, 0) if is_worthwhile else best
