@@ -39,9 +39,9 @@ def assert_proves(witness, X, Y):
     assert witness.counts.min() >= 1
     assert witness.flips.any(axis=1).all()
     true = np.c_[np.ones(len(X), int), X, Y][witness.rows]
-    rival = true.copy()
-    rival[:, 1 + X.shape[1] :] ^= witness.flips
-    np.testing.assert_array_equal(*((witness.counts * a.T) @ a for a in (true, rival)))
+    flipped = true.copy()
+    flipped[:, 1 + X.shape[1] :] ^= witness.flips
+    np.testing.assert_array_equal(*((witness.counts * a.T) @ a for a in (true, flipped)))
 
 
 BARS = {

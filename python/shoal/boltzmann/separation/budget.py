@@ -5,18 +5,17 @@ from collections.abc import Callable
 
 
 class OutOfTime(Exception):
-    pass
+    """The time limit has passed."""
 
 
 class Budget:
     def __init__(self, seconds: float, report: Callable[[str], object] = lambda text: None) -> None:
-        self.seconds = seconds
         self.report = report
-        self._start = time.monotonic()
+        self._deadline = time.monotonic() + seconds
 
     def check(self) -> float:
         """The seconds left. Raises OutOfTime if there are none."""
-        left = self._start + self.seconds - time.monotonic()
+        left = self._deadline - time.monotonic()
         if left <= 0:
             raise OutOfTime
         return left

@@ -1,4 +1,4 @@
-"""Proposals for a cascade's next hidden unit: smooth units, trained beside the output, hardened."""
+"""Candidates for a cascade's next hidden unit: tanh units, trained and then thresholded."""
 
 import numpy as np
 from scipy.special import expit
@@ -25,10 +25,10 @@ def fit_readout(
     for _ in range(30):
         budget.check()
         wrong = expit(-rows @ weights)
-        downhill = wrong @ rows - _RIDGE * weights
+        descent = wrong @ rows - _RIDGE * weights
         hessian = (rows.T * (wrong * (1 - wrong))) @ rows + _RIDGE * np.eye(len(weights))
-        step = np.linalg.solve(hessian, downhill)
-        if step @ downhill < 1e-3 * loss:
+        step = np.linalg.solve(hessian, descent)
+        if step @ descent < 1e-3 * loss:
             break
         while (trial := loss_of(weights + step)) > loss:
             step /= 2
@@ -51,8 +51,8 @@ def propose(
         _whiten(sources), _whiten(features), target, sums, n_starts=n_starts, rng=rng, budget=budget
     )
     # A unit for the worst row alone always helps a little.
-    likeness = sources @ sources[np.argmin(sums * target)]
-    chosen = [np.where(likeness == likeness.max(), 1.0, -1.0)]
+    similarity = sources @ sources[np.argmin(sums * target)]
+    chosen = [np.where(similarity == similarity.max(), 1.0, -1.0)]
     for unit in units.T[np.argsort(losses, kind="stable")].astype(float):
         if len(chosen) <= _N_REFITTED and all(abs(unit @ old) < len(unit) for old in chosen):
             chosen.append(unit)
@@ -84,24 +84,24 @@ def _train(
     n, n_sources = sources.shape
     y = target[:, None].astype(np.float32)
     x = np.zeros((n_sources + features.shape[1] + 1, n_starts), np.float32)
-    gradient, velocity, power = np.zeros((3, *x.shape), np.float32)
-    inner, outer, link = x[:n_sources], x[n_sources:-1], x[-1]
+    gradient, mean, mean_square = np.zeros((3, *x.shape), np.float32)
+    inner, outer, unit_weight = x[:n_sources], x[n_sources:-1], x[-1]
     inner[:] = rng.normal(0, n_sources**-0.5, inner.shape)
     outer[:] = (sums @ features / n)[:, None] / 2
-    link[:] = 1
+    unit_weight[:] = 1
     for step in range(1, _N_STEPS + 1):
         budget.check()
         progress = step / _N_STEPS
-        gain = 2 * 10 ** max(0, 2 * progress - 1)
-        unit = np.tanh(sources @ (gain * inner))
-        pull = y - np.tanh(features @ (outer / 2) + link / 2 * unit)
-        gradient[:n_sources] = sources.T @ (pull * (1 - unit * unit)) * link
-        gradient[n_sources:-1] = features.T @ pull
-        gradient[-1] = np.einsum("ij,ij->j", pull, unit)
-        velocity += 0.2 * (gradient - velocity)
-        power += max(0.05, 1 / step) * (gradient * gradient - power)
-        move = velocity / (np.sqrt(power) + 1e-6)
-        move[:n_sources] *= 0.6 / gain
+        steepness = 2 * 10 ** max(0, 2 * progress - 1)
+        unit = np.tanh(sources @ (steepness * inner))
+        residuals = y - np.tanh(features @ (outer / 2) + unit_weight / 2 * unit)
+        gradient[:n_sources] = sources.T @ (residuals * (1 - unit * unit)) * unit_weight
+        gradient[n_sources:-1] = features.T @ residuals
+        gradient[-1] = np.einsum("ij,ij->j", residuals, unit)
+        mean += 0.2 * (gradient - mean)
+        mean_square += max(0.05, 1 / step) * (gradient * gradient - mean_square)
+        move = mean / (np.sqrt(mean_square) + 1e-6)
+        move[:n_sources] *= 0.6 / steepness
         x += 0.3 * move
     signs = np.where(sources @ inner > 0, np.float32(1), np.float32(-1))
-    return signs, np.logaddexp(0, -y * (features @ outer + link * signs)).sum(axis=0)
+    return signs, np.logaddexp(0, -y * (features @ outer + unit_weight * signs)).sum(axis=0)

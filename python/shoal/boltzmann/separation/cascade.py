@@ -96,8 +96,8 @@ class Cascade:
         """The same units on other rows, where this cascade's inputs are `inputs @ mixing`."""
         cascade, n = Cascade.on(inputs), self.n_given
         for weights, role in zip(self.weights, self.roles, strict=True):
-            spread = np.concatenate([weights[:1], mixing @ weights[1:n], weights[n:]])
-            cascade = cascade.with_weights(spread, role)
+            unmixed = np.concatenate([weights[:1], mixing @ weights[1:n], weights[n:]])
+            cascade = cascade.with_weights(unmixed, role)
         return cascade
 
 

@@ -1,7 +1,7 @@
 """Whether a machine with no hidden unit can learn a table, with proof. All units are -1 or +1.
 
-It can if some weights give each row's outputs a lower energy than any rival outputs. Each pair of a
-row and a rival is one row of a linear program, whose dual is the witness.
+It can if some weights give each row's true outputs a lower energy than any wrong ones. Each row and
+each wrong setting of its outputs make a constraint of a linear program, whose dual is the witness.
 """
 
 from dataclasses import dataclass
@@ -13,9 +13,8 @@ from shoal.boltzmann.separation import programs, xor_rule
 from shoal.boltzmann.separation.budget import Budget
 from shoal.boltzmann.states import all_spins
 
-# Past these, the joint program is not tried, or is tried on the table's own outputs alone.
-_MOST_WEIGHTS = 600
-MOST_LISTED_OUTPUTS = 14
+_MOST_WEIGHTS = 600  # With more, the joint program is not tried.
+_MOST_LISTED_OUTPUTS = 14  # With more, it tries only the settings that occur in the table.
 
 
 @dataclass(frozen=True)
@@ -29,11 +28,16 @@ class Witness:
     product with another column. The total energy stays the same, whatever the weights, so the true
     outputs cannot all be likelier than the flipped ones.
 
-    Attributes:
-        rows: row numbers, from 0.
-        counts: a positive whole number for each.
-        flips: booleans, rows by outputs.
-        inputs, outputs: those rows of the table, as 0/1.
+    Attributes
+    ----------
+    rows : ndarray of shape (n,)
+        Row numbers, from 0.
+    counts : ndarray of shape (n,)
+        A positive whole number for each.
+    flips : ndarray of bool, of shape (n, n_outputs)
+        The outputs to flip in each.
+    inputs, outputs : ndarray
+        Those rows of the table, as 0/1.
     """
 
     rows: Array
@@ -48,9 +52,9 @@ class Witness:
             lines = [
                 "Flipping these outputs changes no total of one, or of its product with a column:"
             ]
-            for k, rival in enumerate(self.outputs ^ self.flips):
+            for k, wrong in enumerate(self.outputs ^ self.flips):
                 lines.append(
-                    f"{self._line(k, self.inputs)} | {_text(self.outputs[k])} -> {_text(rival)}"
+                    f"{self._line(k, self.inputs)} | {_text(self.outputs[k])} -> {_text(wrong)}"
                 )
             return "\n".join(lines)
         table = np.hstack([self.inputs, np.delete(self.outputs, flipped, axis=1)])
@@ -110,49 +114,48 @@ def _against_one(columns: Array, output: Array, budget: Budget) -> dict[int, int
     if quadruple := xor_rule.find_quadruple(columns[some] > 0, output[some] > 0):
         return dict.fromkeys(some[quadruple].tolist(), 1)
     # Rows that lie close together tend to cancel with small counts.
-    nearness = columns[rows] @ columns[rows[programs.spread(len(rows), 4)]].T
-    found = [programs.cancelling_counts(signed[rows], -prices, budget) for prices in nearness.T]
+    similarities = columns[rows] @ columns[rows[programs.subsample(len(rows), 4)]].T
+    found = [programs.cancelling_counts(signed[rows], -each, budget) for each in similarities.T]
     counts = min(filter(None, found), key=lambda counts: sum(counts.values()), default={})
     return {int(rows[place]): count for place, count in counts.items()}
 
 
 def _jointly(inputs: Array, outputs: Array, budget: Budget) -> Witness | Array | None:
-    """Row r against rival k is named r * len(rivals) + k."""
+    """One program for all outputs. Row r against setting k is constraint r * len(settings) + k."""
     given, n_outputs = np.column_stack([np.ones(len(inputs)), inputs]), outputs.shape[1]
-    complete = n_outputs <= MOST_LISTED_OUTPUTS
-    rivals = all_spins(n_outputs) if complete else np.unique(outputs, axis=0)
+    complete = n_outputs <= _MOST_LISTED_OUTPUTS
+    settings = all_spins(n_outputs) if complete else np.unique(outputs, axis=0)
     i, j = np.triu_indices(n_outputs, 1)
     n_first = given.shape[1] * n_outputs
 
     def rows_of(names: Array) -> Array:
-        rows, k = np.divmod(names, len(rivals))
-        true, rival = outputs[rows], rivals[k]
-        first = (given[rows, :, None] * (true - rival)[:, None]).reshape(len(rows), n_first)
-        return np.hstack([first, true[:, i] * true[:, j] - rival[:, i] * rival[:, j]]) / 2
+        rows, k = np.divmod(names, len(settings))
+        true, wrong = outputs[rows], settings[k]
+        first = (given[rows, :, None] * (true - wrong)[:, None]).reshape(len(rows), n_first)
+        return np.hstack([first, true[:, i] * true[:, j] - wrong[:, i] * wrong[:, j]]) / 2
 
     def violated(weights: Array) -> Array:
         fields = given @ weights[:n_first].reshape(-1, n_outputs)
-        own = (rivals[:, i] * rivals[:, j]) @ weights[n_first:]
+        own = (settings[:, i] * settings[:, j]) @ weights[n_first:]
         best = np.empty(len(given), int)
-        for rows in np.array_split(np.arange(len(given)), 1 + len(given) * len(rivals) // 2**20):
+        for rows in np.array_split(np.arange(len(given)), 1 + len(given) * len(settings) // 2**20):
             budget.check()
-            scores = fields[rows] @ rivals.T + own
-            scores[outputs[rows] @ rivals.T == n_outputs] = -np.inf
+            scores = fields[rows] @ settings.T + own
+            scores[outputs[rows] @ settings.T == n_outputs] = -np.inf
             best[rows] = scores.argmax(axis=1)
         true = (fields * outputs).sum(axis=1) + (outputs[:, i] * outputs[:, j]) @ weights[n_first:]
-        rows = programs.worst((true - (fields * rivals[best]).sum(axis=1) - own[best]) / 2)
-        return rows * len(rivals) + best[rows]
+        margins = (true - (fields * settings[best]).sum(axis=1) - own[best]) / 2
+        rows = programs.most_violated(margins)
+        return rows * len(settings) + best[rows]
 
-    prices = np.ones(n_first + len(i))
-    weights, names = programs.cutting_planes(
-        rows_of, violated(0 * prices), violated, prices, budget
-    )
+    costs = np.ones(n_first + len(i))
+    weights, names = programs.cutting_planes(rows_of, violated(0 * costs), violated, costs, budget)
     if weights is None:
         counts = programs.cancelling_counts(rows_of(names), np.zeros(len(names)), budget)
         if counts is None:
             return None
-        rows, k = np.divmod(names[list(counts)], len(rivals))
-        return _witness(inputs, outputs, rows, list(counts.values()), outputs[rows] != rivals[k])
+        rows, k = np.divmod(names[list(counts)], len(settings))
+        return _witness(inputs, outputs, rows, list(counts.values()), outputs[rows] != settings[k])
     if not complete or violated(2 * weights).size:
         return None
     upper = np.zeros((given.shape[1] + n_outputs,) * 2)

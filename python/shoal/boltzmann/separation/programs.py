@@ -11,19 +11,19 @@ from shoal._checks import Array
 from shoal.boltzmann.separation.budget import Budget, OutOfTime
 
 # A program starts with this many rows, and gains at most this many in each round.
-ROWS_PER_ROUND = 256
-MET = 1 - 1e-6
+_ROWS_PER_ROUND = 256
+_TOLERANCE = 1e-6  # of a margin
 
 
-def spread(n: int, most: int = ROWS_PER_ROUND) -> Array:
+def subsample(n: int, most: int = _ROWS_PER_ROUND) -> Array:
     """At most `most` of n rows, the same every time."""
     return np.sort(np.random.default_rng(0).permutation(n)[:most])
 
 
-def smallest_weights(rows: Array, prices: Array, budget: Budget) -> Array | None:
-    """The w of least prices @ |w| with rows @ w >= 1, or None if the solver finds none."""
+def smallest_weights(rows: Array, costs: Array, budget: Budget) -> Array | None:
+    """The w of least costs @ |w| with rows @ w >= 1, or None if the solver finds none."""
     program = linprog(
-        np.tile(prices, 2),
+        np.tile(costs, 2),
         A_ub=np.hstack([-rows, rows]),
         b_ub=np.full(len(rows), -1.0),
         options={"time_limit": budget.check(), "presolve": False},
@@ -37,14 +37,14 @@ def cutting_planes(
     rows_of: Callable[[Array], Array],
     chosen: Array,
     violated: Callable[[Array], Array],
-    prices: Array,
+    costs: Array,
     budget: Budget,
 ) -> tuple[Array | None, Array]:
     """Solves a program with too many rows to write down. `violated(w)` names some that w fails.
 
     Returns the weights or None, and the names of the rows that it took to find that out.
     """
-    while (weights := smallest_weights(rows_of(chosen), prices, budget)) is not None:
+    while (weights := smallest_weights(rows_of(chosen), costs, budget)) is not None:
         more = np.setdiff1d(violated(weights), chosen)
         if more.size == 0:
             break
@@ -52,22 +52,26 @@ def cutting_planes(
     return weights, chosen
 
 
-def worst(margins: Array) -> Array:
+def most_violated(margins: Array) -> Array:
     """The places of the lowest margins that are under 1."""
-    low = np.flatnonzero(margins < MET)
-    return low[np.argsort(margins[low], kind="stable")[:ROWS_PER_ROUND]]
+    low = np.flatnonzero(margins < 1 - _TOLERANCE)
+    return low[np.argsort(margins[low], kind="stable")[:_ROWS_PER_ROUND]]
 
 
-def solve(rows: Array, prices: Array, budget: Budget) -> tuple[Array | None, Array]:
+def solve(rows: Array, costs: Array, budget: Budget) -> tuple[Array | None, Array]:
     """`cutting_planes` for rows that are all at hand."""
     return cutting_planes(
-        lambda chosen: rows[chosen], spread(len(rows)), lambda w: worst(rows @ w), prices, budget
+        lambda chosen: rows[chosen],
+        subsample(len(rows)),
+        lambda w: most_violated(rows @ w),
+        costs,
+        budget,
     )
 
 
-def whole_weights(rows: Array, prices: Array, budget: Budget) -> Array | None:
+def whole_weights(rows: Array, costs: Array, budget: Budget) -> Array | None:
     """Small whole numbers w with rows @ w >= 1, held as floats."""
-    weights, _ = solve(rows, prices, budget)
+    weights, _ = solve(rows, costs, budget)
     if weights is None:
         return None
     # Rounding moves a margin by at most half of its row's absolute sum.
@@ -80,13 +84,13 @@ def whole_weights(rows: Array, prices: Array, budget: Budget) -> Array | None:
     return None
 
 
-def cancelling_counts(rows: Array, prices: Array, budget: Budget) -> dict[int, int] | None:
+def cancelling_counts(rows: Array, costs: Array, budget: Budget) -> dict[int, int] | None:
     """Positive counts for a few of these whole-numbered rows, whose sum is exactly 0.
 
-    By Gordan's theorem they exist just when no weights do. Rows with low prices are preferred.
+    By Gordan's theorem they exist just when no weights do. Rows with low costs are preferred.
     """
     program = linprog(
-        prices,
+        costs,
         A_eq=np.vstack([rows.T, np.ones(len(rows))]),
         b_eq=np.append(np.zeros(rows.shape[1]), 1),
         method="highs-ds",

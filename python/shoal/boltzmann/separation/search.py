@@ -1,7 +1,7 @@
 """The search for a cascade with few hidden units. Inputs and outputs are -1 or +1.
 
-An attempt grows a cascade one unit at a time, on some view of the table, and then prunes it. The
-views are the counts of groups of interchangeable inputs, the columns that matter, and all columns.
+An attempt grows a cascade one unit at a time, on a view of the table, and then prunes it. A view is
+`inputs @ mixing`: counts of groups of interchangeable inputs, the relevant columns, or all columns.
 """
 
 import math
@@ -45,7 +45,7 @@ class Search:
             self._budget.report(f"{answer.n_hidden:,} hidden units so far")
 
     def _attempts(self, columns: Array) -> Iterator[tuple[Array, bool, bool]]:
-        """Each one's view, whether it starts from the counts' digits, and whether it is greedy."""
+        """Each one's `mixing`, whether it starts from the counts' digits, and if it is greedy."""
         views = [np.eye(self._inputs.shape[1])]
         if len(columns) < len(views[0]):
             views.insert(0, views[0][:, columns])
@@ -76,7 +76,7 @@ class Search:
     def _grow(
         self, cascade: Cascade, outputs: Array, mixing: Array, greedy: bool
     ) -> Cascade | None:
-        """Works on one output at a time, the nearest to separable first. None if it lags."""
+        """Takes the output nearest to separable first. None if it cannot beat the best so far."""
         budget, n_outputs = self._budget, outputs.shape[1]
         # Pruning may take away any of the starting units.
         most = min(self._fewest - 1, self.best.n_hidden) + cascade.n_hidden

@@ -6,7 +6,7 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.boltzmann.separation.budget import Budget
-from shoal.boltzmann.separation.programs import spread
+from shoal.boltzmann.separation.programs import subsample
 
 # Wider tables are left as they are.
 MOST_COLUMNS = 63
@@ -17,15 +17,15 @@ def relevant_columns(inputs: Array, labels: Array, budget: Budget) -> Array:
     """Few columns that still tell apart all rows with different labels."""
     bits = 1 << np.arange(inputs.shape[1])
     codes = (inputs > 0) @ bits
-    some = spread(len(codes), 512)
+    some = subsample(len(codes), 512)
     # For each pair that must differ, the columns in which it does.
     differences = np.unique((codes[some, None] ^ codes[some])[labels[some, None] < labels[some]])
     for bit in bits:
-        if _clashes(codes & ~bit, labels)[0].size:
+        if _conflicts(codes & ~bit, labels)[0].size:
             differences = np.append(differences[differences & bit == 0], bit)
     while True:
-        kept = _smallest_cover(differences, bits, budget)
-        first, second = _clashes(codes & kept, labels)
+        kept = _smallest_hitting_set(differences, bits, budget)
+        first, second = _conflicts(codes & kept, labels)
         if first.size == 0:
             return np.flatnonzero(kept & bits)
         differences = np.union1d(differences, codes[first] ^ codes[second])
@@ -49,7 +49,7 @@ def signed_groups(inputs: Array, labels: Array, budget: Budget) -> Array:
         for a, b, sign in joins:
             budget.check()
             joined = keys + (sign * salts[a] - salts[b]) * counts[b][rows]
-            if not _clashes(joined, labels[rows])[0].size:
+            if not _conflicts(joined, labels[rows])[0].size:
                 sizes[a, b, sign] = np.count_nonzero(np.diff(np.sort(joined)))
         if not sizes:
             break
@@ -59,15 +59,15 @@ def signed_groups(inputs: Array, labels: Array, budget: Budget) -> Array:
     return np.column_stack(list(groups.values())).astype(float)
 
 
-def _clashes(keys: Array, labels: Array) -> tuple[Array, Array]:
+def _conflicts(keys: Array, labels: Array) -> tuple[Array, Array]:
     """Some pairs of rows with equal keys and different labels, if there are any."""
     order = np.argsort(keys, kind="stable")
     places = np.flatnonzero((np.diff(keys[order]) == 0) & (np.diff(labels[order]) != 0))
     return order[places], order[places + 1]
 
 
-def _smallest_cover(masks: Array, bits: Array, budget: Budget) -> int:
-    """Few bits that meet every mask: the fewest, unless the branching passes its limit."""
+def _smallest_hitting_set(masks: Array, bits: Array, budget: Budget) -> int:
+    """The fewest bits that meet every mask, by branch and bound, or the best at its limit."""
     best, n_nodes = int(bits.sum()), 0
 
     def branch(left: Array, chosen: int, barred: int) -> None:
