@@ -67,9 +67,9 @@ def test_two_campaigns_leave_the_period_in_doubt_and_the_errors_say_so(seed, spa
     t = days + 365 * (np.arange(300) >= 150)
     with pytest.warns(UserWarning, match=IN_DOUBT):
         model = SpectralRegressor().fit(t, np.sin(2 * np.pi * t / 0.83) + rng.normal(0, 0.3, 300))
-    term, rivals = model.spectrum().iloc[0], model.candidates()
+    term, candidates = model.spectrum().iloc[0], model.candidates()
     assert abs(term["period"] - 0.83) < 3.2 * term["period_error"]
-    assert rivals["probability"][abs(rivals["period"] - 0.83) < 2e-4].item() > 0.02
+    assert candidates["probability"][abs(candidates["period"] - 0.83) < 2e-4].item() > 0.02
     between = np.linspace(170, 190, 300)
     lower, upper = model.predict_interval(between)
     truth = np.sin(2 * np.pi * between / 0.83)
@@ -80,8 +80,8 @@ def test_a_yearly_cycle_seen_only_in_summers():
     t = np.flatnonzero(abs(np.arange(2900) % 365.25 - 195) < 45)
     y = np.sin(2 * np.pi * t / 365.25) + np.random.default_rng(1).normal(0, 0.3, len(t))
     with pytest.warns(UserWarning, match=IN_DOUBT):
-        rivals = SpectralRegressor().fit(t, y).candidates()
-    assert sorted(rivals["period"][:2]) == pytest.approx([182.6, 365.25], abs=1)
+        candidates = SpectralRegressor().fit(t, y).candidates()
+    assert sorted(candidates["period"][:2]) == pytest.approx([182.6, 365.25], abs=1)
 
 
 @pytest.mark.filterwarnings(f"ignore:.*{IN_DOUBT}")
@@ -108,11 +108,11 @@ def test_drifting_noise_at_uneven_times_has_no_terms():
     assert sum(counts) == 0
 
 
-@pytest.mark.parametrize(("wild", "slope"), [(-9999, 0), (1e300, 0), (15, 0.2)])
-def test_outliers_are_left_out(wild, slope):
+@pytest.mark.parametrize(("outlier", "slope"), [(-9999, 0), (1e300, 0), (15, 0.2)])
+def test_outliers_are_left_out(outlier, slope):
     t = np.arange(200.0)
     y = np.sin(2 * np.pi * t / 7) + slope * t + np.random.default_rng(0).normal(0, 0.3, 200)
-    y[[5, 177]] = wild
+    y[[5, 177]] = outlier
     with pytest.warns(UserWarning, match="2 values, such as"):
         model = SpectralRegressor().fit(t, y)
     assert model.spectrum()["period"].tolist() == pytest.approx([7], abs=0.02)

@@ -31,13 +31,15 @@ def evidence(times, values, variances, groups, prior, frequency, n_rounds):
         hessian = design.T * weights @ design + np.eye(design.shape[1])
         fit = np.linalg.solve(hessian, design.T @ (weights * values))
         squares, solved = (values - design @ fit) ** 2 / variances, variance
-        freedom = (1 - 1 / np.diag(np.linalg.cholesky(hessian)) ** 2).sum()
+        effective_dof = (1 - 1 / np.diag(np.linalg.cholesky(hessian)) ** 2).sum()
         for _ in range(2):
-            trust = 1 / (4 * variance + squares)
-            variance = trust @ squares / trust.sum() / max(1 - freedom / n, 1 / n) + 1e-3
+            t_weights = 1 / (4 * variance + squares)
+            variance = (
+                t_weights @ squares / t_weights.sum() / max(1 - effective_dof / n, 1 / n) + 1e-3
+            )
         weights = 5 / (4 * variance + squares) / variances
     twice = 5 * np.log1p(squares / 4 / variance).sum() + n * np.log(variance) + fit @ fit
-    return -(twice + np.linalg.slogdet(hessian)[1] + freedom * np.log(solved / variance)) / 2
+    return -(twice + np.linalg.slogdet(hessian)[1] + effective_dof * np.log(solved / variance)) / 2
 
 
 @pytest.mark.parametrize("sizes", [[9], [50], [21, 1, 14]])
@@ -53,7 +55,7 @@ def test_the_evidence_for_a_shape(sizes, n_harmonics):
         assert core.score_shape(series, prior, frequency, 3)[0] == pytest.approx(expected, 1e-8)
 
 
-def test_the_best_rival_has_the_planted_frequency_and_amplitude():
+def test_the_best_candidate_has_the_planted_frequency_and_amplitude():
     rng = np.random.default_rng(0)
     times = rng.uniform(-0.5, 0.5, 64)
     values = 1.4 * np.sin(2 * np.pi * 321.7 * times) + 0.1 * rng.normal(size=64)

@@ -9,53 +9,50 @@ import pandas as pd
 from shoal._checks import Array
 from shoal._native import core
 from shoal.signals.periodogram import Transform
-from shoal.signals.times import Band
+from shoal.signals.times import FrequencyBand
 
-SURE = 0.95  # A cycle that is less probable than this is in doubt.
 MOST_HARMONICS = 200
 MOST_GROUPS = 30
 
+_LEAST_UNAMBIGUOUS = 0.95  # the probability of the likeliest frequency
 _DENSITY = 4  # frequencies for each peak's width
 _MOST_DIRECT_POINTS, _MOST_SCORED_POINTS = 500, 20_000
 _MOST_VISIT_CYCLES = 0.2  # of the highest frequency, within one visit
 _FEWEST_CYCLES = 6  # in the record, for a detailed shape in a densely sampled series
-_MISFIT = 0.1  # of the values' spread. A real cycle repeats no better than this, however precise.
+_ERROR_FLOOR = 0.1  # of the values' spread. No real cycle repeats more exactly than this.
 # No shape or noise is exactly as modelled, so differences in log evidence count for only this much.
-_TEMPER = 0.8
+_TEMPERING = 0.8
 
 
 @dataclass(frozen=True)
-class Rivals:
-    """With the likeliest first. The probabilities assume that there is a cycle."""
+class Candidates:
+    """A cycle's possible frequencies, likeliest first. The probabilities assume that it exists."""
 
     frequencies: Array
-    errors: Array
+    errors: Array  # each one's standard error, if it is the right one
     probabilities: Array
     amplitude: float = np.nan  # half the range of the likeliest one's shape
-    false_alarm: float = np.nan  # the probability of no cycle, if that was as likely as one before
+    false_alarm: float = np.nan  # the posterior probability of no cycle, at even prior odds
 
     @classmethod
     def of(cls, frequencies: Array, errors: Array, log_masses: Array, **more: float) -> Self:
+        """`log_masses` are the logarithms of the posterior probabilities, up to a constant."""
         order = np.argsort(-log_masses, kind="stable")
         masses = np.exp(log_masses[order] - log_masses.max(initial=-np.inf))
         return cls(frequencies[order], errors[order], masses / masses.sum(), **more)
 
-    def table(self, span: float) -> pd.DataFrame:
-        """For frequencies in cycles a record of this length."""
-        periods = span / self.frequencies
-        errors = periods * self.errors / self.frequencies
-        return pd.DataFrame(
-            {"period": periods, "period_error": errors, "probability": self.probabilities}
-        )
+    @property
+    def is_ambiguous(self) -> bool:
+        return bool(self.probabilities[0] < _LEAST_UNAMBIGUOUS)
 
-    def spread(self, frequency: float) -> float:
+    def rms_error(self, frequency: float) -> float:
         """The root-mean-square distance of the true frequency from this one."""
         squares = (self.frequencies - frequency) ** 2 + self.errors**2
         return float(np.sqrt(self.probabilities @ squares))
 
 
-def robust_spread(values: Array) -> float:
-    """The standard deviation, once the outermost few values have been drawn in."""
+def winsorised_std(values: Array) -> float:
+    """The standard deviation, with about 3% of the values at each end clipped."""
     ordered, n_outer = np.sort(values), max(round(0.03 * len(values)), min(len(values) // 8, 2))
     low, high = ordered[n_outer], ordered[-1 - n_outer]
     inner = ordered.clip(low, high) if high > low else ordered
@@ -63,23 +60,26 @@ def robust_spread(values: Array) -> float:
     return unit * float((inner / unit).std())
 
 
-def find_rivals(
+def find_candidates(
     times: Array,
     values: Array,
     variances: Array,
     groups: Array,
-    band: Band,
+    band: FrequencyBand,
     most_harmonics: int = MOST_HARMONICS,
-) -> Rivals:
-    """`times` are sorted, and span 1. `variances` are the points' own, or are all 0."""
+) -> Candidates:
+    """Scores the periodogram's peaks by the Bayesian evidence for a repeating shape at each.
+
+    `times` are sorted, and span 1. `variances` are the points' own, or are all 0.
+    """
     times, values, variances, groups = _by_visit(times, values, variances, groups, band.highest)
     order = np.argsort(groups, kind="stable")
     times, values, variances, groups = times[order], values[order], variances[order], groups[order]
     ends = np.append(np.flatnonzero(np.diff(groups)) + 1, len(groups))
     values = np.concatenate([own - np.median(own) for own in np.split(values, ends[:-1])])
-    spread = robust_spread(values) or 1.0
+    spread = winsorised_std(values) or 1.0
     values = values.clip(-30 * spread, 30 * spread) / spread
-    variances = (variances / spread / spread).clip(max=1e6) + _MISFIT**2
+    variances = (variances / spread / spread).clip(max=1e6) + _ERROR_FLOOR**2
     relative = (variances / np.median(variances)).clip(0.01)
 
     # A sinusoid fits most shapes only roughly, so for the scan the weights are more even.
@@ -106,8 +106,8 @@ def find_rivals(
     frequencies, errors, log_masses, amplitudes = table.T
     prior = band.log_prior(frequencies)
     log_odds = np.logaddexp.reduce(log_masses + prior) - log_null
-    tempered = _TEMPER * log_masses + prior
-    return Rivals.of(
+    tempered = _TEMPERING * log_masses + prior
+    return Candidates.of(
         frequencies,
         errors,
         tempered,
@@ -134,12 +134,12 @@ def _by_visit(
     scores, weights, total, spreads = *np.zeros((2, len(times))), np.zeros(len(firsts)), []
     for group in np.unique(groups):
         own = np.flatnonzero(groups == group)
-        spreads.append(spread := robust_spread(values[own]))
+        spreads.append(spread := winsorised_std(values[own]))
         if spread:
             score = ((values[own] - np.median(values[own])) / spread).clip(-30, 30)
             # A group may fall where the others rise.
             scores[own] = score if score.clip(-3, 3) @ total[visits[own]] >= 0 else -score
-            weights[own] = 1 / ((variances[own] / spread / spread).clip(max=1e6) + _MISFIT**2)
+            weights[own] = 1 / ((variances[own] / spread / spread).clip(max=1e6) + _ERROR_FLOOR**2)
             total += np.bincount(visits[own], scores[own].clip(-3, 3), len(firsts))
     # Within a visit, a value that is far from the others counts for little.
     typical = pd.Series(scores).groupby(visits).transform("median").to_numpy()

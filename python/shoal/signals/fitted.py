@@ -1,6 +1,5 @@
 """A fitted trend and its sinusoids: their table, their predictions and their plan for export."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Self
 
@@ -12,7 +11,7 @@ from shoal._checks import Array, State
 from shoal.exporting.plan import Input, Plan
 from shoal.losses import Link
 from shoal.optimize.history import Course
-from shoal.signals.candidates import SURE, Rivals
+from shoal.signals.candidates import Candidates
 from shoal.signals.terms import Terms
 from shoal.signals.times import Origin, Times, since
 from shoal.tables.schema import Feature, Schema
@@ -31,19 +30,11 @@ class Units:
 
 
 @dataclass(frozen=True)
-class Groups:
-    """In the fit's own units, a group's values are its gain times (the terms plus its offset)."""
-
-    labels: Array
-    offsets: Array
-    gains: Array
-
-
-@dataclass(frozen=True)
 class FittedSpectrum:
-    """The terms, their covariance and the rivals are in the fit's units, the rest in the user's.
+    """The result of `SpectralRegressor.fit`, whose docstring describes the published fields.
 
-    With multiplicative seasons, they all describe the logarithm of the mean.
+    The terms, covariance, candidates and offsets are in the fit's `Units`, and the rest in the
+    user's. With multiplicative seasons, they all describe the logarithm of the mean.
     """
 
     schema: Schema
@@ -57,46 +48,42 @@ class FittedSpectrum:
     trend_drift: float
     residual_spectrum: Array
     course: Course
-    rivals: Rivals | None = None  # for the strongest cycle. Files of formats 1 and 2 have none.
-    alternatives: Sequence[tuple[float, Terms]] = ()  # if it is in doubt: probabilities and fits
-    trend_wander: float = 0.0  # the standard error that it adds one record after the end
-    groups: Groups | None = None
-    variance_power: float | None = None  # of the mean, for multiplicative seasons only
+    candidates: Candidates | None  # for the strongest cycle. Files of formats 1 and 2 have none.
+    alternatives: list[tuple[float, Terms]]  # if it is ambiguous: others' probabilities and fits
+    trend_wander: float  # the standard error that it adds one record after the end
+    labels: Array | None  # of the groups. Without them, all the points are one group.
+    offsets: Array  # A group's values are its gain times (the terms plus its offset).
+    gains: Array
+    variance_power: float | None  # of the mean, for multiplicative seasons only
 
     @property
-    def is_in_doubt(self) -> bool:
-        return bool(self.rivals and len(self.terms.tones) and self.rivals.probabilities[0] < SURE)
+    def is_ambiguous(self) -> bool:
+        return bool(self.candidates and len(self.terms.tones) and self.candidates.is_ambiguous)
 
-    @property
-    def labels(self) -> Array | None:
-        return self.groups.labels if self.groups else None
-
-    @property
-    def gains(self) -> Array:
-        return self.groups.gains if self.groups else np.ones(1)
-
-    @property
-    def offsets(self) -> Array:
-        return self.groups.offsets if self.groups else np.zeros(1)
-
-    def candidates(self) -> pd.DataFrame:
-        if self.rivals is None:
+    def candidate_table(self) -> pd.DataFrame:
+        if self.candidates is None:
             raise ValueError("this model was saved without its candidates. Fit it again.")
-        table = self.rivals.table(self.units.span)
+        frequencies, probabilities = self.candidates.frequencies, self.candidates.probabilities
+        periods = self.units.span / frequencies
+        errors = periods * self.candidates.errors / frequencies
+        table = pd.DataFrame(
+            {"period": periods, "period_error": errors, "probability": probabilities}
+        )
         if len(self.terms.tones):  # The first is the fitted cycle, so the two tables must agree.
-            own = self.spectrum(is_wary=False).query("cycle == 1").iloc[0]
+            own = self.spectrum(covers_aliases=False).query("cycle == 1").iloc[0]
             table.iloc[0, :2] = own[["period", "period_error"]].to_numpy(float) * own["harmonic"]
         return table[(table["probability"] >= _LEAST_LISTED) | (table.index < _FEWEST_LISTED)]
 
-    def spectrum(self, *, is_wary: bool = True) -> pd.DataFrame:
-        """If `is_wary`, the error of a frequency that is in doubt covers its rivals."""
+    def spectrum(self, *, covers_aliases: bool = True) -> pd.DataFrame:
+        """With `covers_aliases`, an ambiguous frequency's error takes in the other candidates."""
         span, scale, ranked = self.units.span, self.units.scale, self.terms.ranked_cycles()
+        aliases = self.candidates if covers_aliases and self.is_ambiguous else None
         rows = []
         for number, (cycles, cos, sin) in enumerate(self.terms.tones):
             size = np.hypot(cos, sin) or 1e-100
             values = [cycles / span, span / cycles, scale * size, np.arctan2(-sin, cos)]
             # The derivatives of those four by the term's three parameters.
-            slopes = np.array(
+            jacobian = np.array(
                 [
                     [1 / span, 0, 0],
                     [-span / cycles**2, 0, 0],
@@ -106,16 +93,11 @@ class FittedSpectrum:
             )
             first = len(self.terms.trend) + 3 * number
             covariance = self.covariance[first : first + 3, first : first + 3]
-            errors = np.sqrt(np.diag(slopes @ covariance @ slopes.T).clip(0)) * [1, 1, scale, 1]
-            if (
-                is_wary
-                and self.rivals
-                and self.is_in_doubt
-                and self.terms.cycles[number] == ranked[0]
-            ):
+            errors = np.sqrt(np.diag(jacobian @ covariance @ jacobian.T).clip(0)) * [1, 1, scale, 1]
+            if aliases and self.terms.cycles[number] == ranked[0]:
                 harmonic = self.terms.harmonics[number]
-                spread = harmonic * self.rivals.spread(cycles / harmonic)
-                errors[:2] = np.maximum(errors[:2], spread * abs(slopes[:2, 0]))
+                spread = harmonic * aliases.rms_error(cycles / harmonic)
+                errors[:2] = np.maximum(errors[:2], spread * abs(jacobian[:2, 0]))
             rows.append([*values, *errors])
         names = ["frequency", "period", "amplitude", "phase"]
         columns = names + [f"{name}_error" for name in names]
@@ -124,30 +106,30 @@ class FittedSpectrum:
         table["harmonic"] = self.terms.harmonics
         return table.sort_values("amplitude", ascending=False, ignore_index=True)
 
-    def links(self, own_times: Array, groups: Array) -> Array:
+    def links(self, scaled_times: Array, groups: Array) -> Array:
         """The predictions, or their logarithms. `groups` are places among the labels."""
-        own = self.terms(own_times) + self.offsets[groups]
+        own = self.terms(scaled_times) + self.offsets[groups]
         return self.units.mean + self.units.scale * self.gains[groups] * own
 
     def values(self, times: Times, groups: Array) -> Array:
-        links = self.links(self.own_times(times), groups)
+        links = self.links(self.scaled_times(times), groups)
         return links if self.variance_power is None else np.exp(links)
 
     def deviations(self, times: Times, groups: Array) -> Array:
         """The standard deviation of a new point at each time."""
-        own_times = self.own_times(times)
+        scaled_times = self.scaled_times(times)
         parts = [
             (self.covariance @ rows[:-1] * rows[:-1]).sum(axis=0).clip(0)
-            for _, rows in self.terms.slopes(own_times)
+            for _, rows in self.terms.jacobian(scaled_times)
         ]
         variances = np.concatenate(parts)
-        for share, rival in self.alternatives:
-            variances += share * (rival(own_times) - self.terms(own_times)) ** 2
-        if self.rivals and self.is_in_doubt:  # The other rivals could have any phase.
-            rest = self.rivals.probabilities[1 + len(self.alternatives) :].sum()
+        for share, terms in self.alternatives:
+            variances += share * (terms(scaled_times) - self.terms(scaled_times)) ** 2
+        if self.candidates and self.is_ambiguous:  # The other candidates could have any phase.
+            rest = self.candidates.probabilities[1 + len(self.alternatives) :].sum()
             rows = self.terms.rows_of(self.terms.ranked_cycles()[0])
             variances += rest * (self.terms.amplitudes[rows] ** 2).sum()
-        beyond = (abs(own_times) - 0.5).clip(0)
+        beyond = (abs(scaled_times) - 0.5).clip(0)
         of_the_drift = np.hypot(
             self.trend_drift * self.units.span * beyond, self.trend_wander * np.sqrt(beyond)
         )
@@ -156,7 +138,7 @@ class FittedSpectrum:
         )
         if self.variance_power is None:
             return np.hypot(of_the_fit, self.noise_std)
-        links = self.links(own_times, groups)
+        links = self.links(scaled_times, groups)
         noise = self.noise_std * np.exp((self.variance_power / 2 - 1) * (links - self.units.mean))
         return np.exp(links) * np.hypot(of_the_fit, noise)
 
@@ -204,11 +186,9 @@ class FittedSpectrum:
         trend = units.scale * terms.trend / units.span ** np.arange(len(terms.trend))
         trend[0] += units.mean
         found: dict[str, object] = {}
-        if self.groups:
-            found["groups_"], found["gains_"] = self.groups.labels, self.gains
-            found["offsets_"] = units.scale * self.gains * self.offsets + units.mean * (
-                1 - self.gains
-            )
+        if self.labels is not None:
+            offsets = units.scale * self.gains * self.offsets + units.mean * (1 - self.gains)
+            found = {"groups_": self.labels, "gains_": self.gains, "offsets_": offsets}
         return found | {
             "seasonality_": "additive" if self.variance_power is None else "multiplicative",
             **self.schema.attributes(),
@@ -231,6 +211,7 @@ class FittedSpectrum:
         }
 
     def to_state(self) -> State:
+        groups = {"labels": self.labels, "offsets": self.offsets, "gains": self.gains}
         return {
             "schema": self.schema.to_state(),
             "origin": self.units.origin,
@@ -246,24 +227,20 @@ class FittedSpectrum:
             "trend_drift": self.trend_drift,
             "residual_spectrum": self.residual_spectrum,
             "course": self.course.to_state(),
-            "rivals": self.rivals and asdict(self.rivals),
+            "rivals": self.candidates and asdict(self.candidates),
             "alternatives": [[share, asdict(terms)] for share, terms in self.alternatives],
-            "groups": self.groups and asdict(self.groups),
+            "groups": None if self.labels is None else groups,
             "trend_wander": self.trend_wander,
             "variance_power": self.variance_power,
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
+        groups = state["groups"] or {"labels": None, "offsets": np.zeros(1), "gains": np.ones(1)}
         return cls(
             schema=Schema.from_state(state["schema"]),
             units=Units(state["origin"], state["span"], state["mean"], state["scale"]),
-            terms=Terms(
-                state["trend"],
-                state["tones"],
-                state["cycles"],
-                state["harmonics"],
-            ),
+            terms=Terms(state["trend"], state["tones"], state["cycles"], state["harmonics"]),
             covariance=state["covariance"],
             degrees_of_freedom=state["degrees_of_freedom"],
             max_frequency=state["max_frequency"],
@@ -272,12 +249,13 @@ class FittedSpectrum:
             trend_drift=state["trend_drift"],
             residual_spectrum=state["residual_spectrum"],
             course=Course.from_state(state["course"]),
-            rivals=Rivals(**state["rivals"]) if state["rivals"] else None,
+            candidates=Candidates(**state["rivals"]) if state["rivals"] else None,
             alternatives=[(share, Terms(**terms)) for share, terms in state["alternatives"]],
-            groups=Groups(**state["groups"]) if state["groups"] else None,
             trend_wander=state["trend_wander"],
             variance_power=state["variance_power"],
+            **groups,
         )
 
-    def own_times(self, times: Times) -> Array:
+    def scaled_times(self, times: Times) -> Array:
+        """In the fit's units."""
         return since(self.units.origin, times) / self.units.span

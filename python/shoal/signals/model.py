@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -30,48 +30,86 @@ if TYPE_CHECKING:
 class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
     """A polynomial trend plus cycles, for a series that may be unevenly sampled.
 
-    X is one column of numbers or dates. Frequencies are in cycles for each unit of X, or each day.
-    A NaN in y is a missing value. `sample_weight` is proportional to one over each point's
-    variance. A cycle is a sum of sinusoids, called terms, at whole multiples of its frequency.
+    A cycle is a sum of sinusoids, called terms, at whole multiples of its frequency. X is one
+    column of numbers or dates. Times are in the unit of X, or in days for dates, and frequencies
+    are in cycles for each such unit. The record is the time from the first point to the last.
 
-    Args:
-        n_terms: how many sinusoids. "auto" keeps those that the noise could not have made.
-        trend: the polynomial's degree, where 0 is a constant. "auto" chooses up to 3, by BIC.
-        harmonics: how many terms each cycle has. "auto" keeps those that the data shows, and 1
-            makes every term a cycle of its own.
-        min_frequency: the start of the search. By default, two cycles in the record.
-        max_frequency: the end of the search. For evenly spaced times, the default is their Nyquist
-            frequency. For uneven ones, it is up to 16 divided by the 20th percentile of the steps.
-        periods: cycles that are known to be there, as numbers in the unit of X, or as durations
-            such as "7D". Only their shapes are fitted. Other cycles are still searched for.
-        seasonality: "multiplicative" fits the logarithm of the mean, so that cycles multiply each
-            other and the trend. It needs values that are not negative. "auto" takes the likelier.
-        max_iter: the most terms that "auto" tries.
-        tol: refinement ends when a step gains less than this in -2 log likelihood.
-        verbose: whether to draw a progress bar.
-        callback: called with a `shoal.optimize.Step` for each term tried. True ends the search.
+    Parameters
+    ----------
+    n_terms : int or "auto", default "auto"
+        How many sinusoids, up to 200. "auto" keeps those that the noise could not have made.
+    trend : int or "auto", default "auto"
+        The polynomial's degree, from 0 to 6. "auto" chooses by BIC, up to 3, or 1 with `periods`.
+    harmonics : int or "auto", default "auto"
+        How many terms each cycle has. "auto" keeps those that the data shows, and 1 makes every
+        term a cycle of its own.
+    min_frequency : float, optional
+        The start of the search. By default, two cycles in the record.
+    max_frequency : float, optional
+        The end of the search. For evenly spaced times, the default is their Nyquist frequency.
+        For uneven ones, it is up to 16 divided by the 20th percentile of the steps.
+    periods : sequence of float, str or timedelta, optional
+        Cycles that are known to be there, as numbers or as durations such as "7D". Only their
+        shapes are fitted. Other cycles are still searched for.
+    seasonality : {"additive", "multiplicative", "auto"}, default "additive"
+        "multiplicative" fits the logarithm of the mean, so that cycles multiply each other and the
+        trend. It needs values that are not negative. "auto" takes it if it is clearly likelier.
+    max_iter : int, default 50
+        The most terms that "auto" tries.
+    tol : float, default 0.001
+        Refinement ends when a step gains less than this in -2 log likelihood.
+    verbose : bool, default False
+        Whether to draw a progress bar.
+    callback : callable, optional
+        Called with a `shoal.optimize.Step` for each term tried. True ends the search.
 
-    Attributes:
-        n_terms_, trend_degree_, max_frequency_, seasonality_: what was chosen.
-        groups_, offsets_, gains_: with `groups`, each one's values are its offset, plus its gain
-            times the trend and the terms.
-        origin_, span_: the middle of the record, at which phases are given, and its length.
-        trend_: the polynomial's coefficients in `X - origin_`, lowest power first.
-        noise_std_: the noise's standard deviation, at a point of mean weight.
-        noise_memory_: the time over which its correlated part decays by e, or 0 for white noise.
-        trend_drift_: the standard error that the trend adds for each unit beyond the record.
-        residual_spectrum_: frequencies, and the residuals' largest amplitude near each.
-        n_iter_, n_evaluations_, history_, stop_reason_: the search's record. Its loss is -2 log
-            likelihood for each point, up to a constant.
+    Attributes
+    ----------
+    n_terms_, trend_degree_ : int
+        The number of terms, and the trend's degree.
+    max_frequency_ : float
+        The end of the search.
+    seasonality_ : str
+        "additive" or "multiplicative". With the second, the trend, the terms and the noise describe
+        the logarithm of the mean.
+    origin_ : float or pandas.Timestamp
+        The middle of the record, at which phases are given.
+    span_ : float
+        The length of the record.
+    trend_ : ndarray of shape (trend_degree_ + 1,)
+        The polynomial's coefficients in `X - origin_`, lowest power first.
+    groups_, offsets_, gains_ : ndarray of shape (n_groups,)
+        Only with `groups`. Each one's values are its offset, plus its gain times the trend and the
+        terms.
+    noise_std_ : float
+        The noise's standard deviation, at a point of mean weight.
+    noise_memory_ : float
+        The time over which the noise's correlated part decays by e, or 0 for white noise.
+    trend_drift_ : float
+        The standard error that the trend adds for each unit of time beyond the record.
+    residual_spectrum_ : ndarray of shape (2, n)
+        Frequencies, and the residuals' largest amplitude near each.
+    history_ : list of shoal.optimize.Step
+        The search's steps. Its loss is -2 log likelihood for each point, up to a constant.
+    n_iter_, n_evaluations_ : int
+        The search's steps, and its passes over the points.
+    stop_reason_ : str
+        "noise", "n_terms", "max_iter" or "callback".
 
-    Example:
-        >>> import numpy as np
-        >>> rng = np.random.default_rng(0)
-        >>> days = rng.uniform(0, 300, 200)
-        >>> level = np.sin(2 * np.pi * days / 7) + rng.normal(0, 0.3, 200)
-        >>> model = SpectralRegressor().fit(days, level)
-        >>> model.spectrum()["period"].round(1).tolist()
-        [7.0]
+    References
+    ----------
+    R. V. Baluev, "Assessing the statistical significance of periodogram peaks", Monthly Notices of
+    the Royal Astronomical Society 385, 1279, 2008. It gives the threshold for a new term.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> days = rng.uniform(0, 300, 200)
+    >>> level = np.sin(2 * np.pi * days / 7) + rng.normal(0, 0.3, 200)
+    >>> model = SpectralRegressor().fit(days, level)
+    >>> model.spectrum()["period"].round(1).tolist()
+    [7.0]
     """
 
     _result_type = FittedSpectrum
@@ -111,39 +149,108 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         *,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Finds the trend and the cycles of the values y at the times X, and returns the model.
+        """Finds the trend and the cycles.
 
-        The points may come in any order. `groups` is each one's band or instrument.
+        Parameters
+        ----------
+        X : array-like of shape (n_points,) or (n_points, 1)
+            The times, in any order: numbers, dates, durations or ISO 8601 text.
+        y : array-like of shape (n_points,)
+            The values. A NaN is a missing value.
+        sample_weight : array-like of shape (n_points,), optional
+            Proportional to one over each point's variance.
+        groups : array-like of shape (n_points,), optional
+            Each point's band or instrument, of which there may be 30. Groups share the cycles, and
+            each has its own offset and gain. The other methods then need `groups` too.
 
-        Groups share the cycles, and each has its own offset and gain. The other methods then need
-        `groups` too, where one label may stand for every point.
+        Returns
+        -------
+        SpectralRegressor
+            The fitted model itself.
+
+        Raises
+        ------
+        ValueError
+            If a setting or an input is invalid, there are too few points, or the times cannot
+            resolve the `periods` or the `n_terms` that were asked for.
+
+        Warns
+        -----
+        UserWarning
+            If outliers were left out, the period is ambiguous, or a cycle above `max_frequency_`
+            would fit better.
         """
         settings = Settings.of(self.get_params())
         with single_threaded_blas():
             return self._adopt(fit_spectrum(Points.of(X, y, sample_weight, groups), settings))
 
     def spectrum(self) -> pd.DataFrame:
-        """Each term is amplitude * cos(2 pi frequency (X - origin_) + phase), strongest first.
+        """The terms, each of which is amplitude * cos(2 pi frequency (X - origin_) + phase).
 
-        The four columns that end in `_error` are standard errors. `cycle` is 1 for the terms of the
-        strongest cycle, and its period is that of the term whose `harmonic` is 1.
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each term, strongest first, with its `frequency`, `period`, `amplitude` and
+            `phase` in radians. Four columns that end in `_error` are their standard errors. `cycle`
+            is 1 for the terms of the strongest cycle, and a cycle's period is that of its term
+            whose `harmonic` is 1.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
         """
         return self._fitted.spectrum()
 
     def candidates(self) -> pd.DataFrame:
-        """The periods that the strongest cycle could have, with the likeliest first.
+        """The periods that the strongest cycle could have.
 
-        Gaps in the times let a cycle pass for others, called its aliases. Each row has a `period`,
-        its `period_error` if it is the right one, and the `probability` that it is.
+        Gaps in the times let a cycle pass for others, called its aliases. The probabilities assume
+        that there is a cycle. If `n_terms_` is 0, the fit accepted none.
 
-        The probabilities assume that there is a cycle. If `n_terms_` is 0, the fit accepted none.
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `period`, likeliest first, with its `period_error` if it is the right
+            one, and the `probability` that it is.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If the model is from a file of format 1 or 2, which holds no candidates.
         """
-        return self._fitted.candidates()
+        return self._fitted.candidate_table()
 
     def predict(
         self, X: TableLike, return_std: bool = False, *, groups: ArrayLike | None = None
-    ) -> Any:
-        """The trend and the terms. `return_std` adds the standard deviation of a new point."""
+    ) -> Array | tuple[Array, Array]:
+        """The trend and the terms at these times.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_points,) or (n_points, 1)
+            The times, of the same kind as in `fit`.
+        return_std : bool, default False
+            Whether to return `std` too.
+        groups : array-like of shape (n_points,) or one label, optional
+            Each point's group, if the fit had groups.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_points,)
+            In the unit of y.
+        std : ndarray of shape (n_points,)
+            Only with `return_std`: the standard deviation of a new point of mean weight.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X or `groups` does not suit the fit.
+        """
         fitted, points = self._fitted, self._read(X, groups)
         if return_std:
             return fitted.values(*points), fitted.deviations(*points)
@@ -152,7 +259,29 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
     def predict_interval(
         self, X: TableLike, coverage: float = 0.95, *, groups: ArrayLike | None = None
     ) -> tuple[Array, Array]:
-        """Lower and upper limits for new points of mean weight, if the trend and terms last."""
+        """Limits for new points of mean weight, if the trend and the cycles go on.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_points,) or (n_points, 1)
+            The times, of the same kind as in `fit`.
+        coverage : float, default 0.95
+            The probability that a new point lies within its limits.
+        groups : array-like of shape (n_points,) or one label, optional
+            Each point's group, if the fit had groups.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n_points,)
+            In the unit of y.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If `coverage` is not between 0 and 1, or X or `groups` does not suit the fit.
+        """
         coverage = check_coverage(coverage)
         return self._fitted.interval(*self._read(X, groups), coverage)
 
@@ -164,13 +293,43 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         *,
         groups: ArrayLike | None = None,
     ) -> float:
-        """R squared, over the points whose value is not missing."""
+        """The coefficient of determination, R squared.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_points,) or (n_points, 1)
+            The times, of the same kind as in `fit`.
+        y : array-like of shape (n_points,)
+            The values. Missing ones are left out.
+        sample_weight : array-like of shape (n_points,), optional
+            Each point's weight in the score.
+        groups : array-like of shape (n_points,) or one label, optional
+            Each point's group, if the fit had groups.
+
+        Returns
+        -------
+        float
+            1 for exact predictions, and 0 for those no better than the mean of y.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If y has no values, or X or `groups` does not suit the fit.
+        """
         times, places, values, is_known = self._read_known(X, y, groups)
         weights = None if sample_weight is None else as_array(sample_weight)[is_known]
         return float(r2_score(values, self._fitted.values(times, places), sample_weight=weights))
 
     def to_plan(self) -> Plan:
-        """The description from which `shoal.export` writes each format."""
+        """The description from which `shoal.export` writes each format.
+
+        Returns
+        -------
+        Plan
+            Its one input is the time, and it has an output for each group.
+        """
         return self._fitted.plan()
 
     def plot_fit(
@@ -182,9 +341,34 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         ahead: float = 0.2,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """The points, and the fit with its interval, carried on for `ahead` of their span.
+        """Draws the points, and the fit with its 95% interval.
 
         If the cycles are too many to see, the fit is drawn as the range through which it swings.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_points,) or (n_points, 1)
+            The times, of the same kind as in `fit`.
+        y : array-like of shape (n_points,)
+            The values. Missing ones are left out.
+        groups : array-like of shape (n_points,) or one label, optional
+            Each point's group, if the fit had groups.
+        ahead : float, default 0.2
+            How far to forecast, as a share of the points' span.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If `ahead` is negative, y has no values, or X or `groups` does not suit the fit.
         """
         from shoal.signals.plots import Shown, plot_fit
 
@@ -200,20 +384,76 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         groups: ArrayLike | None = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """The points and the fit against the strongest cycle's phase, with all else taken out."""
+        """Draws the points and the fit against the strongest cycle's phase, with all else removed.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_points,) or (n_points, 1)
+            The times, of the same kind as in `fit`.
+        y : array-like of shape (n_points,)
+            The values. Missing ones are left out.
+        groups : array-like of shape (n_points,) or one label, optional
+            Each point's group, if the fit had groups.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If the model has no cycle, y has no values, or X or `groups` does not suit the fit.
+        """
         from shoal.signals.plots import Shown, plot_folded
 
         shown = Shown(*self._read_known(X, y, groups)[:3], getattr(y, "name", None))
         return plot_folded(self._fitted, shown, ax)
 
     def plot_candidates(self, *, ax: "Axes | None" = None) -> "Axes":
-        """The probabilities of the rival periods."""
+        """Draws the probabilities of the eight likeliest `candidates`.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        """
         from shoal.signals.plots import plot_candidates
 
         return plot_candidates(self._fitted, ax)
 
     def plot_spectrum(self, *, ax: "Axes | None" = None) -> "Axes":
-        """The terms, above the spectrum of the residuals."""
+        """Draws the terms' amplitudes, above the spectrum of the residuals.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        """
         from shoal.signals.plots import plot_spectrum
 
         return plot_spectrum(self._fitted, ax)

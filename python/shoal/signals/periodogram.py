@@ -8,7 +8,7 @@ from scipy.fft import next_fast_len
 
 from shoal._checks import Array
 from shoal.signals.noise import Noise, Series
-from shoal.signals.times import Band
+from shoal.signals.times import FrequencyBand
 
 # A peak's surroundings reach this many of its widths, or this share of its frequency.
 _NEAR, _WIDE = 12, 0.3
@@ -37,16 +37,20 @@ class Periodogram:
 
     power: Array
     density: int
-    band: Band
+    band: FrequencyBand
 
     @classmethod
     def of(
-        cls, transform: Transform, band: Band, series: Series, residuals: Array, noise: Noise
+        cls,
+        transform: Transform,
+        band: FrequencyBand,
+        series: Series,
+        residuals: Array,
+        noise: Noise,
     ) -> "Periodogram":
         weighted = noise.solve(residuals)
-        power = transform.power(weighted) * (
-            len(residuals) / max(float(weighted @ residuals), 1e-300)
-        )
+        precision = len(residuals) / max(float(weighted @ residuals), 1e-300)
+        power = transform.power(weighted) * precision
         if not noise.strength:
             return cls(power / len(residuals), transform.density, band)
         knots = np.geomspace(1, max(band.highest, 2), 16)
@@ -70,26 +74,29 @@ class Periodogram:
         return level
 
     def level(self, frequency: float, reach: float) -> float:
+        """The mean power within `reach`, from its median, or 1 unless it is clearly higher."""
         around = self.power[self._span(frequency, reach)]
         if around.size < 4 * self.density:
             return 1.0
         level = np.median(around[:: max(1, around.size // 4096)]) / np.log(2)
-        doubt = 1.3 * (min(around.size / self.density / self.band.resolution, 1000)) ** -0.5
-        return float(level * (1 + doubt)) if level > 1 + 3 * doubt else 1.0
+        relative_error = (
+            1.3 * (min(around.size / self.density / self.band.resolution, 1000)) ** -0.5
+        )
+        return float(level * (1 + relative_error)) if level > 1 + 3 * relative_error else 1.0
 
     def at(self, frequency: float) -> float:
         return float(self.power[self._span(frequency, 0.3)].max(initial=0))
 
     def highest(self, taken: Array, count: int) -> list[float]:
         """The highest local maxima, whatever their surroundings, but for those that are taken."""
-        power = self._open_power(taken, 0.5)
+        power = self._masked_power(taken, 0.5)
         is_peak = (power[1:-1] > self.power[:-2]) & (power[1:-1] >= self.power[2:])
         places = 1 + np.flatnonzero(is_peak)
         return (places[np.argsort(-power[places])[:count]] / self.density).tolist()
 
     def peaks(self, taken: Array, count: int) -> list[float]:
         """The likeliest new frequencies, which are at least one cycle a record from those taken."""
-        power, found = self._open_power(taken, 1), list[float]()
+        power, found = self._masked_power(taken, 1), list[float]()
         for _ in range(40 + count):
             place = int(power.argmax())
             frequency = place / self.density
@@ -98,8 +105,7 @@ class Periodogram:
             is_raw = power[place] == self.power[place]
             if is_raw and (excess := self.excess(frequency, taken)) > 1 and power[place] > 0:
                 span = self._span(frequency, max(_NEAR * self.band.resolution, frequency / 50))
-                lowered = np.minimum(power[span], self.power[span] / excess)
-                power[span] = lowered
+                power[span] = np.minimum(power[span], self.power[span] / excess)
             else:
                 found.append(frequency)
                 power[self._span(frequency, 0.5)] = -1
@@ -107,7 +113,7 @@ class Periodogram:
             found.append(int(power.argmax()) / self.density)
         return found
 
-    def _open_power(self, taken: Array, reach: float) -> Array:
+    def _masked_power(self, taken: Array, reach: float) -> Array:
         """A copy that is -1 below the band, and near the frequencies that are taken."""
         power = self.power.copy()
         power[: int(np.ceil(self.band.lowest * self.density))] = -1

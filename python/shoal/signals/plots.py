@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from shoal.signals.times import Times
 _MOST_POINTS = 20_000
 _MOST_DRAWN_CYCLES = 150
 _ENVELOPE_STEPS, _SAMPLES_A_STEP = 120, 400
-_MOST_RIVALS = 8
+_MOST_CANDIDATES = 8
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Shown:
 
 def plot_fit(fitted: FittedSpectrum, shown: Shown, ahead: float, ax: Axes | None) -> Axes:
     axes, terms, first = axes_or_new(ax, (9, 4)), fitted.terms, shown.times.min()
-    reach = (1 + ahead) * np.ptp(fitted.own_times(shown.times))
+    reach = (1 + ahead) * np.ptp(fitted.scaled_times(shown.times))
     is_visible = terms.amplitudes >= 0.05 * terms.amplitudes.max(initial=0)
     fundamentals = (terms.frequencies / terms.harmonics)[is_visible]
     is_dense = reach * fundamentals.max(initial=0) > _MOST_DRAWN_CYCLES
@@ -53,13 +53,13 @@ def plot_fit(fitted: FittedSpectrum, shown: Shown, ahead: float, ax: Axes | None
         found = fitted.values(times, groups), *fitted.interval(times, groups, 0.95)
         values, lower, upper = (each.reshape(shares.shape) for each in found)
         grid = times_at(np.linspace(0, 1, len(shares)))
-        style: dict[str, Any] = {"color": colour, "linewidth": 0}
+        fill = partial(axes.fill_between, grid, color=colour, linewidth=0)
         if is_dense:
             label = labels[0] and "range of the fit"
-            axes.fill_between(grid, values.min(1), values.max(1), alpha=0.3, label=label, **style)
+            fill(values.min(1), values.max(1), alpha=0.3, label=label)
         else:
             axes.plot(grid, values[:, 0], color=colour, linewidth=1, label=labels[0])
-        axes.fill_between(grid, lower.min(1), upper.max(1), alpha=0.2, label=labels[1], **style)
+        fill(lower.min(1), upper.max(1), alpha=0.2, label=labels[1])
     names = fitted.schema.feature_names
     axes.set(
         xlabel=literal("time" if names is None else names[0]), ylabel=literal(shown.name or "value")
@@ -73,33 +73,52 @@ def plot_folded(fitted: FittedSpectrum, shown: Shown, ax: Axes | None) -> Axes:
     if not len(terms.tones):
         raise ValueError("the model has no cycle to fold the points on")
     axes, cycle = axes_or_new(ax, (7, 4)), terms.ranked_cycles()[0]
-    frequency, own_times = terms.fundamental(cycle), fitted.own_times(shown.times)
-    level = np.array([terms.take([])(own_times).mean()])
+    frequency, times = terms.fundamental(cycle), fitted.scaled_times(shown.times)
+    level = np.array([terms.take([])(times).mean()])
     alone = replace(fitted, terms=replace(terms.take(terms.rows_of(cycle)), trend=level))
-    rest = fitted.links(own_times, shown.groups) - alone.links(own_times, shown.groups)
+    rest = fitted.links(times, shown.groups) - alone.links(times, shown.groups)
     is_additive = fitted.variance_power is None
     values = shown.values - rest if is_additive else shown.values / np.exp(rest)
 
     phases = np.linspace(0, 1, 20 * terms.harmonics.max() + 200)
     for group in np.unique(shown.groups):
-        _draw_points(axes, fitted, frequency * own_times % 1, values, shown.groups == group, group)
+        _draw_points(axes, fitted, frequency * times % 1, values, shown.groups == group, group)
         links = alone.links(phases / frequency, np.full(len(phases), group))
         label = "fit" if group == shown.groups.min() else None
         axes.plot(phases, links if is_additive else np.exp(links), f"C{group % 10}", label=label)
-    doubt = ", which is in doubt" if fitted.is_in_doubt else ""
-    axes.set_title(f"Folded on a period of {_spelt(fitted, units.span / frequency)}{doubt}")
+    doubt = ", which is in doubt" if fitted.is_ambiguous else ""
+    axes.set_title(f"Folded on a period of {_period_text(fitted, units.span / frequency)}{doubt}")
     axes.set(xlabel="phase", ylabel=literal(shown.name or "value"), xlim=(0, 1))
     axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     return axes
 
 
 def plot_candidates(fitted: FittedSpectrum, ax: Axes | None) -> Axes:
-    axes, table = axes_or_new(ax, (6, 3.5)), fitted.candidates().head(_MOST_RIVALS)
+    axes, table = axes_or_new(ax, (6, 3.5)), fitted.candidate_table().head(_MOST_CANDIDATES)
     bars = axes.barh(table.index, table["probability"])
     axes.bar_label(bars, [f"{share:.1%}" for share in table["probability"]], padding=3)
-    axes.set_yticks(table.index, [_spelt(fitted, period) for period in table["period"]])
-    axes.set(xlabel="probability", xlim=(0, 1.25), title="Rival periods")
+    axes.set_yticks(table.index, [_period_text(fitted, period) for period in table["period"]])
+    axes.set(xlabel="probability", xlim=(0, 1.25), title="Candidate periods")
     axes.yaxis.set_inverted(True)
+    return axes
+
+
+def plot_spectrum(fitted: FittedSpectrum, ax: Axes | None) -> Axes:
+    axes, table = axes_or_new(ax, (9, 4)), fitted.spectrum()
+    has_dates = isinstance(fitted.units.origin, pd.Timestamp)
+    frequencies, amplitudes = fitted.residual_spectrum
+    axes.loglog(frequencies, amplitudes, color="0.6", linewidth=0.7, label="what the fit leaves")
+    errors = 1.96 * table["amplitude_error"]
+    axes.errorbar(
+        table["frequency"], table["amplitude"], errors, fmt="o", label="terms, with periods"
+    )
+    for term in table.query("harmonic == 1").head(8).itertuples():
+        text = _period_text(fitted, term.period, digits=5)
+        place = term.frequency, term.amplitude
+        axes.annotate(text, place, (6, 0), textcoords="offset points", va="center", size="small")
+    unit = "a day" if has_dates else "for each unit of time"
+    axes.set(xlabel=f"frequency, in cycles {unit}", ylabel="amplitude")
+    axes.legend()
     return axes
 
 
@@ -114,26 +133,6 @@ def _draw_points(
     axes.plot(x[rows], y[rows], ".", color=colour, markersize=size, label=label, zorder=3)
 
 
-def _spelt(fitted: FittedSpectrum, period: float) -> str:
-    return (
-        f"{period:.7g} days" if isinstance(fitted.units.origin, pd.Timestamp) else f"{period:.7g}"
-    )
-
-
-def plot_spectrum(fitted: FittedSpectrum, ax: Axes | None) -> Axes:
-    axes, table = axes_or_new(ax, (9, 4)), fitted.spectrum()
-    has_dates = isinstance(fitted.units.origin, pd.Timestamp)
-    frequencies, amplitudes = fitted.residual_spectrum
-    axes.loglog(frequencies, amplitudes, color="0.6", linewidth=0.7, label="what the fit leaves")
-    errors = 1.96 * table["amplitude_error"]
-    axes.errorbar(
-        table["frequency"], table["amplitude"], errors, fmt="o", label="terms, with periods"
-    )
-    for term in table.query("harmonic == 1").head(8).itertuples():
-        text = f"{term.period:.5g} days" if has_dates else f"{term.period:.5g}"
-        place = term.frequency, term.amplitude
-        axes.annotate(text, place, (6, 0), textcoords="offset points", va="center", size="small")
-    unit = "a day" if has_dates else "for each unit of time"
-    axes.set(xlabel=f"frequency, in cycles {unit}", ylabel="amplitude")
-    axes.legend()
-    return axes
+def _period_text(fitted: FittedSpectrum, period: float, digits: int = 7) -> str:
+    unit = " days" if isinstance(fitted.units.origin, pd.Timestamp) else ""
+    return f"{period:.{digits}g}{unit}"

@@ -80,6 +80,10 @@ class Points:
             has_days,
         )
 
+    @property
+    def n_groups(self) -> int:
+        return 1 if self.labels is None else len(self.labels)
+
 
 def read_values(y: TableLike, n_times: int) -> tuple[Array, Array]:
     """The values, with 0 for those that are missing, and which of them are known."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,15 @@ from shoal._checks import Array
 from shoal._progress import status
 from shoal._text import listed
 from shoal._threads import resolve_threads
-from shoal.signals.candidates import MOST_GROUPS, SURE, find_rivals
+from shoal.signals.candidates import MOST_GROUPS, find_candidates
 from shoal.signals.settings import check_frequency
-from shoal.signals.times import Band, middle, since
+from shoal.signals.times import FrequencyBand, middle, since
 from shoal.tables import frames, values
 from shoal.tables.frames import TableLike
 from shoal.tables.values import Kind
+
+if TYPE_CHECKING:
+    import dask.dataframe
 
 _NUMBERS = ["period", "period_error", "probability", "false_alarm", "amplitude"]
 _FEWEST_POINTS = 8  # and one more for each band after the first
@@ -39,35 +42,58 @@ def find_periods(
 ) -> pd.DataFrame:
     """The likeliest period of each series in a long table, such as a survey of variable stars.
 
-    A series is taken for one repeating shape, plus noise. A point that lacks a finite time or
-    value, a band, or an error above 0 is left out.
+    A series is taken for one repeating shape, plus uncorrelated noise, with no trend. A point that
+    lacks a finite time or value, a band, or an error above 0 is left out.
 
-    Args:
-        frame: a pandas, Polars, Arrow or Dask frame, an Astropy table, or a dictionary of columns.
-        time, value: the names of these columns. The times are numbers or dates.
-        error: the column with each value's standard error.
-        band: the column with each point's filter or instrument. Bands share the period.
-        by: the column that names each point's series, or a list of them. Without it, there is one.
-        min_frequency, max_frequency: in cycles a day, or for each unit of time. By default, each
-            series gets the range that `SpectralRegressor` would search.
-        n_threads: by default, every core. On Dask, each partition takes one.
-        verbose: whether to show a line of progress.
+    Parameters
+    ----------
+    frame : table
+        A pandas, Polars, Arrow or Dask frame, an Astropy table, or a dictionary of columns.
+    time, value : column name
+        The times are numbers or dates.
+    error : column name, optional
+        Each value's standard error.
+    band : column name, optional
+        Each point's filter or instrument. Bands share the period.
+    by : column name or list of them, optional
+        What names each point's series. Without it, the table is one series.
+    min_frequency, max_frequency : float, optional
+        In cycles for each unit of time, or a day for dates. By default, each series gets the range
+        that `SpectralRegressor` would search.
+    n_threads : int, optional
+        All cores by default. On Dask, each partition takes one.
+    verbose : bool, default False
+        Whether to show a line of progress.
 
-    Returns:
-        A row for each series. `probability` is that of this period against its rivals, if there is
-        a cycle, and `false_alarm` is that of there being none. `amplitude` is half of the shape's
-        range. `status` is "ok", "ambiguous" if the probability is under 0.95, "no cycle" if the
-        false alarm is over 0.01, or else the reason why the series has no result.
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each series, indexed by `by`, with these columns:
 
-    Example:
-        >>> import numpy as np
-        >>> rng = np.random.default_rng(0)
-        >>> days = rng.uniform(0, 300, 60)
-        >>> brightness = np.sin(2 * np.pi * days / 2.5) + rng.normal(0, 0.1, 60)
-        >>> curves = {"star": ["A"] * 60, "day": days, "mag": brightness}
-        >>> found = find_periods(curves, time="day", value="mag", by="star")
-        >>> round(float(found.loc["A", "period"]), 2), found.loc["A", "status"]
-        (2.5, 'ok')
+        - `period`, `period_error`: in the unit of time, or in days. An ambiguous period's error
+          covers its aliases.
+        - `probability`: that of this period among the candidates, if there is a cycle.
+        - `false_alarm`: the probability that there is no cycle, at even prior odds.
+        - `amplitude`: half of the shape's range, in the unit of the values.
+        - `status`: "no cycle" if the false alarm is over 0.01, else "ambiguous" if the probability
+          is under 0.95, and else "ok". For a series with no result, it gives the reason.
+
+    Raises
+    ------
+    ValueError
+        If a column is missing or cannot be read, or the two frequencies are not positive and in
+        order. A fault in one series only sets its `status`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> days = rng.uniform(0, 300, 60)
+    >>> brightness = np.sin(2 * np.pi * days / 2.5) + rng.normal(0, 0.1, 60)
+    >>> curves = {"star": ["A"] * 60, "day": days, "mag": brightness}
+    >>> found = find_periods(curves, time="day", value="mag", by="star")
+    >>> round(float(found.loc["A", "period"]), 2), found.loc["A", "status"]
+    (2.5, 'ok')
     """
     keys = [] if by is None else list(by) if isinstance(by, list) else [by]
     bounds = (
@@ -85,6 +111,8 @@ def find_periods(
 
 @dataclass(frozen=True)
 class _Survey:
+    """The arguments of `find_periods`, and its work on one pandas frame."""
+
     time: Hashable
     value: Hashable
     error: Hashable | None
@@ -101,7 +129,7 @@ class _Survey:
                 raise ValueError(f"there is no column {name!r}. The columns are {listed(present)}.")
         return names
 
-    def columns_of(self, frame: Any) -> pd.DataFrame:
+    def columns_of(self, frame: TableLike) -> pd.DataFrame:
         # Astropy's own conversion would lose the distinction between its scales of time.
         if not (isinstance(frame, dict) or hasattr(frame, "colnames")):
             frame = pd.DataFrame(frames.as_container(frame))
@@ -153,39 +181,31 @@ class _Survey:
         return result.astype(dict.fromkeys(_NUMBERS, float) | {"status": object})
 
     def _solve(self, times: Array, observed: Array, errors: Array, bands: Array) -> list[object]:
+        """One series' row of the result. The text of a ValueError becomes its status."""
         n_bands = len(np.unique(bands))
         if len(times) < _FEWEST_POINTS + n_bands - 1 or times[0] == times[-1]:
             raise ValueError("too few points")
         if n_bands > MOST_GROUPS:
             raise ValueError(f"over {MOST_GROUPS} bands")
-        if (
-            len(np.unique(observed)) <= n_bands
-            and len(set(zip(bands, observed, strict=True))) == n_bands
-        ):
+        has_few_values = len(np.unique(observed)) <= n_bands  # a quick test, before the full one
+        if has_few_values and len(set(zip(bands, observed, strict=True))) == n_bands:
             raise ValueError("constant")
         span = times[-1] - times[0]
         times = (times - times[0]) / span - 0.5
-        band = Band.of(times, bands, span, self.min_frequency, self.max_frequency)
-        if band.highest <= band.lowest:
+        searched = FrequencyBand.of(times, bands, span, self.min_frequency, self.max_frequency)
+        if searched.highest <= searched.lowest:
             raise ValueError("too few distinct times")
         unit = abs(observed).max()
-        rivals = find_rivals(
-            times, observed / unit, (errors / unit).clip(max=1e6) ** 2, bands, band
-        )
-        frequency, probability = rivals.frequencies[0], rivals.probabilities[0]
-        error = rivals.errors[0] if probability >= SURE else rivals.spread(frequency)
-        verdict = "ok" if probability >= SURE else "ambiguous"
-        if rivals.false_alarm > _MOST_FALSE_ALARM:
+        variances = (errors / unit).clip(max=1e6) ** 2
+        found = find_candidates(times, observed / unit, variances, bands, searched)
+        frequency, error, verdict = found.frequencies[0], found.errors[0], "ok"
+        if found.is_ambiguous:
+            error, verdict = found.rms_error(frequency), "ambiguous"
+        if found.false_alarm > _MOST_FALSE_ALARM:
             verdict = "no cycle"
-        period, amplitude = span / frequency, unit * rivals.amplitude
-        return [
-            period,
-            period * error / frequency,
-            probability,
-            rivals.false_alarm,
-            amplitude,
-            verdict,
-        ]
+        period, amplitude = span / frequency, unit * found.amplitude
+        period_error = period * error / frequency
+        return [period, period_error, found.probabilities[0], found.false_alarm, amplitude, verdict]
 
 
 def _read_times(column: pd.Series) -> Array:
@@ -196,7 +216,9 @@ def _read_times(column: pd.Series) -> Array:
     return np.full(len(dates), np.nan) if dates.isna().all() else since(middle(dates), dates)
 
 
-def _on_dask(frame: Any, survey: _Survey, report: Callable[[str], object]) -> pd.DataFrame:
+def _on_dask(
+    frame: "dask.dataframe.DataFrame", survey: _Survey, report: Callable[[str], object]
+) -> pd.DataFrame:
     """Each series is brought into one partition. Only the results come back."""
     import dask
 

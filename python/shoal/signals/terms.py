@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.polynomial.polynomial import Polynomial, polyval, polyvander
+from numpy.polynomial.polynomial import polyval, polyvander
 
 from shoal._checks import Array
+from shoal._slices import slices
 from shoal.signals.noise import Noise, Series
-from shoal.signals.times import Band
+from shoal.signals.times import FrequencyBand
 
-BLOCK = 2**14
+BLOCK = 2**14  # points whose derivatives are held at once
 # Closer frequencies, or one this close to zero, could cancel each other with huge amplitudes.
 _LEAST_DISTANCE = 0.5
-_WANDER = 15
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,15 @@ class Terms:
         """The parameters that are fitted, with one frequency for each cycle that is not known."""
         return self.trend.size + 2 * len(self.tones) + len(set(self.cycles[self.cycles >= 0]))
 
+    @property
+    def distinct_cycles(self) -> list[int]:
+        return list(dict.fromkeys(self.cycles.tolist()))
+
+    @property
+    def is_lone(self) -> Array:
+        """For each row, whether it is the only term of a cycle that is not known."""
+        return (self.cycles >= 0) & ((self.cycles[:, None] == self.cycles).sum(axis=1) == 1)
+
     def rows_of(self, cycle: int) -> Array:
         return np.flatnonzero(self.cycles == cycle)
 
@@ -60,13 +69,16 @@ class Terms:
 
     def ranked_cycles(self) -> list[int]:
         """With the strongest first."""
-        cycles = dict.fromkeys(self.cycles.tolist())
         return sorted(
-            cycles, key=lambda cycle: -np.linalg.norm(self.amplitudes[self.rows_of(cycle)])
+            self.distinct_cycles,
+            key=lambda cycle: -np.linalg.norm(self.amplitudes[self.rows_of(cycle)]),
         )
 
     def take(self, rows: Array | slice | list[int]) -> "Terms":
         return Terms(self.trend, self.tones[rows], self.cycles[rows], self.harmonics[rows])
+
+    def without_trend(self) -> "Terms":
+        return replace(self, trend=np.zeros(1))
 
     def followed_by(self, other: "Terms") -> "Terms":
         """The rows of both, with the other's trend."""
@@ -83,7 +95,7 @@ class Terms:
         tones[:, 0] = harmonics * list(map(self.fundamental, cycles))
         return self.followed_by(Terms(self.trend, tones, cycles, harmonics))
 
-    def retuned(self, cycle: int, frequency: float) -> "Terms":
+    def with_frequency(self, cycle: int, frequency: float) -> "Terms":
         """With this cycle moved to another frequency, at which it has yet to be fitted."""
         tones, rows = self.tones.copy(), self.rows_of(cycle)
         tones[rows] = np.outer(self.harmonics[rows], [frequency, 0, 0])
@@ -92,9 +104,8 @@ class Terms:
     def __call__(self, times: Array) -> Array:
         values = np.array(polyval(times, self.trend))
         for frequency, cos, sin in self.tones:
-            values += np.hypot(cos, sin) * np.cos(
-                2 * np.pi * frequency * times - np.arctan2(sin, cos)
-            )
+            angles = 2 * np.pi * frequency * times - np.arctan2(sin, cos)
+            values += np.hypot(cos, sin) * np.cos(angles)
         return values
 
     def moved(self, step: Array) -> "Terms":
@@ -103,31 +114,29 @@ class Terms:
             self, trend=self.trend + step[:n], tones=self.tones + step[n:].reshape(-1, 3)
         )
 
-    def slopes(self, times: Array) -> Iterator[tuple[slice, Array]]:
+    def jacobian(self, times: Array) -> Iterator[tuple[slice, Array]]:
         """By blocks of times: a row of derivatives for each parameter, and then the values."""
         n = len(self.trend)
-        for first in range(0, len(times), BLOCK):
-            part = times[first : first + BLOCK]
+        for block in slices(len(times), BLOCK):
+            part = times[block]
             rows = np.empty((self.size + 1, len(part)))
             rows[:n] = polyvander(part, n - 1).T
             angles = 2 * np.pi * self.tones[:, :1] * part
-            cos, sin = (
-                np.cos(angles, out=rows[n + 1 : -1 : 3]),
-                np.sin(angles, out=rows[n + 2 :: 3]),
-            )
+            cos = np.cos(angles, out=rows[n + 1 : -1 : 3])
+            sin = np.sin(angles, out=rows[n + 2 :: 3])
             rows[n:-1:3] = 2 * np.pi * part * (self.tones[:, 2:] * cos - self.tones[:, 1:2] * sin)
             rows[-1] = self.trend @ rows[:n] + self.tones[:, 1] @ cos + self.tones[:, 2] @ sin
-            yield slice(first, first + BLOCK), rows
+            yield block, rows
 
 
-def products(series: Series, terms: Terms, noise: Noise) -> Array:
+def normal_equations(series: Series, terms: Terms, noise: Noise) -> Array:
     """The inner products of the whitened derivatives, with the residuals last.
 
     What the groups' offsets could explain of each has been taken out.
     """
     n_offsets = series.n_groups - 1
     total, carry = np.zeros((n_offsets + terms.size + 1,) * 2), None
-    for part, rows in terms.slopes(series.times):
+    for part, rows in terms.jacobian(series.times):
         rows[-1] = series.values[part] - rows[-1]
         if series.groups is not None:
             rows = np.vstack([series.groups[part] == np.arange(1, series.n_groups)[:, None], rows])
@@ -139,7 +148,7 @@ def products(series: Series, terms: Terms, noise: Noise) -> Array:
     return total[n_offsets:, n_offsets:] - shared.T @ np.linalg.lstsq(own, shared)[0]
 
 
-def free_directions(terms: Terms, sums: Array, band: Band, frozen: Array) -> Array:
+def free_directions(terms: Terms, sums: Array, band: FrequencyBand, frozen: Array) -> Array:
     """A matrix with a column for each way in which the parameters may move.
 
     A cycle's frequencies move together, unless it is known or among the `frozen` ones. At the
@@ -151,8 +160,7 @@ def free_directions(terms: Terms, sums: Array, band: Band, frozen: Array) -> Arr
     for k in places[is_at_nyquist]:
         is_free[k + 1 if sums[k + 1, k + 1] < sums[k + 2, k + 2] else k + 2] = False
     fixed = {*frozen.tolist(), *terms.cycles[is_at_nyquist & (terms.harmonics == 1)].tolist()}
-    moving = [cycle for cycle in dict.fromkeys(terms.cycles.tolist()) if cycle >= 0]
-    moving = [cycle for cycle in moving if cycle not in fixed]
+    moving = [cycle for cycle in terms.distinct_cycles if cycle >= 0 and cycle not in fixed]
     of_cycles = np.zeros((terms.size, len(moving)))
     of_cycles[places] = terms.harmonics[:, None] * (terms.cycles[:, None] == np.array(moving, int))
     return np.hstack([np.eye(terms.size)[:, is_free], of_cycles])
@@ -167,20 +175,20 @@ def invert(information: Array) -> Array:
 
 
 def refine(
-    series: Series, terms: Terms, noise: Noise, band: Band, tol: float, others: Array
+    series: Series, terms: Terms, noise: Noise, band: FrequencyBand, tol: float, others: Array
 ) -> tuple[Terms, int]:
-    """Gauss-Newton steps until one gains under `tol` in -2 log likelihood; and the passes made.
+    """Gauss-Newton steps, until one lowers the deviance by under `tol`. Also counts the passes.
 
     Cycles stay within the band, and frequencies apart from each other and from `others`.
     """
-    sums, n_passes, places = products(series, terms, noise), 1, terms.frequency_places
+    sums, n_passes, places = normal_equations(series, terms, noise), 1, terms.frequency_places
     while n_passes < 40:
         frozen = np.setdiff1d(terms.cycles, terms.cycles[terms.amplitudes > 0])
         while True:
             free = free_directions(terms, sums, band, frozen)
             step = free @ (invert(free.T @ sums[:-1, :-1] @ free) @ (free.T @ sums[:-1, -1]))
             step *= 0.25 / max(0.25, abs(step[places]).max(initial=0))
-            is_stuck = _crowded(terms.moved(step), others, band) & (step[places] != 0)
+            is_stuck = _is_blocked(terms.moved(step), others, band) & (step[places] != 0)
             if not is_stuck.any():
                 break
             frozen = np.append(frozen, terms.cycles[is_stuck])
@@ -188,7 +196,10 @@ def refine(
         if is_small and terms.amplitudes.all():
             return terms.moved(step), n_passes
         for share in (1, 0.3, 0.05):
-            trial, n_passes = products(series, terms.moved(share * step), noise), n_passes + 1
+            trial, n_passes = (
+                normal_equations(series, terms.moved(share * step), noise),
+                n_passes + 1,
+            )
             if trial[-1, -1] < sums[-1, -1]:
                 terms, sums = terms.moved(share * step), trial
                 break
@@ -197,32 +208,8 @@ def refine(
     return terms, n_passes
 
 
-def trend_drift(series: Series, residuals: Array, degree: int) -> float:
-    """How fast a forecast's standard error grows, for each record beyond the end.
-
-    A real trend is no polynomial. It is refitted to early parts, and tried on the rest.
-    """
-    excess = reach = 0.0
-    for end in (np.array([0.6, 0.7, 0.8]) * len(residuals)).astype(int):
-        past, later = series.times[:end], series.times[end:]
-        if len(np.unique(past)) > 2 * degree + 2:
-            errors = residuals[end:] - Polynomial.fit(past, residuals[:end], degree)(later)
-            excess += (errors**2 - residuals.var()).sum()
-            reach += (((later - past[-1]) / np.ptp(past)) ** 2).sum()
-    return float(np.sqrt(max(excess, 0) / (reach or 1)))
-
-
-def trend_wander(series: Series, residuals: Array) -> float:
-    """The standard error that a forecast gains in one record, if the trend wanders at random.
-
-    The polynomial has absorbed most of any wandering. What it leaves shows in the residuals' means
-    over eighths of the record. The factor gives honest intervals for the Mauna Loa CO2 record.
-    """
-    means = [part.mean() for part in np.array_split(residuals, min(8, len(residuals)))]
-    return _WANDER * float(np.std(means))
-
-
-def _crowded(terms: Terms, others: Array, band: Band) -> Array:
+def _is_blocked(terms: Terms, others: Array, band: FrequencyBand) -> Array:
+    """For each row, whether it is too near another frequency, or outside the band."""
     frequencies = terms.frequencies
     distances = abs(frequencies[:, None] - np.concatenate([frequencies, others]))
     lowest = max(_LEAST_DISTANCE, band.lowest - 0.25 if band.lowest > 2 else 0)

@@ -10,6 +10,7 @@ from shoal._checks import Array
 
 MOST_CYCLES = 2**24  # in a record. The periodogram then takes about 4 GB.
 _DAY = pd.Timedelta(days=1)
+_MOST_YEARS = 250  # A difference in nanoseconds overflows at 292 years.
 # Uneven times can show a cycle that is faster than their steps. By default, the search goes on to
 # this many times the frequency that even steps would allow, or to this many cycles in the record.
 _FURTHER, _MOST_FURTHER_CYCLES = 32, 2**16
@@ -21,7 +22,9 @@ Origin: TypeAlias = pd.Timestamp | float
 def middle(times: Times) -> Origin:
     if not isinstance(times, pd.DatetimeIndex):
         return float(times.min() / 2 + times.max() / 2)
-    first, last = _subtractable(times.min(), times.max())
+    first, last = times.min(), times.max()
+    if last.year - first.year > _MOST_YEARS:
+        first, last = first.as_unit("us"), last.as_unit("us")
     return first + (last - first) / 2
 
 
@@ -30,21 +33,15 @@ def since(origin: Origin, times: Times) -> Array:
     if not isinstance(origin, pd.Timestamp):
         return np.asarray(times) - origin
     dates, start = pd.to_datetime(times, utc=True), pd.to_datetime(origin, utc=True)
-    if len(dates) and max(abs(dates.min().year - start.year), dates.max().year - start.year) > 250:
+    years = max(start.year - dates.min().year, dates.max().year - start.year) if len(dates) else 0
+    if years > _MOST_YEARS:
         dates, start = dates.as_unit("us"), start.as_unit("us")
     return np.asarray((dates - start) / _DAY)
 
 
-def _subtractable(first: pd.Timestamp, last: pd.Timestamp) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """A difference in nanoseconds overflows at 292 years."""
-    if last.year - first.year > 250:
-        return first.as_unit("us"), last.as_unit("us")
-    return first, last
-
-
 @dataclass(frozen=True)
-class Band:
-    """In cycles a record."""
+class FrequencyBand:
+    """The frequencies to search, and what the sampling can resolve, in cycles a record."""
 
     lowest: float
     highest: float
@@ -63,7 +60,7 @@ class Band:
         span: float,
         min_frequency: float | None,
         max_frequency: float | None,
-    ) -> "Band":
+    ) -> "FrequencyBand":
         """`times` are sorted, and have been divided by their `span`."""
         steps = _steps(times, groups)
         step, median, long = steps[((len(steps) - 1) * np.array([0.2, 0.5, 0.9])).astype(int)]
@@ -101,14 +98,14 @@ class Band:
         )
 
     def log_prior(self, frequencies: Array) -> Array:
-        """Of the density of a cycle's frequency, which falls as 1 / f above the usual ones."""
+        """The log prior density of a cycle's frequency: flat up to `usual`, and then 1 / f."""
         start = float(np.clip(self.usual, self.lowest, self.highest))
         total = start - self.lowest + start * np.log(self.highest / start)
         return -np.log(np.maximum(frequencies / start, 1) * max(total, 1))
 
 
 def _steps(times: Array, groups: Array) -> Array:
-    """In ascending order. Bands that are observed at nearly one moment count as one visit."""
+    """The time steps, ascending. Groups that are observed at nearly one moment make one visit."""
     steps = np.diff(times)
     is_kept, changes_group = steps > 1e-13, np.diff(groups) != 0
     if changes_group.any():

@@ -35,7 +35,7 @@ def periods(
     min_frequency: MinFrequencyOption = None,
     max_frequency: MaxFrequencyOption = None,
     output: OutputOption = None,
-    is_json: JsonOption = False,
+    as_json: JsonOption = False,
     threads: ThreadsOption = None,
     *,
     hints: ReadingOptions,
@@ -78,4 +78,4 @@ def periods(
         (name, column.astype(object).where(column.notna(), None))
         for name, column in [*named, *found.items()]
     ]
-    write_columns(output, results, is_json)
+    write_columns(output, results, as_json)
