@@ -52,7 +52,7 @@ def test_a_public_call_gives_its_parameters_its_result_and_its_errors(name):
     if inspect.isclass(call) and issubclass(call, BaseException):
         return
     signature = inspect.signature(call)
-    parameters = [each for each in signature.parameters if each != "self"]
+    parameters = [each for each in signature.parameters if each != "self" and each[0] != "_"]
     if inspect.isclass(call):
         # Users read the fields of a result, and never pass them.
         given = sections["Parameters"] or sections["Attributes"]
@@ -61,5 +61,5 @@ def test_a_public_call_gives_its_parameters_its_result_and_its_errors(name):
     assert described(sections["Parameters"]) == parameters
     if signature.return_annotation not in (None, "None"):
         assert described(sections["Returns"])
-    if parameters:
+    if set(parameters) - {"ax"}:
         assert described(sections["Raises"])

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from shoal.exporting import export as export
     from shoal.fourier.estimators import FourierClassifier as FourierClassifier
     from shoal.fourier.estimators import FourierRegressor as FourierRegressor
-    from shoal.mrf.model import IsingModel as IsingModel
-    from shoal.mrf.networks.comparison import compare as compare
-    from shoal.mrf.ordinal.model import OrdinalModel as OrdinalModel
+    from shoal.mrf.comparison import compare as compare
+    from shoal.mrf.ising import IsingModel as IsingModel
+    from shoal.mrf.ordinal import OrdinalModel as OrdinalModel
     from shoal.optimize.journal import Checkpoint as Checkpoint
     from shoal.persistence.models import load as load
     from shoal.persistence.models import save as save
@@ -38,12 +38,12 @@ _HOMES = {
     "ExtrapolationWarning": "shoal.supervised.novelty",
     "FourierClassifier": "shoal.fourier.estimators",
     "FourierRegressor": "shoal.fourier.estimators",
-    "IsingModel": "shoal.mrf.model",
-    "OrdinalModel": "shoal.mrf.ordinal.model",
+    "IsingModel": "shoal.mrf.ising",
+    "OrdinalModel": "shoal.mrf.ordinal",
     "ShoalClassifier": "shoal.blend.estimators",
     "ShoalRegressor": "shoal.blend.estimators",
     "SpectralRegressor": "shoal.signals.model",
-    "compare": "shoal.mrf.networks.comparison",
+    "compare": "shoal.mrf.comparison",
     "export": "shoal.exporting",
     "find_periods": "shoal.signals.survey",
     "load": "shoal.persistence.models",

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from shoal import BoltzmannClassifier, IsingModel, load, save
-from shoal.mrf.observations import distinct
+from shoal.mrf.data.observations import distinct
 
 # The second column leans to +1, so that a swapped coding would show.
 SPINS = np.array([[1, 1]] * 4 + [[1, -1], [-1, 1], [-1, 1]] + [[-1, -1]] * 2)

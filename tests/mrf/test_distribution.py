@@ -8,9 +8,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from reference import ising
 from shoal import BoltzmannMachine, IsingModel, load, save
-from shoal.mrf.parameters import Parameters
-from shoal.mrf.sampling.distribution import Distribution
-from shoal.mrf.sampling.mixing import autocorrelation_times, r_hat
+from shoal.mrf.parameters.spins import SpinParameters, as_thresholds
+from shoal.mrf.sample.distribution import Distribution
+from shoal.mrf.sample.mixing import autocorrelation_times, r_hat
 
 
 def conditional(h, J, rows):
@@ -69,7 +69,9 @@ def test_annealing_past_a_phase_transition(n, strength, field):
 @pytest.mark.parametrize("field", [-0.05, 0.002, 0.1])
 def test_a_mode_far_from_the_data_is_counted(field):
     model, logs = magnet(60, 3, field)
-    distribution = Distribution(Parameters(model.fields_, model.couplings_), np.full(60, -2.5), 0)
+    distribution = Distribution(
+        SpinParameters(model.fields_, model.couplings_), as_thresholds(np.full(60, -2.5)), 0
+    )
     value, error = distribution.log_partition("ais", 1)
     assert abs(value - logsumexp(logs)) < 4 * error < 0.08
 

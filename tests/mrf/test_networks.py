@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from reference import ising, ordinal
 from shoal import IsingModel, OrdinalModel, compare
+from shoal.mrf.analysis.refitting import Refitter
 
 CHAIN = np.diag([0.6, 0.4, -0.25, 0.0], 1) + np.diag([0.6, 0.4, -0.25, 0.0], -1)
 NAMES = ["a", "b", "$c^$", "d", "e"]
@@ -43,7 +44,7 @@ def test_a_resample_is_the_models_own_fit_of_those_rows(kind):
     rows = spins(300) if kind is IsingModel else ordinal.draw(*ordinal.random_model([4] * 5), 300)
     model = kind("pseudolikelihood", l1="auto", random_state=0).fit(rows)
     cases, rng = model._resampler(rows, None, None), np.random.default_rng(0)
-    refitter, _ = model._refitting(cases, model.method_, 1)
+    refitter = Refitter(cases, model._fitted.columns, model._settings(), 0, 1)
     for _ in range(3):
         counts = cases.with_replacement(rng)
         expected = clone(model).fit(cases.rows, sample_weight=counts).couplings_

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from reference import ising, ordinal
 from shoal import IsingModel, OrdinalModel, load, save
 from shoal._native import core
-from shoal.mrf.ordinal import distribution
+from shoal.mrf.parameters.ordinal import OrdinalParameters
 
 LENGTHS = [3, 2, 5, 4]
 TRUTH = ordinal.random_model(LENGTHS)
@@ -103,8 +105,8 @@ def test_annealed_scores_match_enumeration(monkeypatch):
     rows = ordinal.draw(*TRUTH, 200, missing=0.4)
     model = OrdinalModel(l2=1, random_state=0).fit(rows)
     expected = ordinal.log_likelihoods(model.thresholds_, model.couplings_, rows)
-    monkeypatch.setattr(distribution, "_MOST_SUMMED_STATES", 1)
-    monkeypatch.setattr(distribution, "_MOST_SUMMED_COMPLETIONS", 1)
+    limits = replace(OrdinalParameters.limits, summed_states=1)
+    monkeypatch.setattr(OrdinalParameters, "limits", limits)
     np.testing.assert_allclose(model.score_samples(rows), expected, atol=0.12)
     value, error = model.score(rows, return_error=True)
     assert abs(value - expected.mean()) < 4 * error < 0.1

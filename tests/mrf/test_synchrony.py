@@ -10,8 +10,8 @@ from reference import ising
 from shoal import IsingModel, load, save
 from shoal._native import core
 from shoal.mrf.analysis import landscape
-from shoal.mrf.fitting import persistent
-from shoal.mrf.parameters import Parameters
+from shoal.mrf.fit.spins import persistent
+from shoal.mrf.parameters.spins import SpinParameters
 
 
 def bursts(n_rows, n_units, seed=0):
@@ -44,7 +44,9 @@ def test_the_kernels_take_a_potential(n):
     logs, means, _, _ = core.sum_missing(native, rows, [], 1)
     for row, log, mean in zip(rows, logs, means, strict=True):
         states, weights = enumerated(h, J, potential, row)
-        assert log + Parameters(h, J).log_weights(row[None])[0] == pytest.approx(logsumexp(weights))
+        assert log + SpinParameters(h, J).log_weights(row[None])[0] == pytest.approx(
+            logsumexp(weights)
+        )
         np.testing.assert_allclose(mean, softmax(weights) @ states, atol=1e-9)
 
     states, weights = enumerated(h, J, potential)

@@ -10,7 +10,7 @@ from shoal.cli.output import write_plot
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shoal.mrf.networks.comparison import Comparison
+    from shoal.mrf.comparison import Comparison
     from shoal.tables.text.sheet import Sheet
 
 _MOST_SHOWN = 15
@@ -48,8 +48,8 @@ class Findings:
 
     @property
     def edges(self) -> "pd.DataFrame":
-        from shoal.mrf.networks.bootstrap import pair_table
-        from shoal.mrf.parameters import upper
+        from shoal.mrf.analysis.bootstrap import pair_table
+        from shoal.mrf.parameters.base import upper
 
         couplings = self._model.couplings_[upper(len(self._names))]
         return pair_table(self._names).assign(coupling=couplings, **self._columns)

@@ -1,13 +1,16 @@
-"""What an `IsingModel` keeps of its fit."""
+"""What a network estimator keeps of its fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 from shoal._checks import Array, State
 from shoal.boltzmann.machine import BoltzmannMachine
-from shoal.mrf.parameters import Parameters
-from shoal.mrf.sampling.distribution import Distribution
+from shoal.mrf.columns import Columns
+from shoal.mrf.data.dataset import Dataset
+from shoal.mrf.parameters.ordinal import OrdinalParameters
+from shoal.mrf.parameters.spins import SpinParameters
+from shoal.mrf.sample.distribution import Distribution
 from shoal.optimize.history import Course
 from shoal.tables.schema import Schema
 
@@ -49,57 +52,72 @@ class Estimation:
 
 
 @dataclass(frozen=True)
-class FittedIsing:
-    schema: Schema
+class FittedNetwork:
+    columns: Columns
     distribution: Distribution
-    offset: float = 0.0  # the energy's constant, in a model that came from elsewhere
-    estimation: Estimation | None = None  # None in such a model
+    estimation: Estimation | None = None  # None in a model that came from elsewhere
+    offset: float = 0.0  # the energy's constant, in such a model
+
+    @property
+    def schema(self) -> Schema:
+        return self.columns.schema
 
     @property
     def couplings(self) -> Array:
-        return self._pairwise.weights
+        return _read_only(self.distribution.model.couplings)
 
-    @cached_property
-    def _pairwise(self) -> BoltzmannMachine:
-        """The fields and the couplings, which a machine holds read-only."""
-        return replace(self.distribution.model, potential=None).machine()
+    @property
+    def spins(self) -> SpinParameters:
+        """The parameters, for the analyses that take binary columns alone."""
+        assert isinstance(self.distribution.model, SpinParameters)
+        return self.distribution.model
+
+    def was_fitted_to(self, data: Dataset) -> bool:
+        return self.estimation is not None and data.digest() == self.estimation.digest
 
     def attributes(self) -> dict[str, object]:
-        names = self.schema.labels
-        found = self.schema.attributes() | {
-            "fields_": self._pairwise.biases,
-            "couplings_": self.couplings,
-            "levels_": {names[place]: dict(words) for place, words in self.schema.words.items()},
-        }
-        if (potential := self.distribution.model.potential) is None:
-            found["machine_"] = self._pairwise
-        else:
-            found["potential_"] = potential.copy()
+        schema, model = self.schema, self.distribution.model
+        found = schema.attributes() | {"couplings_": self.couplings}
+        if isinstance(model, SpinParameters):
+            found["fields_"] = _read_only(model.fields)
+            found["levels_"] = {schema.labels[k]: dict(own) for k, own in schema.words.items()}
+            if model.potential is None:
+                found["machine_"] = self._machine
+            else:
+                found["potential_"] = model.potential.copy()
+        elif isinstance(model, OrdinalParameters):
+            own = zip(model.uncentred_thresholds(), self.columns.n_levels, strict=True)
+            found["thresholds_"] = [thresholds[:n_levels] for thresholds, n_levels in own]
+            found["levels_"] = {schema.labels[k]: list(own) for k, own in schema.categories.items()}
         if estimation := self.estimation:
             found |= {"method_": estimation.method, "l2_": estimation.l2, "l1_": estimation.l1}
             found |= estimation.course.attributes()
         return found
 
+    @cached_property
+    def _machine(self) -> BoltzmannMachine:
+        return self.spins.machine()
+
     def to_state(self) -> State:
-        state = {
+        distribution = self.distribution
+        return {
             "schema": self.schema.to_state(),
-            "fields": self.distribution.model.fields,
-            "couplings": self.distribution.model.couplings,
-            "independent_fields": self.distribution.base,
-            "seed": self.distribution.seed,
-            "offset": self.offset,
+            **distribution.model.to_state(distribution.base),
+            "seed": distribution.seed,
             "estimation": self.estimation.to_state() if self.estimation else None,
+            **({"offset": self.offset} if self.columns.are_spins else {}),
         }
-        if (potential := self.distribution.model.potential) is not None:
-            state["potential"] = potential
-        return state
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        model = Parameters(state["fields"], state["couplings"], state.get("potential"))
-        return cls(
-            schema=Schema.from_state(state["schema"]),
-            distribution=Distribution(model, state["independent_fields"], state["seed"]),
-            offset=state["offset"],
-            estimation=Estimation.from_state(state["estimation"]) if state["estimation"] else None,
-        )
+        columns = Columns(Schema.from_state(state["schema"]))
+        model, base = (SpinParameters if columns.are_spins else OrdinalParameters).from_state(state)
+        estimation = Estimation.from_state(state["estimation"]) if state["estimation"] else None
+        distribution = Distribution(model, base, state["seed"])
+        return cls(columns, distribution, estimation, state.get("offset", 0.0))
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view

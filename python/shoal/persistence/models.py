@@ -9,8 +9,8 @@ from shoal.blend.estimators import ShoalClassifier, ShoalRegressor
 from shoal.boltzmann.classifier import BoltzmannClassifier
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.fourier.estimators import FourierClassifier, FourierRegressor
-from shoal.mrf.model import IsingModel
-from shoal.mrf.ordinal.model import OrdinalModel
+from shoal.mrf.ising import IsingModel
+from shoal.mrf.ordinal import OrdinalModel
 from shoal.persistence import from_version_1, from_version_2, from_version_3
 from shoal.signals.model import SpectralRegressor
 

@@ -1,1 +1,1 @@
-"""What is asked of a fitted network: its check against data, its landscape and its plots."""
+"""What is asked of a fitted network: checks, uncertainty, centrality and plots."""

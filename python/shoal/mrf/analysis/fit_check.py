@@ -1,17 +1,17 @@
 """Data against model: means, pairs, the number of active units, and the information explained."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from math import comb
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._slices import slices
 from shoal.mrf.analysis import information
-from shoal.mrf.observations import Observations
+from shoal.mrf.data.observations import Observations
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,14 +24,19 @@ _MOST_TRIPLES = 2500
 
 @dataclass(frozen=True)
 class Statistics:
-    """
-    Attributes:
-        means, pairs: <s_i>, and the matrix of <s_i s_j>.
-        active: the probability that 0, 1, ... N units are +1.
-        triplets: for each of the check's `triples`, the mean product of the three units'
-            deviations from their means. No model here is fitted to those.
+    """The moments of some rows, or of a model.
 
     In an ordinal model, s_i is an item's level counted from 0, and `active` is for their sum.
+
+    Attributes
+    ----------
+    means, pairs : ndarray
+        The mean of each s_i, and the matrix of the means of s_i s_j.
+    active : ndarray
+        The probability that 0, 1, ... N units are +1.
+    triplets : ndarray
+        For each of the check's `triples`, the mean product of the three units' deviations from
+        their means. No model here is fitted to those.
     """
 
     means: Array
@@ -41,24 +46,36 @@ class Statistics:
 
     @property
     def covariances(self) -> Array:
+        """The covariance matrix."""
         return self.pairs - np.outer(self.means, self.means)
 
 
 @dataclass(frozen=True)
 class FitCheck:
-    """Print it for a summary. Entropies are in nats a row.
+    """The result of `check`. Print it for a summary.
 
-    Attributes:
-        data, model, independent: `Statistics`. The last has the data's means and no couplings.
-        multi_information: the independent units' entropy less the data's, from counts.
-        explained: the share of that which the model gains. NaN if the rows are too few to tell.
-        explained_corrected: the same, less each entropy's first-order bias from having few rows.
-            It needs fewer rows than `explained`, and is NaN likewise.
-        singletons: the share of the rows that occur once.
-        missing: the share of the entries that were missing. The model filled them in.
-        n_rows: the total weight.
-        triples: rows of three units' positions. They are all there are, or a random 2,500.
-        is_ordinal: whether the units are ordinal items, and not spins.
+    Attributes
+    ----------
+    names : tuple
+        The columns.
+    data, model, independent : Statistics
+        The last has the data's means and no couplings.
+    multi_information : float
+        The independent units' entropy less the data's, from counts, in natural logarithms.
+    explained : float
+        The share of that which the model gains. NaN if the rows are too few to tell.
+    explained_corrected : float
+        The same, less each entropy's first-order bias from having few rows. It needs fewer rows.
+    singletons : float
+        The share of the rows that occur once.
+    missing : float
+        The share of the entries that were missing. The model filled them in.
+    n_rows : float
+        The total weight.
+    triples : ndarray of shape (n_triples, 3)
+        Positions of three units. They are all there are, or a random 2,500.
+    is_ordinal : bool
+        Whether the units are ordinal items, and not spins.
     """
 
     names: tuple[Hashable, ...]
@@ -104,14 +121,46 @@ class FitCheck:
             lines.append(f"missing: {self.missing:.1%} of entries, filled in by the model")
         return "\n".join(lines)
 
-    def plot(self, axes: Any = None) -> Array:
-        """Draws the means, the pairs and the active units on three axes, and returns those."""
+    def plot(self, axes: "Sequence[Axes] | None" = None) -> Array:
+        """Draws the means, the pairs and the active units, for the model against the data.
+
+        Parameters
+        ----------
+        axes : three matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        ndarray of matplotlib.axes.Axes
+            The three that were drawn on.
+
+        Raises
+        ------
+        ValueError
+            If there are not three axes.
+        """
         from shoal.mrf.analysis.plots import plot_check
 
         return plot_check(self, axes)
 
     def plot_triplets(self, ax: "Axes | None" = None) -> "Axes":
-        """Draws the model's triplet correlations against the data's."""
+        """Draws the model's triplet correlations against the data's.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Raises
+        ------
+        ValueError
+            If there are under three units.
+        """
         from shoal.mrf.analysis.plots import plot_triplets
 
         return plot_triplets(self, ax)
@@ -181,8 +230,8 @@ def _choose_triples(n_units: int) -> Array:
 def _steps(rows: Observations, n_levels: Array | None) -> tuple[Array, Array]:
     """Each value's place on its scale, counted from 0, and each scale's length."""
     if n_levels is None:
-        return (rows.spins > 0).view(np.int8), np.full(rows.n_units, 2)
-    return rows.spins - 1, n_levels
+        return (rows.codes > 0).view(np.int8), np.full(rows.n_units, 2)
+    return rows.codes - 1, n_levels
 
 
 def _counted(rows: Observations, triples: Array, n_levels: Array | None) -> Statistics:
@@ -191,7 +240,7 @@ def _counted(rows: Observations, triples: Array, n_levels: Array | None) -> Stat
     active = np.bincount(steps.sum(axis=1), rows.counts, (lengths - 1).sum() + 1) / rows.total
     triplets, (first, second, third) = np.zeros(len(triples)), triples.T
     for part in slices(len(steps), 512):
-        deviations = np.ascontiguousarray((values.spins[part] - values.moments[0]).T)
+        deviations = np.ascontiguousarray((values.codes[part] - values.moments[0]).T)
         products = deviations[first] * deviations[second] * deviations[third]
         triplets += products @ rows.counts[part] / rows.total
     return Statistics(*values.moments, active, triplets)

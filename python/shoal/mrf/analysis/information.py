@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import entr
 
 from shoal._checks import Array
-from shoal.mrf.observations import Observations
+from shoal.mrf.data.observations import Observations
 
 # A share is unknown if a perfect model would seem to miss more of the information than this.
 _MOST_SEEMINGLY_MISSED = 0.07
@@ -55,10 +55,10 @@ def _measure(
 ) -> tuple[Array, Array]:
     """The distinct rows' multi-information and the model's gain, each plain and then corrected."""
     frequencies = rows.counts / rows.total
-    margins = np.concatenate([np.bincount(column + 1, frequencies) for column in rows.spins.T])
+    margins = np.concatenate([np.bincount(column + 1, frequencies) for column in rows.codes.T])
     apart, n_margins = entr(margins).sum(), np.count_nonzero(margins) - rows.n_units
     information = apart - entr(frequencies).sum()
-    gain = apart + np.minimum(log_likelihoods(rows.spins), 0) @ frequencies
+    gain = apart + np.minimum(log_likelihoods(rows.codes), 0) @ frequencies
     # Miller and Madow: each free parameter lowers an entropy by 1 / (2 rows).
     n_pairs = -n_margins if n_fitted_pairs is None else n_fitted_pairs
     n_beyond = np.minimum(rows.counts, 1).sum() - 1 - n_margins

@@ -13,7 +13,8 @@ from scipy.special import softmax
 from shoal._checks import Array
 from shoal._slices import row_slices
 from shoal.boltzmann.states import spins_of, state_numbers
-from shoal.mrf.parameters import Parameters, n_active
+from shoal.mrf.data.observations import n_active
+from shoal.mrf.parameters.spins import SpinParameters
 from shoal.tables.frames import TableLike
 from shoal.tables.schema import Schema
 
@@ -30,13 +31,18 @@ class Landscape:
 
     A state belongs to the basin that steepest descent leads it to. A level plateau is one minimum.
 
-    Attributes:
-        names: the columns.
-        minima: -1/+1 states, minima by units.
-        energies: E = -fields.s - s'(couplings)s / 2 for each, less any potential.
-        probabilities, sizes: each basin's probability, and its number of states.
-        saddles: for two minima, the highest energy on the easiest path between them.
-        barriers: saddles less energies. Entry (a, b) is the climb from a on the way to b.
+    Attributes
+    ----------
+    names : tuple
+        The columns.
+    minima : ndarray of shape (n_minima, n_units)
+        States of -1 and +1.
+    energies : ndarray of shape (n_minima,)
+        E = -fields.s - s'(couplings)s / 2, less any potential.
+    probabilities, sizes : ndarray of shape (n_minima,)
+        Each basin's probability, and its number of states.
+    saddles : ndarray of shape (n_minima, n_minima)
+        For two minima, the highest energy on the easiest path between them.
     """
 
     names: tuple[Hashable, ...]
@@ -50,26 +56,67 @@ class Landscape:
 
     @property
     def barriers(self) -> Array:
+        """Saddles less energies. Entry (a, b) is the climb from a on the way to b."""
         return self.saddles - self.energies[:, None]
 
     def basin_of(self, S: TableLike) -> Array:
-        """The number of each row's minimum. The rows may have no missing values."""
+        """The minimum that each row descends to.
+
+        Parameters
+        ----------
+        S : table of shape (n_rows, n_units)
+            Complete rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Positions in `minima`.
+
+        Raises
+        ------
+        ValueError
+            If a value is missing, or S has other columns or values than the fit had.
+        """
         return self._basins[state_numbers(self._schema.spins(S, complete=True))].astype(int)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each minimum: its state, energy, probability and size."""
+        """The minima as a table.
+
+        Returns
+        -------
+        DataFrame
+            A row for each minimum: its state, `energy`, `probability` and `size`.
+        """
         facts = {"energy": self.energies, "probability": self.probabilities, "size": self.sizes}
         states = pd.DataFrame(self.minima, columns=list(self.names))
         return pd.concat([states, pd.DataFrame(facts)], axis=1).rename_axis("minimum")
 
     def plot(self, ax: "Axes | None" = None, *, max_minima: int = 30) -> "Axes":
-        """The disconnectivity graph of the lowest minima, above each one's state."""
+        """Draws the disconnectivity graph of the lowest minima, above each one's state.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        max_minima : int, default 30
+            How many to show.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Raises
+        ------
+        ValueError
+            If `max_minima` is not a positive integer.
+        """
         from shoal.mrf.analysis.plots import plot_landscape
 
         return plot_landscape(self, ax, max_minima)
 
 
-def all_energies(model: Parameters) -> Array:
+def all_energies(model: SpinParameters) -> Array:
     """In the order of `all_spins`."""
     energies = np.zeros(1)
     for unit in reversed(range(len(model.fields))):
@@ -87,7 +134,7 @@ def all_n_active(n_units: int) -> Array:
     return np.bitwise_count(np.arange(2**n_units, dtype=np.uint32))
 
 
-def explore(model: Parameters, schema: Schema) -> Landscape:
+def explore(model: SpinParameters, schema: Schema) -> Landscape:
     if (n := len(model.fields)) > MOST_UNITS:
         raise ValueError(
             f"a landscape visits every state, so it takes at most {MOST_UNITS} units, not {n:,}. "
@@ -126,7 +173,7 @@ def explore(model: Parameters, schema: Schema) -> Landscape:
     )
 
 
-def descend(model: Parameters, spins: Array) -> Array:
+def descend(model: SpinParameters, spins: Array) -> Array:
     """Flips the unit that lowers each row's energy most, until none does."""
     ends = spins.copy()
     least = 1e-12 * (abs(model.couplings).sum(axis=1) + abs(model.fields)).max()

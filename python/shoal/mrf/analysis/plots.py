@@ -32,12 +32,12 @@ def plot_couplings(couplings: Array, names: Sequence[object], ax: Axes | None) -
     return ax
 
 
-def plot_check(check: "FitCheck", axes: Any) -> Array:
+def plot_check(check: "FitCheck", axes: Sequence[Axes] | None) -> Array:
     if axes is None:
         axes = pyplot.subplots(1, 3, figsize=(13, 4.4), layout="constrained")[1]
-    if (axes := np.ravel(axes)).size != 3:
-        raise ValueError(f"axes must be three Matplotlib axes, not {axes.size}")
-    (means, pairs, active), data, model = axes, check.data, check.model
+    if (panels := np.array(axes).ravel()).size != 3:
+        raise ValueError(f"axes must be three Matplotlib axes, not {panels.size}")
+    (means, pairs, active), data, model = panels, check.data, check.model
     units = np.arange(len(check.names))
     size = 6 if len(units) <= _MOST_TICKS else 2
     means.plot(units, data.means, "o", color="black", markersize=size, label="data")
@@ -72,7 +72,7 @@ def plot_check(check: "FitCheck", axes: Any) -> Array:
     active.set_ylim(least / 10, min(3 * np.nanmax(shown), 1.2))
     active.xaxis.set_major_locator(MaxNLocator(integer=True))
     active.legend()
-    return axes
+    return panels
 
 
 def plot_triplets(check: "FitCheck", ax: Axes | None) -> Axes:

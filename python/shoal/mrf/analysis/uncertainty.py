@@ -1,28 +1,35 @@
 """Standard errors of the fields and the couplings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._progress import status
-from shoal.mrf.dataset import Dataset
-from shoal.mrf.fitted import Estimation
-from shoal.mrf.fitting import exact
-from shoal.mrf.fitting.methods import IsingProblem
-from shoal.mrf.observations import Observations
-from shoal.mrf.parameters import Parameters, Penalty
-from shoal.mrf.resampling import Resampler
+from shoal.mrf.data.dataset import Dataset
+from shoal.mrf.data.observations import Observations
+from shoal.mrf.data.resampling import Resampler
+from shoal.mrf.fit import exact, newton
+from shoal.mrf.fit.problem import Problem
+from shoal.mrf.fit.solution import Penalty
+from shoal.mrf.fitted import Estimation, FittedNetwork
+from shoal.mrf.parameters.spins import SpinParameters
 from shoal.optimize.history import Stopping
 
 
 @dataclass(frozen=True)
 class StandardErrors:
-    """Shaped like `fields_` and `couplings_`. Infinity marks what the data say nothing of.
+    """The result of `standard_errors`. Infinity marks what the data say nothing of.
 
-    Attributes:
-        method: "information" or "bootstrap".
+    Attributes
+    ----------
+    fields : ndarray of shape (n_units,)
+        The standard errors of the fields.
+    couplings : ndarray of shape (n_units, n_units)
+        Those of the couplings.
+    method : {"information", "bootstrap"}
+        Where they came from.
     """
 
     fields: Array
@@ -31,15 +38,17 @@ class StandardErrors:
 
 
 def standard_errors(
-    model: Parameters,
-    estimation: Estimation,
-    whole: IsingProblem,
+    fitted: FittedNetwork,
+    whole: Dataset,
     *,
     blocks: Resampler | None,
     n_resamples: int,
+    n_threads: int,
     verbose: bool,
 ) -> StandardErrors:
     """`blocks` holds the same rows, if they are to be resampled in runs or trials."""
+    model, estimation = fitted.spins, fitted.estimation
+    assert estimation is not None
     if estimation.l1:
         raise ValueError(
             "an L1 penalty selects the couplings, so intervals around them would not "
@@ -49,38 +58,43 @@ def standard_errors(
         raise ValueError(
             "the fit has no finite estimate, so it has no standard errors. Give an l2."
         )
-    n, varying = whole.data.n_units, estimation.varying
+    n, varying = whole.n_units, estimation.varying
     has_formula = estimation.method == "exact" and not blocks and model.potential is None
-    errors = Parameters(np.full(n, np.inf), np.where(np.eye(n, dtype=bool), 0, np.inf))
+    errors = SpinParameters(np.full(n, np.inf), np.where(np.eye(n, dtype=bool), 0, np.inf))
     if len(varying):
-        data, at = whole.data.informative(varying), model.part(varying)
+        data, at = whole.informative(varying), model.part(varying)
+        rng = np.random.default_rng([fitted.distribution.seed, 4])
+        has_potential = estimation.method == "exact" and model.potential is not None
 
-        def resampled() -> IsingProblem:
+        def resampled() -> Problem:
             if blocks is None:
-                return replace(whole, data=data.resampled(whole.rng))
-            rows = Observations(blocks.rows, blocks.reweighted(whole.rng))
-            return replace(whole, data=Dataset.of(rows, whole.n_threads).informative(varying))
+                rows = data.resampled(rng)
+            else:
+                counted = Observations(blocks.rows, blocks.reweighted(rng))
+                rows = Dataset.of(counted, n_threads).informative(varying)
+            return Problem(rows, uncoupled, rng, n_threads, has_potential=has_potential)
 
+        uncoupled = fitted.columns.uncoupled(data)
         if has_formula:
-            part = exact.standard_errors(data, estimation.l2, at, whole.n_threads)
+            point = exact.PairwiseLikelihood(data, at, n_threads).expand(at.pack())
+            spreads = newton.standard_errors(
+                point, estimation.l2, n_plain=len(varying), total=data.total
+            )
         else:
-            is_exact = estimation.method == "exact" and model.potential is not None
-            whole = replace(whole, has_potential=is_exact)
             with status("bootstrap", verbose) as report:
                 spreads = _bootstrap(at, estimation, resampled, n_resamples, report)
             if blocks:  # The Bayesian bootstrap of few blocks varies too little, by this factor.
                 spreads *= np.sqrt((blocks.n_cases + 1) / (blocks.n_cases - 1))
-            part = Parameters.unpack(spreads)
-        errors = errors.with_part(varying, part)
+        errors = errors.with_part(varying, SpinParameters.unpack(spreads))
     return StandardErrors(
         errors.fields, errors.couplings, "information" if has_formula else "bootstrap"
     )
 
 
 def _bootstrap(
-    at: Parameters,
+    at: SpinParameters,
     estimation: Estimation,
-    resampled: Callable[[], IsingProblem],
+    resampled: Callable[[], Problem],
     n_resamples: int,
     report: Callable[[str], object],
 ) -> Array:
@@ -96,7 +110,7 @@ def _bootstrap(
         problem, penalty = resampled(), Penalty(l2)
         stopping = Stopping(200, 0.05 / np.sqrt(max(problem.data.total, 100)))
         if l2:
-            centre = Parameters.unpack(problem.rng.normal(0, l2**-0.5, len(packed)))
+            centre = SpinParameters.unpack(problem.rng.normal(0, l2**-0.5, len(packed)))
             penalty = Penalty(l2, centre=centre.couplings)
         change = problem.solve(method, penalty, at, stopping).parameters.pack() - packed
         sums += change

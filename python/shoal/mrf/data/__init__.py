@@ -1,0 +1,1 @@
+"""A network's rows: distinct, counted, and drawn again for resampling."""

@@ -1,1 +1,0 @@
-"""The parts of a fit that Ising and ordinal models share."""

@@ -1,0 +1,1 @@
+"""From rows to parameters. `fitting.py` puts the steps in order."""

@@ -1,0 +1,1 @@
+"""The methods that take binary columns alone, and are fast for them."""

@@ -1,1 +1,0 @@
-"""The ways of fitting fields and couplings. `whole_fit` chooses among them."""

@@ -1,1 +1,0 @@
-"""What is asked of a fitted network, whether its units are spins or ordinal items."""

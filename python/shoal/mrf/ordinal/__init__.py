@@ -1,1 +1,0 @@
-"""`OrdinalModel`, the estimator for answers on ordered scales."""

@@ -1,0 +1,1 @@
+"""Samples and probabilities under a fitted network."""

@@ -1,1 +1,0 @@
-"""Samples, log Z and probabilities under a given model."""
