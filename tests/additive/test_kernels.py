@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 from shoal._native import core
 from shoal.additive.training.design import Design, Draft
 from shoal.additive.training.priors import curve_prior, pair_prior
-from shoal.additive.training.scales import Scale
+from shoal.supervised.scales import Scale
 from shoal.tables.axes import CategoryAxis, NumberAxis
 
 pytestmark = pytest.mark.kernel

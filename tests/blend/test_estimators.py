@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import shoal
 from shoal import ShoalClassifier, ShoalRegressor
-from shoal.blend import training
+from shoal.neural import training
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(-1, 1, (9000, 4)), columns=[*"abcd"])

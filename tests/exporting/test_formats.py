@@ -84,7 +84,7 @@ def additive(case):
             model = AdditiveClassifier(interactions=pairs[:2])
             y = np.array(AWKWARD)[np.digitize(y, [1, 2])]
     with pytest.MonkeyPatch.context() as patch:  # SymPy takes a second to read 3,000 weights.
-        patch.setattr("shoal.blend.recipe._WIDTHS", (16, 32))
+        patch.setattr("shoal.neural.recipe._WIDTHS", (16, 32))
         patch.setattr("shoal.supervised.splits._FEW_CLUSTERS", 0)
         patch.setattr("shoal.supervised.splits._ONE_ROUND", (2, 10))
         model.fit(frame[:300], y[:300])

@@ -11,8 +11,8 @@ import shoal
 from reference.ising import slopes
 from shoal import BoltzmannClassifier, ShoalClassifier
 from shoal._native import core
-from shoal.blend.members import Architecture
-from shoal.blend.set_loss import SetLoss
+from shoal.multilabel.set_loss import SetLoss
+from shoal.neural.ensemble import Architecture
 from shoal.tables.axes import NumberAxis
 
 RNG = np.random.default_rng(0)
@@ -38,7 +38,7 @@ def test_the_networks_learn_what_linear_fields_cannot(model):
 
 
 def test_all_answers_come_from_one_distribution(model):
-    assert model._fitted.favourites  # No pairwise machine can tell the parity.
+    assert model._fitted.frequent_sets  # No pairwise machine can tell the parity.
     rows = X[NEW][:20]
     joint = np.column_stack([model.label_set_proba(rows, each) for each in SETS])
     assert joint.min() > 0

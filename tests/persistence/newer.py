@@ -16,7 +16,7 @@ import shoal
 from persistence import pinned
 from persistence.tables import AMOUNT, CLASSES, LABELS, MIXED, STEPS
 from shoal import AdditiveClassifier, AdditiveRegressor, ShoalClassifier, ShoalRegressor
-from shoal.blend.recipe import Style
+from shoal.neural.recipe import Style
 
 FOLDER = Path(__file__).with_name("added")
 TABLE = MIXED.assign(when=np.datetime64("2024-01-01") + 9 * STEPS)
@@ -29,7 +29,7 @@ SCALES = pd.DataFrame(
 def tiny(model, y, **more):
     """With small networks, so that the file is small."""
     with (
-        mock.patch("shoal.blend.recipe._WIDTHS", (16, 16)),
+        mock.patch("shoal.neural.recipe._WIDTHS", (16, 16)),
         mock.patch("shoal.multilabel.fitting.LABELS", Style(500, 0.1, 0.04)),
         mock.patch("shoal.supervised.splits._FEW_CLUSTERS", 0),
         mock.patch("shoal.supervised.splits._ONE_ROUND", (2, 10)),

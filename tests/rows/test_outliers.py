@@ -25,14 +25,14 @@ def test_the_column_of_a_wild_cell_is_named(n_rows, cells):
 
 def test_so_it_is_in_a_target_a_date_sparse_rows_and_a_boltzmann_machine():
     X, y = table(300)
-    wild = X.mask(X["b"][0] == X, 99999)
+    outlier = X.mask(X["b"][0] == X, 99999)
     days = pd.date_range("2024-01-01", periods=299).append(pd.DatetimeIndex(["1900-01-01"]))
     network = FourierRegressor(1, 1, **FIXED)
     for model, inputs, targets, message in [
-        (network, X, wild["b"], "the target holds 99999"),
+        (network, X, outlier["b"], "the target holds 99999"),
         (network, X.assign(when=days), y, "'when' holds 1900-01-01"),
-        (network, sparse.csr_array(wild), y, "column 1 holds 99999"),
-        (BoltzmannClassifier(0, input_penalty=1), wild, y > 0, "'b' holds 99999"),
+        (network, sparse.csr_array(outlier), y, "column 1 holds 99999"),
+        (BoltzmannClassifier(0, input_penalty=1), outlier, y > 0, "'b' holds 99999"),
     ]:
         with pytest.warns(UserWarning, match=message):
             model.fit(inputs, targets)

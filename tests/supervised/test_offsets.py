@@ -8,9 +8,9 @@ from sklearn.metrics import mean_tweedie_deviance
 from sklearn.model_selection import cross_val_predict
 
 import shoal
-from shoal.additive.examples import read_examples
-from shoal.additive.training.units import reported_loss, summed_loss
+from shoal.supervised.examples import read_examples
 from shoal.supervised.opening import open_training_rows
+from shoal.supervised.units import reported_loss, summed_loss
 
 RNG = np.random.default_rng(0)
 N = 3000

@@ -11,22 +11,26 @@ from shoal._checks import Array, check_coverage, check_random_state
 from shoal._progress import status
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal.additive import explaining
-from shoal.additive.examples import read_examples
 from shoal.additive.fitted import FittedTerms
-from shoal.additive.predicting import LinkEstimator
 from shoal.additive.settings import Interactions, Monotony, Structure
-from shoal.additive.training.design import Run
 from shoal.additive.training.fitting import fit_terms
+from shoal.exporting.plan import TablePlan
+from shoal.losses import Loss
 from shoal.rows.base import Block
 from shoal.rows.opening import open_rows
-from shoal.supervised.opening import Given, TakesGroups, open_training_rows
+from shoal.supervised.estimators import TableEstimator
+from shoal.supervised.examples import read_examples
+from shoal.supervised.members import Run
+from shoal.supervised.opening import Given, open_training_rows
+from shoal.supervised.weights import ClassWeight
+from shoal.tables.schema import Schema
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-class AdditiveEstimator(TakesGroups, LinkEstimator[FittedTerms]):
+class AdditiveEstimator(TableEstimator[FittedTerms]):
     """What the classifier and the regressor share."""
 
     _result_type = FittedTerms
@@ -81,13 +85,27 @@ class AdditiveEstimator(TakesGroups, LinkEstimator[FittedTerms]):
 
         return plot_explanation(self._fitted, row, exposure, offset, ax)
 
+    def to_plan(self) -> TablePlan:
+        """The description from which `shoal.export` writes each format."""
+        return self._fitted.plan()
+
     def _fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, **given: Given
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        loss: Loss,
+        class_weight: ClassWeight,
+        **given: Given,
     ) -> Self:
+        def paired_columns(schema: Schema) -> set[int]:
+            pairs = Structure.of(self.interactions, None, schema).named_pairs
+            return {column for pair in pairs for column in pair}
+
         rng, n_threads = check_random_state(self.random_state), resolve_threads(self.n_threads)
         with single_threaded_blas(), status("Additive model", self.verbose) as report:
             rows, roles = open_training_rows(X, y, sample_weight, n_threads=n_threads, **given)
-            examples = read_examples(rows, roles, self._learn_targets, self.interactions)
+            examples = read_examples(rows, roles, loss, class_weight, paired_columns)
             structure = Structure.of(self.interactions, self.monotonic_cst, examples.schema)
             return self._adopt(fit_terms(examples, structure, Run(rng, n_threads, report)))
 

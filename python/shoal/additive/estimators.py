@@ -4,17 +4,19 @@ from typing import Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
 
-from shoal._checks import Seed
+from shoal._checks import Array, Seed
 from shoal.additive.base import AdditiveEstimator
 from shoal.additive.fitted import FittedTerms
-from shoal.additive.predicting import LinkClassifier, LinkRegressor
 from shoal.additive.settings import Interactions, Monotony
+from shoal.losses import CrossEntropy, regression_loss
+from shoal.supervised.estimators import LinkRegressor
 from shoal.supervised.opening import Given
 from shoal.supervised.weights import ClassWeight
 
 
-class AdditiveClassifier(LinkClassifier[FittedTerms], AdditiveEstimator):
+class AdditiveClassifier(ClassifierMixin, AdditiveEstimator):
     """A classifier whose log odds are a curve for each column, plus tables for a few pairs.
 
     It takes a raw table, with numbers, categories, dates and missing values, and needs no tuning.
@@ -84,7 +86,31 @@ class AdditiveClassifier(LinkClassifier[FittedTerms], AdditiveEstimator):
             times: nor are rows that are close in these numbers or dates.
             offset: a known part of the second class's log odds. It needs two classes.
         """
-        return self._fit(X, y, sample_weight, groups=groups, times=times, offset=offset)
+        given = {"groups": groups, "times": times, "offset": offset}
+        return self._fit(X, y, sample_weight, CrossEntropy(), self.class_weight, **given)
+
+    def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
+        """The likeliest class for each row."""
+        return self._fitted.predict(X, self.n_threads, offset=offset)
+
+    def predict_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
+        """Each class's probability, in the order of `classes_`."""
+        return self._fitted.predict_proba(X, self.n_threads, offset=offset)
+
+    def decision_function(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
+        """The second class's log odds, or with more than two classes, each one's score."""
+        return self._fitted.decision_function(X, self.n_threads, offset=offset)
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
+        """The share of the rows whose class is predicted right."""
+        return self._fitted.score(X, y, sample_weight, self.n_threads, offset=offset)
 
     def explain(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> pd.DataFrame:
         """The intercept and each term's effect on each row. They sum to `decision_function`.
@@ -164,7 +190,7 @@ class AdditiveRegressor(LinkRegressor[FittedTerms], AdditiveEstimator):
             offset: a known part of the prediction, or with a log link, of its logarithm.
         """
         given = {"groups": groups, "times": times, "exposure": exposure, "offset": offset}
-        return self._fit(X, y, sample_weight, **given)
+        return self._fit(X, y, sample_weight, regression_loss(vars(self)), None, **given)
 
     def explain(
         self, X: ArrayLike, *, exposure: ArrayLike | None = None, offset: ArrayLike | None = None

@@ -77,7 +77,7 @@ def summary(fitted: FittedTerms) -> pd.DataFrame:
         "importance": fitted.importances(),
         "lowest": [table.min() for table in tables],
         "highest": [table.max() for table in tables],
-        "parameters": fitted.freedoms,
+        "parameters": fitted.edfs,
     }
     frame = pd.DataFrame(columns, pd.Index(fitted.names, name="term"))
     return frame.sort_values("importance", ascending=False, kind="stable")

@@ -1,112 +1,21 @@
 """A fitted additive model, from the user's table to the links of its predictions."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from shoal._checks import Array, State
-from shoal._estimator import Fitted
-from shoal.additive.examples import check_link_parts, refuse_sparse
 from shoal.additive.purity import masses_of_axes, purified
 from shoal.exporting.plan import TablePlan
-from shoal.losses import Link
-from shoal.rows.base import Block
-from shoal.supervised.intervals import Intervals, Query, intervals_from_state, intervals_to_state
-from shoal.supervised.novelty import novelty_variances, warn_of_far_values
-from shoal.supervised.opening import read_link_part
-from shoal.supervised.targets import ClassCoding, TargetCoding
+from shoal.supervised.intervals import Intervals, intervals_from_state, intervals_to_state
+from shoal.supervised.links import FittedLinks
+from shoal.supervised.novelty import novelty_variances
+from shoal.supervised.targets import TargetCoding
 from shoal.tables.axes import CYCLES, Axis, NumberAxis, Term, axis_from_state
-from shoal.tables.missing import columns_with_missing
 from shoal.tables.schema import Schema
 from shoal.tables.terms import sum_of_terms
-
-
-class Inputs(NamedTuple):
-    """Rows to predict, once they have been read."""
-
-    coded: Array
-    exposures: Array | None
-    offsets: Array | None
-
-    def known_parts(self) -> dict[str, Array]:
-        """What each of the two adds to the link, if it is there."""
-        with np.errstate(divide="ignore"):
-            logs = None if self.exposures is None else np.log(self.exposures)
-        both = {"exposure": logs, "offset": self.offsets}
-        return {name: part for name, part in both.items() if part is not None}
-
-
-class FittedLinks(Fitted, ABC):
-    """A model whose outputs are the links of its predictions. Two classes have one output."""
-
-    schema: Schema
-    targets: TargetCoding
-    intervals: Intervals | None
-
-    @property
-    @abstractmethod
-    def additive_terms(self) -> "FittedTerms":
-        """The model itself, or its additive part."""
-
-    @property
-    @abstractmethod
-    def n_outputs(self) -> int: ...
-
-    @abstractmethod
-    def unit_links(self, coded: Array, n_threads: int) -> Array:
-        """Rows by outputs, for an exposure of 1 and an offset of 0."""
-
-    @abstractmethod
-    def plan(self) -> TablePlan: ...
-
-    @property
-    def has_log_link(self) -> bool:
-        return self.targets.loss.link is Link.LOG
-
-    @property
-    def classes(self) -> Array | None:
-        return self.targets.classes if isinstance(self.targets, ClassCoding) else None
-
-    def read(self, block: Block) -> Inputs:
-        """The block holds the user's table, and any exposure and offset that came with it."""
-        refuse_sparse(block.X)
-        coded, terms = self.schema.code(block.X), self.additive_terms
-        refuse_sparse(coded)
-        exposures, offsets = (
-            read_link_part(role, block, self.schema, len(coded), is_needed=is_needed)
-            for role, is_needed in (("exposure", terms.has_exposure), ("offset", terms.has_offset))
-        )
-        check_link_parts(
-            self.targets, has_exposure=exposures is not None, has_offset=offsets is not None
-        )
-        self.schema.warn_of_new_missing(columns_with_missing(coded), "has the column's mean effect")
-        columns, trained, limits = terms.ranges
-        ends = np.array([np.fmin.reduce(coded), np.fmax.reduce(coded)])[:, columns]
-        warn_of_far_values(self.schema, columns, ends, trained, limits)
-        return Inputs(coded, exposures, offsets)
-
-    def links(self, rows: Inputs, n_threads: int) -> Array:
-        """Rows by outputs."""
-        links = self.unit_links(rows.coded, n_threads)
-        for part in rows.known_parts().values():
-            links += part[:, None]
-        return links
-
-    def bounds(self, rows: Inputs, shares: Array, n_threads: int) -> Array:
-        """For each row of a regression, these two quantiles of its target."""
-        assert self.intervals
-        terms, coded, groups = self.additive_terms, rows.coded, self.schema.group_column
-        query = Query(
-            coded,
-            self.links(rows, n_threads)[:, 0],
-            np.ones(len(coded)) if rows.exposures is None else rows.exposures,
-            novelty_variances(coded, self.schema, terms.shown, terms.masses, terms.errors),
-            np.zeros(len(coded), bool) if groups is None else coded[:, groups] >= 0,
-        )
-        return self.intervals.bounds(query, shares)
 
 
 @dataclass(frozen=True)
@@ -123,14 +32,10 @@ class FittedTerms(FittedLinks):
     terms: list[Term]
     masses: list[Term]  # each node's share of the training rows
     errors: list[Term]  # the standard errors of `shown`
-    freedoms: Array  # each term's effective number of parameters
-    has_exposure: bool  # whether the fit was given one
+    edfs: Array  # each term's effective degrees of freedom
+    has_exposure: bool
     has_offset: bool
-    intervals: Intervals | None = None  # for a regressor
-
-    @property
-    def additive_terms(self) -> "FittedTerms":
-        return self
+    intervals: Intervals | None = None
 
     @cached_property
     def ranges(self) -> tuple[Array, Array, Array]:
@@ -172,21 +77,31 @@ class FittedTerms(FittedLinks):
         return f"{name} ({CYCLES[axis.cycle].title})" if axis.cycle else name
 
     @property
-    def n_outputs(self) -> int:
-        return len(self.intercept)
-
-    @property
     def n_parameters(self) -> int:
-        return self.n_outputs + sum(term.table.size for term in self.terms)
+        return len(self.intercept) + sum(term.table.size for term in self.terms)
+
+    def novelty(self, coded: Array) -> Array:
+        return novelty_variances(coded, self.schema, self.shown, self.masses, self.errors)
 
     def unit_links(self, coded: Array, n_threads: int) -> Array:
         return sum_of_terms(self.terms, coded, n_threads) + self.intercept
 
     def plan(self) -> TablePlan:
-        plan = TablePlan(
-            self.schema, self.intercept, self.terms, self.targets.loss.link, self.classes
-        )
-        return plan.with_link_parts(has_exposure=self.has_exposure, has_offset=self.has_offset)
+        return self.plan_of(np.zeros_like(self.intercept), self)
+
+    def added_to(self, plan: TablePlan) -> TablePlan:
+        intercept, terms = plan.intercept + self.intercept, plan.terms + self.terms
+        return replace(plan, intercept=intercept, terms=terms)
+
+    def weighted(self, weight: float) -> Self:
+        """A known group's lead over a new one keeps its full size."""
+        terms = []
+        for term in self.terms:
+            table = weight * term.table
+            if term.axes[0].column == self.schema.group_column:  # Its last node is a new group's.
+                table = term.table - (1 - weight) * term.table[:, -1:]
+            terms.append(Term(term.axes, table))
+        return replace(self, intercept=weight * self.intercept, terms=terms)
 
     def importances(self) -> Array:
         return importances(self.shown, self.masses)
@@ -223,7 +138,7 @@ class FittedTerms(FittedLinks):
             "intercept": self.intercept,
             "axes": [axis.to_state() for axis in axes],
             "terms": terms,
-            "freedoms": self.freedoms,
+            "freedoms": self.edfs,
             "has_exposure": self.has_exposure,
             "has_offset": self.has_offset,
             "intervals": intervals_to_state(self.intervals),
@@ -246,7 +161,7 @@ class FittedTerms(FittedLinks):
             terms=terms_of("table"),
             masses=terms_of("masses"),
             errors=terms_of("errors"),
-            freedoms=state["freedoms"],
+            edfs=state["freedoms"],
             has_exposure=state["has_exposure"],
             has_offset=state["has_offset"],
             intervals=intervals_from_state(state["intervals"]),

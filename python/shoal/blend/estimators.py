@@ -2,43 +2,48 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Self, TypeVar
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from shoal._checks import Array, Seed, State, check_random_state
 from shoal._progress import status
 from shoal._threads import resolve_threads, single_threaded_blas
-from shoal.additive.examples import Examples, in_units_of_mean_exposure, read_examples
-from shoal.additive.predicting import LinkClassifier, LinkEstimator, LinkRegressor
-from shoal.additive.training.design import Run
 from shoal.blend.fitted import FittedBlend
 from shoal.blend.fitting import fit_blend
-from shoal.boltzmann.preparing import prepare
 from shoal.exporting.plan import TablePlan
-from shoal.losses import CrossEntropy, Quantile, Squared
+from shoal.losses import CrossEntropy, Loss, regression_loss
 from shoal.multilabel.fitted import FittedLabels
-from shoal.multilabel.fitting import fit_labels
-from shoal.optimize.journal import CheckpointLike, DataForms, Journal, checkpointing
-from shoal.rows.base import Block, Rows, optional_parts
-from shoal.supervised.opening import Given, TakesGroups, open_training_rows
-from shoal.supervised.splits import SINCE_FORMAT
+from shoal.multilabel.fitting import fit_labels, prepare_labels
+from shoal.optimize.journal import (
+    CheckpointLike,
+    Journal,
+    open_journal,
+)
+from shoal.rows.base import Block, RawBlock, Rows, optional_parts
+from shoal.supervised.estimators import LinkRegressor, TableEstimator
+from shoal.supervised.examples import read_examples
+from shoal.supervised.members import Run
+from shoal.supervised.opening import Given, open_training_rows
 from shoal.supervised.weights import ClassWeight
+from shoal.tables.frames import TableLike
 from shoal.tables.schema import Roles
 
-_METRICS = {CrossEntropy: "log loss", Squared: "RMSE", Quantile: "pinball loss"}
+_FOR_LABEL_SETS = "is for a model fitted to a matrix of labels, not to classes"
+
+Result = TypeVar("Result", bound=FittedBlend | FittedLabels)
 
 
-class ShoalEstimator(TakesGroups, LinkEstimator[FittedBlend]):
+class ShoalEstimator(TableEstimator[Result]):
     """What the two estimators share."""
-
-    _result_type = FittedBlend
 
     def summary(self) -> pd.DataFrame:
         """A row for the additive model, one for the networks, and one for their blend.
+
+        For label sets, the first is for the linear fields instead.
 
         `weight` is each one's share. The next column is its loss on rows that it neither saw nor
         chose anything on: with groups those are new groups, and with times the latest rows.
@@ -46,29 +51,42 @@ class ShoalEstimator(TakesGroups, LinkEstimator[FittedBlend]):
         using it alone would cost about 5% more loss.
         """
         fitted = self._fitted
-        metric = _METRICS.get(type(fitted.targets.loss), "deviance")
-        return _summary(fitted.losses, fitted.additive_share, metric)
+        losses = pd.Series(fitted.losses)
+        columns = {
+            "weight": [fitted.share, 1 - fitted.share, 1.0],
+            fitted.metric: losses,
+            "excess": (losses - losses["blend"]) / (losses["blend"] or 1),
+        }
+        return pd.DataFrame(columns).rename_axis("part")
 
-    def _fit(self, rows: Rows, roles: Roles, checkpoint: CheckpointLike) -> Self:
+    def to_plan(self) -> TablePlan:
+        """The description from which `shoal.export` writes each format."""
+        return self._fitted.plan()
+
+    def _fit_blend(
+        self,
+        rows: Rows[RawBlock],
+        roles: Roles,
+        loss: Loss,
+        class_weight: ClassWeight,
+        checkpoint: CheckpointLike,
+    ) -> FittedBlend:
         with single_threaded_blas():
-            examples = read_examples(rows, roles, self._learn_targets)
-            with self._running(checkpoint, lambda: _data_forms(examples)) as (run, journal):
-                fitted = fit_blend(examples, run, journal)
-        return self._adopt(fitted)
+            examples = read_examples(rows, roles, loss, class_weight)
+            with self._running(checkpoint, examples.given) as (run, journal):
+                return fit_blend(examples, run, journal)
 
     @contextmanager
     def _running(
-        self, checkpoint: CheckpointLike, data_forms: DataForms
+        self, checkpoint: CheckpointLike, rows: Rows
     ) -> Iterator[tuple[Run, Journal | None]]:
         """Opens the line of progress, and the checkpoint of the fit."""
         rng, n_threads = check_random_state(self.random_state), resolve_threads(self.n_threads)
 
         with (
             status("Shoal model", self.verbose) as show,
-            checkpointing(checkpoint, self.get_params(), data_forms, rng) as journal,
+            open_journal(checkpoint, self.get_params(), lambda: _contents(rows), rng) as journal,
         ):
-            if journal:
-                journal.forget_if_older_than(SINCE_FORMAT)
 
             def report(text: str) -> None:
                 show(text)
@@ -78,7 +96,7 @@ class ShoalEstimator(TakesGroups, LinkEstimator[FittedBlend]):
             yield Run(rng, n_threads, report), journal
 
 
-class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
+class ShoalClassifier(ClassifierMixin, ShoalEstimator[FittedBlend | FittedLabels]):
     """shoal's most accurate classifier: an additive model, blended with a few small networks.
 
     It takes a raw table, with numbers, categories, dates and missing values, and needs no tuning.
@@ -143,17 +161,15 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
         given = {"groups": groups, "times": times, "offset": offset}
         rows, roles = open_training_rows(X, y, sample_weight, n_threads=self.n_threads, **given)
         if not rows.sum(_has_label_matrix, join=max):
-            return self._fit(rows, roles, checkpoint)
+            blend = self._fit_blend(rows, roles, CrossEntropy(), self.class_weight, checkpoint)
+            return self._adopt(blend)
         if self.class_weight is not None:
             raise ValueError("class_weight is for classes. For label sets, give a sample_weight.")
-        _refuse_offset(offset)
+        _usable(True, offset=offset)
         with single_threaded_blas():
-            prepared = prepare(rows, roles, is_validated=True)
-            with self._running(checkpoint, lambda: [_contents(prepared.expanded)]) as (
-                run,
-                journal,
-            ):
-                fitted: Any = fit_labels(prepared, run, journal)
+            prepared = prepare_labels(rows, roles)
+            with self._running(checkpoint, prepared.expanded) as (run, journal):
+                fitted = fit_labels(prepared, run, journal)
         return self._adopt(fitted)
 
     def predict(
@@ -164,32 +180,24 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
         `known` is a matrix like y, with NaN for each label that is to be predicted from the rest.
         One row may serve for all. A DataFrame, a Series or a dict is read by the labels' names.
         """
-        if machine := self._machine("known", known is not None):
-            _refuse_offset(offset)
-            return machine.predict(X, known, self.n_threads)
-        return super().predict(X, offset=offset)
+        return self._fitted.predict(X, self.n_threads, **self._given(known=known, offset=offset))
 
     def predict_proba(
         self, X: ArrayLike, *, known: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> Array:
         """Each class's probability, or each label's of being on. `known` is as in `predict`."""
-        if machine := self._machine("known", known is not None):
-            _refuse_offset(offset)
-            return machine.predict_proba(X, known, self.n_threads)
-        return super().predict_proba(X, offset=offset)
+        given = self._given(known=known, offset=offset)
+        return self._fitted.predict_proba(X, self.n_threads, **given)
 
     def decision_function(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
         """The log odds of the second class or of each label, or else each class's score."""
-        if not self._machine():
-            return super().decision_function(X, offset=offset)
-        chances = self.predict_proba(X, offset=offset).clip(1e-15, 1 - 1e-15)
-        return np.log(chances) - np.log1p(-chances)
+        return self._fitted.decision_function(X, self.n_threads, **self._given(offset=offset))
 
     def label_set_proba(self, X: ArrayLike, y: ArrayLike) -> Array:
         """The probability of each row's whole label set in y. A label that is NaN may be either."""
-        machine = self._machine("label_set_proba", is_needed=True)
-        assert machine
-        return machine.label_set_proba(X, y, self.n_threads)
+        if not isinstance(fitted := self._fitted, FittedLabels):
+            raise ValueError(f"label_set_proba {_FOR_LABEL_SETS}")
+        return fitted.label_set_proba(X, y, self.n_threads)
 
     def score(
         self,
@@ -200,22 +208,7 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
         offset: ArrayLike | None = None,
     ) -> float:
         """The share of rows whose class, or whole set of labels, is predicted right."""
-        if machine := self._machine():
-            _refuse_offset(offset)
-            return machine.score(X, y, sample_weight, self.n_threads)
-        return super().score(X, y, sample_weight, offset=offset)
-
-    def summary(self) -> pd.DataFrame:
-        """As `ShoalRegressor.summary`. For label sets, the first part is the linear one."""
-        if machine := self._machine():
-            return _summary(machine.losses, machine.linear_share, "composite log loss")
-        return super().summary()
-
-    def to_plan(self) -> TablePlan:
-        """The description from which `shoal.export` writes each format."""
-        if self._machine():
-            raise ValueError("a model of label sets cannot be exported. Use shoal.save.")
-        return super().to_plan()
+        return self._fitted.score(X, y, sample_weight, self.n_threads, **self._given(offset=offset))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -223,22 +216,14 @@ class ShoalClassifier(LinkClassifier[FittedBlend], ShoalEstimator):
         return tags
 
     @classmethod
-    def _result_from_state(cls, state: State) -> Any:
+    def _result_from_state(cls, state: State) -> FittedBlend | FittedLabels:
         return (FittedLabels if "label_values" in state else FittedBlend).from_state(state)
 
-    def _machine(self, purpose: str = "", is_needed: bool = False) -> FittedLabels | None:
-        """The fit's result, if it was to label sets."""
-        fitted: object = self._fitted
-        if isinstance(fitted, FittedLabels):
-            return fitted
-        if is_needed:
-            raise ValueError(
-                f"{purpose} is for a model fitted to a matrix of labels, not to classes"
-            )
-        return None
+    def _given(self, **given: TableLike) -> dict[str, TableLike]:
+        return _usable(isinstance(self._fitted, FittedLabels), **given)
 
 
-class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator):
+class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator[FittedBlend]):
     """shoal's most accurate regressor: an additive model, blended with a few small networks.
 
     `loss`, `quantile` and `power` are as for `AdditiveRegressor`. The other arguments
@@ -252,6 +237,8 @@ class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator):
         True
         >>> lower, upper = model.predict_interval(X[500:])
     """
+
+    _result_type = FittedBlend
 
     def __init__(
         self,
@@ -289,7 +276,8 @@ class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator):
         """
         given = {"groups": groups, "times": times, "exposure": exposure, "offset": offset}
         rows, roles = open_training_rows(X, y, sample_weight, n_threads=self.n_threads, **given)
-        return self._fit(rows, roles, checkpoint)
+        loss = regression_loss(vars(self))
+        return self._adopt(self._fit_blend(rows, roles, loss, None, checkpoint))
 
 
 def _contents(rows: Rows) -> object:
@@ -299,32 +287,16 @@ def _contents(rows: Rows) -> object:
     )
 
 
-def _data_forms(examples: Examples) -> Iterator[object]:
-    rows = examples.given
-    yield _contents(in_units_of_mean_exposure(rows)[0])
-    # Format 3 scaled most weights to Kish's effective number of rows.
-    n_rows, total = rows.count()
-    squares = rows.sum(lambda block: (own := block.counts / (total / n_rows)) @ own)
-    factor = n_rows / total * n_rows / squares
-    scaled = rows.map(lambda block: block.having(weights=block.counts * factor))
-    yield _contents(in_units_of_mean_exposure(scaled)[0])
-
-
-def _refuse_offset(offset: object) -> None:
-    if offset is not None:
+def _usable(has_label_sets: bool, **given: TableLike) -> dict[str, TableLike]:
+    """Those that are not None. Only classes take an `offset`, and only label sets `known`."""
+    found = {name: value for name, value in given.items() if value is not None}
+    if has_label_sets and "offset" in found:
         raise ValueError("offset needs two classes, but y is a matrix of labels")
+    if not has_label_sets and "known" in found:
+        raise ValueError(f"known {_FOR_LABEL_SETS}")
+    return found
 
 
 def _has_label_matrix(block: Block) -> bool:
     shape: tuple[int, ...] = getattr(block.y, "shape", ())
     return len(shape) == 2 and shape[1] > 1
-
-
-def _summary(held_out: dict[str, float], first_share: float, metric: str) -> pd.DataFrame:
-    losses = pd.Series(held_out)
-    columns = {
-        "weight": [first_share, 1 - first_share, 1.0],
-        metric: losses,
-        "excess": (losses - losses["blend"]) / (losses["blend"] or 1),
-    }
-    return pd.DataFrame(columns).rename_axis("part")

@@ -30,12 +30,12 @@ class MachineAnswers(ABC):
     labels: LabelCoding
     posterior: Posterior
 
-    def predict(self, X: TableLike, known: TableLike, n_threads: int | None) -> Array:
+    def predict(self, X: TableLike, n_threads: int | None, known: TableLike = None) -> Array:
         values = self.labels.values
         empty = np.empty((0, *values.shape[:-1]), values.dtype)
         return _answer(self._predict, X, known, empty, n_threads)
 
-    def predict_proba(self, X: TableLike, known: TableLike, n_threads: int | None) -> Array:
+    def predict_proba(self, X: TableLike, n_threads: int | None, known: TableLike = None) -> Array:
         empty = np.empty((0, len(self.labels.values)))
         return _answer(self._predict_proba, X, known, empty, n_threads)
 
@@ -69,9 +69,6 @@ class MachineAnswers(ABC):
     def _fields(self, expanded: Matrix, n_threads: int) -> Array:
         """Rows by the machine's units."""
 
-    def _expand(self, X: TableLike) -> Matrix:
-        return self.schema.encode(X)
-
     def _predict(self, block: Block) -> Array:
         if not self.labels.is_matrix:
             return self.labels.values[self._predict_proba(block).argmax(axis=1)]
@@ -88,7 +85,7 @@ class MachineAnswers(ABC):
 
     def _ask(self, question: Question, block: Block, name: str) -> Array:
         """The block's y holds any known labels, and `name` is what an error calls them."""
-        expanded = self._expand(block.X)
+        expanded = self.schema.encode(block.X)
         n_rows = expanded.shape[0]
         known = self.labels.partial_spins(name, block.y, n_rows, self.schema.source)
         posterior = replace(self.posterior, n_threads=block.n_threads)

@@ -1,6 +1,5 @@
 """The scikit-learn estimator on a Boltzmann machine."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Self
 
@@ -20,8 +19,8 @@ from shoal.boltzmann.learning.weights import Weights
 from shoal.boltzmann.posterior import Posterior
 from shoal.boltzmann.preparing import Prepared, prepare
 from shoal.optimize.history import Callback, Course
-from shoal.optimize.journal import CheckpointLike, checkpointing
-from shoal.rows.base import Block, Rows, all_parts, optional_parts
+from shoal.optimize.journal import CheckpointLike, open_journal
+from shoal.rows.base import Block, Rows, optional_parts
 from shoal.supervised.opening import Given, TakesGroups, open_training_rows
 from shoal.tables.targets import as_array
 
@@ -135,15 +134,15 @@ class BoltzmannClassifier(ClassifierMixin, TakesGroups, Estimator[FittedClassifi
         settings = Settings.of(arguments)
         hidden_values = self.hidden if settings.hidden == "fixed" else None
         with single_threaded_blas():
-            given = {"groups": groups, "times": times, "extra": hidden_values}
+            given = {"groups": groups, "times": times, "hidden": hidden_values}
             rows, roles = open_training_rows(X, y, sample_weight, n_threads=self.n_threads, **given)
-            separation = settings.hidden if settings.is_separated else None
+            separation = str(settings.hidden) if settings.is_separated else None
             prepared = prepare(
                 rows, roles, is_validated=settings.is_searched, separation=separation
             )
             labels = prepared.labels
-            with checkpointing(
-                checkpoint, arguments, lambda: _data_forms(prepared.expanded), settings.rng
+            with open_journal(
+                checkpoint, arguments, lambda: _contents(prepared.expanded), settings.rng
             ) as journal:
                 settings = replace(settings, stopping=replace(settings.stopping, journal=journal))
                 training = Training(labels.n_outputs, labels.one_of_k, settings)
@@ -158,11 +157,11 @@ class BoltzmannClassifier(ClassifierMixin, TakesGroups, Estimator[FittedClassifi
         `known` is a matrix like y, with NaN for each label that is to be predicted from the rest.
         One row may serve for all. A DataFrame, a Series or a dict is read by the labels' names.
         """
-        return self._fitted.predict(X, known, self.n_threads)
+        return self._fitted.predict(X, self.n_threads, known)
 
     def predict_proba(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
         """Each class's probability, or each label's of being on. `known` is as in `predict`."""
-        return self._fitted.predict_proba(X, known, self.n_threads)
+        return self._fitted.predict_proba(X, self.n_threads, known)
 
     def label_set_proba(self, X: ArrayLike, y: ArrayLike) -> Array:
         """The probability of each row's whole label set in y. A label that is NaN may be either."""
@@ -179,9 +178,9 @@ class BoltzmannClassifier(ClassifierMixin, TakesGroups, Estimator[FittedClassifi
         return settings
 
 
-def _data_forms(rows: Rows) -> Iterator[object]:
+def _contents(rows: Rows) -> object:
     """What tells these rows from others, for a checkpoint."""
-    yield rows.contents(
+    return rows.contents(
         lambda block: [
             block.X.astype(float, copy=False),
             block.y,
@@ -189,12 +188,6 @@ def _data_forms(rows: Rows) -> Iterator[object]:
             *optional_parts(block),
         ]
     )
-    if rows.sum(lambda block: bool(optional_parts(block))):
-        return
-    # Format 1 kept a cluster's float32, and read pandas' nullable labels as floats.
-    yield rows.contents(all_parts)
-    if rows.sum(lambda block: block.y.dtype.kind in "biu", join=min):
-        yield rows.contents(lambda block: [block.X.astype(float), 1.0 * block.y, block.weights])
 
 
 def _result_of(fit: Fit, prepared: Prepared, settings: Settings) -> FittedClassifier:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from shoal._checks import Array, State
@@ -17,7 +16,7 @@ from shoal.boltzmann.learning.weights import Layout, Weights
 from shoal.boltzmann.posterior import Posterior
 from shoal.boltzmann.states import state_numbers
 from shoal.optimize.history import Course
-from shoal.tables.frames import Matrix, TableLike, as_container, as_matrix
+from shoal.tables.frames import Matrix
 from shoal.tables.schema import Schema
 
 
@@ -37,17 +36,9 @@ class FittedClassifier(MachineAnswers):
     error: float
     exact_error: float | None
     course: Course
-    # In format 1, `shoal fit` expanded the table, and the model counted the expanded columns.
-    counts_expanded_columns: bool = False
 
     def attributes(self) -> dict[str, object]:
         found = self.schema.attributes() | self.course.attributes()
-        table = found.get("table_")
-        if isinstance(table, dict) and self._takes_expanded_rows:
-            table["encoding"] = self.schema
-        if self.counts_expanded_columns:
-            found["n_features_in_"] = len(self.schema.sources)
-            del found["feature_names_in_"]
         return found | {
             "classes_": self.labels.values,
             "n_hidden_": self.posterior.layout.n_hidden,
@@ -86,7 +77,6 @@ class FittedClassifier(MachineAnswers):
             "error": self.error,
             "exact_error": self.exact_error,
             "course": self.course.to_state(),
-            "counts_expanded_columns": self.counts_expanded_columns,
         }
 
     @classmethod
@@ -117,24 +107,7 @@ class FittedClassifier(MachineAnswers):
             error=state["error"],
             exact_error=state["exact_error"],
             course=Course.from_state(state["course"]),
-            counts_expanded_columns=state["counts_expanded_columns"],
         )
-
-    @property
-    def _takes_expanded_rows(self) -> bool:
-        """A model from `shoal fit`, with text or missing values, takes such a matrix as well."""
-        schema = self.schema
-        return schema.source is not None and bool(schema.categories or schema.flagged.size)
-
-    def _expand(self, X: TableLike) -> Matrix:
-        table = as_container(X)
-        is_expanded = (
-            self._takes_expanded_rows
-            and not isinstance(table, pd.DataFrame)
-            and table.dtype.kind in "biuf"
-            and table.shape[1:] == self.schema.sources.shape
-        )
-        return as_matrix(table) if is_expanded else self.schema.encode(table)
 
     def _fields(self, expanded: Matrix, n_threads: int) -> Array:
         if not self.is_function:

@@ -6,7 +6,7 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.boltzmann.learning import losses, solvers
-from shoal.boltzmann.learning.examples import Examples, collapsed, outputs_only
+from shoal.boltzmann.learning.examples import Examples, collapsed, input_numbers, outputs_only
 from shoal.boltzmann.learning.losses import Inference
 from shoal.boltzmann.learning.planning import Planner
 from shoal.boltzmann.learning.preconditioner import Axes
@@ -20,7 +20,6 @@ from shoal.rows import column_order
 from shoal.rows.base import Block, Rows, stack_blocks
 from shoal.rows.memory import MemoryRows
 from shoal.supervised.clusters import as_clusters
-from shoal.supervised.splits import SINCE_FORMAT
 
 MOST_TABLE_INPUTS = 12  # A table with more is never taken for a function, unless the user says so.
 _SAMPLE_ROWS = 10_000  # On a cluster, validation runs on a sample of this size.
@@ -71,7 +70,7 @@ class Training:
             return self._fit_function(table)
         table, separation = self._separate(table)
         if has_penalty:
-            return self._fit_noisy(MemoryRows(table.having(extra=None)))
+            return self._fit_noisy(MemoryRows(table))
         has_defaults = (settings.inference, settings.solver) == ("auto", "lbfgs")
         if has_defaults and settings.hidden != "xor":
             return self._fit_cascade(table, separation)
@@ -142,8 +141,6 @@ class Training:
     def _fit_noisy(self, rows: Rows) -> Fit:
         if not self._settings.is_searched:
             return self._fit_optimum(rows)
-        if journal := self._settings.stopping.journal:
-            journal.forget_if_older_than(SINCE_FORMAT)
         # The search is the same in any unit of the weights, if it is made in that of their mean.
         rows = as_clusters(rows)
         n_rows, total_weight = rows.count()
@@ -224,7 +221,7 @@ def _truth_table(block: Block, at_any_width: bool) -> Block | None:
     if not at_any_width and block.X.shape[1] > MOST_TABLE_INPUTS:
         return None
     table = collapsed(block)
-    is_consistent = table.extra.max() + 1 == len(table)
+    is_consistent = input_numbers(table.X).max() + 1 == len(table)
     return table if is_consistent and two_valued(table.X).all() else None
 
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import column_or_1d
 
 from shoal._checks import Array, refuse_entries
 from shoal.boltzmann.truth_tables import as_bits
-from shoal.rows.base import Block, Rows
+from shoal.rows.base import Block, Rows, SomeBlock
 from shoal.rows.reading import count_classes
 from shoal.tables import spins
 from shoal.tables.frames import TableLike, as_container
@@ -28,7 +28,7 @@ class LabelCoding:
     names: list[Hashable] | None = None  # of a DataFrame's labels
 
     @classmethod
-    def learn(cls, rows: Rows) -> tuple["LabelCoding", Rows]:
+    def learn(cls, rows: Rows[SomeBlock]) -> tuple["LabelCoding", Rows[SomeBlock]]:
         """The coding, and the rows with y as a vector of classes or a matrix of labels."""
         names = rows.sum(_label_names, join=lambda first, _: first)
         given, rows = rows, rows.map(_read_labels)
@@ -122,7 +122,7 @@ def _label_names(block: Block) -> list[Hashable] | None:
     return list(block.y.columns) if hasattr(block.y, "columns") else None
 
 
-def _read_labels(block: Block) -> Block:
+def _read_labels(block: SomeBlock) -> SomeBlock:
     labels = read_targets("y", block.y, len(block), allow_matrix=True)
     return block.having(y=column_or_1d(labels, warn=True) if labels.shape[1:] == (1,) else labels)
 

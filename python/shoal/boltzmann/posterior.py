@@ -8,7 +8,7 @@ from scipy.special import softmax
 from shoal._checks import Array
 from shoal._native import core
 from shoal._warnings import warn
-from shoal.boltzmann.favourites import Favourites, log_weights
+from shoal.boltzmann.frequent_sets import FrequentSets, log_weights
 from shoal.boltzmann.learning.losses import one_hot_states
 from shoal.boltzmann.learning.phases import listed
 from shoal.boltzmann.learning.weights import Layout
@@ -30,7 +30,7 @@ class Posterior:
     most_exact_units: int
     is_cascade: bool  # whether one state, which mean field finds, holds all the probability
     n_threads: int = 1
-    favourites: Favourites | None = None  # only in a machine without hidden units
+    frequent_sets: FrequentSets | None = None  # only in a machine without hidden units
 
     def classes(self, fields: Array, known: Array) -> Array:
         """Each output's probability of being the one that is on. None may be known."""
@@ -51,29 +51,31 @@ class Posterior:
 
     def modes(self, fields: Array, known: Array) -> Array:
         modes = self._run(fields, known, 1 if self.is_cascade else _BEAM, keep_heaviest=True)[2]
-        if not (favourites := self.favourites):
+        if not (frequent_sets := self.frequent_sets):
             return modes
-        logs = favourites.log_weights(fields, self.couplings, known) + np.log1p(favourites.bonuses)
-        # If the plain mode is a favourite itself, it competes among them too.
+        logs = frequent_sets.log_weights(fields, self.couplings, known) + np.log1p(
+            frequent_sets.bonuses
+        )
+        # If the plain mode is a frequent set itself, it competes among them too.
         own = np.einsum("rl,rl->r", modes, fields + modes @ self.couplings / 2)
         is_beaten = logs.max(axis=1) > own
-        return np.where(is_beaten[:, None], favourites.sets[logs.argmax(axis=1)], modes)
+        return np.where(is_beaten[:, None], frequent_sets.sets[logs.argmax(axis=1)], modes)
 
     def rough_log_chances(self, fields: Array, sets: Array) -> Array:
-        """Rows by sets, from one quick run. It takes no hidden units, and leaves out favourites."""
+        """Rows by sets, from one quick run. It takes no hidden units, and no frequent sets."""
         unknown = np.zeros(fields.shape, np.int8)
         log_z = self._run(fields, unknown, _QUICK_WIDTH, keep_heaviest=False)[0]
         return log_weights(fields, self.couplings, sets) - log_z[:, None]
 
     def _sums(self, fields: Array, known: Array, judged: slice = slice(1)) -> Array:
-        """Each row's log Z and then its marginals, with the favourites' extra weight."""
+        """Each row's log Z and then its marginals, with the frequent sets' extra weight."""
         sums = self._pairwise_sums(fields, known, judged)
-        if not (favourites := self.favourites):
+        if not (frequent_sets := self.frequent_sets):
             return sums
-        logs = favourites.log_weights(fields, self.couplings, known) - sums[:, :1]
-        extras = np.exp(np.minimum(logs, 0)) * favourites.bonuses
+        logs = frequent_sets.log_weights(fields, self.couplings, known) - sums[:, :1]
+        extras = np.exp(np.minimum(logs, 0)) * frequent_sets.bonuses
         totals = 1 + extras.sum(axis=1, keepdims=True)
-        on = (sums[:, 1:] + extras @ (favourites.sets > 0)) / totals
+        on = (sums[:, 1:] + extras @ (frequent_sets.sets > 0)) / totals
         return np.hstack([sums[:, :1] + np.log(totals), on])
 
     def _pairwise_sums(self, fields: Array, known: Array, judged: slice) -> Array:

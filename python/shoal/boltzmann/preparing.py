@@ -11,7 +11,7 @@ from shoal.boltzmann.labels import LabelCoding
 from shoal.boltzmann.separation import MOST_COLUMNS
 from shoal.boltzmann.truth_tables import as_bits, distinct_rows
 from shoal.rows import reading
-from shoal.rows.base import Block, Rows
+from shoal.rows.base import Block, RawBlock, Rows
 from shoal.supervised.detection import find_dependence
 from shoal.supervised.opening import code_columns
 from shoal.supervised.weights import write_out_counts
@@ -27,17 +27,18 @@ class Prepared:
     examples: Rows
 
 
-def prepare(rows: Rows, roles: Roles, *, is_validated: bool, separation: object = None) -> Prepared:
-    """The blocks' `extra` holds the hidden units' values, if the user has fixed them.
+def prepare(
+    raw: Rows[RawBlock], roles: Roles, *, is_validated: bool, separation: str | None = None
+) -> Prepared:
+    """`separation` names the method that will choose the hidden units' values, if one will.
 
-    `separation` names the method that will choose those values, if one will. `is_validated` says
-    whether any rows will be held out.
+    `is_validated` says whether any rows will be held out.
     """
     # Categories that are numbers have an order, which a machine with few hidden units needs.
-    schema, rows = code_columns(rows, roles, prefer_numbers=True)
+    schema, rows = code_columns(raw, roles, prefer_numbers=True)
     labels, rows = LabelCoding.learn(write_out_counts(rows) if is_validated else rows)
     rows = rows.with_weight()
-    found = rows
+    found: Rows = rows
     if is_validated:
         found, schema = find_dependence(rows, schema)
     schema, expanded, statistics = reading.learn_missing(rows, schema)
@@ -51,8 +52,7 @@ def prepare(rows: Rows, roles: Roles, *, is_validated: bool, separation: object 
     inputs = InputCoding.learn(uncoded, statistics.low, statistics.high)
     examples = uncoded.map(lambda block: block.having(X=inputs.apply(block.X)))
     if separation:
-        examples.sum(_check_separable, schema, separation)
-    examples = examples.map(lambda block: block.having(extra=None))
+        dependent.sum(_check_separable, labels, inputs, schema, separation)
     return Prepared(schema, labels, inputs, expanded, examples)
 
 
@@ -61,22 +61,26 @@ def _with_dependence_of(block: Block, other: Block) -> Block:
 
 
 def _with_units(block: Block, labels: LabelCoding, as_dense: bool) -> Block:
-    """The rows that have weight, with y as spins. `extra` becomes their positions in the block."""
+    """The rows that have weight, with y as spins. Any fixed hidden values come first."""
     targets = labels.spins(block.y)
-    if block.extra is not None and block.extra.shape != (len(block), 0):
-        hidden_values = as_bits("hidden", block.extra)
+    if block.hidden is not None and block.hidden.shape != (len(block), 0):
+        hidden_values = as_bits("hidden", block.hidden)
         if len(hidden_values) != len(block):
             raise ValueError(f"hidden has {len(hidden_values)} rows, but X has {len(block)}")
         targets = np.hstack([2.0 * hidden_values - 1, targets])
     X = block.X.toarray() if as_dense and sparse.issparse(block.X) else block.X
     units = block.having(
-        X=X.astype(float, copy=False), y=targets, weights=block.counts, extra=np.arange(len(block))
+        X=X.astype(float, copy=False), y=targets, weights=block.counts, hidden=None
     )
-    return units if block.counts.all() else units.take(np.flatnonzero(block.counts))
+    return units.where(block.counts > 0)
 
 
-def _check_separable(block: Block, schema: Schema, method: str) -> int:
+def _check_separable(
+    given: Block, labels: LabelCoding, inputs: InputCoding, schema: Schema, method: str
+) -> int:
     """Names the column or the two rows that keep these examples from being a truth table."""
+    block = _with_units(given, labels, as_dense=True)
+    block = block.having(X=inputs.apply(block.X))
     is_two_valued = two_valued(block.X)
     if not is_two_valued.all():
         place = is_two_valued.argmin()
@@ -85,5 +89,5 @@ def _check_separable(block: Block, schema: Schema, method: str) -> int:
             f"{schema.describe([schema.sources[place]])} of X has "
             f"{len(np.unique(block.X[:, place]))} values"
         )
-    distinct_rows(block.X > 0, block.y, block.extra)
+    distinct_rows(block.X > 0, block.y, np.flatnonzero(given.counts))
     return len(block)

@@ -7,14 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from shoal._checks import Array, State
-from shoal.blend.members import Members
 from shoal.boltzmann.answers import MachineAnswers
-from shoal.boltzmann.favourites import Favourites
+from shoal.boltzmann.frequent_sets import FrequentSets
 from shoal.boltzmann.inputs import InputCoding
 from shoal.boltzmann.labels import LabelCoding
 from shoal.boltzmann.learning.weights import Layout, Weights
 from shoal.boltzmann.posterior import Posterior
-from shoal.tables.frames import Matrix
+from shoal.exporting.plan import TablePlan
+from shoal.neural.ensemble import Ensemble
+from shoal.tables.frames import Matrix, TableLike
 from shoal.tables.schema import Schema
 
 _MOST_EXACT_LABELS = 12
@@ -22,28 +23,37 @@ _MOST_EXACT_LABELS = 12
 
 @dataclass(frozen=True)
 class FittedLabels(MachineAnswers):
-    """A label's field is its linear one, plus `members_factor` times the members' mean output."""
+    """A label's field is its linear one, plus `networks_factor` times the networks' mean output."""
 
     schema: Schema
     labels: LabelCoding
     inputs: InputCoding
     weights: Weights  # for the coded inputs, when they are dense
-    members: Members | None  # None for a table that is too small for them
-    columns: Array  # those of the expanded columns that the members read
-    members_factor: float
-    favourites: Favourites | None
-    linear_share: float
+    networks: Ensemble | None  # None for a table that is too small for them
+    columns: Array  # those of the expanded columns that the networks read
+    networks_factor: float
+    frequent_sets: FrequentSets | None
+    share: float  # of the linear fields
     losses: dict[str, float]  # on held-out rows, of each part and of the blend
+
+    metric = "composite log loss"
 
     @property
     def posterior(self) -> Posterior:  # type: ignore[override]
-        return posterior_of(self.weights.couplings, self.favourites)
+        return posterior_of(self.weights.couplings, self.frequent_sets)
+
+    def decision_function(self, X: TableLike, n_threads: int | None) -> Array:
+        chances = self.predict_proba(X, n_threads).clip(1e-15, 1 - 1e-15)
+        return np.log(chances) - np.log1p(-chances)
+
+    def plan(self) -> TablePlan:
+        raise ValueError("a model of label sets cannot be exported. Use shoal.save.")
 
     def _fields(self, expanded: Matrix, n_threads: int) -> Array:
         fields = self.inputs.fields(self.weights, expanded)
-        if self.members:
+        if self.networks:
             read = dense_columns(expanded, self.columns)
-            fields += self.members_factor * self.members.mean_outputs(read, n_threads)
+            fields += self.networks_factor * self.networks.unit_links(read, n_threads)
         return fields
 
     def attributes(self) -> dict[str, object]:
@@ -52,8 +62,8 @@ class FittedLabels(MachineAnswers):
         return self.schema.attributes() | {
             "classes_": self.labels.values,
             "couplings_": self.weights.couplings.copy(),
-            "linear_share_": self.linear_share,
-            "n_parameters_": n_parameters + (self.members.n_parameters if self.members else 0),
+            "linear_share_": self.share,
+            "n_parameters_": n_parameters + (self.networks.n_parameters if self.networks else 0),
         }
 
     def to_state(self) -> State:
@@ -64,11 +74,11 @@ class FittedLabels(MachineAnswers):
             "input_shifts": self.inputs.shifts,
             "input_factors": self.inputs.factors,
             "weights": self.weights.to_state(),
-            "members": self.members.to_state() if self.members else None,
+            "members": self.networks.to_state() if self.networks else None,
             "columns": self.columns,
-            "members_factor": self.members_factor,
-            "favourites": vars(self.favourites) if self.favourites else None,
-            "linear_share": self.linear_share,
+            "members_factor": self.networks_factor,
+            "favourites": vars(self.frequent_sets) if self.frequent_sets else None,
+            "linear_share": self.share,
             "losses": self.losses,
         }
 
@@ -79,18 +89,20 @@ class FittedLabels(MachineAnswers):
             labels=LabelCoding(state["label_values"], state["label_names"]),
             inputs=InputCoding(state["input_shifts"], state["input_factors"]),
             weights=Weights.from_state(state["weights"]),
-            members=Members.from_state(state["members"]) if state["members"] else None,
+            networks=Ensemble.from_state(state["members"]) if state["members"] else None,
             columns=state["columns"],
-            members_factor=state["members_factor"],
-            favourites=Favourites(**state["favourites"]) if state["favourites"] else None,
-            linear_share=state["linear_share"],
+            networks_factor=state["members_factor"],
+            frequent_sets=FrequentSets(**state["favourites"]) if state["favourites"] else None,
+            share=state["linear_share"],
             losses=state["losses"],
         )
 
 
-def posterior_of(couplings: Array, favourites: Favourites | None = None) -> Posterior:
+def posterior_of(couplings: Array, frequent_sets: FrequentSets | None = None) -> Posterior:
     layout = Layout(0, 0, len(couplings), coupled=False, one_of_k=False)
-    return Posterior(layout, couplings, _MOST_EXACT_LABELS, is_cascade=False, favourites=favourites)
+    return Posterior(
+        layout, couplings, _MOST_EXACT_LABELS, is_cascade=False, frequent_sets=frequent_sets
+    )
 
 
 def dense_columns(matrix: Matrix, columns: Array) -> Array:

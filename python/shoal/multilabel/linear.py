@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shoal._checks import Array
-from shoal.additive.training.design import Run
 from shoal.boltzmann.learning.examples import Examples
 from shoal.boltzmann.learning.losses import Inference
 from shoal.boltzmann.learning.preconditioner import Axes
@@ -17,6 +16,7 @@ from shoal.boltzmann.learning.task import Penalties, Task, row_losses
 from shoal.boltzmann.learning.weights import Layout, Weights
 from shoal.optimize.history import Stopping
 from shoal.rows.base import Block, stack_blocks
+from shoal.supervised.members import Run
 from shoal.supervised.splits import Folds, without_folds
 
 _MOST_EXACT_LABELS = 8
@@ -41,7 +41,7 @@ def fit_linear(examples: Examples, folds: Folds, run: Run) -> LinearFit:
         return Task(Examples(kept), inference, run.rng)
 
     run.report("choosing the linear part's penalty")
-    held = folds.held.where(folds.held.folds == folds.count - 1)
+    held = folds.held.where(folds.is_held_in(folds.count - 1))
     penalties, last = _search(task_without(folds.count - 1), axes, held)
     fits = []
     for fold in range(folds.count - 1):
@@ -56,7 +56,7 @@ def fit_linear(examples: Examples, folds: Folds, run: Run) -> LinearFit:
     )
     held_fields = np.empty(folds.held.y.shape)
     for fold, weights in enumerate(fits):
-        own = np.flatnonzero(folds.held.folds == fold)
+        own = np.flatnonzero(folds.is_held_in(fold))
         # A fold's biases balance its own couplings, so they are moved to balance the mean ones.
         shift = (weights.couplings - mean.couplings) @ examples.target_means
         held_fields[own] = weights.fields(folds.held.X[own]) + shift

@@ -102,7 +102,6 @@ def _boltzmann(old: State) -> State:
     plain = {"categories": {}, "flagged": np.zeros(0, int), "fills": inputs["shifts"]}
     return {
         "schema": _table_schema(old, names, encoding or plain),
-        "counts_expanded_columns": bool(encoding),
         "label_values": old.pop("classes_"),
         "label_names": old["_labels"]["names"],
         "input_shifts": inputs["shifts"],

@@ -11,40 +11,51 @@ arguments, apart from the block's cache, and it cannot reach the user's callback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Generic, Self, TypeVarTuple
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from shoal._checks import Array
-from shoal.tables.frames import stack_rows, take_rows
+from shoal.tables.frames import Matrix, TableLike, stack_rows, take_rows
 
 Value = TypeVar("Value")
+Arguments = TypeVarTuple("Arguments")
 
 # The parts of a block that have an entry for each row. All but X may be None.
-PARTS = ("X", "y", "weights", "exposure", "offset", "groups", "times", "folds", "extra")
+PARTS = ("X", "y", "weights", "exposure", "offset", "groups", "times", "folds", "hidden")
 
 
 @dataclass(eq=False)
 class Block:
-    """Some consecutive rows. X and y start as the user gave them, and each `map` refines them."""
+    """Some consecutive rows. Its subclasses say how far X has come on its way to a kernel.
 
-    X: Any
-    y: Any = None
+    The parts after y are arrays once `supervised/opening.py` has read them.
+    """
+
+    X: TableLike
+    y: TableLike = None  # the user's, and then as a `TargetCoding` encodes it
     weights: Array | None = None  # None stands for all ones
-    extra: Any = None  # any further table with one row for each of X's
-    exposure: Any = None  # what the target's mean is proportional to
-    offset: Any = None  # a known part of the link
-    groups: Any = None  # Rows that share one are not independent. None means that all are.
-    times: Any = None
-    folds: Any = None  # each row's fold, once `supervised/splits.py` has dealt them
+    exposure: Array | None = None  # what the target's mean is proportional to
+    offset: Array | None = None  # a known part of the link
+    groups: Array | None = None  # Rows that share one are not independent. None: all rows are.
+    times: Array | None = None
+    folds: Array | None = None  # each row's fold, once `supervised/splits.py` has dealt them
+    hidden: Array | None = None  # the values at which the user fixes a machine's hidden units
     number: int = 0  # its place among the blocks
     n_threads: int = 1  # how many a kernel may use on it
     _cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
+    @classmethod
+    def of(cls, block: "Block", **parts: TableLike) -> Self:
+        """The same rows at this class's stage, with these parts replaced or added."""
+        kept = {name: getattr(block, name) for name in (*PARTS, "number", "n_threads")}
+        return cls(**kept | parts)
+
     def __len__(self) -> int:
         return int(self.X.shape[0])
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """The kernels' objects cannot be pickled, so a block that moves prepares them again."""
         return vars(self) | {"_cache": {}}
 
@@ -57,16 +68,16 @@ class Block:
     def total_weight(self) -> float:
         return float(len(self) if self.weights is None else self.weights.sum())
 
-    def having(self, **parts: Any) -> "Block":
+    def having(self, **parts: TableLike) -> Self:
         """A new block in the same place, with these `PARTS` replaced and an empty cache."""
         parts["_cache"] = {}
-        return Block(**vars(self) | parts)
+        return type(self)(**vars(self) | parts)
 
-    def take(self, rows: Array | slice) -> "Block":
+    def take(self, rows: Array | slice) -> Self:
         """The rows at these positions."""
         return self.having(**{name: take_rows(getattr(self, name), rows) for name in PARTS})
 
-    def where(self, is_wanted: Array) -> "Block":
+    def where(self, is_wanted: Array) -> Self:
         """The rows that are marked true. If all are, nothing is copied."""
         return self if is_wanted.all() else self.take(np.flatnonzero(is_wanted))
 
@@ -77,7 +88,33 @@ class Block:
         return self._cache[name]
 
 
-def stack_blocks(blocks: Sequence[Block]) -> Block:
+class RawBlock(Block):
+    """X is the user's own table, in any container."""
+
+
+class CodedBlock(Block):
+    """X has one number for each of the table's columns, as `Schema.code` gives them."""
+
+    X: Matrix
+
+
+class ExpandedBlock(Block):
+    """X has the columns of `Schema.expand`, with no missing value."""
+
+    X: Matrix
+
+
+Stage = TypeVar("Stage", bound=Block, default=Block, covariant=True)
+SomeBlock = TypeVar("SomeBlock", bound=Block)
+
+
+def present(part: Array | None) -> Array:
+    """One of a block's optional parts, which an earlier step has set."""
+    assert part is not None
+    return part
+
+
+def stack_blocks(blocks: Sequence[SomeBlock]) -> SomeBlock:
     """All their rows, in the first block's place."""
     if any(block.weights is not None for block in blocks):
         blocks = [block.having(weights=block.counts) for block in blocks]
@@ -96,17 +133,21 @@ def add(first: Any, second: Any) -> Any:
 Streams = Callable[[Block], np.random.Generator]
 
 
-class Rows(ABC):
+class Rows(ABC, Generic[Stage]):
     """Each `function` below gets a block, and then the `arguments`."""
 
     is_local: bool  # whether functions run in this process
 
     @abstractmethod
-    def map(self, function: Callable[..., Block], *arguments: object) -> "Rows":
+    def map(
+        self, function: Callable[[Stage, *Arguments], SomeBlock], *arguments: *Arguments
+    ) -> "Rows[SomeBlock]":
         """New rows, made of each block's result. These rows stay as they are."""
 
     @abstractmethod
-    def map_with(self, others: Sequence["Rows"], function: Callable[..., Block]) -> "Rows":
+    def map_with(
+        self, others: Sequence["Rows"], function: Callable[..., SomeBlock]
+    ) -> "Rows[SomeBlock]":
         """Like `map`, but the function also gets the matching block of each of the `others`.
 
         They must have been mapped from the same rows as these.
@@ -115,18 +156,23 @@ class Rows(ABC):
     @abstractmethod
     def sum(
         self,
-        function: Callable[..., Value],
-        *arguments: object,
-        join: Callable[[Any, Any], Any] = add,
+        function: Callable[[Stage, *Arguments], Value],
+        *arguments: *Arguments,
+        join: Callable[..., object] = add,
     ) -> Value:
         """Joins the blocks' results, always in the same order."""
 
     @abstractmethod
-    def fold(self, function: Callable[..., Value], start: Value, *arguments: object) -> Value:
+    def fold(
+        self,
+        function: Callable[[Stage, Value, *Arguments], Value],
+        start: Value,
+        *arguments: *Arguments,
+    ) -> Value:
         """Carries a value through the blocks in turn: value = function(block, value, ...)."""
 
     @abstractmethod
-    def gather(self, share: float, rng: np.random.Generator) -> "Rows":
+    def gather(self, share: float, rng: np.random.Generator) -> "Rows[Stage]":
         """At least about this share of the rows, at random, as a single block.
 
         It serves work that needs its rows side by side. `sum` then runs a function just once. Rows
@@ -134,14 +180,14 @@ class Rows(ABC):
         """
 
     @abstractmethod
-    def mixed(self, rng: np.random.Generator) -> "Rows":
+    def mixed(self, rng: np.random.Generator) -> "Rows[Stage]":
         """The same rows, dealt out so that each block is a random sample of them all.
 
         The rows of a group end in one block. `groups` must be None, or 64-bit random keys.
         """
 
     @abstractmethod
-    def with_weight(self) -> "Rows":
+    def with_weight(self) -> "Rows[Stage]":
         """Rows in which every block has some weight. Rows that have none may be left out."""
 
     @abstractmethod
@@ -158,10 +204,10 @@ class Rows(ABC):
 
     def split(
         self, choose: Callable[[Block, np.random.Generator], Array], streams: Streams
-    ) -> tuple["Rows", "Rows"]:
+    ) -> tuple["Rows[Stage]", "Rows[Stage]"]:
         """The rows for which `choose` gives false, and those for which it gives true."""
-        marked = self.map(_mark, choose, streams)
-        return marked.map(_marked_as, False), marked.map(_marked_as, True)
+        marked = self.map(lambda block: block.having(folds=choose(block, streams(block))))
+        return marked.map(_in_fold, False), marked.map(_in_fold, True)
 
     def count(self) -> tuple[int, float]:
         """The number of rows, and their total weight."""
@@ -175,7 +221,7 @@ def all_parts(block: Block) -> list[object]:
 
 def optional_parts(block: Block) -> list[object]:
     """For `Rows.contents`: the offset, the groups and the times, or nothing if all are absent."""
-    parts = [block.offset, block.groups, block.times]
+    parts: list[object] = [block.offset, block.groups, block.times]
     return parts if any(part is not None for part in parts) else []
 
 
@@ -183,12 +229,5 @@ def _count(block: Block) -> tuple[int, float]:
     return len(block), block.total_weight
 
 
-def _mark(
-    block: Block, choose: Callable[[Block, np.random.Generator], Array], streams: Streams
-) -> Block:
-    return block.having(extra=(block.extra, choose(block, streams(block))))
-
-
-def _marked_as(block: Block, wanted: bool) -> Block:
-    extra, marks = block.extra
-    return block.having(extra=extra).take(np.flatnonzero(marks == wanted))
+def _in_fold(block: SomeBlock, fold: bool) -> SomeBlock:
+    return block.having(folds=None).take(np.flatnonzero(block.folds == fold))

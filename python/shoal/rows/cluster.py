@@ -14,7 +14,18 @@ from distributed import Future, get_client, get_worker
 from shoal._checks import check_finite, refuse_entries
 from shoal._digest import digest
 from shoal._threads import single_threaded_blas
-from shoal.rows.base import Block, Rows, Streams, Value, add, stack_blocks
+from shoal.rows.base import (
+    Arguments,
+    Block,
+    RawBlock,
+    Rows,
+    SomeBlock,
+    Stage,
+    Streams,
+    Value,
+    add,
+    stack_blocks,
+)
 from shoal.rows.collections import matching_blocks
 from shoal.tables.frames import TableLike, as_container
 from shoal.tables.targets import as_array
@@ -40,7 +51,7 @@ class _Call:
         return self.function(*first, *self.arguments)
 
 
-class DaskRows(Rows):
+class DaskRows(Rows[Stage]):
     """Consecutive blocks form one group for each worker, so a call is one task on each.
 
     The groups never change. If a worker dies, Dask rebuilds its group elsewhere, and the sums stay
@@ -54,7 +65,7 @@ class DaskRows(Rows):
         self._homes = homes  # the address of the worker that should hold each group
 
     @classmethod
-    def of(cls, X: TableLike, **parts: TableLike) -> "DaskRows":
+    def of(cls, X: TableLike, **parts: TableLike) -> "DaskRows[RawBlock]":
         """X is a Dask array or frame. A block's other parts may be local, or have X's blocks."""
         try:
             client = get_client()
@@ -70,12 +81,16 @@ class DaskRows(Rows):
         for own, home in zip(np.array_split(range(len(blocks)), len(homes)), homes, strict=True):
             task = dask.delayed(_open)([blocks[number] for number in own], tuple(parts))
             groups.append(client.compute(task, workers=home, allow_other_workers=True))
-        return cls(groups, homes)
+        return DaskRows(groups, homes)
 
-    def map(self, function: Callable[..., Block], *arguments: object) -> Rows:
+    def map(
+        self, function: Callable[[Stage, *Arguments], SomeBlock], *arguments: *Arguments
+    ) -> Rows[SomeBlock]:
         return DaskRows(self._on_each(_map, _Call(function, arguments)), self._homes)
 
-    def map_with(self, others: Sequence[Rows], function: Callable[..., Block]) -> Rows:
+    def map_with(
+        self, others: Sequence[Rows], function: Callable[..., SomeBlock]
+    ) -> Rows[SomeBlock]:
         theirs = [other._groups for other in others if isinstance(other, DaskRows)]
         groups = [
             _submit(home, _map_together, _Call(function), *matching)
@@ -85,9 +100,9 @@ class DaskRows(Rows):
 
     def sum(
         self,
-        function: Callable[..., Value],
-        *arguments: object,
-        join: Callable[[Any, Any], Any] = add,
+        function: Callable[[Stage, *Arguments], Value],
+        *arguments: *Arguments,
+        join: Callable[..., object] = add,
     ) -> Value:
         futures = self._on_each(_sum, _Call(function, arguments), _Call(join))
         totals = [total for found in get_client().gather(futures) for total in found]
@@ -95,17 +110,22 @@ class DaskRows(Rows):
             raise ValueError("there are no rows with weight")
         return reduce(join, totals)
 
-    def fold(self, function: Callable[..., Value], start: Value, *arguments: object) -> Value:
+    def fold(
+        self,
+        function: Callable[[Stage, Value, *Arguments], Value],
+        start: Value,
+        *arguments: *Arguments,
+    ) -> Value:
         carried: Any = _Carried(start)
         for group, home in zip(self._groups, self._homes, strict=True):
             carried = _submit(home, _fold, group, _Call(function, arguments), carried)
         return carried.result().value
 
-    def gather(self, share: float, rng: np.random.Generator) -> Rows:
+    def gather(self, share: float, rng: np.random.Generator) -> Rows[Stage]:
         pieces = self._on_each(_map, _Call(_thin, (share, self.streams(rng))))
         return DaskRows([_submit(self._homes[0], _stack, 0, *pieces)], self._homes[:1])
 
-    def mixed(self, rng: np.random.Generator) -> Rows:
+    def mixed(self, rng: np.random.Generator) -> Rows[Stage]:
         """Each worker sends an equal share of its rows to every other."""
         streams, n_groups = self.streams(rng), len(self._groups)
         groups = []
@@ -114,7 +134,7 @@ class DaskRows(Rows):
             groups.append(_submit(home, _stack, number, *pieces))
         return DaskRows(groups, self._homes)
 
-    def with_weight(self) -> Rows:
+    def with_weight(self) -> Rows[Stage]:
         return self.map(_with_weight)
 
     def streams(self, rng: np.random.Generator, seed: int | None = None) -> Streams:
@@ -166,7 +186,7 @@ def _open(blocks: Sequence[Sequence[Any]], names: Sequence[str]) -> Group:
             refuse_entries("sample_weight", weights, weights < 0, "not be negative")
         if X.shape[0]:
             n_threads = int(get_worker().state.nthreads)
-            group.append(Block(X, **parts, number=number, n_threads=n_threads))
+            group.append(RawBlock(X, **parts, number=number, n_threads=n_threads))
     return group
 
 
@@ -222,5 +242,5 @@ def _dealt_to(block: Block, number: int, n_groups: int, streams: Streams) -> Blo
     return block.take(np.flatnonzero(lots % n_groups == number))
 
 
-def _with_weight(block: Block) -> Block:
+def _with_weight(block: SomeBlock) -> SomeBlock:
     return block if block.weights is None else block.where(block.weights > 0)

@@ -2,46 +2,54 @@
 
 import mmap
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
-from shoal.rows.base import Block, Rows, Streams, Value, add
+from shoal.rows.base import Arguments, Block, Rows, SomeBlock, Stage, Streams, Value, add
 
 
-class MemoryRows(Rows):
+class MemoryRows(Rows[Stage]):
     """A single block. Nothing is copied, so a mapped file is read in place."""
 
     is_local = True
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Stage) -> None:
         self.block = block
 
-    def map(self, function: Callable[..., Block], *arguments: object) -> Rows:
+    def map(
+        self, function: Callable[[Stage, *Arguments], SomeBlock], *arguments: *Arguments
+    ) -> Rows[SomeBlock]:
         return MemoryRows(function(self.block, *arguments))
 
-    def map_with(self, others: Sequence[Rows], function: Callable[..., Block]) -> Rows:
+    def map_with(
+        self, others: Sequence[Rows], function: Callable[..., SomeBlock]
+    ) -> Rows[SomeBlock]:
         blocks = [other.sum(lambda block: block) for other in others]
         return MemoryRows(function(self.block, *blocks))
 
     def sum(
         self,
-        function: Callable[..., Value],
-        *arguments: object,
-        join: Callable[[Any, Any], Any] = add,
+        function: Callable[[Stage, *Arguments], Value],
+        *arguments: *Arguments,
+        join: Callable[..., object] = add,
     ) -> Value:
         return function(self.block, *arguments)
 
-    def fold(self, function: Callable[..., Value], start: Value, *arguments: object) -> Value:
+    def fold(
+        self,
+        function: Callable[[Stage, Value, *Arguments], Value],
+        start: Value,
+        *arguments: *Arguments,
+    ) -> Value:
         return function(self.block, start, *arguments)
 
-    def gather(self, share: float, rng: np.random.Generator) -> Rows:
+    def gather(self, share: float, rng: np.random.Generator) -> Rows[Stage]:
         return self
 
-    def mixed(self, rng: np.random.Generator) -> Rows:
+    def mixed(self, rng: np.random.Generator) -> Rows[Stage]:
         return self
 
-    def with_weight(self) -> Rows:
+    def with_weight(self) -> Rows[Stage]:
         if not self.block.total_weight:
             raise ValueError("sample_weight must have a non-zero weight, but all are zero")
         return self

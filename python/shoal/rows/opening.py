@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from shoal._checks import Array, check_sample_weight
 from shoal._threads import resolve_threads
-from shoal.rows.base import Block, Rows
+from shoal.rows.base import Block, RawBlock, Rows
 from shoal.rows.memory import MemoryRows
 from shoal.tables.frames import TableLike, as_container, is_lazy
 from shoal.tables.targets import as_array
@@ -17,7 +17,7 @@ def open_rows(
     *,
     n_threads: int | None = None,
     **parts: TableLike,
-) -> Rows:
+) -> Rows[RawBlock]:
     """The rows as they were given. `parts` are a `Block`'s others. Only the weights are checked.
 
     X may be `Rows` already, which then carry their own y and weights.
@@ -35,7 +35,7 @@ def open_rows(
         name: as_container(part) for name, part in (parts | {"y": y}).items() if part is not None
     }
     n_threads = resolve_threads(n_threads)
-    return MemoryRows(Block(table, weights=sample_weight, n_threads=n_threads, **given))
+    return MemoryRows(RawBlock(table, weights=sample_weight, n_threads=n_threads, **given))
 
 
 def answer(

@@ -10,14 +10,14 @@ from shoal._warnings import warn
 from shoal.rows.base import Block, Rows
 from shoal.rows.statistics import ColumnStatistics
 
-# A wild value is this many times further from the median than any ordinary one.
+# An outlier is this many times further from the median than any ordinary one.
 _LEAST_LEAP = 30
 _LEAST_ORDINARY_VALUES = 6
 _SAMPLED_ROWS = 1024
 _MOST_SUSPECTS = 1000
 
 
-def warn_of_wild_values(
+def warn_of_outliers(
     rows: Rows,
     statistics: ColumnStatistics,
     n_columns: int,
@@ -41,19 +41,19 @@ def warn_of_wild_values(
             found.append((column, distinct[distances.argmax()], distinct[distances <= reach]))
     if not found:
         return
-    column, wild, ordinary = found[0]
-    name, shown = describe(column, wild)
+    column, outlier, ordinary = found[0]
+    name, shown = describe(column, outlier)
     low, high = (describe(column, end)[1] for end in ordinary[[0, -1]])
     others = f" So it is in {len(found) - 1:,} more of the columns." * (len(found) > 1)
     warn(
-        f"A wild value may spoil the fit: {name} holds {shown}, and its ordinary values lie from "
+        f"An outlier may spoil the fit: {name} holds {shown}, and its ordinary values lie from "
         f"about {low} to {high}.{others} If it is a slip or marks a missing value, mend it.",
         UserWarning,
     )
 
 
 def _suspects(statistics: ColumnStatistics, n_columns: int) -> Array:
-    """A few wild values lie many deviations out. Many make a column look two-valued."""
+    """A few outliers lie many deviations out. Many make a column look two-valued."""
     many = min(6, statistics.n_rows**0.5 / 4)
     with np.errstate(all="ignore"):  # A constant column gives NaN, and is no suspect.
         ends = np.array([statistics.mean - statistics.low, statistics.high - statistics.mean])

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from shoal._checks import Array
-from shoal.rows.base import Block, Rows
-from shoal.rows.outliers import warn_of_wild_values
+from shoal.rows.base import Block, CodedBlock, ExpandedBlock, RawBlock, Rows
+from shoal.rows.outliers import warn_of_outliers
 from shoal.rows.statistics import ColumnStatistics, column_statistics
 from shoal.tables import scales, spins
 from shoal.tables.frames import Table
@@ -18,41 +17,43 @@ from shoal.tables.targets import ClassCounts
 from shoal.tables.values import Kind
 
 
-def learn_columns(rows: Rows, *, prefer_numbers: bool = False) -> Schema:
+def learn_columns(rows: Rows[RawBlock], *, prefer_numbers: bool = False) -> Schema:
     """The first step: each column's kind and levels, which is enough for `coded`."""
     survey = rows.sum(lambda block: Survey.of(block.X))
     return survey.schema(prefer_numbers=prefer_numbers)
 
 
-def coded(rows: Rows, schema: Schema) -> Rows:
-    return rows.map(lambda block: block.having(X=schema.code(block.X)))
+def coded(rows: Rows[RawBlock], schema: Schema) -> Rows[CodedBlock]:
+    return rows.map(lambda block: CodedBlock.of(block, X=schema.code(block.X)))
 
 
-def learn_missing(rows: Rows, schema: Schema) -> tuple[Schema, Rows, ColumnStatistics]:
+def learn_missing(
+    coded: Rows[CodedBlock], schema: Schema
+) -> tuple[Schema, Rows[ExpandedBlock], ColumnStatistics]:
     """The second step, on coded rows whose weights are final: the rule for missing values.
 
     Returns the whole schema, the expanded rows, and their statistics.
     """
-    flagged = rows.sum(lambda block: columns_with_missing(block.X), join=np.union1d)
+    flagged = coded.sum(lambda block: columns_with_missing(block.X), join=np.union1d)
     fills = np.zeros(schema.n_columns)
     if flagged.size:
-        sums, counts = rows.sum(lambda block: known_sums(block.X, block.weights, flagged))
+        sums, counts = coded.sum(lambda block: known_sums(block.X, block.weights, flagged))
         fills[flagged] = sums / np.maximum(counts, 1)
     schema = replace(schema, flagged=flagged, fills=fills)
-    rows = rows.map(_expand, schema, flagged)
+    rows = coded.map(lambda block: ExpandedBlock.of(block, X=schema.expand(block.X, flagged)))
     statistics = column_statistics(rows)
 
     def describe(place: int, value: float) -> tuple[str, str]:
         column = int(schema.numeric[place])
         return schema.describe([column]), schema.spell(column, value)
 
-    warn_of_wild_values(rows, statistics, len(schema.numeric), describe)
+    warn_of_outliers(rows, statistics, len(schema.numeric), describe)
     return schema.with_means(statistics.mean), rows, statistics
 
 
-def expanded(rows: Rows, schema: Schema) -> Rows:
+def expanded(rows: Rows[CodedBlock], schema: Schema) -> Rows[ExpandedBlock]:
     """Any later coded rows, such as those for validation."""
-    return rows.map(lambda block: block.having(X=schema.expand(block.X)))
+    return rows.map(lambda block: ExpandedBlock.of(block, X=schema.expand(block.X)))
 
 
 def learn_spins(rows: Rows) -> Schema:
@@ -77,10 +78,6 @@ def count_levels(rows: Rows) -> list[int]:
 def count_classes(rows: Rows) -> ClassCounts:
     """y must have been read as a vector."""
     return rows.sum(lambda block: ClassCounts.of(block.y))
-
-
-def _expand(block: Block, schema: Schema, flagged: Array) -> Block:
-    return block.having(X=schema.expand(block.X, flagged))
 
 
 _Spelt = tuple[tuple[Hashable, ...] | None, list[spins.Spellings]]

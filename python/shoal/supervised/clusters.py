@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shoal._checks import Array
-from shoal.rows.base import Block, Rows
+from shoal.rows.base import Block, Rows, present
 from shoal.supervised.copies import input_keys, without_copies
 from shoal.supervised.keys import keys_of
 
@@ -84,7 +84,7 @@ def _shares_keys(rows: Rows) -> bool:
     def lowest(*keys: Array) -> Array:
         return np.sort(np.concatenate(keys))[:_COMPARED_KEYS]
 
-    keys = rows.sum(lambda block: lowest(block.groups), join=lowest)
+    keys = rows.sum(lambda block: lowest(present(block.groups)), join=lowest)
     return bool((keys[1:] == keys[:-1]).any())
 
 
@@ -102,6 +102,8 @@ def _runs(rows: Rows, rng: np.random.Generator) -> Rows:
     starts = np.unique(times[np.arange(n_runs) * len(times) // n_runs])
 
     def in_runs(block: Block) -> Block:
-        return block.having(groups=keys_of(np.searchsorted(starts[1:], block.times, "right")))
+        return block.having(
+            groups=keys_of(np.searchsorted(starts[1:], present(block.times), "right"))
+        )
 
     return rows.map(in_runs).mixed(rng)

@@ -40,7 +40,7 @@ def without_copies(block: Block) -> Block:
     Copies are equal in all but their weight. Where the same inputs also have another target, they
     were observed separately, and all stay.
     """
-    parts = input_keys(block), block.groups, block.times, block.exposure, block.offset, block.extra
+    parts = input_keys(block), block.groups, block.times, block.exposure, block.offset, block.hidden
     numbers, distinct = pd.factorize(keys_of(*parts))
     if len(distinct) == len(block):
         return block

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from shoal._checks import Array, check_finite, refuse_entries
 from shoal._text import listed
 from shoal.rows import reading
-from shoal.rows.base import Block, Rows
+from shoal.rows.base import Block, CodedBlock, RawBlock, Rows, present
 from shoal.rows.opening import open_rows
 from shoal.supervised.keys import keys_of
 from shoal.tables import frames, values
@@ -38,9 +38,9 @@ def open_training_rows(
     sample_weight: TableLike,
     *,
     n_threads: int | None,
-    extra: TableLike = None,
+    hidden: TableLike = None,
     **given: TableLike,
-) -> tuple[Rows, Roles]:
+) -> tuple[Rows[RawBlock], Roles]:
     """The rows with their parts read and checked, and the labels of the columns that were named.
 
     `given` has any of the four. A block's `groups` become 64-bit keys, and the others float64. A
@@ -49,7 +49,7 @@ def open_training_rows(
     """
     labels = {role: value for role, value in given.items() if _is_label(role, value)}
     arrays = {role: value for role, value in given.items() if role not in labels}
-    rows = open_rows(X, y, sample_weight, extra=extra, n_threads=n_threads, **arrays)
+    rows = open_rows(X, y, sample_weight, hidden=hidden, n_threads=n_threads, **arrays)
     for role in ("groups", "times"):
         if arrays.get(role) is not None:
             equal = rows.sum(_equal_columns, role, join=lambda a, b: [k for k in a if k in b])
@@ -58,7 +58,9 @@ def open_training_rows(
     return rows.map(_read_parts, labels), Roles(**labels)
 
 
-def code_columns(rows: Rows, roles: Roles, *, prefer_numbers: bool = False) -> tuple[Schema, Rows]:
+def code_columns(
+    rows: Rows[RawBlock], roles: Roles, *, prefer_numbers: bool = False
+) -> tuple[Schema, Rows[CodedBlock]]:
     """The table's schema, and the coded rows. Numbers that name groups become a category."""
     if roles.groups is not None and not prefer_numbers:
         few = rows.sum(_some_groups, join=lambda *both: np.union1d(*both)[: MOST_CATEGORIES + 1])
@@ -139,7 +141,7 @@ def _equal_columns(block: Block, role: str) -> list[Hashable]:
     ]
 
 
-def _read_parts(block: Block, labels: dict[str, Hashable]) -> Block:
+def _read_parts(block: RawBlock, labels: dict[str, Hashable]) -> RawBlock:
     X = block.X
     parts = {role: getattr(block, role) for role in ("groups", "times", "exposure", "offset")}
     parts |= {role: _named_column(role, label, X) for role, label in labels.items()}
@@ -179,10 +181,10 @@ def _vector(role: str, given: TableLike, n_rows: int) -> TableLike:
 
 
 def _some_groups(block: Block) -> Array:
-    return np.unique(block.groups)[: MOST_CATEGORIES + 1]
+    return np.unique(present(block.groups))[: MOST_CATEGORIES + 1]
 
 
-def _with_category(block: Block, label: Hashable) -> Block:
+def _with_category(block: RawBlock, label: Hashable) -> RawBlock:
     if values.kind_of(frames.plain_column(block.X[label])) is not Kind.NUMBER:
         return block
     return block.having(X=block.X.astype({label: "category"}))

@@ -116,6 +116,7 @@ class Predicted:
 
     def summed_losses(self) -> Array:
         """For each target of a regression."""
+        assert self.loss
         return self.rows.sum(_summed_losses, self.loss)
 
     def calibration(self) -> dict[str, list[float]]:
@@ -145,7 +146,7 @@ def per_unit(rows: Rows) -> Rows:
 
 def quiet_answers(block: Block, model: Any, method: str) -> Array:
     """The result of one of the model's methods, as a matrix, for one unit of any exposure."""
-    parts = {} if block.offset is None else {"offset": block.offset}
+    parts: dict[str, object] = {} if block.offset is None else {"offset": block.offset}
     if block.exposure is not None:
         parts["exposure"] = 1
     with warnings.catch_warnings(action="ignore"):  # Held-out rows may well be a little new.

@@ -8,12 +8,9 @@ import numpy as np
 import pandas as pd
 
 from shoal._checks import Array
-from shoal.rows.base import Block, Rows, Streams, stack_blocks
+from shoal.rows.base import Block, Rows, Streams, present, stack_blocks
 from shoal.rows.memory import MemoryRows
 from shoal.supervised.clusters import cluster_numbers, count_clusters, sorted_times
-
-# Checkpoints of earlier formats held out other rows, unless all the rows were independent.
-SINCE_FORMAT = 4
 
 _MOST_FOLD_ROWS = 10_000
 # Few clusters, in a table that is quick to fit, are all held out in turn.
@@ -114,10 +111,12 @@ class Folds:
             rows = rows.map(_in_stretches, sorted_times(rows), count, out_of)
         else:
             rows = rows.map(_dealt_out, out_of, rows.streams(rng))
-        filled = rows.sum(lambda block: np.unique(block.folds), join=np.union1d)
-        rows = rows.map(lambda block: block.having(folds=np.searchsorted(filled, block.folds)))
+        filled = rows.sum(lambda block: np.unique(present(block.folds)), join=np.union1d)
+        rows = rows.map(
+            lambda block: block.having(folds=np.searchsorted(filled, present(block.folds)))
+        )
         count = min(count, len(filled) - is_one_round) if len(filled) > 1 else 1
-        held = stack_blocks(rows.sum(lambda block: [block.where(block.folds < count)]))
+        held = stack_blocks(rows.sum(lambda block: [block.where(present(block.folds) < count)]))
         folds = list(range(count))
         return cls(rows, held, [folds] if is_one_round else [[fold] for fold in folds])
 
@@ -125,19 +124,25 @@ class Folds:
     def count(self) -> int:
         return sum(map(len, self.rounds))
 
+    def is_held_in(self, fold: int) -> Array:
+        """Which of the held rows are in this fold."""
+        return present(self.held.folds) == fold
+
     @property
     def is_scored(self) -> Array:
         """Which of the held rows give the reported score: with times, only the latest."""
-        return (self.held.folds == 0) | (self.held.times is None)
+        return self.is_held_in(0) | (self.held.times is None)
 
 
 def without_folds(block: Block, left_out: Sequence[int]) -> Block:
-    return block.where(~np.isin(block.folds, left_out))
+    return block.where(~np.isin(present(block.folds), left_out))
 
 
 def _in_stretches(block: Block, times: Array, count: int, out_of: int) -> Block:
     """The first `count` folds are spread over the sorted `times`. The rest make one more."""
-    before = sum(np.searchsorted(times, block.times, side) for side in ("left", "right")) / 2
+    before = (
+        sum(np.searchsorted(times, present(block.times), side) for side in ("left", "right")) / 2
+    )
     from_the_end = np.minimum((1 - before / len(times)) * out_of, out_of - 1).astype(int)
     step = out_of // count
     return block.having(folds=np.where(from_the_end % step, out_of, from_the_end // step))

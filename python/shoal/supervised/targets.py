@@ -17,8 +17,8 @@ from shoal.losses import (
     Stretched,
     make_loss,
 )
-from shoal.rows.base import Block, Rows
-from shoal.rows.outliers import warn_of_wild_values
+from shoal.rows.base import Block, Rows, SomeBlock
+from shoal.rows.outliers import warn_of_outliers
 from shoal.rows.reading import count_classes
 from shoal.rows.statistics import target_statistics
 from shoal.supervised.scores import loss_weights
@@ -40,7 +40,7 @@ class TargetCoding(ABC):
     def n_outputs(self) -> int: ...
 
     @abstractmethod
-    def encode(self, rows: Rows, name: str) -> Rows:
+    def encode(self, rows: Rows[SomeBlock], name: str) -> Rows[SomeBlock]:
         """Later rows, with y as the kernels take it. `name` is what an error calls y."""
 
     @abstractmethod
@@ -73,7 +73,9 @@ class ClassCoding(TargetCoding):
     classes: Array
 
     @classmethod
-    def learn(cls, rows: Rows, loss: ClassificationLoss) -> tuple["ClassCoding", Rows]:
+    def learn(
+        cls, rows: Rows[SomeBlock], loss: ClassificationLoss
+    ) -> tuple["ClassCoding", Rows[SomeBlock]]:
         rows = rows.map(_read_labels, "y")
         coding = cls(loss, count_classes(rows).classes)
         return coding, rows.map(_number_labels, "y", coding.classes).with_weight()
@@ -82,7 +84,7 @@ class ClassCoding(TargetCoding):
     def n_outputs(self) -> int:
         return len(self.classes)
 
-    def encode(self, rows: Rows, name: str) -> Rows:
+    def encode(self, rows: Rows[SomeBlock], name: str) -> Rows[SomeBlock]:
         return rows.map(_read_labels, name).map(_number_labels, name, self.classes).with_weight()
 
     def predictions(self, outputs: Array) -> Array:
@@ -102,11 +104,11 @@ class ClassCoding(TargetCoding):
         return self._loss_state() | {"classes": self.classes}
 
 
-def _read_labels(block: Block, name: str) -> Block:
+def _read_labels(block: SomeBlock, name: str) -> SomeBlock:
     return block.having(y=read_targets(name, block.y, len(block), allow_matrix=False))
 
 
-def _number_labels(block: Block, name: str, classes: Array) -> Block:
+def _number_labels(block: SomeBlock, name: str, classes: Array) -> SomeBlock:
     return block.having(y=class_numbers(name, block.y, classes))
 
 
@@ -124,7 +126,9 @@ class NumberCoding(TargetCoding):
     scale: Array
 
     @classmethod
-    def learn(cls, rows: Rows, loss: RegressionLoss) -> tuple["NumberCoding", Rows]:
+    def learn(
+        cls, rows: Rows[SomeBlock], loss: RegressionLoss
+    ) -> tuple["NumberCoding", Rows[SomeBlock]]:
         rows = rows.map(_read_numbers, "y", loss).with_weight()
         shape = rows.sum(lambda block: block.y.shape[1:], join=max)
         # An offset has explained a part of the targets already, so the scale is that of the rest.
@@ -132,7 +136,7 @@ class NumberCoding(TargetCoding):
         statistics = target_statistics(rest)
         mean, scale = statistics.mean, statistics.deviation
         as_inputs = rest.map(lambda block: block.having(X=block.y.reshape(len(block), -1)))
-        warn_of_wild_values(as_inputs, statistics, len(mean), _describe_target)
+        warn_of_outliers(as_inputs, statistics, len(mean), _describe_target)
         if loss.link is Link.LOG:
             if not (mean > 0).all():
                 raise ValueError(f"y must have a mean above 0 for the {loss.name} loss")
@@ -160,7 +164,7 @@ class NumberCoding(TargetCoding):
             )
         return replace(self, loss=loss)
 
-    def encode(self, rows: Rows, name: str) -> Rows:
+    def encode(self, rows: Rows[SomeBlock], name: str) -> Rows[SomeBlock]:
         return rows.map(_read_numbers, name, self.loss).with_weight().map(self._standardise, name)
 
     def predictions(self, outputs: Array) -> Array:
@@ -180,7 +184,7 @@ class NumberCoding(TargetCoding):
     def to_state(self) -> State:
         return self._loss_state() | {"mean": self.mean, "scale": self.scale}
 
-    def _standardise(self, block: Block, name: str) -> Block:
+    def _standardise(self, block: SomeBlock, name: str) -> SomeBlock:
         mean, scale = self.mean.ravel(), self.scale.ravel()
         targets = block.y.reshape(len(block), -1)
         if targets.shape[1] != len(mean):
@@ -219,7 +223,7 @@ def _describe_target(_: int, value: float) -> tuple[str, str]:
     return "the target", f"{value:.6g}"
 
 
-def _read_numbers(block: Block, name: str, loss: RegressionLoss) -> Block:
+def _read_numbers(block: SomeBlock, name: str, loss: RegressionLoss) -> SomeBlock:
     targets = check_finite(name, read_targets(name, block.y, len(block), allow_matrix=True))
     is_allowed = _without_fill_values(loss.allows(targets), block.weights, True)
     refuse_entries(

@@ -5,7 +5,8 @@ evidence is measured from their residuals, by `design_effect`. The one table who
 numbers of observations is a table of counts, which is known by its shape, and is written out.
 """
 
-from typing import Any, TypeAlias
+from collections.abc import Hashable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,21 +14,21 @@ from scipy.optimize import minimize_scalar
 from sklearn.utils.class_weight import compute_sample_weight
 
 from shoal._checks import Array, check_finite, refuse_entries
-from shoal.rows.base import Block, Rows
+from shoal.rows.base import Block, Rows, SomeBlock
 from shoal.supervised.keys import keys_of
 from shoal.tables.targets import read_targets
 
-ClassWeight: TypeAlias = dict[Any, float] | str | None
+ClassWeight: TypeAlias = dict[Hashable, float] | str | None
 
 _N_BINS = 160  # of half an octave each
 MOST_WRITTEN_ROWS = 200_000
 _COMPARED_WEIGHTS, _MOST_DIVISIONS = 100, 1000
-# Were each row one observation, it would have this many twins on average, equal in X and in y.
-# With more, and yet none to be seen, the twins must have been counted together.
-_LEAST_EXPECTED_TWINS = 0.2
+# Were each row one observation, it would have this many duplicates on average, equal in X and in y.
+# With more, and yet none to be seen, the duplicates must have been counted together.
+_LEAST_EXPECTED_DUPLICATES = 0.2
 
 
-def write_out_counts(rows: Rows) -> Rows:
+def write_out_counts(rows: Rows[SomeBlock]) -> Rows[SomeBlock]:
     """A table of counts becomes a row for each observation. Any other table stays as it is.
 
     The total weight of each X and y does not change. Past `MOST_WRITTEN_ROWS`, a row stands for
@@ -39,16 +40,18 @@ def write_out_counts(rows: Rows) -> Rows:
     cells = pd.concat(rows.sum(_cells)).query("weight > 0")
     by_input = cells.groupby("X")["weight"]
     sizes = cells["y"].value_counts().to_numpy(float)
-    chance_of_twin = sizes @ (sizes - 1) / max(len(cells) * (len(cells) - 1), 1)
-    n_expected = (by_input.transform("size") - 1).mean() * chance_of_twin
-    if not n_expected >= _LEAST_EXPECTED_TWINS or cells.duplicated(["X", "y"]).any():
+    chance_of_duplicate = sizes @ (sizes - 1) / max(len(cells) * (len(cells) - 1), 1)
+    n_expected = (by_input.transform("size") - 1).mean() * chance_of_duplicate
+    if not n_expected >= _LEAST_EXPECTED_DUPLICATES or cells.duplicated(["X", "y"]).any():
         return rows
     # Counts may come as shares of their total, and each X was observed at least once.
     unit = min(1, _common_divisor(cells["weight"].to_numpy()), by_input.sum().min())
     return rows.map(_written_out, max(unit, total / MOST_WRITTEN_ROWS))
 
 
-def with_class_weights(rows: Rows, classes: Array, class_weight: ClassWeight) -> Rows:
+def with_class_weights(
+    rows: Rows[SomeBlock], classes: Array, class_weight: ClassWeight
+) -> Rows[SomeBlock]:
     """y holds places among the `classes`. "balanced" gives each class the same total weight."""
     if class_weight is None:
         return rows
@@ -116,7 +119,7 @@ def _common_divisor(weights: Array) -> float:
     return float(weights.min() / (1 + are_whole.argmax())) if are_whole.any() else np.inf
 
 
-def _written_out(block: Block, unit: float) -> Block:
+def _written_out(block: SomeBlock, unit: float) -> SomeBlock:
     n_pieces = np.maximum(np.round(block.counts / unit), 1).astype(int)
     pieces = block.having(weights=block.counts / n_pieces)
     return pieces.take(np.arange(len(block)).repeat(n_pieces))

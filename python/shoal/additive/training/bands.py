@@ -10,10 +10,11 @@ from scipy.special import ndtri, stdtrit
 
 from shoal._checks import Array
 from shoal.additive.purity import Masses, centred, purified
-from shoal.additive.training.design import Design, Draft, Estimate, Run
+from shoal.additive.training.design import Design, Draft, Estimate
 from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role
+from shoal.supervised.members import Run
 from shoal.tables.axes import Term
 from shoal.tables.terms import as_terms, side_by_side
 
@@ -85,7 +86,7 @@ def _inflation(newton: Newton, estimate: Estimate, masses: Masses, run: Run) -> 
         of_prior = run.rng.choice([-1.0, 1.0], newton.penalties.shape) * np.sqrt(newton.penalties)
         of_variables = design.kernel.from_nodes(at_nodes) + design.kernel.from_contrasts(of_prior)
         gradient = np.column_stack([of_variables, at_intercept])
-        solved, _ = newton.solve(gradient, 0.02 * estimate.freedom, max_iter=25)
+        solved, _ = newton.solve(gradient, 0.02 * estimate.edf, max_iter=25)
         together, _ = purified(terms_of(solved[:, :-1]), masses)
         alone, _ = centred(terms_of(newton.solve_alone(gradient)), masses)
         added += (side_by_side(together) - own_share * side_by_side(alone)) ** 2

@@ -1,8 +1,8 @@
 """The terms while they are fitted, one by one and side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -27,15 +27,6 @@ _FIRST_SIZES = {
 }
 
 
-@dataclass(frozen=True)
-class Run:
-    """What every step of one fit shares."""
-
-    rng: np.random.Generator
-    n_threads: int
-    report: Callable[[str], object]  # shows a line of progress
-
-
 @dataclass(frozen=True, eq=False)
 class Draft:
     """A term in training."""
@@ -45,8 +36,8 @@ class Draft:
     variables: Array  # outputs by variables
     sizes: Array  # for each `Role`, the variance of a contrast with a span of 1
     jumps: Array  # for each contrast, a further variance that lets it alone be large
-    freedom: float = 0.0  # the effective number of parameters
-    toll: float = 0.0  # what a pair must pay, in parameters, for being the best of many
+    edf: float = 0.0  # the effective number of parameters
+    selection_cost: float = 0.0  # what a pair must pay, in parameters, for being the best of many
     intraclass: float = 0.0  # from 0 to 1: how alike its columns are within a cluster
 
     @classmethod
@@ -92,8 +83,8 @@ class Estimate:
         return self.dispersion.noise
 
     @property
-    def freedom(self) -> float:
-        return len(self.intercept) + sum(draft.freedom for draft in self.drafts)
+    def edf(self) -> float:
+        return len(self.intercept) + sum(draft.edf for draft in self.drafts)
 
     @property
     def axes(self) -> list[tuple[Axis, ...]]:
@@ -117,7 +108,7 @@ class Design:
         self.spans = np.concatenate([prior.spans for prior in priors])
         self.intraclass = np.array([draft.intraclass for draft in drafts])
         n_parts = np.array([prior.n_parts for prior in priors])
-        self.kernel: Any = core.TermPrior(
+        self.kernel = core.TermPrior(
             self.layout.kernel(), n_parts, self.n_contrasts, self._contrasts(priors)
         )
 
@@ -149,18 +140,18 @@ class Design:
             sizes, self.jumps() if jumps is None else jumps
         )
 
-    def updated(self, variables: Array, sizes: Array, jumps: Array, freedom: Array) -> list[Draft]:
+    def updated(self, variables: Array, sizes: Array, jumps: Array, edf: Array) -> list[Draft]:
         parts = zip(
             self.drafts,
             cut(variables, self.n_variables),
             sizes,
             cut(jumps, self.n_contrasts),
-            freedom.tolist(),
+            edf.tolist(),
             strict=True,
         )
         return [
-            replace(draft, variables=own, sizes=own_sizes, jumps=own_jumps, freedom=own_freedom)
-            for draft, own, own_sizes, own_jumps, own_freedom in parts
+            replace(draft, variables=own, sizes=own_sizes, jumps=own_jumps, edf=own_edf)
+            for draft, own, own_sizes, own_jumps, own_edf in parts
         ]
 
     def _contrasts(self, priors: list[Prior]) -> sparse.csr_matrix:

@@ -7,13 +7,14 @@ terms by Newton's method, and then moves the priors' sizes to raise it. No rows 
 import numpy as np
 
 from shoal._checks import Array
-from shoal.additive.training.design import Design, Dispersion, Estimate, Run
+from shoal.additive.training.design import Design, Dispersion, Estimate
 from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Expansion, Objective
 from shoal.additive.training.overlap import Probe
 from shoal.additive.training.priors import Role
 from shoal.additive.training.quantiles import BlurredQuantile
 from shoal.additive.training.sizes import new_jumps, new_sizes
+from shoal.supervised.members import Run
 from shoal.supervised.weights import design_effect
 
 _MOST_ROUNDS = 12
@@ -38,14 +39,14 @@ def settle(
     """
     design = Design(estimate.drafts, objective.axes)
     newton = Newton(objective, design, estimate.intercept, run.n_threads)
-    sizes, jumps, freedom = design.sizes(), design.jumps(), estimate.freedom
-    by_term = np.array([draft.freedom for draft in estimate.drafts])
+    sizes, jumps, edf = design.sizes(), design.jumps(), estimate.edf
+    by_term = np.array([draft.edf for draft in estimate.drafts])
     probe, own_shares = None, np.ones(len(design.roles))
     for number in range(1, most_rounds + 1):
         dispersion, n_effective = _dispersion(objective, newton.expansion, design, by_term)
         noise, penalties = dispersion.noise, design.penalties(dispersion, sizes, jumps)
         usual_inflation = float(dispersion.inflation(design.intraclass).mean())
-        gain = descend(newton, penalties, noise * usual_inflation * freedom)
+        gain = descend(newton, penalties, noise * usual_inflation * edf)
 
         # How far the data determines each contrast, from 0 to 1 for each output.
         left, _ = newton.posterior.variances(run.n_threads)
@@ -56,8 +57,8 @@ def settle(
             own_shares = probe.own_shares(alone, noise)
         determined = alone * own_shares
         by_term = design.by_role(determined).sum(axis=1)
-        freedom = objective.n_outputs + by_term.sum()
-        run.report(f"{len(design.drafts)} terms, round {number}, {freedom:,.0f} parameters")
+        edf = objective.n_outputs + by_term.sum()
+        run.report(f"{len(design.drafts)} terms, round {number}, {edf:,.0f} parameters")
         if number == most_rounds or (number >= least_rounds and gain < tolerance):
             break
 
@@ -90,16 +91,16 @@ def descend(newton: Newton, penalties: Array, unit: float) -> float:
 
 
 def _dispersion(
-    objective: Objective, expansion: Expansion, design: Design, freedoms: Array
+    objective: Objective, expansion: Expansion, design: Design, edfs: Array
 ) -> tuple[Dispersion, float]:
-    """Also the effective number of rows. `freedoms` has each term's effective parameters.
+    """Also the effective number of rows. `edfs` has each term's effective parameters.
 
     For the squared loss and equal weights, the noise is the residuals' variance.
     """
     squares, n_outputs = expansion.squares, objective.n_outputs
     of_weights = design_effect(squares.by_weight)
     n_effective = min(objective.total_weight / of_weights, objective.n_rows)
-    left_in_rows = max(1 - (1 + freedoms.sum() / n_outputs) / n_effective, _LEAST_LEFT)
+    left_in_rows = max(1 - (1 + edfs.sum() / n_outputs) / n_effective, _LEAST_LEFT)
     if objective.has_known_noise:
         noise = 1.0
     elif isinstance(objective.loss, BlurredQuantile):
@@ -114,7 +115,7 @@ def _dispersion(
             design.intraclass + (1 - design.intraclass) * objective.n_clusters / objective.n_rows
         )
         n_clusters = objective.n_clusters * n_effective / objective.n_rows
-        left = max(1 - (1 + freedoms @ between / n_outputs) / n_clusters, _LEAST_LEFT)
+        left = max(1 - (1 + edfs @ between / n_outputs) / n_clusters, _LEAST_LEFT)
         clustering = max(squares.of_clusters / squares.weighted * left_in_rows / left, 1)
     dispersion = Dispersion(max(noise * of_weights, _LEAST_NOISE), clustering)
     return dispersion, n_effective / float(dispersion.inflation(design.intraclass).mean())

@@ -5,32 +5,33 @@ A large table's are chosen on a sample. Only the last few rounds see all the row
 a cluster.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from shoal._checks import Array
-from shoal.additive.examples import Examples
 from shoal.additive.fitted import FittedTerms, importances
 from shoal.additive.purity import centred, filled, masses_of_axes, purified
 from shoal.additive.settings import Structure
 from shoal.additive.training import monotone
 from shoal.additive.training.bands import standard_errors
-from shoal.additive.training.design import Estimate, Run
+from shoal.additive.training.design import Estimate
 from shoal.additive.training.evidence import settle
 from shoal.additive.training.group_levels import with_group_levels
 from shoal.additive.training.held_out import held_out_outputs
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role
-from shoal.additive.training.scales import Scale, choose_scales, with_intraclass
 from shoal.additive.training.search import FINE, ROUGH, Search
-from shoal.additive.training.units import with_offsets
 from shoal.additive.training.widths import intervals_from
 from shoal.losses import Link, Quantile
 from shoal.rows.base import Block, Rows
 from shoal.rows.memory import MemoryRows
+from shoal.supervised.examples import Examples
+from shoal.supervised.members import CrossFit, Relevance, Run
+from shoal.supervised.scales import Scale, choose_scales, with_intraclass
 from shoal.supervised.splits import Folds, sample_of, without_folds
 from shoal.supervised.targets import ClassCoding, balancing_change
+from shoal.supervised.units import with_offsets
 from shoal.tables.axes import CYCLES, Axis, Term
 from shoal.tables.terms import sum_of_terms
 
@@ -38,26 +39,17 @@ _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 10_000, 100_000
 _MOST_SAMPLED_CELLS = 10**7
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """What is known from fits that neither saw a fold's rows nor chose anything on them."""
-
-    outputs: Array  # of the held rows, without any offset
-    scales: list[Scale]
-    importances: Array  # folds by scales
-
-
 def fit_terms(examples: Examples, structure: Structure, run: Run) -> FittedTerms:
     """A classifier has no intervals, and so holds out no rows."""
     if isinstance(examples.targets, ClassCoding):
         fit = _Fit(examples, examples.rows, structure, run)
-        return fit.finish(fit.search([]), held=None)[0]
-    return fit_and_hold_out(examples, Folds.of(examples.rows, run.rng), structure, run)[0]
+        return fit.finish(fit.search([]))[0]
+    return fit_and_hold_out(examples, Folds.of(examples.rows, run.rng), structure, run)[0].member
 
 
 def fit_and_hold_out(
     examples: Examples, folds: Folds, structure: Structure, run: Run
-) -> tuple[FittedTerms, HeldOut]:
+) -> tuple[CrossFit[FittedTerms], Relevance]:
     fit, held = _Fit(examples, folds.rows, structure, run), folds.held
     outputs = np.empty((len(held), fit.n_outputs))
     by_fold = np.empty((folds.count, len(fit.scales)))
@@ -67,18 +59,18 @@ def fit_and_hold_out(
         objective, estimate = fit.on_all_rows(search)
         for fold in left_out:
             run.report(f"predicting held-out rows, fold {fold + 1} of {folds.count}")
-            is_own = held.folds == fold
+            is_own = folds.is_held_in(fold)
             kept = objective.without(fold) if objective.n_rows > 1 else objective
             outputs[is_own] = held_out_outputs(
                 kept, estimate, structure.signs, held.where(is_own), run
             )
     # With one round, the search goes on from there. With several, a new one has every row.
     search = search if len(folds.rounds) == 1 else fit.search([])
-    fitted, change = fit.finish(search, held.having(extra=outputs))
+    fitted, change = fit.finish(search, held.having(offset=with_offsets(held, outputs)))
     outputs += change
     if fitted.classes is None:
         fitted = replace(fitted, intervals=intervals_from(examples, held, outputs, run))
-    return fitted, HeldOut(outputs, fit.scales, by_fold)
+    return CrossFit(fitted, outputs[None]), Relevance(fit.scales, by_fold)
 
 
 class _Fit:
@@ -128,10 +120,10 @@ class _Fit:
         objective = Objective.of(self._rows, search.objective.loss, self.n_outputs)
         return objective.placed_on(estimate.axes), replace(estimate, drafts=drafts)
 
-    def finish(self, search: Search, held: Block | None) -> tuple[FittedTerms, Array]:
+    def finish(self, search: Search, held: Block | None = None) -> tuple[FittedTerms, Array]:
         """The model of all the rows, and the change that was made to its intercept.
 
-        The held rows' `extra` is their held-out outputs.
+        The held rows' offsets include their held-out outputs.
         """
         run, signs = self._run, self._structure.signs
         objective, estimate = self.on_all_rows(search)
@@ -165,7 +157,7 @@ class _Fit:
             )
         if isinstance(targets.loss, Quantile) and held is not None:
             # The blur pushes a quantile outwards, and overfitting pulls it inwards.
-            return targets.loss.best_constant(held.y - with_offsets(held, held.extra), held.weights)
+            return targets.loss.best_constant(held.y - held.offset, held.weights)
         return np.zeros(1)
 
 
@@ -209,9 +201,7 @@ def _in_the_order_of_columns(fitted: FittedTerms, *, turns_pairs: bool) -> Fitte
         [turned(own[place]) for place in order]
         for own in (fitted.terms, fitted.masses, fitted.errors)
     )
-    return replace(
-        fitted, terms=terms, masses=masses, errors=errors, freedoms=fitted.freedoms[order]
-    )
+    return replace(fitted, terms=terms, masses=masses, errors=errors, edfs=fitted.edfs[order])
 
 
 def _as_fitted(
@@ -233,7 +223,7 @@ def _as_fitted(
         terms=[monotone.exactly(term, signs) for term in terms],  # again, against rounding
         masses=masses,
         errors=[Term(term.axes, term.table * stretch) for term in errors],
-        freedoms=np.array([draft.freedom for draft in estimate.drafts]),
+        edfs=np.array([draft.edf for draft in estimate.drafts]),
         has_exposure=examples.mean_exposure is not None,
         has_offset=examples.usual_offset is not None,
     )

@@ -7,20 +7,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from shoal.additive.examples import Examples
 from shoal.additive.fitted import FittedTerms
 from shoal.additive.purity import masses_of_axes
 from shoal.additive.training.bands import standard_errors
-from shoal.additive.training.design import Draft, Estimate, Run
+from shoal.additive.training.design import Draft, Estimate
 from shoal.additive.training.evidence import settle
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import curve_prior
-from shoal.additive.training.scales import Scale
 from shoal.additive.training.search import FINE
-from shoal.additive.training.units import with_offsets
 from shoal.losses import Link
 from shoal.rows.base import Block
+from shoal.supervised.examples import Examples
+from shoal.supervised.members import Run
+from shoal.supervised.scales import Scale
 from shoal.supervised.targets import balancing_change
+from shoal.supervised.units import with_offsets
 from shoal.tables.axes import Term
 from shoal.tables.terms import sum_of_terms
 
@@ -63,5 +64,5 @@ def with_group_levels(
         terms=having(fitted.terms, Term(term.axes, table - mean[:, None])),
         masses=having(fitted.masses, masses),
         errors=having(fitted.errors, Term(term.axes, stretch * errors.table)),
-        freedoms=np.where(np.arange(len(fitted.terms)) == place, estimate.freedom, fitted.freedoms),
+        edfs=np.where(np.arange(len(fitted.terms)) == place, estimate.edf, fitted.edfs),
     )

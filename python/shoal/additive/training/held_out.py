@@ -7,10 +7,11 @@ import numpy as np
 from shoal._checks import Array
 from shoal.additive.purity import Masses, masses_of_axes
 from shoal.additive.training import monotone
-from shoal.additive.training.design import Design, Estimate, Run
+from shoal.additive.training.design import Design, Estimate
 from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Objective
 from shoal.rows.base import Block
+from shoal.supervised.members import Run
 from shoal.tables.axes import NumberAxis, Term
 from shoal.tables.terms import cut, sum_of_terms
 
@@ -22,7 +23,7 @@ def refitted(objective: Objective, estimate: Estimate, run: Run) -> Estimate:
     """The best terms for the objective's rows. The priors stay as they are."""
     design = Design(estimate.drafts, objective.axes)
     penalties = design.penalties(estimate.dispersion, design.sizes())
-    tolerance = _TOLERANCE * estimate.noise * estimate.freedom
+    tolerance = _TOLERANCE * estimate.noise * estimate.edf
     newton = Newton(objective, design, estimate.intercept, run.n_threads)
     for _ in range(_MOST_STEPS):
         newton.set_penalties(penalties)

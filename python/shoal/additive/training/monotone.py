@@ -11,10 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from shoal._checks import Array
-from shoal.additive.training.design import Design, Draft, Estimate, Run
+from shoal.additive.training.design import Design, Draft, Estimate
 from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Prior, Role
+from shoal.supervised.members import Run
 from shoal.tables.axes import Term
 from shoal.tables.terms import cut
 
@@ -34,7 +35,7 @@ def constrain(objective: Objective, estimate: Estimate, signs: Signs, run: Run) 
     curvature = newton.expansion.intercept_curvature.sum()
     for stiffness in _STIFFNESSES:
         penalties[is_order] = stiffness * curvature
-        _descend(newton, penalties, is_order, tolerance=1e-3 * estimate.noise * estimate.freedom)
+        _descend(newton, penalties, is_order, tolerance=1e-3 * estimate.noise * estimate.edf)
     solved = cut(newton.variables, design.n_variables)
     drafts = [
         replace(draft, variables=variables)

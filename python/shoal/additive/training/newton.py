@@ -5,7 +5,6 @@ solves every term exactly on its own, so only the overlap between terms takes it
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +31,6 @@ class Newton:
         self.weights = np.column_stack([design.variables(), intercept])
         self.expansion = objective.expand(design.layout, *self._in_tables(self.weights))
         self.grams = np.zeros(0)
-        self.posterior: Any = None
 
     @property
     def variables(self) -> Array:

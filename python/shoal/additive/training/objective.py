@@ -1,7 +1,7 @@
 """The loss as a function of the terms' tables, with its gradient and its Hessian, over `Rows`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -27,19 +27,23 @@ class Squares(NamedTuple):
     by_weight: Array = squares_by_weight(np.ones(1), np.ones(1))  # as equal weights give it
 
 
-@dataclass(frozen=True)
-class _Working:
-    """What a block holds as its `extra` during the fit."""
+@dataclass(eq=False, kw_only=True)
+class _Placed(Block):
+    """Coded rows, with their positions on the objective's axes."""
 
     clusters: Array | None  # each row's number, or None if the rows are independent
     positions: Positions = ()
-    gradient: Array = field(
-        default_factory=lambda: np.zeros(0)
-    )  # outputs by rows, with the weights
-    curvature: Array = field(default_factory=lambda: np.zeros(0))
-    probabilities: Array | None = None  # with more than two classes
-    value: float = 0
-    squares: Squares = field(default_factory=Squares)
+
+
+@dataclass(eq=False, kw_only=True)
+class _Differentiated(_Placed):
+    """Such rows, with the loss's derivatives at one model."""
+
+    gradient: Array  # outputs by rows, with the weights
+    curvature: Array
+    probabilities: Array | None  # with more than two classes
+    value: float
+    squares: Squares
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Objective:
     output. Two classes have one output, which is the second's lead.
     """
 
-    rows: Rows
+    rows: Rows[_Placed]
     loss: Loss
     n_outputs: int
     n_rows: int
@@ -97,7 +101,7 @@ class Objective:
 class Expansion:
     """The loss to second order, round one model. A layout may name any terms on the placed axes."""
 
-    rows: Rows
+    rows: Rows[_Differentiated]
     value: float
     squares: Squares  # summed over the rows, as is each of the rest
     intercept_gradient: Array
@@ -127,37 +131,37 @@ class Expansion:
         return self.rows.sum(_uneven_noise, layout, usual)
 
 
-def _opened(block: Block) -> Block:
-    return block.having(extra=_Working(None if block.groups is None else cluster_numbers(block)))
+def _opened(block: Block) -> _Placed:
+    return _Placed.of(block, clusters=None if block.groups is None else cluster_numbers(block))
 
 
-def _place(block: Block, wanted: list[int | Axis]) -> Block:
-    known = block.extra.positions
+def _place(block: _Placed, wanted: list[int | Axis]) -> _Placed:
+    known = block.positions
     positions = tuple(
         known[each] if isinstance(each, int) else each.locate(block.X).astype(np.float32)
         for each in wanted
     )
-    return block.having(extra=_Working(block.extra.clusters, positions))
+    return block.having(positions=positions)
 
 
-def _masses(block: Block, layout: Layout) -> tuple[Array, float]:
+def _masses(block: _Placed, layout: Layout) -> tuple[Array, float]:
     weights = loss_weights(block)
-    return layout.spread(weights[None], block.extra.positions, block.n_threads), weights.sum()
+    return layout.spread(weights[None], block.positions, block.n_threads), weights.sum()
 
 
-def _outputs(block: Block, layout: Layout, tables: Array, intercept: Array) -> Array:
-    outputs = layout.evaluate(tables, block.extra.positions, len(block), block.n_threads)
+def _outputs(block: _Placed, layout: Layout, tables: Array, intercept: Array) -> Array:
+    outputs = layout.evaluate(tables, block.positions, len(block), block.n_threads)
     outputs += intercept[:, None]
     return outputs
 
 
 def _differentiate(
-    block: Block, loss: Loss, layout: Layout, tables: Array, intercept: Array
-) -> Block:
+    block: _Placed, loss: Loss, layout: Layout, tables: Array, intercept: Array
+) -> _Differentiated:
     outputs = _outputs(block, layout, tables, intercept)
     if block.offset is not None:
         outputs += block.offset.T  # It is a vector, or has a column for each output.
-    weights, clusters = loss_weights(block), block.extra.clusters
+    weights, clusters = loss_weights(block), block.clusters
     gradient, curvature = np.empty_like(outputs), np.empty_like(outputs)
     value = 0.0
     with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is shortened.
@@ -179,15 +183,16 @@ def _differentiate(
             by_weight = squares_by_weight(block.weights, plain / np.maximum(block.weights, 1e-300))
             squares = squares._replace(plain=float(plain.sum()), by_weight=by_weight)
         probabilities = softmax(outputs, axis=0) if len(outputs) > 1 else None
-    working = replace(
-        block.extra,
+    return _Differentiated.of(
+        block,
+        clusters=clusters,
+        positions=block.positions,
         gradient=gradient,
         curvature=curvature,
         probabilities=probabilities,
         value=value,
         squares=squares,
     )
-    return block.having(extra=working)
 
 
 def _derivatives(loss: Loss, targets: Array, outputs: Array) -> tuple[Array, Array, Array]:
@@ -202,49 +207,43 @@ def _derivatives(loss: Loss, targets: Array, outputs: Array) -> tuple[Array, Arr
     )
 
 
-def _totals(block: Block) -> tuple[float, Squares, Array, Array]:
-    working = block.extra
-    return (
-        working.value,
-        working.squares,
-        working.gradient.sum(axis=1),
-        working.curvature.sum(axis=1),
-    )
+def _totals(block: _Differentiated) -> tuple[float, Squares, Array, Array]:
+    return block.value, block.squares, block.gradient.sum(axis=1), block.curvature.sum(axis=1)
 
 
-def _gradient(block: Block, layout: Layout) -> Array:
-    return layout.spread(block.extra.gradient, block.extra.positions, block.n_threads)
+def _gradient(block: _Differentiated, layout: Layout) -> Array:
+    return layout.spread(block.gradient, block.positions, block.n_threads)
 
 
-def _grams(block: Block, layout: Layout) -> Array:
-    return layout.gram(block.extra.curvature, block.extra.positions, block.n_threads)
+def _grams(block: _Differentiated, layout: Layout) -> Array:
+    return layout.gram(block.curvature, block.positions, block.n_threads)
 
 
 def _hessian_product(
-    block: Block, layout: Layout, tables: Array, intercept: Array
+    block: _Differentiated, layout: Layout, tables: Array, intercept: Array
 ) -> tuple[Array, Array]:
-    changes, working = _outputs(block, layout, tables, intercept), block.extra
-    if working.probabilities is None:
-        changes *= working.curvature
+    changes = _outputs(block, layout, tables, intercept)
+    if block.probabilities is None:
+        changes *= block.curvature
     else:
-        changes -= np.einsum("kr,kr->r", working.probabilities, changes)
-        changes *= working.probabilities
+        changes -= np.einsum("kr,kr->r", block.probabilities, changes)
+        changes *= block.probabilities
         changes *= block.counts
-    return layout.spread(changes, working.positions, block.n_threads), changes.sum(axis=1)
+    return layout.spread(changes, block.positions, block.n_threads), changes.sum(axis=1)
 
 
-def _random_gradient(block: Block, layout: Layout, streams: Streams) -> tuple[Array, Array]:
-    working = block.extra
-    draws = streams(block).choice([-1.0, 1.0], working.curvature.shape)
-    if working.probabilities is None:
-        draws *= np.sqrt(working.curvature)
+def _random_gradient(
+    block: _Differentiated, layout: Layout, streams: Streams
+) -> tuple[Array, Array]:
+    draws = streams(block).choice([-1.0, 1.0], block.curvature.shape)
+    if block.probabilities is None:
+        draws *= np.sqrt(block.curvature)
     else:
-        draws *= np.sqrt(working.probabilities * block.counts)
-        draws -= working.probabilities * draws.sum(axis=0)
-    return layout.spread(draws, working.positions, block.n_threads), draws.sum(axis=1)
+        draws *= np.sqrt(block.probabilities * block.counts)
+        draws -= block.probabilities * draws.sum(axis=0)
+    return layout.spread(draws, block.positions, block.n_threads), draws.sum(axis=1)
 
 
-def _uneven_noise(block: Block, layout: Layout, usual: float) -> Array:
-    working = block.extra
-    excess = working.gradient**2 / usual - working.curvature
-    return layout.spread(excess, working.positions, block.n_threads)
+def _uneven_noise(block: _Differentiated, layout: Layout, usual: float) -> Array:
+    excess = block.gradient**2 / usual - block.curvature
+    return layout.spread(excess, block.positions, block.n_threads)

@@ -9,10 +9,11 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
-from shoal.additive.training.design import Design, Draft, Estimate, Run
+from shoal.additive.training.design import Design, Draft, Estimate
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role, pair_prior
-from shoal.additive.training.scales import Scale
+from shoal.supervised.members import Run
+from shoal.supervised.scales import Scale
 from shoal.tables.terms import Layout, side_by_side
 
 Pair = tuple[Scale, Scale]
@@ -49,8 +50,8 @@ def best_pairs(
     drafts = _started(
         [candidates[place] for place in chosen], sizes[chosen], n_rows, objective.n_outputs
     )
-    toll = float(np.log(len(candidates) / len(chosen)))
-    return [replace(draft, toll=toll) for draft in drafts]
+    selection_cost = float(np.log(len(candidates) / len(chosen)))
+    return [replace(draft, selection_cost=selection_cost) for draft in drafts]
 
 
 def named_pairs(
@@ -70,7 +71,7 @@ def without_weak_pairs(
     strong = [
         pair
         for pair, strength in zip(pairs, _strengths(objective, estimate, pairs), strict=True)
-        if strength > least_strength and pair.freedom > _LEAST_PARAMETERS
+        if strength > least_strength and pair.edf > _LEAST_PARAMETERS
     ]
     return [draft for draft in estimate.drafts if not draft.is_pair] + strong
 
@@ -91,7 +92,7 @@ def _strengths(objective: Objective, estimate: Estimate, drafts: Sequence[Draft]
         # At the optimum, the penalty's gradient is the opposite of the loss's.
         fall = np.vdot(table, product - expansion.gradient(own)) - mean_part
         noise = estimate.noise * estimate.dispersion.inflation(draft.intraclass)
-        found.append(float(fall / noise - draft.freedom) / (draft.freedom + 1) ** 0.5)
+        found.append(float(fall / noise - draft.edf) / (draft.edf + 1) ** 0.5)
     return found
 
 

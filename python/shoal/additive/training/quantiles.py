@@ -24,7 +24,7 @@ class BlurredQuantile(RegressionLoss):
     noise: float  # A fit can hug its own rows, so this is not measured on their gradients.
 
     @classmethod
-    def suited_to(cls, quantile: float, residuals: Array, counts: Array, freedom: float) -> Self:
+    def suited_to(cls, quantile: float, residuals: Array, counts: Array, edf: float) -> Self:
         """The blur narrows as each parameter gets more rows, so that its bias fades."""
 
         def quantiles(values: Array, shares: list[float]) -> Array:
@@ -37,7 +37,7 @@ class BlurredQuantile(RegressionLoss):
         reach = 0.7 * min(quantile, 1 - quantile)
         spread = min(spread_between(0.16, 0.84), spread_between(quantile - reach, quantile + reach))
         spread = max(spread, 0.1 * np.average(abs(residuals), weights=counts))
-        width = max(0.4 * spread * min(freedom / counts.sum(), 1) ** (1 / 3), _LEAST_WIDTH)
+        width = max(0.4 * spread * min(edf / counts.sum(), 1) ** (1 / 3), _LEAST_WIDTH)
         chances = expit((quantiles(residuals, [quantile]) - residuals) / width)
         curvature = np.average(chances * (1 - chances), weights=counts) / width
         return cls(quantile, width, curvature, quantile * (1 - quantile) / curvature)

@@ -1,29 +1,34 @@
 """Finds the terms and their smoothness, on rows that are in this process."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 
-from shoal._checks import Array
 from shoal.additive.settings import Structure
-from shoal.additive.training.design import Draft, Estimate, Run
+from shoal.additive.training.design import Draft, Estimate
 from shoal.additive.training.evidence import settle
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.pairs import best_pairs, named_pairs, without_weak_pairs
 from shoal.additive.training.priors import Role, curve_prior
 from shoal.additive.training.quantiles import BlurredQuantile
-from shoal.additive.training.scales import Scale
-from shoal.additive.training.units import with_offsets
 from shoal.losses import Loss, Quantile
 from shoal.rows.base import Block
 from shoal.rows.memory import MemoryRows
+from shoal.supervised.members import Run
+from shoal.supervised.scales import Scale
+from shoal.supervised.units import first_intercept, with_offsets
 from shoal.tables.terms import sum_of_terms
 
 ROUGH, FINE = 0.1, 0.02  # tolerances, in nats for each effective parameter
 _ROWS_A_FREE_CURVE = _ROWS_A_PAIR = 20
 # What a pair needs to survive each pruning. At the first, its size has not yet settled.
 _PAIR_STRENGTHS = (-np.inf, 1.5, 1.5)
+
+
+class _Rounds(TypedDict, total=False):
+    least_rounds: int
+    most_rounds: int
 
 
 class Search:
@@ -64,7 +69,7 @@ class Search:
                 break
             self._settle(strong, FINE, least_rounds=2)
 
-    def _settle(self, drafts: list[Draft], tolerance: float, **rounds: Any) -> None:
+    def _settle(self, drafts: list[Draft], tolerance: float, **rounds: Unpack[_Rounds]) -> None:
         self.estimate = replace(self.estimate, drafts=drafts)
         self.objective = self.objective.placed_on(self.estimate.axes)
         # The blur of a quantile's loss depends on the residuals, which the first pass changes.
@@ -80,15 +85,6 @@ class Search:
             outputs = sum_of_terms(estimate.terms(), block.X, block.n_threads) + estimate.intercept
             residuals = block.y - with_offsets(block, outputs)
             loss = BlurredQuantile.suited_to(
-                self._loss.quantile, residuals[:, 0], block.counts, estimate.freedom
+                self._loss.quantile, residuals[:, 0], block.counts, estimate.edf
             )
             self.objective = replace(self.objective, loss=loss)
-
-
-def first_intercept(block: Block, loss: Loss, n_outputs: int) -> Array:
-    if block.y.ndim == 1:
-        logs = np.log(np.bincount(block.y, block.counts, max(n_outputs, 2)) + 0.5)
-        return np.diff(logs) if n_outputs == 1 else logs - logs.mean()
-    if not isinstance(loss, Quantile):  # Numbers have been encoded so that 0 predicts their mean.
-        return np.zeros(1)
-    return loss.best_constant(block.y - with_offsets(block, np.zeros((1, 1))), block.weights)

@@ -29,7 +29,7 @@ def new_sizes(
     is_plain = jumps == 0
     totals = design.by_role(is_plain * squares / design.spans)
     counts = design.by_role(is_plain * determined)
-    counts[:, Role.PAIR] += [draft.toll for draft in design.drafts]
+    counts[:, Role.PAIR] += [draft.selection_cost for draft in design.drafts]
     counts = np.maximum(counts, 1e-9)
     wanted = totals / counts
 

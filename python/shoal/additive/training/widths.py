@@ -6,19 +6,20 @@ from functools import partial
 import numpy as np
 
 from shoal._checks import Array
-from shoal.additive.examples import Examples
 from shoal.additive.purity import centred, filled, masses_of_axes
-from shoal.additive.training.design import Draft, Estimate, Run
+from shoal.additive.training.design import Draft, Estimate
 from shoal.additive.training.evidence import settle
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role, curve_prior
-from shoal.additive.training.scales import Scale, choose_scales, with_intraclass
-from shoal.additive.training.units import in_users_units
 from shoal.losses import Gamma
 from shoal.rows.base import Block, stack_blocks
 from shoal.rows.memory import MemoryRows
+from shoal.supervised.examples import Examples
 from shoal.supervised.intervals import Intervals, learn_intervals
+from shoal.supervised.members import Run
+from shoal.supervised.scales import Scale, choose_scales, with_intraclass
 from shoal.supervised.splits import sample_of
+from shoal.supervised.units import in_users_units
 from shoal.tables.axes import Term
 from shoal.tables.schema import Schema
 from shoal.tables.values import Kind

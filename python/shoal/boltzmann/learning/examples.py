@@ -77,17 +77,17 @@ def outputs_only(block: Block, n_outputs: int) -> Block:
 
 
 def collapsed(block: Block) -> Block:
-    """The distinct rows with their total counts. `extra` numbers each one's distinct input."""
+    """The distinct rows with their total counts."""
     return block.cached("collapsed", lambda: _collapse(block))
 
 
 def in_standard_order(block: Block) -> Block:
     """The same rows, in an order that depends only on their values."""
-    return block.take(np.lexsort([*np.packbits(block.y > 0, axis=1).T, _input_groups(block.X)]))
+    return block.take(np.lexsort([*np.packbits(block.y > 0, axis=1).T, input_numbers(block.X)]))
 
 
 def _collapse(block: Block) -> Block:
-    groups = _input_groups(block.X)
+    groups = input_numbers(block.X)
     packed = np.packbits(block.y > 0, axis=1)
     order = np.lexsort([*packed.T, groups])
     differs = np.diff(packed[order], axis=0).any(axis=1) | (np.diff(groups[order]) > 0)
@@ -95,12 +95,10 @@ def _collapse(block: Block) -> Block:
     firsts = order[starts]
     counts = np.add.reduceat(block.counts[order], starts)
     distinct = block.take(firsts)
-    return distinct.having(
-        weights=counts, extra=groups[firsts], groups=None, times=None, folds=None
-    )
+    return distinct.having(weights=counts, groups=None, times=None, folds=None)
 
 
-def _input_groups(inputs: Array) -> Array:
+def input_numbers(inputs: Array) -> Array:
     """A number for each row, shared by equal rows, which does not depend on their order."""
     salts = np.random.default_rng(0).normal(size=(2, inputs.shape[1]))
     # Unlike BLAS, these sums round a row in the same way wherever it stands.

@@ -15,7 +15,7 @@ from shoal.optimize.lbfgs import minimize
 _CONSTANT_RIDGE = 1e-4
 # No fit stops while ten iterations lower the loss by more than this share.
 _LOOSEST = 0.003
-# A row whose loss is under log 2 is likelier than all its rivals together.
+# A row whose loss is under log 2 is likelier than all other outputs together.
 _RIGHT = 0.6
 
 

@@ -77,18 +77,18 @@ class Search:
         best = None
         for n_hidden in sizes:
             tasks = [self._make_task(kept, n_hidden) for kept, _ in self._parts]
-            rival = self._open(tasks, best.penalties.couplings if best else 1)
-            if best and self._gain(best, rival)[0] < 0:
+            candidate = self._open(tasks, best.penalties.couplings if best else 1)
+            if best and self._gain(best, candidate)[0] < 0:
                 break
             has_couplings = len(tasks[0].layout.pairs[0]) > 0
-            rival = self._tune(
-                tasks, rival, ["inputs", "couplings"] if has_couplings else ["inputs"]
+            candidate = self._tune(
+                tasks, candidate, ["inputs", "couplings"] if has_couplings else ["inputs"]
             )
             if best:
-                gain, error = self._gain(best, rival)
+                gain, error = self._gain(best, candidate)
                 if gain <= max(2 * error, 10 * _LEAST_GAIN * self._score(best)):
                     break
-            best = rival
+            best = candidate
         assert best
         return best
 
@@ -98,10 +98,10 @@ class Search:
     def _score(self, choice: Choice) -> float:
         return float(np.average(choice.losses, weights=self._counts[: len(choice.losses)]))
 
-    def _gain(self, best: Choice, rival: Choice) -> tuple[float, float]:
-        """How much lower the rival's loss is on the folds that it ran, and the error of that."""
-        n = len(rival.losses)
-        gains, counts = best.losses[:n] - rival.losses, self._counts[:n]
+    def _gain(self, best: Choice, candidate: Choice) -> tuple[float, float]:
+        """How much lower the candidate's loss is on the folds that it ran, and its error."""
+        n = len(candidate.losses)
+        gains, counts = best.losses[:n] - candidate.losses, self._counts[:n]
         mean = np.average(gains, weights=counts)
         by_cluster = np.bincount(self._clusters[:n], counts * (gains - mean))
         return mean, float(np.linalg.norm(by_cluster) / counts.sum())
@@ -132,10 +132,10 @@ class Search:
                     if penalties in tried or not low <= value <= high:
                         break
                     tried.add(penalties)
-                    rival = self._try(tasks, penalties, best.fits, best)
-                    if self._gain(best, rival)[0] <= _LEAST_GAIN * self._score(best):
+                    candidate = self._try(tasks, penalties, best.fits, best)
+                    if self._gain(best, candidate)[0] <= _LEAST_GAIN * self._score(best):
                         break
-                    best, moved = rival, True
+                    best, moved = candidate, True
         return best
 
     def _try(

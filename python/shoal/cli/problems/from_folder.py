@@ -8,11 +8,11 @@ import pandas as pd
 
 from shoal._checks import check_finite, refuse_entries
 from shoal._warnings import warn
-from shoal.additive.examples import MOST_CLASSES
 from shoal.cli.problems.problem import Problem
 from shoal.cli.problems.request import Request
 from shoal.rows.base import Block, all_parts
 from shoal.rows.opening import open_rows
+from shoal.supervised.examples import MOST_CLASSES
 from shoal.supervised.opening import open_training_rows, read_numbers
 from shoal.tables.frames import plain_column
 from shoal.tables.source import Source

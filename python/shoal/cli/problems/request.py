@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoal.additive.examples import MOST_CLASSES
 from shoal.losses import Link, RegressionLoss
+from shoal.supervised.examples import MOST_CLASSES
 from shoal.tables.schema import Roles
 from shoal.tables.text.cells import MISSING, Cells
 

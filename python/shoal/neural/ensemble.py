@@ -1,7 +1,7 @@
-"""The networks of the blend, which are called its members. They share one `Architecture`."""
+"""Networks that share one `Architecture`, and whose outputs are averaged."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
@@ -11,7 +11,7 @@ import numpy as np
 from shoal._checks import Array, State
 from shoal._native import core
 from shoal._slices import row_slices
-from shoal.exporting.plan import LayerPlan
+from shoal.exporting.plan import LayerPlan, TablePlan
 from shoal.tables.axes import Axis, NumberAxis, Term, axis_from_state
 
 # As in cpp/shoal/blend/member.h, which describes the layout. Saved files depend on both.
@@ -19,7 +19,7 @@ SLOT_WIDTH, PADDING = 4, 16
 
 
 class Parts(NamedTuple):
-    """Views of one member's vector."""
+    """Views of one network's vector."""
 
     curves: Array  # nodes or waves, by the numbers' inputs
     levels: list[Array]  # for each category's slot, its nodes by its inputs
@@ -42,7 +42,7 @@ class Architecture:
     def n_levels(self) -> list[int]:
         return [axis.n_nodes for axis in self.slots[self.n_curves :]]
 
-    def kernel(self) -> object:
+    def kernel(self) -> core.MemberShape:
         counts, widths = (np.array(each, np.int64) for each in (self.n_levels, self.widths))
         return core.MemberShape(self.n_curves, self.n_nodes, counts, widths, self.n_outputs)
 
@@ -54,7 +54,7 @@ class Architecture:
         return found
 
     def zeros(self, n_curve_rows: int) -> Array:
-        """A member's vector, whose curves are given at this many nodes or waves."""
+        """A network's vector, whose curves are given at this many nodes or waves."""
         return np.zeros(sum(map(math.prod, self._shapes(n_curve_rows))), np.float32)
 
     def parts(self, vector: Array, n_curve_rows: int) -> Parts:
@@ -75,25 +75,28 @@ class Architecture:
 
 
 @dataclass(frozen=True, eq=False)
-class Members:
+class Ensemble:
     architecture: Architecture
-    weights: Array  # float32, with a row for each member
+    weights: Array  # float32, with a row for each network
+    factor: float = 1.0  # on their mean, in a blend
 
     def outputs(self, positions: Array, n_threads: int) -> Array:
-        """Rows by members by outputs."""
+        """Rows by networks by outputs."""
         found = core.predict_members(self.architecture.kernel(), self.weights, positions, n_threads)
         return found.reshape(len(positions), len(self.weights), self.architecture.n_outputs)
 
-    def mean_outputs(self, coded: Array, n_threads: int) -> Array:
+    def unit_links(self, coded: Array, n_threads: int) -> Array:
         """Rows by outputs, in float64. The memory in use does not grow with the number of rows."""
         means = np.empty((len(coded), self.architecture.n_outputs))
         for part in row_slices(len(coded), len(self.architecture.slots) // n_threads):
             outputs = self.outputs(self.architecture.positions(coded[part]), n_threads)
             means[part] = outputs.mean(axis=1, dtype=float)
-        return means
+        return self.factor * means
 
-    def plans(self, factor: float) -> list[LayerPlan]:
-        """For export. Their outputs add up to the members' mean, times this factor."""
+    def weighted(self, weight: float) -> Self:
+        return replace(self, factor=weight * self.factor)
+
+    def added_to(self, plan: TablePlan) -> TablePlan:
         architecture, plans = self.architecture, []
         n_slots, n_curves = len(architecture.slots), architecture.n_curves
         for weights in self.weights.astype(float):
@@ -108,9 +111,9 @@ class Members:
             ]
             layers[0] = layers[0][0][: SLOT_WIDTH * n_slots], layers[0][1]
             matrix, biases = (part[..., : architecture.n_outputs] for part in layers[-1])
-            share = factor / len(self.weights)
+            share = self.factor / len(self.weights)
             plans.append(LayerPlan(inputs, [*layers[:-1], (share * matrix, share * biases)]))
-        return plans
+        return replace(plan, networks=[*plan.networks, *plans])
 
     @cached_property
     def n_parameters(self) -> int:

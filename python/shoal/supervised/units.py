@@ -3,9 +3,9 @@
 import numpy as np
 
 from shoal._checks import Array
-from shoal.additive.examples import Examples
-from shoal.losses import Link, Squared
-from shoal.rows.base import Block
+from shoal.losses import Link, Loss, Quantile, Squared
+from shoal.rows.base import Block, present
+from shoal.supervised.examples import Examples
 from shoal.supervised.scores import loss_weights, row_losses
 from shoal.supervised.targets import NumberCoding
 
@@ -24,7 +24,7 @@ def in_users_units(examples: Examples, block: Block, outputs: Array) -> tuple[Bl
         return block.having(y=encoded * stretch + mean), links
     if examples.mean_exposure is None:
         return block.having(y=encoded * np.exp(mean)), links
-    totals, exposures = encoded * np.exp(mean) * block.exposure, block.exposure
+    totals = encoded * np.exp(mean) * (exposures := present(block.exposure))
     block = block.having(y=totals, exposure=exposures * examples.mean_exposure)
     return block, links + np.log(exposures)
 
@@ -51,3 +51,13 @@ def summed_loss(examples: Examples, block: Block, outputs: Array) -> float:
     """The training loss of these outputs."""
     losses = row_losses(examples.targets.training_loss, block.y, with_offsets(block, outputs))
     return float(loss_weights(block) @ losses)
+
+
+def first_intercept(block: Block, loss: Loss, n_outputs: int) -> Array:
+    """About the best constant outputs."""
+    if block.y.ndim == 1:
+        logs = np.log(np.bincount(block.y, block.counts, max(n_outputs, 2)) + 0.5)
+        return np.diff(logs) if n_outputs == 1 else logs - logs.mean()
+    if not isinstance(loss, Quantile):  # Numbers have been encoded so that 0 predicts their mean.
+        return np.zeros(1)
+    return loss.best_constant(block.y - with_offsets(block, np.zeros((1, 1))), block.weights)

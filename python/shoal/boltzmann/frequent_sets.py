@@ -8,12 +8,12 @@ import numpy as np
 from shoal._checks import Array
 from shoal.rows.base import Block
 
-# How many rows' worth of trust the pairwise model may get, for each set.
-_TRUSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+# How many rows the pairwise model's probability of a set may count as.
+_PRIOR_COUNTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 
 
 @dataclass(frozen=True)
-class Favourites:
+class FrequentSets:
     """Each of these sets has its weight multiplied by 1 plus its bonus."""
 
     sets: Array  # as spins
@@ -23,25 +23,27 @@ class Favourites:
     def learn(cls, sets: Array, log_chances: Array, held: Block) -> Self | None:
         """`log_chances` is the held rows by these sets, under a model that has not seen them.
 
-        A set's factor is (trust + its rows) / (trust + the rows expected), and never under 1. The
-        trust is the one that predicts each row best from the others. None if no bonus helps.
+        A set's factor is (a + its rows) / (a + the rows expected), and never under 1. The prior
+        count a is the one that predicts each row best from the others. None if no bonus helps.
         """
         chances, places = np.exp(np.minimum(log_chances, 0)), find_sets(sets, held.y)
         is_own = places[:, None] == np.arange(len(sets))
         seen, expected = held.counts @ is_own, held.counts @ chances
 
-        def bonuses(trust: float, n_seen: Array) -> Array:
-            return np.maximum((trust + n_seen) / (trust + expected) - 1, 0)
+        def bonuses(prior_count: float, n_seen: Array) -> Array:
+            return np.maximum((prior_count + n_seen) / (prior_count + expected) - 1, 0)
 
-        def gain(trust: float) -> float:
-            own = bonuses(trust, seen - is_own * held.counts[:, None])
+        def gain(prior_count: float) -> float:
+            own = bonuses(prior_count, seen - is_own * held.counts[:, None])
             logs = np.log1p((own * is_own).sum(axis=1)) - np.log1p((own * chances).sum(axis=1))
             return float(held.counts @ logs)
 
-        best_gain, trust = max((gain(trust), trust) for trust in _TRUSTS)
+        best_gain, prior_count = max(
+            (gain(prior_count), prior_count) for prior_count in _PRIOR_COUNTS
+        )
         if best_gain <= 0:
             return None
-        found = bonuses(trust, seen)
+        found = bonuses(prior_count, seen)
         return cls(sets[found > 0].astype(np.int8), found[found > 0])
 
     def log_weights(self, fields: Array, couplings: Array, known: Array) -> Array:

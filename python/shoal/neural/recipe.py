@@ -1,4 +1,4 @@
-"""What the members look like for a given table, where they start, and how fast they learn.
+"""What the networks look like for a given table, where they start, and how fast they learn.
 
 The constants were chosen together, on other splits of the benchmark's tables and on twelve more.
 """
@@ -11,8 +11,8 @@ from scipy.special import ndtri, softmax
 
 from shoal._checks import Array
 from shoal._native import core
-from shoal.additive.training.scales import Scale
-from shoal.blend.members import SLOT_WIDTH, Architecture, Members
+from shoal.neural.ensemble import SLOT_WIDTH, Architecture, Ensemble
+from shoal.supervised.scales import Scale
 from shoal.tables.axes import Axis, CategoryAxis, NumberAxis
 
 _COLUMNS_READ, _ROWS_A_COLUMN = (32, 256), 8
@@ -54,7 +54,7 @@ class Recipe:
 
     architecture: Architecture
     base: Array  # for each number's slot, its first input's starting value at each knot
-    gains: Array  # for each fold, each slot's starting gain. With 0, its members never read it.
+    gains: Array  # for each fold, each slot's starting gain. With 0, its networks never read it.
     level_counts: list[Array]  # for each category's slot, the rows that have each level
     intercept: Array  # the best constant outputs
     style: Style
@@ -115,7 +115,7 @@ class Recipe:
 
     @property
     def n_steps(self) -> int:
-        """The rows that a member sees grow about as the root of the table's, but include all."""
+        """The rows that a network sees grow about as the root of the table's, but include all."""
         size = self.n_rows / _USUAL_ROWS
         usual = self.style.n_usual_steps
         n_seen = max(64 * usual * size ** (0.5 if size < 1 else 0.6), self.n_rows)
@@ -129,7 +129,7 @@ class Recipe:
         return (self.style.rate * schedule * corrections).astype(np.float32)
 
     def start(self, fold: int, rng: np.random.Generator) -> Array:
-        """The first parameters of a member that leaves out this fold."""
+        """The first parameters of a network that leaves out this fold."""
         architecture, intercept = self.architecture, self.intercept
         parameters = architecture.zeros(_N_WAVES + 1)
         curves, levels, gains, layers = architecture.parts(parameters, _N_WAVES + 1)
@@ -158,7 +158,7 @@ class Recipe:
         biases[: len(intercept)] = intercept
         return parameters
 
-    def kernel(self) -> object:
+    def kernel(self) -> core.MemberRecipe:
         speeds, decays = (self.architecture.zeros(_N_WAVES + 1) for _ in range(2))
         fast, fading = (self.architecture.parts(each, _N_WAVES + 1) for each in (speeds, decays))
         speeds[:], decays[:] = 1, self.style.decay
@@ -201,7 +201,7 @@ class Recipe:
             positions[draws[axis] < _ROWS_AS_UNSEEN / np.maximum(sizes, 1), slot] = axis.n_nodes - 1
         return positions
 
-    def members(self, parameters: Array) -> Members:
+    def ensemble(self, parameters: Array) -> Ensemble:
         """Those with these rows of parameters."""
         base = self._base_curves()
         n_amplitudes = (_N_WAVES + 1) * base.shape[1]
@@ -212,7 +212,7 @@ class Recipe:
             tables = self.architecture.parts(own, _N_KNOTS + 1).levels
             for table, counts in zip(tables, self.level_counts, strict=True):
                 table[:-2][counts < _ROWS_AS_UNSEEN + 0.5] = table[-1]  # They always passed for it.
-        return Members(self.architecture, weights)
+        return Ensemble(self.architecture, weights)
 
     def _smoothing(self) -> float:
         """Of class labels. It is less with a rare class, whose probability it would swamp."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
-from shoal.boltzmann.favourites import find_sets, log_weights
+from shoal.boltzmann.frequent_sets import find_sets, log_weights
 
 _LOCAL_WEIGHT = 0.5
 
@@ -33,6 +33,6 @@ class SetLoss:
         local = (np.maximum(margins, 0) + np.log1p(np.exp(-abs(margins)))).sum(axis=1)
         return is_listed[:, 0] * among_listed + _LOCAL_WEIGHT * local
 
-    def kernel(self) -> object:
+    def kernel(self) -> core.LabelSets:
         offsets = log_weights(np.zeros(len(self.couplings)), self.couplings, self.sets)
         return core.LabelSets(self.sets, offsets, _LOCAL_WEIGHT)

@@ -1,32 +1,40 @@
-"""Trains the members in stages. Each fold is left out by two of them, which are scored on it.
+"""Trains the networks in stages. Each fold is left out by two of them, which are scored on it.
 
-On a cluster, a stage visits the blocks in turn, and carries the members from one to the next.
+On a cluster, a stage visits the blocks in turn, and carries the networks from one to the next.
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
-from shoal.additive.training.design import Run
-from shoal.additive.training.units import with_offsets
-from shoal.blend.members import Architecture, Members
-from shoal.blend.recipe import Recipe
-from shoal.blend.set_loss import SetLoss
-from shoal.blend.twins import N_TWINS, loss_of_mean
 from shoal.losses import Loss
+from shoal.neural.ensemble import Architecture, Ensemble
+from shoal.neural.recipe import Recipe
 from shoal.optimize.journal import Journal, RunState
-from shoal.rows.base import Block, Rows
+from shoal.rows.base import Block, Rows, present
+from shoal.supervised.members import CrossFit, Run
+from shoal.supervised.replicates import N_REPLICATES, loss_of_mean
 from shoal.supervised.scores import loss_weights, row_losses
 from shoal.supervised.splits import Folds
+from shoal.supervised.units import with_offsets
 
 _FEWEST_STAGES, _MOST_SEEN_IN_A_STAGE = 12, 200_000
 # Training ends once the loss has been this much above its best, after this share of the stages.
 _CLEAR_RISE, _PATIENCE = 0.03, 0.25
 _DIVERGED = 1e300  # stands for the loss of a stage whose outputs are not finite
-# The rows that each member has in the kernel's state.
+# The rows that each network has in the kernel's state.
 _PARAMETERS, _AVERAGE, _N_STATE_ROWS = 0, 3, 4
+
+
+class SetLoss(Protocol):
+    """A loss of all of a row's outputs together, whose targets are rows too."""
+
+    def values(self, targets: Array, outputs: Array, /) -> Array: ...
+
+    def kernel(self) -> core.LabelSets: ...
 
 
 @dataclass(frozen=True)
@@ -43,11 +51,11 @@ class _Stage:
 class _Progress:
     """What passes from one block to the next."""
 
-    state: Array  # members by their four rows by parameters
+    state: Array  # networks by their four rows by parameters
     n_steps_done: int = 0
 
 
-def train_members(
+def train_networks(
     recipe: Recipe,
     folds: Folds,
     loss: Loss | SetLoss,
@@ -55,16 +63,18 @@ def train_members(
     *,
     run: Run,
     journal: Journal | None,
-) -> tuple[Members, Array]:
-    """The members, and for each held row, the outputs of the twins that have not seen it.
+) -> CrossFit[Ensemble]:
+    """The networks, and each held row's outputs from the replicates that have not seen it.
 
-    The members are those of the stage with the least held-out loss: their own, or that of their
+    The networks are those of the stage with the least held-out loss: their own, or that of their
     mean with `blended`, the other part's held outputs. A fold's outputs are those of the stage that
     the other folds would choose.
     """
-    rows, held, n_members = folds.rows, folds.held, N_TWINS * folds.count
-    start = np.array([recipe.start(member // N_TWINS, run.rng) for member in range(n_members)])
-    progress = _Progress(np.zeros((n_members, _N_STATE_ROWS, start.shape[1]), np.float32))
+    rows, held, n_networks = folds.rows, folds.held, N_REPLICATES * folds.count
+    start = np.array(
+        [recipe.start(network // N_REPLICATES, run.rng) for network in range(n_networks)]
+    )
+    progress = _Progress(np.zeros((n_networks, _N_STATE_ROWS, start.shape[1]), np.float32))
     progress.state[:, _PARAMETERS] = progress.state[:, _AVERAGE] = start
     seed = int(run.rng.integers(2**62))
     kept, judged = start, start
@@ -80,35 +90,35 @@ def train_members(
     held_positions = _within_reach(recipe.architecture, rows, folds)
 
     def fold_losses(outputs: Array) -> Array:
-        if isinstance(loss, SetLoss):
-            losses = loss.values(held.y, outputs)
-        else:
+        if isinstance(loss, Loss):
             losses = row_losses(loss, held.y, with_offsets(held, outputs))
-        return np.bincount(held.folds, loss_weights(held) * losses)
+        else:
+            losses = loss.values(held.y, outputs)
+        return np.bincount(present(held.folds), loss_weights(held) * losses)
 
     def saved_state() -> RunState:
         return [progress.state.copy(), progress.n_steps_done, kept, judged, scores]
 
     while not _is_over(scores, n_stages):
-        run.report(f"training {n_members} networks, stage {len(scores) + 1} of {n_stages}")
+        run.report(f"training {n_networks} networks, stage {len(scores) + 1} of {n_stages}")
         stage = _Stage(recipe, loss, len(scores), steps_a_row, n_steps, seed)
         progress = rows.fold(_train_on_block, progress, stage)
         averages = progress.state[:, _AVERAGE].copy()
-        twins = _held_outputs(recipe.members(averages), held_positions, folds, run.n_threads)
+        replicates = _held_outputs(recipe.ensemble(averages), held_positions, folds, run.n_threads)
         with np.errstate(invalid="ignore"):
-            both = twins, (twins + blended) / 2
-            by_fold = np.array([loss_of_mean(fold_losses, own, n_members) for own in both])
+            both = replicates, (replicates + blended) / 2
+            by_fold = np.array([loss_of_mean(fold_losses, own, n_networks) for own in both])
         is_finite = np.isfinite(by_fold).all()
         scores = np.concatenate([scores, [np.where(is_finite, by_fold, _DIVERGED)]])
         if is_finite:
             totals = scores.sum(axis=2, keepdims=True)
             kept = averages if totals.min(axis=1).argmin() == len(scores) - 1 else kept
             is_best = (totals - scores).min(axis=1).argmin(axis=0) == len(scores) - 1
-            judged = np.where(is_best.repeat(N_TWINS)[:, None], averages, judged)
+            judged = np.where(is_best.repeat(N_REPLICATES)[:, None], averages, judged)
         if journal:
             journal.offer(saved_state, is_final=_is_over(scores, n_stages))
-    twins = _held_outputs(recipe.members(judged), held_positions, folds, run.n_threads)
-    return recipe.members(kept), twins
+    replicates = _held_outputs(recipe.ensemble(judged), held_positions, folds, run.n_threads)
+    return CrossFit(recipe.ensemble(kept), replicates, n_networks)
 
 
 def _is_over(scores: Array, n_stages: int) -> bool:
@@ -120,7 +130,7 @@ def _is_over(scores: Array, n_stages: int) -> bool:
 
 
 def _within_reach(architecture: Architecture, rows: Rows, folds: Folds) -> Array:
-    """The held rows' positions. A number beyond its twins' training rows counts as the nearest."""
+    """The held rows' positions. A number beyond a fold's training rows counts as the nearest."""
     positions, last = architecture.positions(folds.held.X), architecture.n_nodes - 1
     numbers = positions[:, : architecture.n_curves]
 
@@ -132,17 +142,17 @@ def _within_reach(architecture: Architecture, rows: Rows, folds: Folds) -> Array
 
     for fold in range(folds.count):
         least, most = rows.sum(ends, fold, join=np.maximum)
-        is_own = (folds.held.folds == fold)[:, None] & (numbers < last)
+        is_own = folds.is_held_in(fold)[:, None] & (numbers < last)
         numbers[is_own] = numbers.clip(-least, np.maximum(most, -least))[is_own]
     return positions
 
 
-def _held_outputs(members: Members, positions: Array, folds: Folds, n_threads: int) -> Array:
-    """Twins by rows by outputs."""
-    outputs = np.empty((N_TWINS, len(positions), members.architecture.n_outputs))
-    for fold, weights in enumerate(np.split(members.weights, folds.count)):
-        is_own, twins = folds.held.folds == fold, Members(members.architecture, weights)
-        outputs[:, is_own] = twins.outputs(positions[is_own], n_threads).swapaxes(0, 1)
+def _held_outputs(networks: Ensemble, positions: Array, folds: Folds, n_threads: int) -> Array:
+    """Replicates by rows by outputs."""
+    outputs = np.empty((N_REPLICATES, len(positions), networks.architecture.n_outputs))
+    for fold, weights in enumerate(np.split(networks.weights, folds.count)):
+        is_own, replicates = folds.is_held_in(fold), Ensemble(networks.architecture, weights)
+        outputs[:, is_own] = replicates.outputs(positions[is_own], n_threads).swapaxes(0, 1)
     return outputs
 
 
@@ -160,39 +170,39 @@ def _as_kernel_rows(block: Block, recipe: Recipe, mean_weight: float) -> Block:
 
 
 def _train_on_block(block: Block, progress: _Progress, stage: _Stage) -> _Progress:
-    recipe, n_members = stage.recipe, len(progress.state)
+    recipe, n_networks = stage.recipe, len(progress.state)
     n_steps = _steps_in_a_stage(block, stage.steps_a_row)
     steps = progress.n_steps_done + np.arange(1, n_steps + 1)
     state = progress.state.copy()
-    if len(block) and block.folds.min() < block.folds.max():  # Each member has some rows here.
+    if len(block) and np.ptp(present(block.folds)):  # Each network has some rows here.
         count = n_steps * recipe.batch_size
-        rows = [_next_rows(block, member, stage, count) for member in range(n_members)]
+        rows = [_next_rows(block, network, stage, count) for network in range(n_networks)]
         rng = np.random.default_rng([stage.seed, block.number, stage.number])
         core.train_members(
             recipe.architecture.kernel(),
             block.cached("recipe", recipe.kernel),
             recipe.jittered(block.X, rng),
             block.y,
-            block.weights,
-            block.offset,
+            block.counts,
+            present(block.offset),
             stage.loss.kernel(),
             np.array(rows),
             recipe.rates(steps, stage.n_steps),
-            rng.integers(2**32, size=n_members, dtype=np.uint32),
-            state.reshape(n_members * _N_STATE_ROWS, -1),
+            rng.integers(2**32, size=n_networks, dtype=np.uint32),
+            state.reshape(n_networks * _N_STATE_ROWS, -1),
             block.n_threads,
         )
     return _Progress(state, progress.n_steps_done + n_steps)
 
 
-def _next_rows(block: Block, member: int, stage: _Stage, count: int) -> Array:
+def _next_rows(block: Block, network: int, stage: _Stage, count: int) -> Array:
     """This stage's part of an endless run of epochs, each of which has its own random order."""
-    fold = member // N_TWINS
+    fold = network // N_REPLICATES
     own = block.cached(("rows", fold), lambda: np.flatnonzero(block.folds != fold))
     first_epoch, skipped = divmod(stage.number * count, len(own))
     epochs = range(first_epoch, first_epoch + -(-(skipped + count) // len(own)))
     orders = [
-        np.random.default_rng([stage.seed, block.number, member, epoch]).permutation(own)
+        np.random.default_rng([stage.seed, block.number, network, epoch]).permutation(own)
         for epoch in epochs
     ]
     return np.concatenate(orders)[skipped : skipped + count]

@@ -5,8 +5,8 @@ import pytest
 
 from reference import members as reference
 from shoal._native import core
-from shoal.blend.members import Architecture, Members
 from shoal.losses import CrossEntropy, Poisson, Quantile, Squared
+from shoal.neural.ensemble import Architecture, Ensemble
 from shoal.tables.axes import CategoryAxis, NumberAxis
 
 pytestmark = pytest.mark.kernel
@@ -34,7 +34,7 @@ def random_vectors(architecture, n_curve_rows, count, rng):
 def test_outputs(shape):
     architecture, positions, rng = setting(*shape)
     weights = random_vectors(architecture, N_NODES, 3, rng)
-    found = Members(architecture, weights).outputs(np.tile(positions, (30, 1)), 2)
+    found = Ensemble(architecture, weights).outputs(np.tile(positions, (30, 1)), 2)
     assert (found[:N_ROWS] == found[-N_ROWS:]).all()
     for member, own in enumerate(weights.astype(float)):
         expected = reference.outputs(architecture, own, positions)

@@ -7,16 +7,21 @@ import numpy as np
 from scipy import sparse
 
 from shoal._checks import refuse_entries
-from shoal.additive.settings import Interactions, Structure
-from shoal.losses import Link, Loss
-from shoal.rows.base import Block, Rows
+from shoal.losses import ClassificationLoss, Link, Loss, RegressionLoss
+from shoal.rows.base import Block, RawBlock, Rows, SomeBlock, present
 from shoal.supervised.clusters import as_clusters
 from shoal.supervised.detection import find_dependence
 from shoal.supervised.opening import code_columns
 from shoal.supervised.targets import ClassCoding, NumberCoding, TargetCoding
-from shoal.supervised.weights import with_mean_weight_of_1, write_out_counts
+from shoal.supervised.weights import (
+    ClassWeight,
+    with_class_weights,
+    with_mean_weight_of_1,
+    write_out_counts,
+)
 from shoal.tables.missing import columns_with_missing
 from shoal.tables.schema import Roles, Schema
+from shoal.tables.targets import read_targets
 
 MOST_CLASSES = 100
 
@@ -49,14 +54,18 @@ class Examples:
 
 
 def read_examples(
-    rows: Rows,
+    raw: Rows[RawBlock],
     roles: Roles,
-    learn_targets: Callable[[Rows], tuple[TargetCoding, Rows]],
-    interactions: Interactions = "auto",
+    loss: Loss,
+    class_weight: ClassWeight = None,
+    not_groups: Callable[[Schema], set[int]] = lambda _: set(),
 ) -> Examples:
-    """The rows and the roles are as `open_training_rows` gives them."""
-    schema, rows = code_columns(rows.map(_refuse_sparse), roles)
-    targets, rows = learn_targets(write_out_counts(rows.map(_refuse_sparse)))
+    """The rows and the roles are as `open_training_rows` gives them.
+
+    `not_groups` gives the columns that must stay plain inputs, even if they look like groups.
+    """
+    schema, coded = code_columns(raw.map(_refuse_sparse), roles)
+    targets, rows = _learn_targets(write_out_counts(coded.map(_refuse_sparse)), loss, class_weight)
     _check_outputs(targets, rows)
     has_exposure, has_offset = rows.sum(
         lambda block: (block.exposure is not None, block.offset is not None)
@@ -68,9 +77,8 @@ def read_examples(
 
     flagged = given.sum(lambda block: columns_with_missing(block.X), join=np.union1d)
     schema = replace(schema, flagged=flagged, fills=np.zeros(schema.n_columns))
-    pairs = Structure.of(interactions, None, schema).named_pairs  # Their columns are plain inputs.
-    rows, schema = find_dependence(given, schema, not_groups={c for pair in pairs for c in pair})
-    rows, mean_exposure = in_units_of_mean_exposure(with_mean_weight_of_1(as_clusters(rows)))
+    rows, schema = find_dependence(given, schema, not_groups=not_groups(schema))
+    rows, mean_exposure = _in_units_of_mean_exposure(with_mean_weight_of_1(as_clusters(rows)))
     examples = Examples(schema, targets, rows, given, mean_exposure, usual_offset=None)
     return _with_encoded_offsets(examples) if has_offset else examples
 
@@ -83,12 +91,14 @@ def check_link_parts(targets: TargetCoding, *, has_exposure: bool, has_offset: b
         raise ValueError(f"offset needs two classes, but y has {targets.n_outputs}")
 
 
-def in_units_of_mean_exposure(rows: Rows) -> tuple[Rows, float | None]:
+def _in_units_of_mean_exposure(rows: Rows) -> tuple[Rows, float | None]:
     """The rows, and that mean if they have an exposure."""
     if not rows.sum(lambda block: block.exposure is not None):
         return rows, None
     mean = float(rows.sum(lambda block: block.counts @ block.exposure) / rows.count()[1])
-    scaled = rows.map(lambda block: block.having(y=block.y * mean, exposure=block.exposure / mean))
+    scaled = rows.map(
+        lambda block: block.having(y=block.y * mean, exposure=present(block.exposure) / mean)
+    )
     return scaled, mean
 
 
@@ -100,7 +110,19 @@ def refuse_sparse(X: object) -> None:
         )
 
 
-def _refuse_sparse(block: Block) -> Block:
+def _learn_targets(rows: Rows, loss: Loss, class_weight: ClassWeight) -> tuple[TargetCoding, Rows]:
+    if isinstance(loss, RegressionLoss):
+        return NumberCoding.learn(rows.map(_with_one_target), loss)
+    assert isinstance(loss, ClassificationLoss)
+    coding, rows = ClassCoding.learn(rows, loss)
+    return coding, with_class_weights(rows, coding.classes, class_weight)
+
+
+def _with_one_target(block: Block) -> Block:
+    return block.having(y=read_targets("y", block.y, len(block), allow_matrix=False))
+
+
+def _refuse_sparse(block: SomeBlock) -> SomeBlock:
     refuse_sparse(block.X)
     return block
 
@@ -117,7 +139,7 @@ def _check_outputs(targets: TargetCoding, rows: Rows) -> None:
 
 def _per_unit_of_exposure(block: Block) -> Block:
     """A row with no exposure says nothing, so it loses its weight."""
-    exposures, is_empty = block.exposure, block.exposure == 0
+    is_empty = (exposures := present(block.exposure)) == 0
     is_impossible = is_empty & (block.y[:, 0] > 0) & (block.counts > 0)
     refuse_entries("exposure", exposures, is_impossible, "be above 0 wherever y is")
     weights = block.counts * ~is_empty if is_empty.any() else block.weights
@@ -136,5 +158,5 @@ def _with_encoded_offsets(examples: Examples) -> Examples:
             join=np.logaddexp,
         )
         usual = float(logs - np.log(total))
-    rows = rows.map(lambda block: block.having(offset=(block.offset - usual) / stretch))
+    rows = rows.map(lambda block: block.having(offset=(present(block.offset) - usual) / stretch))
     return replace(examples, rows=rows, usual_offset=usual)

@@ -1,0 +1,38 @@
+"""The ensemble as a member of the blend. The blend imports nothing else of this package."""
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal.neural.ensemble import Ensemble
+from shoal.neural.recipe import CLASSES, NUMBERS, Recipe, columns_to_read
+from shoal.neural.training import train_networks
+from shoal.optimize.journal import Journal
+from shoal.supervised.examples import Examples
+from shoal.supervised.members import CrossFit, Relevance, Run
+from shoal.supervised.splits import Folds
+from shoal.supervised.targets import ClassCoding
+from shoal.supervised.units import first_intercept
+
+__all__ = ["Ensemble", "cross_fit"]
+
+FEWEST_ROWS = 40  # With fewer, no networks are trained.
+
+
+def cross_fit(
+    examples: Examples,
+    folds: Folds,
+    relevance: Relevance,
+    blended: Array,
+    run: Run,
+    journal: Journal | None,
+) -> CrossFit[Ensemble] | None:
+    """`blended` is the other member's held outputs. None if the table is too small for networks."""
+    scales, importances, (n_rows, _) = relevance.scales, relevance.importances, folds.rows.count()
+    is_read = np.array([columns_to_read(scales, own, n_rows) for own in importances])
+    if not is_read.any() or n_rows < FEWEST_ROWS or folds.count < 2:
+        return None
+    loss = examples.targets.training_loss
+    intercept = first_intercept(folds.held, loss, blended.shape[1])
+    style = CLASSES if isinstance(examples.targets, ClassCoding) else NUMBERS
+    recipe = Recipe.of(scales, importances, is_read, intercept, style, n_rows)
+    return train_networks(recipe, folds, loss, blended, run=run, journal=journal)
