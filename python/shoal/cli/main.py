@@ -14,9 +14,9 @@ from shoal.cli.commands.info import info
 from shoal.cli.commands.ising import ising
 from shoal.cli.commands.periods import periods
 from shoal.cli.commands.predict import predict
+from shoal.cli.commands.reproduce import reproduce
 from shoal.cli.commands.separate import separate
 from shoal.cli.commands.spectrum import spectrum
-from shoal.cli.papers.reproduce import reproduce
 
 app = typer.Typer(
     help="Small, readable models that train fast: additive models, "

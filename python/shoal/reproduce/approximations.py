@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,10 +11,22 @@ from sklearn.exceptions import ConvergenceWarning
 
 from shoal import BoltzmannMachine
 from shoal._checks import Array
+from shoal.reproduce.printing import (
+    print_paragraph,
+    print_table,
+    save_figure,
+)
 
 N_UNITS = 6
 STRENGTHS = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0)
 _METHODS = {"mean field": "mean_field", "linear response": "linear_response", "TAP": "tap"}
+_ABOUT = (
+    "A pair moment is the mean of the product of two units, which learning needs at every update. "
+    "Each method estimates all of them without sampling, and is checked against an exact sum. The "
+    "couplings grow stronger down the table. In brackets is the share of the machines on which "
+    "the method itself reports a fault. What to conclude: linear response and TAP are far better "
+    "than mean field for weak couplings, and none of the three can be trusted for strong ones."
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,23 @@ class Accuracy:
     method: str
     errors: Array  # the largest in any <s_i s_j>, with i and j different
     flagged: Array  # whether the method itself reported a fault
+
+
+def report(quick: bool, figures: Path, seed: int) -> None:
+    n_machines = 30 if quick else 500
+    results = run(n_machines, seed)
+    print(
+        f"The largest error in a pair moment: the median of {n_machines} machines of "
+        f"{N_UNITS} units"
+    )
+    print_paragraph(_ABOUT)
+    rows = [
+        {"couplings' sd": strength}
+        | {r.method: f"{np.median(r.errors[k]):.1e} ({r.flagged[k].mean():4.0%})" for r in results}
+        for k, strength in enumerate(STRENGTHS)
+    ]
+    print_table(rows)
+    save_figure(plot(results), figures / "approximations.png")
 
 
 def run(n_machines: int, seed: int) -> list[Accuracy]:

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,11 +10,14 @@ from matplotlib.ticker import FuncFormatter
 
 from shoal._checks import Arguments, Array
 from shoal.optimize import Step
-from shoal.reproduce.mnist import Images, classifier
+from shoal.reproduce.mnist import classifier, load
+from shoal.reproduce.printing import (
+    print_table,
+    save_figure,
+)
 
 PARTS = ("training", "validation", "test")
-PAPER_TURN = 400  # the iteration from which the paper saw overfitting, despite the penalty
-_EVERY = 5
+_EVERY = 5  # iterations between measurements
 
 
 @dataclass(frozen=True)
@@ -29,16 +32,30 @@ class Curves:
         return int(self.errors[:, 1].argmin())
 
 
-def run(images: Images, **settings: Any) -> list[Curves]:
+def report(data: Path | None, quick: bool, figures: Path, seed: int, n_threads: int | None) -> None:
     """The last sixth of the training rows is for validation."""
-    X, y, X_test, y_test = images
+    X, y, X_test, y_test = load(data, quick)
     n = len(y) * 5 // 6
     parts = [(X[:n], y[:n]), (X[n:], y[n:]), (X_test, y_test)]
-    return [
+    settings = {"max_iter": 30 if quick else 800, "random_state": seed, "n_threads": n_threads}
+    results = [
         _follow("frequency penalty", parts, "paper", settings),
         _follow("no penalty", parts, "paper", settings | {"frequency_penalty": 0}),
         _follow("both penalties", parts, "penalties", settings),
     ]
+    print("Errors at the iteration with the least validation error")
+    rows = [
+        {
+            "fit": each.name,
+            "paper's iteration": claim,
+            "ours": each.iterations[each.best],
+            **{part: f"{each.errors[each.best, k]:.2%}" for k, part in enumerate(PARTS)},
+            "last test": f"{each.errors[-1, 2]:.2%}",
+        }
+        for each, claim in zip(results, ("about 400", "-", "-"), strict=True)
+    ]
+    print_table(rows)
+    save_figure(plot(results), figures / "curves.png")
 
 
 def _follow(

@@ -3,7 +3,6 @@
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.cbook import get_sample_data
@@ -12,6 +11,10 @@ from PIL import Image, ImageOps
 
 from shoal import FourierClassifier
 from shoal._checks import Array
+from shoal.reproduce.printing import (
+    print_table,
+    save_figure,
+)
 
 PENALTY = 3e-5  # for each pixel
 _START_SCALE = 8  # A picture's detail lies far above the frequencies that a fit starts from.
@@ -26,6 +29,24 @@ class Fitted:
     frequency: float  # root mean square, in cycles across the picture
 
 
+def report(path: Path | None, quick: bool, figures: Path, seed: int, n_threads: int | None) -> None:
+    picture = read_picture(path, 32 if quick else 96)
+    results = run(picture, 200 if quick else 2000, seed, n_threads)
+    print("Wrong pixels, after training on every other one")
+    rows = [
+        {
+            "fit": each.name,
+            "paper": claim,
+            "trained on": f"{each.wrong_seen:.1%}",
+            "others": f"{each.wrong_unseen:.1%}",
+            "cycles across": f"{each.frequency:.1f}",
+        }
+        for each, claim in zip(results, ("local noise", "broad shapes only"), strict=True)
+    ]
+    print_table(rows)
+    save_figure(plot(picture, results), figures / "image.png")
+
+
 def read_picture(path: Path | None, size: int) -> Array:
     """A square from the middle, white above its mean. Matplotlib's portrait is the default."""
     with Image.open(path or str(get_sample_data("grace_hopper.jpg", asfileobj=False))) as picture:
@@ -36,7 +57,9 @@ def read_picture(path: Path | None, size: int) -> Array:
     return grey > grey.mean()
 
 
-def run(picture: Array, max_iter: int, **settings: Any) -> list[Fitted]:
+def run(
+    picture: Array, max_iter: int, random_state: int, n_threads: int | None = None
+) -> list[Fitted]:
     """Trains on the black squares of a chessboard of pixels, so that the others test the fit."""
     places, white = np.indices(picture.shape).reshape(2, -1).T, picture.ravel()
     X, seen, results = places - places.mean(axis=0), places.sum(axis=1) % 2 == 0, []
@@ -48,7 +71,8 @@ def run(picture: Array, max_iter: int, **settings: Any) -> list[Fitted]:
             amplitude_penalty=0,
             tol=0,
             warm_start=True,
-            **settings,
+            random_state=random_state,
+            n_threads=n_threads,
         )
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "L-BFGS reached max_iter")

@@ -3,7 +3,7 @@
 import time
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,9 +13,21 @@ from sklearn.exceptions import ConvergenceWarning
 from shoal import BoltzmannClassifier
 from shoal._checks import Array
 from shoal.data import letters
+from shoal.reproduce.printing import (
+    print_paragraph,
+    print_table,
+    save_figure,
+)
 
-PAPER_MEAN, PAPER_WORST, PAPER_BEST = 0.513, 0.037, 0.841
+PAPER_MEAN = 0.513
 FLIPS = range(6)
+_ABOUT = (
+    "A machine learns one clean 5 x 5 picture of each letter, and then reads copies in which some "
+    "pixels are flipped. Each numbered column is the share read right with that many flips, and "
+    "'letters at 2' gives the worst and the best letter with two. What to conclude: the paper's "
+    "5-bit code for the letters is its weak point. With one output for each letter, shoal reads "
+    "almost as well as picking the nearest clean letter, which is the best possible."
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,28 @@ class Reading:
     method: str
     shares: Array  # of the trials that were read right: FLIPS by letters
     seconds: float | None  # to fit
+
+
+def report(quick: bool, figures: Path, seed: int, n_threads: int | None) -> None:
+    n_trials = 100 if quick else 1000
+    readings = run(n_trials, seed, n_threads)
+    print(f"Letters read right in {n_trials:,} trials of each, by the number of flipped pixels")
+    print_paragraph(_ABOUT)
+    rows = [
+        {
+            "method": each.method,
+            **{str(n_flips): f"{each.shares[n_flips].mean():.1%}" for n_flips in FLIPS},
+            "letters at 2": f"{each.shares[2].min():.1%} to {each.shares[2].max():.0%}",
+            "fit": "-" if each.seconds is None else f"{each.seconds:.3f} s",
+        }
+        for each in readings
+    ]
+    print_table(rows)
+    print(
+        f"The paper read {PAPER_MEAN:.1%}, with letters from 3.7% to 84.1%. "
+        "It gives no font, code or noise."
+    )
+    save_figure(plot(readings), figures / "letters.png")
 
 
 def add_noise(X: Array, n_flips: int, rng: np.random.Generator) -> Array:
@@ -39,8 +73,8 @@ def run(n_trials: int, seed: int, n_threads: int | None = None) -> list[Reading]
     def by_letter(right: list[Array]) -> Array:
         return np.reshape(right, (len(FLIPS), len(X), n_trials)).mean(axis=2)
 
-    def read(method: str, y: Array, **settings: Any) -> Reading:
-        model = BoltzmannClassifier(random_state=seed, n_threads=n_threads, **settings)
+    def read(method: str, y: Array, model: BoltzmannClassifier) -> Reading:
+        model.set_params(random_state=seed, n_threads=n_threads)
         start = time.perf_counter()
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             # scikit-learn suspects that classes of one row each are a regression target.
@@ -57,10 +91,10 @@ def run(n_trials: int, seed: int, n_threads: int | None = None) -> list[Reading]
         return best[np.arange(len(best)), truth] / best.sum(axis=1)
 
     code = np.arange(len(X))[:, None] >> np.arange(5) & 1
-    rule = {"hidden": "xor", "inference": "linear_response", "solver": "gradient"}
+    as_published = BoltzmannClassifier("xor", inference="linear_response", solver="gradient")
     return [
-        read("the paper's route, 5-bit code", code, **rule),
-        read("shoal's defaults, one-of-26", names),
+        read("the paper's route, 5-bit code", code, as_published),
+        read("shoal's defaults, one-of-26", names, BoltzmannClassifier()),
         Reading("the nearest clean letter", by_letter([nearest(p) for p in pictures]), None),
     ]
 

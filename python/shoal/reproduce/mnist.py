@@ -1,16 +1,25 @@
 """Kubosawa et al.'s networks on MNIST (their table 1), and shoal's own recipes."""
 
+import sys
+import time
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import TypeAlias
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
 from shoal import FourierClassifier, recipes
 from shoal._checks import Array
-from shoal.reproduce.scoring import Trained, train_and_test
+from shoal._progress import status
+from shoal.data import load_mnist
+from shoal.reproduce.printing import (
+    describe_kernels,
+    print_facts,
+    print_table,
+    save_figure,
+)
 
 # Training images and labels, then test images and labels.
 Images: TypeAlias = tuple[Array, Array, Array, Array]
@@ -40,19 +49,75 @@ QUOTED = {"maxout": (0.0094, 1_233_000), "rectifier": (0.0143, 3_798_000)}
 
 
 @dataclass(frozen=True)
-class Row:
-    paper_error: float
-    paper_parameters: int
-    as_printed: Trained
-    with_both: Trained  # penalties
+class Trained:
+    model: FourierClassifier
+    seconds: float  # for the whole fit, from arrays in memory
+    test_error: float
 
 
-def shortened(images: Images) -> Images:
-    X, y, X_test, y_test = images
-    return X[:3000], y[:3000], X_test[:1000], y_test[:1000]
+def report(
+    data: Path | None,
+    recipe: str,
+    max_iter: int | None,
+    quick: bool,
+    seed: int,
+    n_threads: int | None,
+) -> None:
+    images = _, y, _, y_test = load(data, quick)
+    length = {"max_iter": max_iter or 20} if max_iter or quick else {}
+    trained = run(images, recipe, random_state=seed, n_threads=n_threads, verbose=True, **length)
+    model, error = trained.model, trained.test_error
+    size = f"{model.network_.shape.n_units} units x {model.network_.shape.n_elements} cosines"
+    print(f"MNIST, with {describe_kernels(n_threads)}")
+    print_facts(
+        {
+            "test error": f"{error:.2%} ({error * len(y_test):,.0f} of {len(y_test):,})",
+            "parameters": f"{model.n_parameters_:,} ({size})",
+            "iterations": f"{model.n_iter_:,} on {len(y):,} rows",
+            "time": f"{trained.seconds:.2f} s",
+            "paper's error": f"{PAPER_ERROR:.2%}",
+        }
+    )
 
 
-def classifier(recipe: str, n_rows: int, **settings: Any) -> FourierClassifier:
+def report_networks(
+    data: Path | None, quick: bool, figures: Path, seed: int, n_threads: int | None
+) -> None:
+    images, results, rows = load(data, quick), [], []
+    settings = {"random_state": seed, "n_threads": n_threads} | ({"max_iter": 20} if quick else {})
+    print(
+        f"Test error after {len(images[1]):,} training images, with {describe_kernels(n_threads)}"
+    )
+    for n_units, n_elements, paper_error, paper_size in _NETWORKS:
+        own = settings | {"n_units": n_units, "n_elements": n_elements}
+        with status("MNIST", sys.stderr.isatty()) as show:
+            show(f"training {n_units} x {n_elements}")
+            as_printed, with_both = run(images, "paper", **own), run(images, "penalties", **own)
+        results.append((as_printed, with_both))
+        rows.append(
+            {
+                "network": f"{n_units} x {n_elements}",
+                "paper's size": f"{paper_size // 1000}K",
+                "our size": f"{as_printed.model.n_parameters_:,}",
+                "paper": f"{paper_error:.2%}",
+                "as printed": f"{as_printed.test_error:.2%}",
+                "both penalties": f"{with_both.test_error:.2%}",
+                "seconds": f"{as_printed.seconds + with_both.seconds:.0f}",
+            }
+        )
+    print_table(rows)
+    print("The paper calls its third network 30 x 10, but gives the size of 30 x 20.")
+    save_figure(plot(results), figures / "networks.png")
+
+
+def load(folder: Path | None, quick: bool) -> Images:
+    with status("MNIST", folder is None) as show:
+        show("fetching from OpenML, or from scikit-learn's copy")
+        images = X, y, X_test, y_test = load_mnist(folder)
+    return (X[:3000], y[:3000], X_test[:1000], y_test[:1000]) if quick else images
+
+
+def classifier(recipe: str, n_rows: int, **settings: object) -> FourierClassifier:
     """The recipe's penalties are scaled to this many rows. `settings` replace its arguments."""
     arguments = RECIPES[recipe].copy()
     for name in ("frequency_penalty", "amplitude_penalty"):
@@ -60,28 +125,26 @@ def classifier(recipe: str, n_rows: int, **settings: Any) -> FourierClassifier:
     return FourierClassifier(**(arguments | settings))
 
 
-def run(images: Images, recipe: str, **settings: Any) -> Trained:
+def run(images: Images, recipe: str, **settings: object) -> Trained:
+    X, y, X_test, y_test = images
+    model, start = classifier(recipe, len(y), **settings), time.perf_counter()
     with warnings.catch_warnings():
         # With no amplitude penalty there is no optimum, and the count of iterations is the method.
         if recipe == "paper" or "max_iter" in settings:
             warnings.filterwarnings("ignore", "L-BFGS reached max_iter")
-        return train_and_test(classifier(recipe, len(images[0]), **settings), *images)
+        model.fit(X, y)
+    return Trained(model, time.perf_counter() - start, 1 - model.score(X_test, y_test))
 
 
-def run_networks(images: Images, **settings: Any) -> Iterator[Row]:
-    for n_units, n_elements, error, size in _NETWORKS:
-        own = settings | {"n_units": n_units, "n_elements": n_elements}
-        yield Row(error, size, run(images, "paper", **own), run(images, "penalties", **own))
-
-
-def plot(rows: list[Row]) -> Figure:
+def plot(results: list[tuple[Trained, Trained]]) -> Figure:
+    """Each of `_NETWORKS` was trained as printed, and with both penalties."""
     figure = Figure(figsize=(7.5, 4.5), layout="constrained")
     axes = figure.subplots()
-    sizes = [row.as_printed.model.n_parameters_ for row in rows]
-    paper = [(row.paper_parameters, row.paper_error) for row in rows]
-    axes.plot(*zip(*paper, strict=True), "ks--", label="the paper")
-    axes.plot(sizes, [row.as_printed.test_error for row in rows], "o-", label="shoal, as printed")
-    axes.plot(sizes, [row.with_both.test_error for row in rows], "o-", label="both penalties")
+    *_, paper_errors, paper_sizes = zip(*_NETWORKS, strict=True)
+    axes.plot(paper_sizes, paper_errors, "ks--", label="the paper")
+    for place, label in enumerate(("shoal, as printed", "both penalties")):
+        sizes = [pair[place].model.n_parameters_ for pair in results]
+        axes.plot(sizes, [pair[place].test_error for pair in results], "o-", label=label)
     for name, (error, size) in QUOTED.items():
         axes.plot(size, error, "kx")
         axes.annotate(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -11,6 +12,10 @@ from scipy.special import expit
 
 from shoal._checks import Array
 from shoal.optimize import minimize
+from shoal.reproduce.printing import (
+    print_table,
+    save_figure,
+)
 
 # Gives the values and the slopes.
 Activation: TypeAlias = Callable[[Array], tuple[Array, Array]]
@@ -57,6 +62,43 @@ class Landscape:
     @property
     def n_best(self) -> int:
         return int((self.minima < self.losses.min() + 1e-3).sum())
+
+
+def report(quick: bool, figures: Path, seed: int) -> None:
+    rng, n_starts, best, rows = np.random.default_rng(seed), 20 if quick else 200, {}, []
+    print("One unit on XOR, from random starts")
+    for name, claim in {"flatabs": "solves it", "cosine": "solves it", "sigmoid": "cannot"}.items():
+        units = [fit_unit(name, rng) for _ in range(n_starts)]
+        best[name] = min(units, key=lambda unit: unit.loss)
+        rows.append(
+            {
+                "activation": name,
+                "paper": claim,
+                "rows right": f"{best[name].n_right} of 4",
+                "least loss": f"{best[name].loss:.4f}",
+                "starts that solve it": f"{sum(unit.n_right == 4 for unit in units)} of {n_starts}",
+            }
+        )
+    print_table(rows)
+    save_figure(plot_unit(best["flatabs"]), figures / "xor.png")
+
+
+def report_landscapes(quick: bool, figures: Path) -> None:
+    results = landscapes(201 if quick else 801)
+    print("Minima of the loss, for weights within 12 of zero")
+    claims = ("no repeats", "many, all equal", "not shown", "one bowl, overall")
+    rows = [
+        {
+            "activation": each.activation,
+            "penalty": each.penalty,
+            "paper": claim,
+            "minima": len(each.minima) or "at infinity",
+            "of them lowest": each.n_best or "-",
+        }
+        for each, claim in zip(results, claims, strict=True)
+    ]
+    print_table(rows)
+    save_figure(plot_landscapes(results), figures / "landscapes.png")
 
 
 def fit_unit(activation: str, rng: np.random.Generator) -> Unit:

@@ -1,1 +1,0 @@
-"""The commands that rerun the two papers' experiments."""
