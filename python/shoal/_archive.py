@@ -40,7 +40,7 @@ class Contents(NamedTuple):
 
 
 def write(path: FileName, kind: str, tree: object) -> None:
-    """docs/format.md lists the values that the tree may hold. Any other raises ValueError."""
+    """Writes the tree. docs/format.md lists the values it may hold; others raise ValueError."""
     arrays: list[Array] = []
     content = _encode(tree, arrays)
     index = json.dumps({"format": kind, "version": VERSION, "content": content}, allow_nan=False)
@@ -53,7 +53,7 @@ def write(path: FileName, kind: str, tree: object) -> None:
 
 
 def read(path: FileName, kind: str) -> Contents:
-    """Raises ValueError for a file that is damaged, too new, or not of this kind."""
+    """The file's tree. Raises ValueError if it is damaged, too new, or not of this kind."""
     with open(path, "rb") as file:
         if file.read(2) != b"PK":
             raise ValueError(f"{path} is not a {kind}")
@@ -82,16 +82,16 @@ def reporting_damage(path: FileName) -> Iterator[None]:
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
-    """Reading checks the CRC. Without compression, no member can outgrow the file."""
+    """A member's bytes, checked by its CRC. A compressed one could be huge, and is refused."""
     if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
         raise ValueError(f"{name} is compressed")
     return archive.read(name)
 
 
-def _encode(value: Any, arrays: list[Array]) -> Any:
+def _encode(value: object, arrays: list[Array]) -> object:
     """The value as JSON. Its arrays are appended to `arrays`, and named by their place there."""
 
-    def each(items: Iterable[object]) -> list[Any]:
+    def each(items: Iterable[object]) -> list[object]:
         return [_encode(item, arrays) for item in items]
 
     match value:

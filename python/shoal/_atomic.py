@@ -18,7 +18,10 @@ _SECONDS_TO_LOCK = 5
 
 @contextmanager
 def replacing(path: FileName) -> Iterator[IO[bytes]]:
-    """A link is followed. A device or a pipe, which cannot be replaced, is written directly."""
+    """Gives a hidden draft to write, which takes the place of `path` if the block succeeds.
+
+    A link is followed. A device or a pipe, which cannot be replaced, is written directly.
+    """
     if os.path.exists(path) and not os.path.isfile(path):
         with open(path, "wb") as stream:
             yield stream

@@ -3,18 +3,22 @@
 Each was chosen on the last 10,000 of those rows. None uses the order of the pixels. Penalties weigh
 against the summed loss, so scale them with the number of rows. docs/mnist.md has the results.
 
-Example:
-    >>> from shoal import FourierClassifier, recipes
-    >>> model = FourierClassifier(**recipes.FAST_MNIST)
-    >>> model.solver, model.max_iter
-    ('adam', 2)
+Examples
+--------
+>>> from shoal import FourierClassifier, recipes
+>>> model = FourierClassifier(**recipes.FAST_MNIST)
+>>> model.solver, model.max_iter
+('adam', 2)
 """
 
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shoal._checks import Arguments
 
 # The method as Kubosawa et al. print it: L-BFGS, and a penalty on the frequencies alone. That has
 # no optimum and overfits, so the fit is cut short, with the usual warning about max_iter.
-PAPER_MNIST: dict[str, Any] = {
+PAPER_MNIST: "Arguments" = {
     "n_units": 10,
     "n_elements": 15,
     "scale": None,
@@ -24,7 +28,7 @@ PAPER_MNIST: dict[str, Any] = {
 }
 
 # The paper's network on raw pixels, trained with a margin.
-MARGIN_MNIST: dict[str, Any] = {
+MARGIN_MNIST: "Arguments" = {
     "n_units": 10,
     "n_elements": 15,
     "scale": None,
@@ -36,7 +40,7 @@ MARGIN_MNIST: dict[str, Any] = {
 }
 
 # The least time to the paper's error.
-FAST_MNIST: dict[str, Any] = {
+FAST_MNIST: "Arguments" = {
     "n_units": 32,
     "n_elements": 10,
     "scale": None,
@@ -50,7 +54,7 @@ FAST_MNIST: dict[str, Any] = {
 }
 
 # The least error within the paper's 118,010 parameters.
-BEST_MNIST: dict[str, Any] = {
+BEST_MNIST: "Arguments" = {
     "n_units": 20,
     "n_elements": 55,
     "scale": None,

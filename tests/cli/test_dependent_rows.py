@@ -10,6 +10,7 @@ import pytest
 from scipy.special import expit
 
 import shoal
+from shoal.cli.problems.problem import Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*training never saw")
 
@@ -73,6 +74,29 @@ def test_with_groups_and_times_the_lower_score_leads(fit):
     facts = fit(table, "--target y --groups id --time week --model additive")
     assert facts["held_out"] == "new groups"
     assert facts["latest_rows_score"] > facts["held_out_score"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("options", ["--groups id", "--time week", "--groups id --time week", ""])
+def test_each_held_out_fit_gets_just_the_groups_and_times_that_were_named(
+    fit, options, monkeypatch
+):
+    given, real_fit = [], Problem.fit
+
+    def watched(problem, rows, journal):
+        given.append(rows.sum(lambda block: block))
+        return real_fit(problem, rows, journal)
+
+    monkeypatch.setattr(Problem, "fit", watched)
+    table = visits().assign(week=np.tile(np.arange(8), 80))
+    fit(table, f"--target y --model additive --drop week {options}")
+    whole, *parts = given
+    assert len(parts) > 1
+    for part in parts:
+        rows = pd.Index(whole.y).get_indexer(part.y)
+        for role in ("groups", "times"):
+            named = getattr(whole, role)
+            np.testing.assert_equal(getattr(part, role), None if named is None else named[rows])
 
 
 @pytest.mark.filterwarnings("ignore:The model is worse")

@@ -132,11 +132,8 @@ def test_a_checkpoint_resumes(folder, name, tmp_path, request):
 @pytest.mark.parametrize("name", pinned.CHECKPOINTED_COMMANDS)
 @each_format_of_checkpoints
 def test_a_checkpoint_of_a_command_resumes(folder, name, files):
-    """The commands search for their settings, so the path may change, but only with a warning.
-
-    The checkpoint says which model it is of, whatever the default has become.
-    """
-    line = pinned.COMMANDS[name][0].replace(pinned.FOURIER, "")
+    """The commands search for their settings, so the path may change, but only with a warning."""
+    line = pinned.COMMANDS[name][0]
     released = folder / f"{name}.checkpoint"
     shutil.copy(released, "progress")
     with warnings.catch_warnings(record=True, action="always") as caught:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 try:
     import dask.dataframe as dd
@@ -16,9 +15,9 @@ from shoal.tables.text.sheet import Sheet
 
 
 @contextmanager
-def opened(
+def open_on_cluster(
     path: str, scheduler: str | None, workers: int | None, threads: int | None
-) -> Iterator[tuple[Any, Sheet]]:
+) -> Iterator[tuple[dd.DataFrame, Sheet]]:
     """The table as a Dask DataFrame, and a sheet with its columns' names."""
     if scheduler and workers:
         raise ValueError("give --scheduler or --workers, and not both")

@@ -1,149 +1,126 @@
 """What `shoal ising` reports and draws of a fitted network."""
 
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from shoal._text import listed
-from shoal._warnings import warn
+import numpy as np
+import pandas as pd
+
+from shoal import IsingModel, OrdinalModel
 from shoal.cli.output import write_plot
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from shoal.mrf.analysis.bootstrap import Bootstrap
     from shoal.mrf.comparison import Comparison
-    from shoal.tables.text.sheet import Sheet
 
 _MOST_SHOWN = 15
 # Path lengths take long to find in a larger network, and are then left out.
 _MOST_RANKED_UNITS = 100
 
 
-def split(table: "pd.DataFrame", sheet: "Sheet", column: str) -> dict[str, "pd.DataFrame"]:
-    """The rows of each of the two groups that this column of the sheet marks."""
-    from shoal.tables.text.cells import MISSING, Cells
+@dataclass(frozen=True)
+class NetworkReport:
+    model: IsingModel | OrdinalModel
+    n_rows: int
+    bootstrap: "Bootstrap | None"
+    comparison: "Comparison | None"
+    group_sizes: dict[str, int]  # of the two groups that were compared, by their titles
 
-    cells = Cells(sheet, sheet.find(column))
-    labels = cells.texts()
-    names = sorted({label for label in labels if label and label.lower() not in MISSING})
-    if len(names) != 2:
-        raise ValueError(
-            f"--compare needs two groups, but column {cells.name!r} holds {listed(names) or 'none'}"
-        )
-    groups = {f"{cells.name} = {name}": table[labels == name] for name in names}
-    if n_left := len(table) - sum(map(len, groups.values())):
-        warn(f"The comparison leaves out {n_left:,} rows that have no {cells.name!r}.", UserWarning)
-    return groups
+    @cached_property
+    def edges(self) -> pd.DataFrame:
+        """A row for every pair, with its coupling and what each analysis says of it."""
+        names = pd.Index(list(self.model.schema_.labels))
+        first, second = np.triu_indices(len(names), 1)
+        edges = pd.DataFrame({"first": names[first], "second": names[second]})
+        edges["coupling"] = self.model.couplings_[first, second]
+        for analysis in filter(None, [self.bootstrap, self.comparison]):
+            edges = edges.join(analysis.edges.drop(columns=edges.columns, errors="ignore"))
+        return edges
 
-
-class Findings:
-    """`edges` has a row for every pair, and gains columns with each analysis."""
-
-    def __init__(self, model: Any, n_rows: int) -> None:
-        self._model, self._n_rows = model, n_rows
-        self._names = list(model.schema_.labels)
-        self._more: dict[str, Any] = {}
-        self._columns: dict[str, Any] = {}
-        self._comparison: Comparison | None = None
-        self._titles: list[str] = []
-
-    @property
-    def edges(self) -> "pd.DataFrame":
-        from shoal.mrf.analysis.bootstrap import pair_table
-        from shoal.mrf.parameters.base import upper
-
-        couplings = self._model.couplings_[upper(len(self._names))]
-        return pair_table(self._names).assign(coupling=couplings, **self._columns)
-
-    def add_bootstrap(self, table: Any, n_resamples: int) -> None:
-        result = self._model.bootstrap(table, n_resamples)
-        self._columns |= dict(result.edges[["lower", "upper", "inclusion"]].items())
-        self._more["resamples"] = n_resamples
-        if len(self._names) <= _MOST_RANKED_UNITS:
-            self._more["stability"] = result.stability.to_dict()
-
-    def add_comparison(self, groups: dict[str, Any], n_permutations: int) -> None:
-        from shoal import compare
-
-        first, second = groups.values()
-        result = compare(self._model, first, second, n_permutations=n_permutations)
-        self._comparison, self._titles = result, list(groups)
-        self._columns |= dict(result.edges.drop(columns=["first", "second"]).items())
-        self._more |= {
-            "groups": [
-                {"group": title, "rows": len(rows), "total_strength": strength}
-                for (title, rows), strength in zip(groups.items(), result.strengths, strict=True)
-            ],
-            "permutations": n_permutations,
-            "p_structure": result.p_structure,
-            "p_strength": result.p_strength,
-        }
-
-    def facts(self, is_whole: bool) -> dict[str, Any]:
-        """All of them for JSON, or else those that fit a screen."""
-        model = self._model
+    def facts(self, is_json: bool) -> dict[str, object]:
+        """JSON has all the parameters, and otherwise there are only as many as fit a screen."""
+        model, is_ranked = self.model, self.model.n_features_in_ <= _MOST_RANKED_UNITS
         facts = {
-            "rows": self._n_rows,
-            "model": "ordinal" if hasattr(model, "thresholds_") else "ising",
+            "rows": self.n_rows,
+            "model": "ising" if isinstance(model, IsingModel) else "ordinal",
             "method": model.method_,
             "l1": model.l1_,
             "l2": model.l2_,
             "stop_reason": model.stop_reason_,
         }
-        facts |= self._all_parameters() if is_whole else self._main_parameters()
-        if self._columns and len(self._names) <= _MOST_RANKED_UNITS:
+        facts |= self._all_parameters() if is_json else self._main_parameters()
+        if is_ranked and (self.bootstrap or self.comparison):
             facts["centrality"] = model.centrality().reset_index(names="unit").to_dict("records")
-        return facts | self._more
+        if self.bootstrap:
+            facts["resamples"] = len(self.bootstrap.resamples)
+            if is_ranked:
+                facts["stability"] = self.bootstrap.stability.to_dict()
+        if self.comparison:
+            groups = zip(self.group_sizes.items(), self.comparison.strengths, strict=True)
+            facts |= {
+                "groups": [
+                    {"group": title, "rows": n_rows, "total_strength": strength}
+                    for (title, n_rows), strength in groups
+                ],
+                "permutations": self.comparison.n_permutations,
+                "p_structure": self.comparison.p_structure,
+                "p_strength": self.comparison.p_strength,
+            }
+        return facts
 
     def draw_couplings(self, path: Path) -> None:
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(6.6, 5.6), layout="constrained")
-        self._model.plot_couplings(figure.subplots())
+        self.model.plot_couplings(figure.subplots())
         write_plot(figure, path)
 
     def draw_network(self, path: Path) -> None:
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(15 if self._comparison else 8.5, 7), layout="constrained")
-        if self._comparison:
-            self._comparison.plot(figure.subplots(1, 2), titles=self._titles)
+        figure = Figure(figsize=(15 if self.comparison else 8.5, 7), layout="constrained")
+        if self.comparison:
+            self.comparison.plot(figure.subplots(1, 2), titles=list(self.group_sizes))
         else:
-            self._model.plot_network(figure.subplots())
+            self.model.plot_network(figure.subplots())
         write_plot(figure, path)
 
-    def _all_parameters(self) -> dict[str, Any]:
-        facts: dict[str, Any] = {"units": self._names}
+    def _all_parameters(self) -> dict[str, object]:
+        facts: dict[str, object] = {"units": self.model.schema_.labels}
         for name in ("levels", "fields", "thresholds", "potential", "couplings"):
-            if hasattr(self._model, f"{name}_"):
-                facts[name] = getattr(self._model, f"{name}_")
-        if self._columns:
+            if hasattr(self.model, f"{name}_"):
+                facts[name] = getattr(self.model, f"{name}_")
+        if self.bootstrap or self.comparison:
             facts["edges"] = self.edges.to_dict("records")
         return facts
 
-    def _main_parameters(self) -> dict[str, Any]:
-        model, facts = self._model, dict[str, Any](units=len(self._names))
-        if hasattr(model, "fields_"):
+    def _main_parameters(self) -> dict[str, object]:
+        model = self.model
+        facts: dict[str, object] = {"units": model.n_features_in_}
+        if isinstance(model, IsingModel):
             on = {name: max(words, key=words.get) for name, words in model.levels_.items()}
             facts["counted_as_+1"] = on or None
-            pairs = zip(self._names, model.fields_, strict=True)
+            pairs = zip(model.schema_.labels, model.fields_, strict=True)
             facts["fields"] = [{"unit": name, "field": field} for name, field in pairs]
         else:
-            scales: dict[tuple[Any, ...], list[Any]] = {}
+            scales: dict[tuple[Hashable, ...], list[Hashable]] = {}
             for name, levels in model.levels_.items():
                 scales.setdefault(tuple(levels), []).append(name)
             facts["scales"] = [
-                {"levels": list(levels), "items": len(names), "such_as": names[0]}
+                {"levels": list(levels), "items": len(names), "such_as": str(names[0])}
                 for levels, names in scales.items()
             ]
-        edges = self.edges.rename(columns={"first": "unit", "second": "with"})
         shown = ["coupling", "lower", "upper", "inclusion"]
-        facts["strongest_couplings"] = _largest(edges, shown, by="coupling")
-        if self._comparison:
+        facts["strongest_couplings"] = self._largest_edges(shown, by="coupling")
+        if self.comparison:
             shown = ["coupling_1", "coupling_2", "p", "p_holm", "p_max"]
-            facts["largest_differences"] = _largest(edges, shown, by="difference")[:5]
+            facts["largest_differences"] = self._largest_edges(shown, by="difference")[:5]
         return facts
 
-
-def _largest(edges: "pd.DataFrame", columns: list[str], *, by: str) -> list[dict[str, Any]]:
-    places = edges[by].abs().round(6).nlargest(_MOST_SHOWN).index
-    return edges.loc[places].filter(["unit", "with", *columns]).to_dict("records")
+    def _largest_edges(self, columns: list[str], *, by: str) -> list[dict[str, object]]:
+        edges = self.edges.rename(columns={"first": "unit", "second": "with"})
+        places = edges[by].abs().round(6).nlargest(_MOST_SHOWN).index
+        return edges.loc[places].filter(["unit", "with", *columns]).to_dict("records")

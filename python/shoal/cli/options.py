@@ -1,7 +1,8 @@
 """The options that several commands share, such as those for reading a table."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
@@ -11,6 +12,8 @@ import typer
 from shoal._warnings import warn
 
 if TYPE_CHECKING:
+    import dask.dataframe as dd
+
     from shoal.tables.text.sheet import Sheet
 
 DataArgument = Annotated[
@@ -69,10 +72,10 @@ ReadingOptions: TypeAlias = dict[str, Any]
 
 
 def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Replaces the argument `hints` by the options that settle a doubt about a file."""
+    """Gives a command the options for reading a file. It receives them as its argument `hints`."""
 
     @wraps(command)
-    def wrapped(**arguments: Any) -> None:
+    def wrapped(**arguments: object) -> None:
         hints = {name: arguments.pop(name) for name in _HINTS}
         command(**arguments, hints=hints)
 
@@ -87,7 +90,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def read(path: str, hints: ReadingOptions, **more: object) -> "Sheet":
-    """`more` are further fields of `Hints`, which the command itself decides."""
+    """The file's cells. `more` are further fields of `Hints`, which the command itself decides."""
     from shoal.readers.formats import read_sheet
     from shoal.tables.text.sheet import Hints
 
@@ -102,6 +105,25 @@ def read(path: str, hints: ReadingOptions, **more: object) -> "Sheet":
         raise ValueError(f"--decimal must be a point or a comma, not {hints['decimal']!r}")
     given: ReadingOptions = hints | {"separator": separator, **more}
     return read_sheet(path, Hints(**given))
+
+
+@contextmanager
+def open_table(
+    path: str,
+    hints: ReadingOptions,
+    scheduler: str | None,
+    workers: int | None,
+    threads: int | None,
+    **more: object,
+) -> Iterator[tuple["dd.DataFrame | None", "Sheet"]]:
+    """On a cluster, a Dask frame and a sheet of its names. Otherwise None, and the file's cells."""
+    if scheduler or workers:
+        from shoal.cli.cluster import open_on_cluster
+
+        with open_on_cluster(path, scheduler, workers, threads) as opened:
+            yield opened
+    else:
+        yield None, read(path, hints, **more)
 
 
 def warn_of_empty_rows(sheet: "Sheet") -> None:

@@ -1,4 +1,4 @@
-"""Reports, CSV and files. Users' text stays text in all of them."""
+"""Writes the commands' reports, CSV, JSON and plots, and checks the files that they go to."""
 
 import csv
 import io
@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 from shoal._atomic import replacing
 from shoal._text import joined
@@ -18,7 +18,10 @@ from shoal._text import joined
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Columns = list[tuple[str, Any]]  # each with its name
+    from shoal._checks import Array
+
+Columns = list[tuple[str, "Array"]]  # each with its name
+PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 
 _HARMLESS = re.compile(r"[-+]|[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _MOST_SHOWN = 20
@@ -33,13 +36,13 @@ def is_verbose() -> bool:
 
 
 def hint(text: str) -> None:
-    """Only a person at a terminal sees it."""
+    """Prints advice, but only to a terminal."""
     if is_verbose():
         print(f"Hint: {text}", file=sys.stderr)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
-    """Before any long work: each can be written, and is no input or other output."""
+    """Checks, before any long work, that each output is writable and overwrites nothing in use."""
     taken = [Path(path).resolve() for path in inputs]
     for path in filter(None, outputs):
         if path.is_dir():
@@ -59,7 +62,7 @@ def check_csv(path: Path | None) -> None:
 
 
 def check_plot(path: Path | None, option: str = "--plot") -> None:
-    if path and path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
+    if path and path.suffix.lower() not in PLOT_SUFFIXES:
         raise ValueError(f"{option} must end in .png, .svg, .pdf or .jpg, not {path.name!r}")
 
 
@@ -70,6 +73,7 @@ def write_plot(figure: "Figure", path: Path) -> None:
 
 @contextmanager
 def destination(path: Path | None) -> Iterator[IO[bytes]]:
+    """The file to write, or standard output if there is none."""
     if path:
         with replacing(path) as file:
             yield file
@@ -79,7 +83,7 @@ def destination(path: Path | None) -> Iterator[IO[bytes]]:
 
 
 def write_columns(path: Path | None, columns: Columns, is_json: bool) -> None:
-    """As CSV or as JSON, to this file or else to standard output."""
+    """Writes CSV or JSON, to this file or else to standard output."""
     with destination(path) as file:
         if is_json:
             file.write(f"{as_json(dict(columns))}\n".encode())
@@ -118,7 +122,7 @@ def as_json(value: object) -> str:
 
 
 def report(facts: Mapping[str, object], is_json: bool) -> None:
-    """A list of dictionaries is shown as a table."""
+    """Prints a line for each fact that is not None, and a table for a list of dictionaries."""
     if is_json:
         print(as_json(facts))
         return

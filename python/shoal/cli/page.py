@@ -3,17 +3,18 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from html import escape
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import pyplot, rc_context
 from matplotlib.figure import Figure
 
-from shoal._plots import axes_or_new, printable
+from shoal import AdditiveClassifier, AdditiveRegressor
+from shoal._plots import printable
 from shoal._warnings import warn
-from shoal.cli.problems.later import read_known_rows
+from shoal.cli.problems.new_rows import read_known_rows
 from shoal.losses import Link, Loss, Quantile, RegressionLoss
 from shoal.supervised.scores import Predicted
 from shoal.tables.text.sheet import Sheet
@@ -36,13 +37,14 @@ img { width: 100% }
 """
 
 
-def write_page(model: Any, title: str, sheet: Sheet | None) -> str:
-    """The scores are on the sheet's rows if they have targets, and else on the held-out ones."""
+def write_page(
+    model: AdditiveClassifier | AdditiveRegressor, title: str, sheet: Sheet | None
+) -> str:
+    """The HTML. The scores are on the sheet's rows if they have targets, or on held-out rows."""
     summary = model.summary()
     importances = summary["importance"]
     drawn = summary.index[importances >= _LEAST_SHARE * importances.sum()][:_MOST_DRAWN]
     panels = "\n".join(_image(model.plot_effects(name), f"The effect of {name}") for name in drawn)
-    terms = _table(["term", *summary.columns], summary.itertuples())
     return f"""<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
@@ -61,12 +63,12 @@ effect describes the model, and need not be a cause.</p>
 <h2>All terms</h2>
 <p>The importance is the mean size of the effect on the training rows. A straight line has about one
 effective parameter, and a column of no use has none.</p>
-{terms}
+{_table(summary.rename(index=printable).reset_index(names="term"))}
 </html>
 """
 
 
-def _description(model: Any) -> str:
+def _description(model: AdditiveClassifier | AdditiveRegressor) -> str:
     fitted, source = model._fitted, model.schema_.source
     target = source.targets[0] if source else "the target"
     if fitted.classes is not None and len(fitted.classes) > 2:
@@ -92,7 +94,7 @@ def _description(model: Any) -> str:
     )
 
 
-def _scores(model: Any, sheet: Sheet | None) -> str:
+def _scores(model: AdditiveClassifier | AdditiveRegressor, sheet: Sheet | None) -> str:
     loss, source = model._fitted.targets.loss, model.schema_.source
     rows = read_known_rows(model, sheet) if sheet else None
     if sheet and not rows:
@@ -123,12 +125,14 @@ def _scores(model: Any, sheet: Sheet | None) -> str:
     figure = _calibration_plot(calibration, loss, len(model._fitted.intercept) > 1)
     return f"""<p>{basis} Each point of the calibration plot is a group of rows with like
 predictions. It should lie on the dashed line, to within its 95% whisker.</p>
-<div class="panels">{_table(["score", "value"], named)}
+<div class="panels">{_table(pd.DataFrame(named, columns=["score", "value"]))}
 {_image(figure, "Calibration plot")}</div>"""
 
 
-def _calibration_plot(bins: Mapping[str, list[float]], loss: Loss, has_many_classes: bool) -> Any:
-    ax = axes_or_new(None, (4.6, 3.6))
+def _calibration_plot(
+    bins: Mapping[str, list[float]], loss: Loss, has_many_classes: bool
+) -> Figure:
+    figure, ax = pyplot.subplots(figsize=(4.6, 3.6), layout="constrained")
     margins = 1.96 * np.array(bins["error"])
     ax.errorbar(bins["predicted"], bins["observed"], margins, fmt="o", markersize=4)
     labels = "mean prediction", "mean of the targets"
@@ -143,11 +147,11 @@ def _calibration_plot(bins: Mapping[str, list[float]], loss: Loss, has_many_clas
         ends = [min(bins["predicted"]), max(bins["predicted"])]
         ax.plot(ends, ends, "--", color="0.5")
     ax.set(title="Calibration", xlabel=labels[0], ylabel=labels[1])
-    return ax.figure
+    return figure
 
 
 def _image(figure: Figure, description: str) -> str:
-    """The browser sets the text, so a letter that Matplotlib's font lacks does no harm."""
+    """The figure as an inline SVG. The browser draws its text, so any letter can be shown."""
     svg = io.BytesIO()
     with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
@@ -157,13 +161,9 @@ def _image(figure: Figure, description: str) -> str:
     return f'<img alt="{_text(description)}" src="data:image/svg+xml;base64,{source}">'
 
 
-def _table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
-    def line(tag: str, cells: Iterable[object]) -> str:
-        texts = (f"{cell:.4g}" if isinstance(cell, float) else _text(cell) for cell in cells)
-        return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>\n"
-
-    body = "".join(line("td", row) for row in rows)
-    return f'<div class="wide"><table>{line("th", header)}{body}</table></div>'
+def _table(table: pd.DataFrame) -> str:
+    html = table.to_html(index=False, border=0, float_format="{:.4g}".format)
+    return f'<div class="wide">{html}</div>'
 
 
 def _text(value: object) -> str:

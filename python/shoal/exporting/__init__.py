@@ -18,28 +18,47 @@ def export(model: object, format: str, *, name: str = ...) -> str | bytes: ...
 
 
 def export(model: object, format: str, *, name: str = "shoal") -> str | bytes:
-    """C99, a SymPy expression or an SQL expression as text, or an ONNX model as bytes.
+    """Write a fitted model as C99, a SymPy expression, an SQL expression or an ONNX model.
 
-    The input is one row of numbers in the training columns' order, or for ONNX a float64 matrix. A
-    category is passed as its index, which the export lists, a yes or a no as 1 or 0, a missing
-    value as NaN, and a date as days since 1970, from which the export derives its cycles.
-
-    The SQL goes after SELECT. It reads a table's own columns by name, with their text and dates.
+    The C and the formula take one row of numbers in the order of the training columns, and ONNX
+    takes a float64 matrix of such rows. A category is passed as its index, which the export lists,
+    a yes or a no as 1 or 0, a missing value as NaN, and a date as days since 1970. The SQL goes
+    after SELECT, and reads a table's own columns by name, with their text and dates.
 
     An exposure and an offset that were named as columns are the last two inputs, in that order. A
     model that was given them as arrays is exported without them, and the export says so.
 
-    Args:
-        model: a fitted blend, additive model, Fourier network or `SpectralRegressor`.
-        format: "c", "formula", "onnx" or "sql". ONNX needs the `onnx` extra. A blend has no SQL.
-        name: the start of the C identifiers, so that one program can hold several models.
+    Parameters
+    ----------
+    model : estimator
+        A fitted blend, additive model, Fourier network or `SpectralRegressor`.
+    format : {"c", "formula", "onnx", "sql"}
+        The language to write. The SQL runs on SQLite and DuckDB.
+    name : str, default="shoal"
+        The prefix of the C identifiers, so that one program can hold several models. It also names
+        the ONNX graph.
 
-    Example:
-        >>> from sklearn.datasets import load_diabetes
-        >>> from shoal import AdditiveRegressor
-        >>> model = AdditiveRegressor().fit(*load_diabetes(return_X_y=True))
-        >>> "diabetes_predict(" in export(model, "c", name="diabetes")
-        True
+    Returns
+    -------
+    str or bytes
+        The source text, or for ONNX the serialised model.
+
+    Raises
+    ------
+    ValueError
+        If the format is unknown, the name is not a C identifier, or the model is unfitted or of a
+        kind that cannot be exported. For SQL, also if the model is a blend with networks, is too
+        large, or has column names that SQL cannot tell apart.
+    ImportError
+        If the format is "onnx" and the `onnx` extra is not installed.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from shoal import AdditiveRegressor
+    >>> model = AdditiveRegressor().fit(*load_diabetes(return_X_y=True))
+    >>> "diabetes_predict(" in export(model, "c", name="diabetes")
+    True
     """
     check_choice("format", format, ["c", "formula", "onnx", "sql"])
     if not (isinstance(name, str) and name.isascii() and name.isidentifier()):

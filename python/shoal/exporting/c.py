@@ -159,11 +159,11 @@ def _header(plan: AnyPlan, name: str) -> str:
     lines.append(
         f"x holds {schema.n_columns} raw values, with NaN for a missing one. -ffast-math loses NaN."
     )
-    if isinstance(plan, Plan) and plan.output_names:
+    if plan.output_names:
         lines.append(
             f"The outputs are those of the groups {', '.join(map(_quoted, plan.output_names))}."
         )
-    if isinstance(plan, TablePlan) and plan.caveat:
+    if plan.caveat:
         lines.append(plan.caveat)
     names = plan.names
     for column in range(schema.n_columns):
@@ -171,7 +171,7 @@ def _header(plan: AnyPlan, name: str) -> str:
         notes = [_quoted(names[column])] if names else []
         if column in schema.cycles:
             notes.append("in days since 1970")
-        if isinstance(plan, TablePlan) and column in (plan.exposure, plan.offset):
+        if column in (plan.exposure, plan.offset):
             notes.append("the exposure" if column == plan.exposure else "the offset")
         if notes or levels:
             lines.append(f"  x[{column}] {' '.join(notes)}")
@@ -350,7 +350,7 @@ def _ending(plan: AnyPlan, name: str) -> list[str]:
             "}\n",
         ]
     lines = [copy, "  return y[0];", "}\n"]
-    if isinstance(plan, TablePlan) and plan.exposure is not None:
+    if plan.exposure is not None:
         lines.insert(0, f"  y[0] *= x[{plan.exposure}];")
     if plan.link is Link.LOG:
         lines.insert(0, f"  for (i = 0; i < {n_outputs}; ++i) y[i] = {name}_exp(y[i]);")

@@ -12,11 +12,11 @@ from shoal.tables.axes import CYCLES, Axis, CategoryAxis, NumberAxis
 
 
 def write_formula(plan: AnyPlan) -> str:
-    """An expression for one target, or for the second of two classes' lead. Else a Matrix."""
+    """One expression for one target, or for two classes' difference in score. Else a Matrix."""
     text = _sum_of_tables(plan) if isinstance(plan, TablePlan) else _network(plan)
     if plan.link is Link.LOG:
         text = f"exp({text})" if plan.n_outputs == 1 else f"({text}).applyfunc(exp)"
-    if isinstance(plan, TablePlan) and plan.exposure is not None:
+    if plan.exposure is not None:
         text = f"{_symbol(plan, plan.exposure)}*{text}"
     notes = _notes(plan)
     return f"{text}  # {'; '.join(notes)}" if notes else text
@@ -32,12 +32,9 @@ def _network(plan: Plan) -> str:
         _input(plan, each, centre)
         for each, centre in zip(plan.inputs, (centres - folded).tolist(), strict=True)
     ]
-    frequencies = plan.frequencies
-    if plan.projection is not None:
-        frequencies = frequencies @ plan.projection
     cosines = [
         f"cos({_sum(own * factors, inputs, phase - own * factors @ folded)})"
-        for own, phase in zip(frequencies, plan.phases, strict=True)
+        for own, phase in zip(plan.input_frequencies, plan.phases, strict=True)
     ]
 
     weights, offsets = plan.output_weights * plan.scales, plan.offsets
@@ -105,7 +102,7 @@ def _slot(plan: TablePlan, table: Array, axis: Axis) -> str:
 
 
 def _call(function: str, *arguments: str) -> str:
-    """Of one of NumPy's functions, which `lambdify` finds by its name."""
+    """A call of a NumPy function, which `lambdify` finds by its name."""
     return f"Function('{function}')({', '.join(arguments)})"
 
 
@@ -151,7 +148,7 @@ def _basis(plan: TablePlan, axis: Axis) -> tuple[list[str], Array]:
 
 
 def _rise(x: str, low: float, high: float, missing: list[str]) -> str:
-    """It goes from 0 to 1 between two knots."""
+    """A function that rises from 0 to 1 between two knots, and is flat beyond them."""
     pieces = [("0", test) for test in [*missing, f"{x} <= {low!r}"]] + [("1", f"{x} >= {high!r}")]
     return _piecewise(pieces, _ramp(x, low, high, 1))
 
@@ -177,7 +174,7 @@ def _missing_test(plan: TablePlan, axis: Axis) -> list[str]:
 
 
 def _group_tests(x: str, axis: CategoryAxis) -> list[str]:
-    """A group of several levels is named by the few that it lacks."""
+    """A test for each group of levels. A group of several is tested by excluding the others."""
     tests = []
     _, firsts, sizes = np.unique(axis.groups, return_index=True, return_counts=True)
     for group, (first, size) in enumerate(zip(firsts, sizes, strict=True)):
@@ -206,9 +203,9 @@ def _notes(plan: AnyPlan) -> list[str]:
         for column, levels in plan.schema.categories.items()
     ]
     notes += [f"{_symbol(plan, column)}: days since 1970" for column in plan.schema.cycles]
-    if isinstance(plan, Plan) and plan.output_names:
+    if plan.output_names:
         notes.append(f"groups: {plan.output_names}")
-    if isinstance(plan, TablePlan) and plan.caveat:
+    if plan.caveat:
         notes.append(plan.caveat)
     if plan.classes is not None:
         notes.append(f"classes: {[str(label) for label in plan.classes]}")
@@ -216,7 +213,7 @@ def _notes(plan: AnyPlan) -> list[str]:
 
 
 def _symbol(plan: AnyPlan, column: int) -> str:
-    """A bare name could be one of SymPy's, such as `gamma`, or be no name at all."""
+    """A column's variable. A bare name could be one of SymPy's, such as `gamma`, or invalid."""
     names = plan.schema.feature_names
     return f"x{column}" if names is None else f"Symbol({names[column]!r})"
 

@@ -2,7 +2,6 @@
 
 import json
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from shoal.losses import Link
 from shoal.tables.axes import CYCLES, SECONDS_A_DAY, Axis, CategoryAxis, Cycle, Term
 
 try:
-    from onnx import TensorProto, helper, numpy_helper
+    from onnx import NodeProto, TensorProto, helper, numpy_helper
 except ImportError:
     raise ImportError("ONNX needs its package: pip install 'shoal[onnx]'") from None
 
@@ -20,17 +19,19 @@ _OPSET, _IR_VERSION = 17, 8
 
 class _Graph:
     def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
 
-    def __call__(self, operator: str, *arguments: Any, out: str = "", **attributes: Any) -> str:
+    def __call__(
+        self, operator: str, *arguments: object, out: str = "", **attributes: object
+    ) -> str:
         """Adds a node. An argument is an earlier result's name, or an array."""
         names = [each if isinstance(each, str) else self._constant(each) for each in arguments]
         out = out or f"{operator}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [out], **attributes))
         return out
 
-    def _constant(self, values: Any) -> str:
+    def _constant(self, values: object) -> str:
         self.constants.append(
             numpy_helper.from_array(np.asarray(values), f"constant_{len(self.constants)}")
         )
@@ -44,7 +45,7 @@ def write_onnx(plan: AnyPlan, name: str) -> bytes:
     is_regressor = plan.classes is None
     if plan.link is Link.SOFTMAX:
         result = add("Softmax", outputs, axis=1, out="probabilities")
-    elif isinstance(plan, TablePlan) and plan.exposure is not None:
+    elif plan.exposure is not None:
         exposures = add("Gather", "X", [plan.exposure], axis=1)
         result = add("Mul", add("Exp", outputs), exposures, out="prediction")
     elif plan.link is Link.LOG:
@@ -72,9 +73,9 @@ def write_onnx(plan: AnyPlan, name: str) -> bytes:
         "categories": plan.schema.categories,
         "dates": list(plan.schema.cycles),
     }
-    if isinstance(plan, Plan) and plan.output_names:
+    if plan.output_names:
         notes["groups"] = plan.output_names
-    if isinstance(plan, TablePlan) and plan.caveat:
+    if plan.caveat:
         notes["note"] = plan.caveat
     helper.set_model_props(
         model, {key: json.dumps(value, default=str) for key, value in notes.items()}

@@ -17,6 +17,8 @@ from shoal.tables.values import Kind
 
 @dataclass(frozen=True)
 class Input:
+    """One input of a network: an expanded column, warped, less the centre, times the factor."""
+
     feature: Feature  # A number whose `value` is NaN has no stand-in for a missing one.
     centre: float = 0.0
     factor: float = 1.0
@@ -25,7 +27,7 @@ class Input:
 
 
 @dataclass(frozen=True)
-class _OfTable:
+class _PlanBase:
     schema: Schema
 
     @property
@@ -35,7 +37,7 @@ class _OfTable:
 
 
 @dataclass(frozen=True)
-class Plan(_OfTable):
+class Plan(_PlanBase):
     """A network of cosines.
 
     inputs = (the schema's features of the row, perhaps warped, less the centres) * factors
@@ -58,10 +60,16 @@ class Plan(_OfTable):
     classes: Array | None  # None for a regressor
     is_single: bool  # whether float32 arithmetic will do, once the inputs are scaled
     output_names: list[str] | None = None  # of a series' groups, each of which has an output
+    exposure = offset = caveat = None  # Only a `TablePlan` has these.
 
     @property
     def n_outputs(self) -> int:
         return len(self.offsets)
+
+    @property
+    def input_frequencies(self) -> Array:
+        """Cosines by inputs: the frequencies with the projection multiplied in."""
+        return self.frequencies if self.projection is None else self.frequencies @ self.projection
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,7 @@ class LayerPlan:
 
 
 @dataclass(frozen=True)
-class TablePlan(_OfTable):
+class TablePlan(_PlanBase):
     """The outputs are the intercept, plus the terms, plus the outputs of any networks.
 
     Two classes have a single table in each term, which is the second's. The first's output is 0.
@@ -89,6 +97,7 @@ class TablePlan(_OfTable):
     exposure: int | None = None  # Each is a position among the schema's columns.
     offset: int | None = None
     caveat: str | None = None  # what a reader of the export must be told
+    output_names = None  # Only a `Plan` has these.
 
     def with_link_parts(self, *, has_exposure: bool, has_offset: bool) -> Self:
         """A named exposure and offset become the last columns. One without a name is left out."""

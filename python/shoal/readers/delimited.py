@@ -19,7 +19,10 @@ _SAMPLE_LINES = 60
 
 
 def decoded(data: bytes, encoding: str | None) -> str:
-    """The library lists the encodings that fit. Its own ranking misjudges short text and signs."""
+    """The text, in this encoding or else in the first of `_ENCODINGS` that fits.
+
+    charset-normalizer only lists those that fit, since its ranking misjudges short text and signs.
+    """
     from charset_normalizer import from_bytes
 
     if encoding:

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -33,7 +33,7 @@ _ARFF_COMMENT = re.compile(r"""('(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")|(?<!\S)
 
 
 def read_sheet(path: str, hints: Hints) -> Sheet:
-    """`path` may be "-", for standard input."""
+    """The cells of a file in any supported format. `path` may be "-", for standard input."""
     try:
         sheet = _parse(unpacked(path), hints)
         if not (sheet.columns and len(sheet.rows)):
@@ -64,8 +64,8 @@ def _distinct_names(names: list[str]) -> list[str]:
 
 
 @contextmanager
-def _as(kind: str) -> Iterator[None]:
-    """Each library has its own exceptions for a damaged file."""
+def _reading_as(kind: str) -> Iterator[None]:
+    """Turns a library's own exception for a damaged file into a ValueError."""
     try:
         yield
     except (ValueError, MemoryError):
@@ -75,6 +75,7 @@ def _as(kind: str) -> Iterator[None]:
 
 
 def unpacked(path: str) -> bytes:
+    """The bytes of a file or of standard input, after any gzip."""
     if path == "-":
         data = _bounded(sys.stdin.buffer)
     else:
@@ -86,7 +87,7 @@ def unpacked(path: str) -> bytes:
     # The last four bytes give the size, and deflate packs at most 1,032 to 1.
     if MOST_BYTES < int.from_bytes(data[-4:], "little") < 1032 * len(data):
         raise ValueError(f"it is truncated, or past the limit of {MOST_BYTES:,} bytes, unpacked")
-    with _as("gzip"):
+    with _reading_as("gzip"):
         return _bounded(gzip.open(io.BytesIO(data)))
 
 
@@ -101,19 +102,19 @@ def _bounded(stream: IO[bytes] | gzip.GzipFile) -> bytes:
 
 def _parse(data: bytes, hints: Hints) -> Sheet:
     if data.startswith(b"PK\x03\x04"):
-        with _as("xlsx or npz"), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with _reading_as("xlsx or npz"), zipfile.ZipFile(io.BytesIO(data)) as archive:
             check_size(sum(member.file_size for member in archive.infolist()))
             if not (arrays := [name for name in archive.namelist() if name.endswith(".npy")]):
                 return _workbook(data, hints)
             data = archive.read(_chosen([name[:-4] for name in arrays], hints, "arrays") + ".npy")
     if data.startswith(b"\x93NUMPY"):
-        with _as("NumPy"):
+        with _reading_as("NumPy"):
             return _array(np.load(io.BytesIO(data), allow_pickle=False), hints)
     if is_idx(data):  # MNIST's images become rows of pixels.
         images = parse_idx(io.BytesIO(data))
         return _array(images.reshape(len(images), -1), hints)
     if data.startswith(b"PAR1"):
-        with _as("Parquet"):
+        with _reading_as("Parquet"):
             return _parquet(data, hints)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise ValueError("it is an old or encrypted Excel file. Save it as xlsx or CSV.")
@@ -122,9 +123,9 @@ def _parse(data: bytes, hints: Hints) -> Sheet:
     lines = [line for line in text[: 2**22].splitlines()[:2000] if line.strip()]
     opening = next((line for line in map(str.lstrip, lines) if line[0] != "%"), "")
     if opening.lower().startswith("@relation"):
-        with _as("ARFF"):
+        with _reading_as("ARFF"):
             return _typed(*_arff(text), hints)
-    with _as("CSV"):
+    with _reading_as("CSV"):
         return read_delimited(text, lines, hints)
 
 
@@ -163,7 +164,7 @@ def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _texts(values: list[Any]) -> Array:
+def _texts(values: list[object]) -> Array:
     return np.array([_text(value) for value in values], TEXT)
 
 

@@ -30,7 +30,7 @@ class _Lines:
 
 
 def arrange(source: Iterator[tuple[int, list[str]]], hints: Hints, separator: str | None) -> Sheet:
-    """`source` gives each row with its number. A workbook has no separator, and ragged rows."""
+    """The table among these numbered rows. A workbook has no separator, and may be ragged."""
     lines, blanks = _gather(source)
     if not len(lines.grid):
         raise ValueError("it is empty")
@@ -68,7 +68,7 @@ def _table_among(lines: _Lines, hints: Hints, separator: str | None) -> tuple[Ar
     if separator and hints.header is not False:
         lines = _with_room_for_row_labels(lines)
     lengths = lines.lengths if separator else None
-    lines = lines[_skip_titles(lines.grid[:_SAMPLE], lines.numbers, lengths) :]
+    lines = lines[_count_titles(lines.grid[:_SAMPLE], lines.numbers, lengths) :]
     lengths = lines.lengths if separator else None
     lines = lines[: ending.count_rows_above_notes(lines.grid, lines.numbers, lengths)]
     if ending.has_total_label(lines.grid):
@@ -91,7 +91,7 @@ def _table_among(lines: _Lines, hints: Hints, separator: str | None) -> tuple[Ar
 
 
 def _gather(source: Iterator[tuple[int, list[str]]]) -> tuple[_Lines, dict[int, int]]:
-    """Also gives the count of cells in each empty row, by its number.
+    """The rows that are not empty, and the count of cells in each empty row, by its number.
 
     A lone "" is not empty, but a missing value in a table of one column.
     """
@@ -198,8 +198,8 @@ def _kinds(sample: Array) -> tuple[Array, Array]:
     return numbers[:, is_numeric], words[:, is_numeric]
 
 
-def _skip_titles(sample: Array, numbers: Array, lengths: Array | None) -> int:
-    """A title is a leading row that is not data, and is sparse, short, or above a blank row."""
+def _count_titles(sample: Array, numbers: Array, lengths: Array | None) -> int:
+    """Counts the titles: leading rows that are no data, and sparse, short or above a blank row."""
     counts, (has_numbers, has_words) = (sample != "").sum(axis=1), _kinds(sample)
     usual, start = np.median(counts[len(sample) // 2 :]), 0
     is_data = (has_numbers.any(axis=1) & ~has_words.any(axis=1)) | (has_numbers.sum(axis=1) > 1)
@@ -217,7 +217,7 @@ def _skip_titles(sample: Array, numbers: Array, lengths: Array | None) -> int:
 
 
 def _check_lengths(filled: Array, numbers: Array, lengths: Array) -> None:
-    """Separators at the ends of rows do no harm."""
+    """Refuses a row with too few or too many cells. Spare separators at its end are allowed."""
     ends = filled.shape[1] - filled[:, ::-1].argmax(axis=1)
     width = max(ends[0], min(lengths[0], ends.max()))
     if (is_odd := (ends > width) | (lengths < width)).any():

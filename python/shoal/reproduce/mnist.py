@@ -122,7 +122,7 @@ def classifier(recipe: str, n_rows: int, **settings: object) -> FourierClassifie
     arguments = RECIPES[recipe].copy()
     for name in ("frequency_penalty", "amplitude_penalty"):
         arguments[name] *= n_rows / 60_000
-    return FourierClassifier(**(arguments | settings))
+    return FourierClassifier(**arguments).set_params(**settings)
 
 
 def run(images: Images, recipe: str, **settings: object) -> Trained:

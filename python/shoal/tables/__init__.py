@@ -1,1 +1,1 @@
-"""From files and frames to numbers. `schema.py` is the place to start."""
+"""From frames and sheets of cells to numbers. `schema.py` is the place to start."""

@@ -8,9 +8,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
+from shoal._checks import Array
+
 # Whatever a user may pass: NumPy, SciPy sparse, pandas, Polars, Arrow, Dask, or nested lists.
 TableLike: TypeAlias = Any
-# A pandas DataFrame, a NumPy matrix of any dtype, or a SciPy sparse matrix.
+# A pandas frame or series, a NumPy array of any dtype, or a SciPy sparse matrix.
 Table: TypeAlias = Any
 # A float32 or float64 NumPy matrix, or a SciPy CSR array without duplicate entries.
 Matrix: TypeAlias = Any
@@ -21,7 +23,7 @@ def is_lazy(values: object) -> bool:
     return hasattr(values, "__dask_graph__") and hasattr(values, "to_delayed")
 
 
-def as_container(values: TableLike) -> Any:
+def as_container(values: TableLike) -> Table:
     """A pandas frame or series, a sparse matrix or a NumPy array, of any shape.
 
     Polars and Arrow become pandas, and a masked entry becomes NaN. Arrays are not copied.
@@ -46,8 +48,8 @@ def as_container(values: TableLike) -> Any:
     return pd.DataFrame(array) if array.dtype.names else array
 
 
-def _with_orders(table: Any, dtypes: Iterable[object]) -> Any:
-    """Older versions of Polars drop the order of an Enum on its way to pandas."""
+def _with_orders(table: pd.DataFrame, dtypes: Iterable[object]) -> pd.DataFrame:
+    """Restores the order of each Enum, which older versions of Polars drop on the way to pandas."""
     for place, dtype in enumerate(dtypes if table.ndim == 2 else ()):
         if type(dtype).__name__ == "Enum":
             table.isetitem(place, table.iloc[:, place].cat.as_ordered())
@@ -114,7 +116,7 @@ def plain_column(column: pd.Series) -> pd.Series:
     return column
 
 
-def _from_astropy(values: Any) -> np.ma.MaskedArray:
+def _from_astropy(values: TableLike) -> np.ma.MaskedArray:
     """A time becomes its modified Julian date, and a span of time its days. A unit is dropped."""
     if hasattr(values, "jd"):
         values = values.mjd if hasattr(values, "mjd") else values.jd
@@ -134,14 +136,14 @@ def only_column(values: TableLike) -> pd.Series:
     return pd.Series(np.ravel(table.toarray() if sparse.issparse(table) else table), name="X")
 
 
-def take_rows(values: Any, rows: Any) -> Any:
+def take_rows(values: Table, rows: Array | slice) -> Table:
     """Picks rows by position from any container. None stays None."""
     if values is None:
         return None
     return values.iloc[rows] if hasattr(values, "iloc") else values[rows]
 
 
-def stack_rows(parts: list[Any]) -> Any:
+def stack_rows(parts: list[Table]) -> Table:
     """Joins containers of one kind, end to end. A list of None gives None."""
     if parts[0] is None or len(parts) == 1:
         return parts[0]

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from shoal._checks import Array
-from shoal._text import joined, listed
+from shoal._text import listed
 from shoal.tables import spins
 from shoal.tables.frames import Table
-from shoal.tables.spins import Level, Spellings, level_of
+from shoal.tables.spins import Level, Spellings, level_of, listed_levels
 
 MOST_LEVELS = 21
 
@@ -62,7 +62,7 @@ def learn_levels(spellings: list[Spellings], names: Sequence[Hashable]) -> list[
 
 
 def read_levels(table: Table, scales: Sequence[list[Hashable]], names: Sequence[Hashable]) -> Array:
-    """`table` comes from `as_spin_table`. An answer that is not on its scale is an error."""
+    """The levels of a table from `as_spin_table`. An answer that is off its scale is an error."""
     found = np.empty(table.shape, np.int8)
     for place, column in enumerate(spins.each_column(table)):
         steps = {_key(level_of(level)): step for step, level in enumerate(scales[place], 1)}
@@ -71,9 +71,9 @@ def read_levels(table: Table, scales: Sequence[list[Hashable]], names: Sequence[
         strange = [level for level in levels if level is not None and level not in steps]
         if strange:
             raise ValueError(
-                f"column {names[place]!r} holds {_shown(strange)}, but its scale in the fit was "
-                f"{listed(scales[place])}. To allow answers that nobody gave in training, fit "
-                "columns that are ordered pandas categories."
+                f"column {names[place]!r} holds {listed_levels(strange)}, but its scale in the "
+                f"fit was {listed(scales[place])}. To allow answers that nobody gave in training, "
+                "fit columns that are ordered pandas categories."
             )
         # The code of a missing value is -1, which picks the final 0.
         found[:, place] = np.array([*(steps.get(level, 0) for level in levels), 0])[codes]
@@ -99,8 +99,9 @@ def _number_scale(name: Hashable, own: set[Level], everyone: list[set[Level]]) -
     nobody here chose 2 or 4 out of five, it is that column's.
     """
     numbers = np.sort(np.array(list(own), float))
+    holding = f"column {name!r} holds {listed_levels(numbers.tolist())}"
     if not np.isfinite(numbers).all():
-        raise ValueError(f"column {name!r} holds {_shown(numbers.tolist())}, which is no scale")
+        raise ValueError(f"{holding}, which is no scale")
     if len(numbers) == 1 or own == {-1.0, 1.0}:
         return numbers.tolist()
     wider = [
@@ -114,7 +115,7 @@ def _number_scale(name: Hashable, own: set[Level], everyone: list[set[Level]]) -
     places = (numbers - numbers[0]) / step
     if abs(places - places.round()).max() > 1e-3:
         raise ValueError(
-            f"column {name!r} holds {_shown(numbers.tolist())}, which are not the equal steps of a "
+            f"{holding}, which are not the equal steps of a "
             "scale. Round them, or make the column an ordered category."
         )
 
@@ -123,7 +124,7 @@ def _number_scale(name: Hashable, own: set[Level], everyone: list[set[Level]]) -
         skipped = below + step * np.arange(1, min(n_steps, MOST_LEVELS))
         if sum(_key(level) not in anywhere for level in skipped.tolist()) >= 2:
             raise ValueError(
-                f"column {name!r} holds {_shown(numbers.tolist())}, and no column holds the steps "
+                f"{holding}, and no column holds the steps "
                 f"from {below:g} to {above:g}. If a code such as 9 or -9 marks a missing answer, "
                 "replace it by NaN. Otherwise make the column an ordered category."
             )
@@ -153,14 +154,9 @@ def _word_scale(
     if len(own) == 1 or (own <= known.keys() and len({known[word] for word in own}) == len(own)):
         return sorted(own, key=lambda word: known.get(word, 0))
     raise ValueError(
-        f"column {name!r} holds {_shown(sorted(own, key=str))}, whose order is not known. Give "
-        "numbers or an ordered pandas category, with NaN for a missing answer."
+        f"column {name!r} holds {listed_levels(sorted(own, key=str))}, whose order is not known. "
+        "Give numbers or an ordered pandas category, with NaN for a missing answer."
     )
-
-
-def _shown(levels: Sequence[Level]) -> str:
-    texts = [repr(level) if isinstance(level, str) else f"{level:.15g}" for level in levels[:8]]
-    return joined(texts, len(levels))
 
 
 def _too_long(name: Hashable) -> ValueError:

@@ -69,23 +69,46 @@ class Roles:
 
 
 class Model(BaseEstimator):
-    """Stands in for an estimator, so that scikit-learn can compare a table's names with its own."""
+    """Stands in for an estimator when scikit-learn checks a table. Its name is in the errors."""
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """The dictionaries are keyed by a column's position, in ascending order.
+    """How a model reads a table. A fitted estimator has one as `schema_`.
 
-    Attributes:
-        kinds: each column's kind.
-        names: the columns' labels, or None if the training table was an array.
-        categories: each category column's levels. Those of an ordinal item are in their order.
-        cycles: for each date column, those of "day", "week" and "year" that the training spanned.
-        words: for a yes/no column that has words or numbers of its own, {value: -1 or +1}.
-        flagged: the columns that had missing values in training.
-        fills: each column's mean, which stands in for a missing value.
-        source: for a model from a command, what is known of its training file.
-        roles: the columns that hold the groups, the times, the exposure and the offset.
+    The dictionaries are keyed by a column's position, in ascending order.
+
+    Attributes
+    ----------
+    kinds : tuple of Kind
+        Each column's kind: "number", "text", "truth" (yes or no) or "date".
+    names : tuple or None
+        The columns' labels, or None if the training table was an array.
+    categories : dict of int to list
+        Each category column's levels. Those of an ordinal item are in their order.
+    cycles : dict of int to list of str
+        For each date column, those of "day", "week" and "year" that the training dates spanned.
+    words : dict of int to dict
+        For a two-valued column that has words or numbers of its own, {value: -1 or +1}.
+    flagged : ndarray of int
+        The columns that had missing values in training.
+    fills : ndarray of shape (n_columns,)
+        Each column's mean, which stands in for a missing value in `expand`.
+    source : Source or None
+        For a model from a command, the targets and the conventions of its training file.
+    roles : Roles
+        The labels of the columns that hold the groups, the times, the exposure and the offset.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from shoal.tables.survey import Survey
+    >>> table = pd.DataFrame({"area": [72.5, 90.0], "town": ["Ely", "Ayr"]})
+    >>> schema = Survey.of(table).schema()
+    >>> schema.categories
+    {1: ['Ayr', 'Ely']}
+    >>> schema.code(table).tolist()
+    [[72.5, 1.0], [90.0, 0.0]]
     """
 
     kinds: tuple[Kind, ...]
@@ -100,7 +123,23 @@ class Schema:
 
     @classmethod
     def of_times(cls, X: TableLike) -> Self:
-        """The schema of one column of numbers or dates. Text is taken for dates."""
+        """Learn the schema of one column of times.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows,) or (n_rows, 1)
+            Numbers or dates. Text is taken for dates.
+
+        Returns
+        -------
+        Schema
+            It has one column.
+
+        Raises
+        ------
+        ValueError
+            If X is empty, or is not one column.
+        """
         table = frames.as_container(X)
         kind = values.kind_of_times(frames.only_column(table))
         names = tuple(table.columns) if isinstance(table, pd.DataFrame) else None
@@ -108,6 +147,7 @@ class Schema:
 
     @property
     def n_columns(self) -> int:
+        """The number of the table's columns, before they are expanded."""
         return len(self.kinds)
 
     @property
@@ -157,28 +197,96 @@ class Schema:
         return np.concatenate([self.numeric, derived])
 
     def describe(self, columns: Iterable[int]) -> str:
-        """These columns, by name, for a message."""
+        """Name some columns, for a message.
+
+        Parameters
+        ----------
+        columns : iterable of int
+            Their positions.
+
+        Returns
+        -------
+        str
+            Such as "columns 'age', 'town'".
+        """
         labels = self.labels
         names = [labels[column] for column in columns]
         return f"{plural('column', len(names))} {listed(names)}"
 
     def spell(self, column: int, coded: float) -> str:
-        """A number or a date of this column, for a message."""
+        """Write one value, for a message.
+
+        Parameters
+        ----------
+        column : int
+            The position of a column of numbers or dates.
+        coded : float
+            The value, as `code` gives it.
+
+        Returns
+        -------
+        str
+            The number, or the date.
+        """
         return dates.format_days(coded) if column in self.cycles else f"{coded:.6g}"
 
     def with_means(self, expanded_means: Array) -> Self:
-        """Completes `fills`, for the columns that had no missing value in training."""
+        """Complete `fills`, for the columns that had no missing value in training.
+
+        Parameters
+        ----------
+        expanded_means : ndarray of shape (n_features,)
+            The means of the expanded training rows.
+
+        Returns
+        -------
+        Schema
+            A copy with those fills.
+        """
         fills = self.fills.copy()
         fills[self.numeric] = expanded_means[: len(self.numeric)]
         fills[self.flagged] = self.fills[self.flagged]
         return replace(self, fills=fills)
 
     def encode(self, X: TableLike) -> Matrix:
-        """Both steps: from any table to the expanded rows."""
+        """Turn a table into the columns that a model is trained on: `code`, and then `expand`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, a sparse matrix or a frame, with the training table's columns.
+
+        Returns
+        -------
+        ndarray or sparse array of shape (n_rows, n_features)
+            A column for each of `features`.
+
+        Raises
+        ------
+        ValueError
+            If `code` or `expand` does.
+        """
         return self.expand(self.code(X))
 
     def code(self, X: TableLike) -> Matrix:
-        """One number for each column. A float array of plain numbers is not copied."""
+        """Turn a table into one number for each cell. An array of floats is not copied.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, a sparse matrix or a frame, with the training table's columns.
+
+        Returns
+        -------
+        ndarray or sparse array of shape (n_rows, n_columns)
+            Floats: a category's index, or -1 with a warning if training never saw it; 1 or 0 for
+            yes or no; a date's days since 1970; and NaN for a missing value.
+
+        Raises
+        ------
+        ValueError
+            If the columns are not the model's, or a value does not suit its column's kind.
+        """
         table = self._select(frames.as_table(X))
         if not self.categories and (
             not isinstance(table, pd.DataFrame) or frames.is_sparse_frame(table)
@@ -192,7 +300,25 @@ class Schema:
         return frames.as_matrix(coded)
 
     def other_column(self, X: TableLike, label: Hashable) -> Array | None:
-        """The numbers in a column of X that is not among the schema's, or None if X lacks it."""
+        """Read a column of numbers that is not among the schema's, such as an exposure.
+
+        Parameters
+        ----------
+        X : table
+            Only a frame can have such a column.
+        label : hashable
+            The column's label.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or None
+            None if X lacks the column.
+
+        Raises
+        ------
+        ValueError
+            If the column does not hold numbers.
+        """
         table = frames.as_container(X)
         if not isinstance(table, pd.DataFrame):
             return None
@@ -205,9 +331,26 @@ class Schema:
         return values.read_numbers(self.source.retype(column, Kind.NUMBER, []))
 
     def expand(self, coded: Matrix, missing: Array | None = None) -> Matrix:
-        """From coded rows to the `features`. Rows that need no change are not copied.
+        """Turn coded rows into the `features`. Rows that need no change are not copied.
 
-        `missing` lists the columns that hold a NaN, if the caller knows them already.
+        Parameters
+        ----------
+        coded : ndarray or sparse array of shape (n_rows, n_columns)
+            The result of `code`.
+        missing : ndarray of int, optional
+            The columns that hold a NaN, if the caller knows them. Otherwise they are found, with a
+            warning for any that had none in training.
+
+        Returns
+        -------
+        ndarray or sparse array of shape (n_rows, n_features)
+            It is sparse if the categories have over 200 levels in all, or if sparse rows need no
+            change.
+
+        Raises
+        ------
+        ValueError
+            If `missing` is not given, and the rows hold an infinity, or are sparse and hold a NaN.
         """
         if missing is None:
             missing = columns_with_missing(coded)
@@ -233,9 +376,19 @@ class Schema:
         return sparse.hstack([sparse.csr_array(np.hstack(parts)), indicators], format="csr")
 
     def column_slopes(self, slopes: Array, coded: Matrix) -> Array:
-        """From slopes along the features to slopes along the table's own columns.
+        """Turn derivatives along the features into derivatives along the table's own columns.
 
-        Both are rows by outputs by columns. A category or a missing value has no slope, but NaN.
+        Parameters
+        ----------
+        slopes : ndarray of shape (n_rows, n_outputs, n_features)
+            The derivatives along the features.
+        coded : ndarray or sparse array of shape (n_rows, n_columns)
+            The result of `code`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs, n_columns)
+            A date's is for one day. That of a category or of a missing value is NaN.
         """
         result = np.full((*slopes.shape[:2], self.n_columns), np.nan)
         result[..., self.numeric] = slopes[..., : len(self.numeric)]
@@ -252,9 +405,24 @@ class Schema:
         return result
 
     def spins(self, S: TableLike, *, complete: bool = False) -> Array:
-        """Two-valued columns as int8: -1, +1, and 0 for a missing value, unless `complete`.
+        """Read two-valued columns as spins.
 
-        A frame's columns are matched by name, in any order.
+        Parameters
+        ----------
+        S : table of shape (n_rows, n_columns)
+            A frame's columns are matched by name, in any order.
+        complete : bool, default=False
+            Whether a missing value is an error.
+
+        Returns
+        -------
+        ndarray of int8, of shape (n_rows, n_columns)
+            -1, +1, and 0 for a missing value.
+
+        Raises
+        ------
+        ValueError
+            If the columns are not the model's, or one holds a value other than its two.
         """
         table = spins.match_columns(spins.as_spin_table(S), self.labels)
         found = spins.read_spins(table, self.words, self.labels)
@@ -266,17 +434,43 @@ class Schema:
         return found
 
     def levels(self, S: TableLike) -> Array:
-        """Ordinal items as int8: each answer's place on its scale from 1, and 0 for a missing one.
+        """Read ordinal items as their places on their scales.
 
-        A frame's columns are matched by name, in any order.
+        Parameters
+        ----------
+        S : table of shape (n_rows, n_columns)
+            A frame's columns are matched by name, in any order.
+
+        Returns
+        -------
+        ndarray of int8, of shape (n_rows, n_columns)
+            Counted from 1, with 0 for a missing answer.
+
+        Raises
+        ------
+        ValueError
+            If the columns are not the model's, or an answer is not on its scale.
         """
         table = spins.match_columns(spins.as_spin_table(S), self.labels)
         return scales.read_levels(table, list(self.categories.values()), self.labels)
 
     def times(self, X: TableLike) -> pd.DatetimeIndex | Array:
-        """The one column, as a DatetimeIndex or as numbers, which is how it was in training.
+        """Read the one column of times.
 
-        Days since 1970 would round away the steps of a fast signal, so dates stay dates.
+        Parameters
+        ----------
+        X : array-like of shape (n_rows,) or (n_rows, 1)
+            Numbers or dates, as in training. A model from a command also takes a wider frame.
+
+        Returns
+        -------
+        DatetimeIndex or ndarray of shape (n_rows,)
+            Dates stay dates, since days since 1970 would round away the steps of a fast signal.
+
+        Raises
+        ------
+        ValueError
+            If X is not one column of the training kind, or a time is missing or infinite.
         """
         table = frames.as_container(X)
         if self.source and self.names and isinstance(table, pd.DataFrame) and table.shape[1] > 1:
@@ -296,11 +490,44 @@ class Schema:
             else check_finite("X", values.read_numbers(column))
         )
 
+    def with_conventions(self, sheet: Sheet) -> Sheet:
+        """Give a file the training file's decimal mark and order of dates, where its own are open.
+
+        Parameters
+        ----------
+        sheet : Sheet
+            The file's cells.
+
+        Returns
+        -------
+        Sheet
+            The same cells. Nothing changes unless the model is from a command.
+        """
+        source = self.source
+        if source is None:
+            return sheet
+        decimal = sheet.decimal if sheet.is_decimal_sure else source.decimal or sheet.decimal
+        return replace(sheet, decimal=decimal, usual_day_first=source.day_first)
+
     def read_sheet(self, sheet: Sheet) -> pd.DataFrame:
-        """The model's columns of a later file, each read as its kind. Errors name its rows."""
-        source, names = self.source, self.feature_names
-        if source:
-            sheet = source.settle(sheet)
+        """Read the model's columns from a file, each as its kind.
+
+        Parameters
+        ----------
+        sheet : Sheet
+            The file's cells. Columns are matched by name, or by position if the model knows none.
+
+        Returns
+        -------
+        DataFrame of shape (n_rows, n_columns)
+            A table that `code` takes.
+
+        Raises
+        ------
+        ValueError
+            If a column is absent, or a cell does not suit its kind. The message names the row.
+        """
+        source, names, sheet = self.source, self.feature_names, self.with_conventions(sheet)
         n_given = len(sheet.names)
         has_other_layout = source and not source.has_header and n_given != source.n_columns
         if names is not None and not has_other_layout:
@@ -322,13 +549,26 @@ class Schema:
         return pd.DataFrame(columns)
 
     def attributes(self) -> dict[str, object]:
-        """The fitted attributes that every estimator takes from its schema."""
+        """Give the fitted attributes that every estimator takes from its schema.
+
+        Returns
+        -------
+        dict
+            `schema_`, `n_features_in_`, and `feature_names_in_` if the names are all text.
+        """
         found: dict[str, object] = {"schema_": self, "n_features_in_": self.n_columns}
         if self.feature_names is not None:
             found["feature_names_in_"] = self.feature_names
         return found
 
     def to_state(self) -> State:
+        """Give the schema as plain names and arrays.
+
+        Returns
+        -------
+        dict
+            What a saved file holds.
+        """
         return {
             "kinds": [str(kind) for kind in self.kinds],
             "names": self.names,
@@ -343,6 +583,23 @@ class Schema:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
+        """Rebuild a schema.
+
+        Parameters
+        ----------
+        state : dict
+            The result of `to_state`.
+
+        Returns
+        -------
+        Schema
+            The schema that it describes.
+
+        Raises
+        ------
+        KeyError
+            If the state lacks an entry.
+        """
         return cls(
             kinds=tuple(map(Kind, state["kinds"])),
             names=state["names"],
@@ -397,7 +654,15 @@ class Schema:
         return sparse.csr_array((np.ones(len(columns)), columns, row_starts), shape=shape)
 
     def warn_of_new_missing(self, missing: Array, treatment: str) -> None:
-        """`missing` lists the columns that hold a NaN, and `treatment` says what becomes of one."""
+        """Warn of missing values in columns that had none in training.
+
+        Parameters
+        ----------
+        missing : ndarray of int
+            The columns that hold a NaN.
+        treatment : str
+            What becomes of such a value, to follow "Each" in the message.
+        """
         new = np.setdiff1d(missing, self.flagged) if missing.size else missing
         if new.size:
             labels = self.labels

@@ -5,13 +5,13 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from shoal._checks import State
-from shoal._estimator import Estimator
 from shoal._text import listed
 from shoal._warnings import warn
 from shoal.tables import values
@@ -43,7 +43,7 @@ _MISSING_TO_PANDAS = frozenset(
     ]
 )
 
-Model = TypeVar("Model", bound=Estimator[Any])
+Model = TypeVar("Model", bound=BaseEstimator)
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,6 @@ class Source:
         """Makes a fitted model read later tables as its training file was read."""
         fitted = model._fitted
         return model._adopt(replace(fitted, schema=replace(fitted.schema, source=self)))
-
-    def settle(self, sheet: Sheet) -> Sheet:
-        """Where a later file leaves a convention open, the training file's holds."""
-        decimal = sheet.decimal if sheet.is_decimal_sure else self.decimal or sheet.decimal
-        return replace(sheet, decimal=decimal, usual_day_first=self.day_first)
 
     def find_columns(self, names: Sequence[Hashable], frame: pd.DataFrame) -> list[int] | None:
         """Where the frame has these columns, or None if it has no names that could tell."""

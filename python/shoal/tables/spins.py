@@ -7,7 +7,7 @@ or words, the training table decides.
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,8 +27,8 @@ Words: TypeAlias = dict[Level, int]
 
 _OFF = ("n", "no", "nay", "f", "false", "off", "-", "disagree", "against", "absent", "incorrect")
 _ON = ("y", "yes", "yea", "aye", "t", "true", "on", "+", "agree", "for", "present", "correct")
-_USUAL_WORDS = dict.fromkeys(_OFF, -1) | dict.fromkeys(_ON, 1)
-_NUMBERS = {0.0: -1, -1.0: -1, 1.0: 1}
+_USUAL_WORDS: Words = {word: 1 if word in _ON else -1 for word in _OFF + _ON}
+_NUMBERS: Words = {0.0: -1, -1.0: -1, 1.0: 1}
 _MOST_LEVELS = 24  # A column with more is refused anyway, even as an ordinal scale.
 
 
@@ -93,7 +93,7 @@ def all_spellings(table: Table) -> list[Spellings]:
 
 
 def join_spellings(first: list[Spellings], second: list[Spellings]) -> list[Spellings]:
-    """Those of two blocks of rows."""
+    """The spellings of two blocks of rows together. The earlier block's spelling is kept."""
     return [
         Spellings(later.first | earlier.first, max(earlier.order, later.order, key=len))
         for earlier, later in zip(first, second, strict=True)
@@ -101,7 +101,7 @@ def join_spellings(first: list[Spellings], second: list[Spellings]) -> list[Spel
 
 
 def learn_words(spellings: list[Spellings]) -> dict[int, Words]:
-    """The signs of the columns that need their own."""
+    """For each column whose values do not say their own sign, which is -1 and which is +1."""
     pairs = {frozenset(column.first) for column in spellings if len(column.first) == 2}
     usual_pairs = [pair for pair in pairs if _say_their_signs(pair)]
     learned = {}
@@ -150,12 +150,12 @@ def _ascending(
 def words_for(off: object, on: object) -> Words:
     """The words of a column with these two values. It needs none if they say their own sign."""
     levels = level_of(off), level_of(on)
-    if [signs_of(None).get(level) for level in levels] == [-1, 1]:
+    if [signs_of(None).get(level) for level in levels if level is not None] == [-1, 1]:
         return {}
     return {level: sign for level, sign in zip(levels, (-1, 1), strict=True) if level is not None}
 
 
-def signs_of(words: Words | None) -> dict[Any, int]:
+def signs_of(words: Words | None) -> Words:
     """The sign of each level that a column with these words, or with none, may hold."""
     if words and not any(isinstance(level, str) for level in words):
         return dict(words)
@@ -163,7 +163,7 @@ def signs_of(words: Words | None) -> dict[Any, int]:
 
 
 def read_spins(table: Table, words: dict[int, Words], names: Sequence[Hashable]) -> Array:
-    """`table` comes from `as_spin_table`. A column that is not two-valued is an error."""
+    """The spins of a table from `as_spin_table`. A column that is not two-valued is an error."""
     if _is_numeric(table) and not _is_in_own_numbers(table, words):
         return _read_numbers(np.asarray(table), names)
     spins = np.empty(table.shape, np.int8)
@@ -175,7 +175,9 @@ def read_spins(table: Table, words: dict[int, Words], names: Sequence[Hashable])
         if not found <= signs.keys() or len({signs[level] for level in found}) < len(found):
             raise _refusal(names[place], found, words.get(place))
         # The code of a missing value is -1, which picks the final 0.
-        spins[:, place] = np.array([*(signs.get(level, 0) for level in levels), 0])[codes]
+        spins[:, place] = np.array(
+            [0 if level is None else signs[level] for level in [*levels, None]]
+        )[codes]
     return spins
 
 
@@ -189,7 +191,7 @@ def _is_in_own_numbers(table: Table, words: dict[int, Words]) -> bool:
 
 
 def level_of(value: object, words: Words | None = None) -> Level | None:
-    """None for a text that marks a missing value, unless it is one of the column's own words."""
+    """The value as a `Level`. A mark of a missing value is None, unless it is among the `words`."""
     if isinstance(value, Real | np.bool_):
         return float(value)
     text = (value.decode() if isinstance(value, bytes) else str(value)).strip().casefold()
@@ -235,7 +237,7 @@ def _is_numeric(table: Table) -> bool:
     return kinds <= set("iuf") or kinds == {"b"}
 
 
-def each_column(table: Table) -> Iterator[Any]:
+def each_column(table: Table) -> Iterator[Table]:
     for place in range(table.shape[1]):
         if isinstance(table, pd.DataFrame):
             yield frames.plain_column(table.iloc[:, place])
@@ -243,15 +245,17 @@ def each_column(table: Table) -> Iterator[Any]:
             yield table[:, place]
 
 
+def listed_levels(levels: Sequence[Level]) -> str:
+    """The first few, for a message."""
+    texts = [repr(level) if isinstance(level, str) else f"{level:.15g}" for level in levels[:8]]
+    return joined(texts, len(levels))
+
+
 def _refusal(name: Hashable, levels: set[Level], words: Words | None) -> ValueError:
-    numbers = sorted(level for level in levels if not isinstance(level, str))
-    texts = sorted(level for level in levels if isinstance(level, str))
-    shown = [f"{number:.15g}" for number in numbers[:8]] + [repr(text) for text in texts[:8]]
+    found = listed_levels(sorted(levels, key=lambda level: (isinstance(level, str), level)))
     rule = "0/1, -1/+1, booleans, yes/no, or two other words or numbers"
     if words:
-        own = [repr(level) if isinstance(level, str) else f"{level:.15g}" for level in words]
-        rule = " or ".join(own) + ", as in the fit"
+        rule = " or ".join(listed_levels([level]) for level in words) + ", as in the fit"
     return ValueError(
-        f"column {name!r} holds {joined(shown[:8], len(levels))}, but must hold {rule}. "
-        "Mark a missing value as NaN."
+        f"column {name!r} holds {found}, but must hold {rule}. Mark a missing value as NaN."
     )

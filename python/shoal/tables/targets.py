@@ -62,7 +62,7 @@ def read_targets(name: str, y: TableLike, n_rows: int, *, allow_matrix: bool) ->
 
 
 def spelt_as_classes(y: TableLike, classes: Array, source: Source | None) -> Array:
-    """A command keeps its classes as the file's text, but pandas reads "1" as a number."""
+    """y in the classes' spelling. A command keeps "1" as text, but pandas reads it as a number."""
     labels = as_array(y)
     if source is None or classes.dtype != object or labels.ndim != 1:
         return labels

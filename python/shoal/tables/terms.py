@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Layout:
                 shape[1::2] = places[second], second.n_nodes
         return cls(shapes)
 
-    def kernel(self) -> Any:
+    def kernel(self) -> "core.TermLayout":
         return core.TermLayout(self.shapes)
 
     def evaluate(self, tables: Array, positions: Positions, n_rows: int, n_threads: int) -> Array:

@@ -1,6 +1,6 @@
 """shoal explain"""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,7 +16,15 @@ from shoal.cli.options import (
     reads_table,
     warn_of_empty_rows,
 )
-from shoal.cli.output import Columns, check_csv, check_outputs, destination, report, write_columns
+from shoal.cli.output import (
+    PLOT_SUFFIXES,
+    Columns,
+    check_csv,
+    check_outputs,
+    destination,
+    report,
+    write_columns,
+)
 
 if TYPE_CHECKING:
     from shoal.tables.text.sheet import Sheet
@@ -46,7 +54,7 @@ def explain(
     check_csv(output)
     check_outputs([output], [model, *filter(None, [data])])
     is_page = output is not None and output.suffix.lower() in (".html", ".htm")
-    if output and output.suffix.lower() in (".png", ".svg", ".pdf", ".jpg"):
+    if output and output.suffix.lower() in PLOT_SUFFIXES:
         raise ValueError(f"name an .html or a .csv file, and not {output.name!r}")
     if is_page and is_json:
         raise ValueError("--json cannot go into an .html file")
@@ -82,23 +90,28 @@ def explain(
         write_columns(output, columns, is_json)
 
 
-def _intercept(model: Any) -> object:
+def _intercept(model: "shoal.AdditiveClassifier | shoal.AdditiveRegressor") -> object:
     if isinstance(model.intercept_, float):
         return model.intercept_
     return dict(zip(model.classes_.tolist(), model.intercept_.tolist(), strict=True))
 
 
-def _effects(model: Any) -> Columns:
+def _effects(model: "shoal.AdditiveClassifier | shoal.AdditiveRegressor") -> Columns:
     effects = model.effects().astype(object)
     return [(name, column.where(column.notna(), None)) for name, column in effects.items()]
 
 
-def _reasons(model: Any, sheet: "Sheet") -> Columns:
-    """With more than two classes, the effects are those on the predicted class's score."""
+def _reasons(
+    model: "shoal.AdditiveClassifier | shoal.AdditiveRegressor", sheet: "Sheet"
+) -> Columns:
+    """Each row's prediction, its largest effects in words, and all its effects.
+
+    With more than two classes, the effects are those on the predicted class's score.
+    """
     import numpy as np
 
     from shoal.additive import explaining
-    from shoal.cli.problems.later import read_inputs
+    from shoal.cli.problems.new_rows import read_inputs
 
     warn_of_empty_rows(sheet)
     X, known = read_inputs(model, sheet)
@@ -114,7 +127,7 @@ def _reasons(model: Any, sheet: "Sheet") -> Columns:
     ]
     columns = [("prediction", model.predict(X, **known)), ("reasons", np.array(reasons, object))]
     named = []
-    for name, values in columns:
+    for name, values in columns:  # One of the user's columns may have the same name.
         while name in explanation.columns:
             name = f"model's {name}"
         named.append((name, values))

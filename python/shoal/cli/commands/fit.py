@@ -1,7 +1,7 @@
 """shoal fit"""
 
 import re
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from dataclasses import fields, replace
 from enum import StrEnum
 from pathlib import Path
@@ -20,7 +20,7 @@ from shoal.cli.options import (
     SeedOption,
     ThreadsOption,
     WorkersOption,
-    read,
+    open_table,
     reads_table,
 )
 from shoal.cli.output import check_outputs, is_verbose, report
@@ -127,14 +127,7 @@ def fit(
         raise ValueError("--monotone and --interactions need --model additive")
     if checkpoint and family == "additive":
         raise ValueError("an additive model is fitted in one go, and takes no --checkpoint")
-    with ExitStack() as stack:
-        frame = None
-        if scheduler or workers:
-            from shoal.cli.cluster import opened
-
-            frame, sheet = stack.enter_context(opened(data, scheduler, workers, threads))
-        else:
-            sheet = read(data, hints)
+    with open_table(data, hints, scheduler, workers, threads) as (frame, sheet):
         # The names are looked up before the slow imports, so that a slip is reported at once.
         named = {"weight": weight, "exposure": exposure, "offset": offset}
         inputs = sheet.others([*target, *(drop or []), *filter(None, named.values())])
@@ -149,14 +142,11 @@ def fit(
             additive_arguments["interactions"] = interactions
 
         from shoal import save
+        from shoal.cli.checkpoints import command_journal
         from shoal.cli.problems import from_file, from_folder
         from shoal.cli.problems.held_out import held_out_scores
         from shoal.cli.problems.request import Request
-        from shoal.cli.progress import keeping_progress
-        from shoal.optimize.journal import setting_in
 
-        if checkpoint and family is None:  # A fit goes on as the model that it began as.
-            family = setting_in(checkpoint, "model", [each.value for each in Family])
         request = Request(
             inputs=inputs,
             targets=list(dict.fromkeys(map(sheet.find, target))),
@@ -185,7 +175,7 @@ def fit(
             "loss": repr(request.loss),
         }
         choices |= {role: name for role, name in named.items() if name is not None}
-        progress = keeping_progress(checkpoint, output, choices, problem.contents)
+        progress = command_journal(checkpoint, output, choices, problem.contents)
         with nullcontext() if family == "additive" else progress as journal:
             fitted = problem.fit(problem.rows, journal)
             scores = held_out_scores(problem, fitted, journal)

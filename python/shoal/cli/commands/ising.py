@@ -1,16 +1,14 @@
 """shoal ising"""
 
-from collections.abc import Callable
-from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import shoal
 from shoal._text import listed
 from shoal._warnings import warn
-from shoal.cli import networks
 from shoal.cli.options import (
     CheckpointOption,
     DataArgument,
@@ -22,19 +20,20 @@ from shoal.cli.options import (
     SeedOption,
     ThreadsOption,
     WorkersOption,
-    read,
+    open_table,
     reads_table,
 )
 from shoal.cli.output import check_csv, check_outputs, check_plot, is_verbose, report, write_columns
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from shoal._checks import Arguments
+    from shoal.optimize.journal import DataGetter
+    from shoal.tables.frames import TableLike
     from shoal.tables.text.sheet import Sheet
 
 Method = StrEnum("Method", ["auto", "exact", "pseudolikelihood", "linear_response", "tap", "gibbs"])
-
-
-def _file(description: str) -> Any:
-    return typer.Option(metavar="FILE", help=description)
 
 
 @reads_table
@@ -61,9 +60,16 @@ def ising(
     ] = 1000,
     transpose: Annotated[bool, typer.Option("--transpose", help="The units are in rows.")] = False,
     drop: DropOption = None,
-    plot: Annotated[Path | None, _file("Draws the matrix of couplings: PNG, SVG or PDF.")] = None,
-    network: Annotated[Path | None, _file("Draws the network, or each group's.")] = None,
-    edges: Annotated[Path | None, _file("Writes a CSV row for every pair.")] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draws the matrix of couplings: PNG, SVG or PDF."),
+    ] = None,
+    network: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draws the network, or each group's.")
+    ] = None,
+    edges: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Writes a CSV row for every pair.")
+    ] = None,
     output: OutputOption = None,
     checkpoint: CheckpointOption = None,
     scheduler: SchedulerOption = None,
@@ -85,7 +91,7 @@ def ising(
     check_plot(network, "--network")
     check_csv(edges)
     check_outputs([output, plot, network, edges, checkpoint], [data])
-    choices: dict[str, Any] = {
+    choices: Arguments = {
         "method": str(method),
         "l1": _penalty("--l1", l1),
         "l2": _penalty("--l2", l2),
@@ -94,38 +100,33 @@ def ising(
         if bootstrap or compare:
             raise ValueError("--bootstrap and --compare are for models without --synchrony")
         choices["synchrony"] = True
-    left_out = [*(drop or []), *([compare] if compare else [])]
-    with ExitStack() as stack:
-        if scheduler or workers:
-            if transpose or compare:
-                raise ValueError(
-                    f"{'--transpose' if transpose else '--compare'} cannot be distributed"
-                )
-            from shoal.cli.cluster import opened
-
-            frame, sheet = stack.enter_context(opened(data, scheduler, workers, threads))
-            table, contents = _from_folder(frame, sheet, left_out)
+    if (scheduler or workers) and (transpose or compare):
+        raise ValueError(f"{'--transpose' if transpose else '--compare'} cannot be distributed")
+    layout = {"transpose": transpose, "wants_one_column": lambda: False}
+    with open_table(data, hints, scheduler, workers, threads, **layout) as (frame, sheet):
+        places = sheet.others([*(drop or []), *([compare] if compare else [])])
+        if frame is None:
+            table, contents = _from_file(sheet, places, transpose)
         else:
-            sheet = read(data, hints, transpose=transpose, wants_one_column=lambda: False)
-            table, contents = _from_file(sheet, left_out, transpose)
-        groups = networks.split(table, sheet, compare) if compare else None
+            table, contents = _from_folder(frame[[sheet.names[place] for place in places]])
+        groups = _two_groups(table, sheet, compare) if compare else {}
 
-        from shoal import IsingModel, OrdinalModel, save
-        from shoal.cli.progress import keeping_progress
+        from shoal.cli.checkpoints import command_journal
+        from shoal.cli.networks import NetworkReport
 
-        usual: dict[str, Any] = {
+        usual: Arguments = {
             "verbose": is_verbose(),
             "random_state": seed,
             "n_threads": threads,
         }
-        model: IsingModel | OrdinalModel
+        model: shoal.IsingModel | shoal.OrdinalModel
         if scales := _columns_of_scales(table):
             if synchrony or checkpoint:
                 option = "--synchrony" if synchrony else "--checkpoint"
                 raise ValueError(
                     f"{option} is for two-valued columns, and some here have more values"
                 )
-            model = OrdinalModel(**choices, **usual).fit(table)
+            model = shoal.OrdinalModel(**choices, **usual).fit(table)
             if len(scales) < len(table.columns) / 2:
                 warn(
                     f"Most columns have two values, but there are more in {listed(scales)}. "
@@ -134,28 +135,48 @@ def ising(
                     UserWarning,
                 )
         else:
-            model = IsingModel(**choices, **usual)
+            model = shoal.IsingModel(**choices, **usual)
             identity = choices | {"seed": seed}
-            with keeping_progress(checkpoint, output, identity, contents) as journal:
+            with command_journal(checkpoint, output, identity, contents) as journal:
                 model.fit(table, checkpoint=journal)
         if output:  # This comes first, so that stopping a long bootstrap loses no model.
-            save(model.set_params(verbose=False, n_threads=None), output)
+            shoal.save(model.set_params(verbose=False, n_threads=None), output)
             model.set_params(**usual)
-        findings = networks.Findings(model, len(table))
-        if bootstrap:
-            findings.add_bootstrap(table, resamples)
+        resampled = model.bootstrap(table, resamples) if bootstrap else None
+        comparison = None
         if groups:
-            findings.add_comparison(groups, resamples)
+            first, second = groups.values()
+            comparison = shoal.compare(model, first, second, n_permutations=resamples)
+        sizes = {title: len(rows) for title, rows in groups.items()}
+        found = NetworkReport(model, len(table), resampled, comparison, sizes)
+        facts = found.facts(as_json)  # The stability takes more refits, which may need the cluster.
     if plot:
-        findings.draw_couplings(plot)
+        found.draw_couplings(plot)
     if network:
-        findings.draw_network(network)
+        found.draw_network(network)
     if edges:
-        write_columns(edges, [(name, column) for name, column in findings.edges.items()], False)
-    report(findings.facts(as_json), as_json)
+        write_columns(edges, list(found.edges.items()), False)
+    report(facts, as_json)
 
 
-def _columns_of_scales(table: Any) -> list[str]:
+def _two_groups(table: "pd.DataFrame", sheet: "Sheet", column: str) -> dict[str, "pd.DataFrame"]:
+    """The rows of each of the two groups that this column of the sheet marks, by a title."""
+    from shoal.tables.text.cells import MISSING, Cells
+
+    cells = Cells(sheet, sheet.find(column))
+    labels = cells.texts()
+    names = sorted({label for label in labels if label and label.lower() not in MISSING})
+    if len(names) != 2:
+        raise ValueError(
+            f"--compare needs two groups, but column {cells.name!r} holds {listed(names) or 'none'}"
+        )
+    groups = {f"{cells.name} = {name}": table[labels == name] for name in names}
+    if n_left := len(table) - sum(map(len, groups.values())):
+        warn(f"The comparison leaves out {n_left:,} rows that have no {cells.name!r}.", UserWarning)
+    return groups
+
+
+def _columns_of_scales(table: "TableLike") -> list[str]:
     """The names of the columns that have more than two values."""
     from shoal.rows.opening import open_rows
     from shoal.rows.reading import count_levels
@@ -165,10 +186,9 @@ def _columns_of_scales(table: Any) -> list[str]:
 
 
 def _from_file(
-    sheet: "Sheet", drop: list[str], transpose: bool
-) -> tuple[Any, Callable[[], object]]:
-    """The table, and what tells it from another for a checkpoint."""
-    places = sheet.others(drop)
+    sheet: "Sheet", places: list[int], transpose: bool
+) -> tuple["pd.DataFrame", "DataGetter"]:
+    """The table, and its contents in the form whose digest a checkpoint holds."""
     if len(places) > max(100, 10 * len(sheet.rows)):
         raise ValueError(
             f"the table has {len(places):,} columns and only {len(sheet.rows):,} rows. Each unit "
@@ -182,11 +202,10 @@ def _from_file(
     return table, lambda: hash_pandas_object(table).to_numpy()
 
 
-def _from_folder(frame: Any, sheet: "Sheet", drop: list[str]) -> tuple[Any, Callable[[], object]]:
+def _from_folder(table: "TableLike") -> tuple["TableLike", "DataGetter"]:
     from shoal.rows.base import all_parts
     from shoal.rows.opening import open_rows
 
-    table = frame[[sheet.names[place] for place in sheet.others(drop)]]
     return table, lambda: open_rows(table).contents(all_parts)
 
 

@@ -1,7 +1,7 @@
 """shoal predict"""
 
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -20,6 +20,8 @@ from shoal.cli.options import (
 from shoal.cli.output import Columns, check_csv, check_outputs, write_columns
 
 if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
     from shoal import IsingModel, SpectralRegressor
     from shoal.tables.text.sheet import Sheet
 
@@ -65,10 +67,10 @@ def predict(
     write_columns(output, columns, is_json)
 
 
-def _supervised(model: Any, sheet: "Sheet", proba: bool) -> Columns:
+def _supervised(model: "BaseEstimator", sheet: "Sheet", proba: bool) -> Columns:
     import numpy as np
 
-    from shoal.cli.problems.later import read_inputs
+    from shoal.cli.problems.new_rows import read_inputs
 
     has_intervals = hasattr(model, "predict_interval")
     if proba and not (has_intervals or hasattr(model, "predict_proba")):
@@ -113,7 +115,7 @@ def _series(model: "SpectralRegressor", sheet: "Sheet", proba: bool) -> Columns:
     if names is None and len(sheet.names) > 1:
         raise ValueError("the model's times have no name, so the file must have that one column")
     place = sheet.find(names[0]) if len(sheet.names) > 1 else 0
-    cells = Cells(source.settle(sheet) if source else sheet, place)
+    cells = Cells(model.schema_.with_conventions(sheet), place)
     times = cells.times(are_dates=model.schema_.kinds[0] is Kind.DATE)
     name = source.targets[0] if source else "prediction"
     columns = [(name, model.predict(times, groups=groups))]

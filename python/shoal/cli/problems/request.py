@@ -97,7 +97,7 @@ def _suits_the_blend(task: str, targets: list[Cells]) -> bool:
 
 
 def _infer_task(targets: list[Cells], n_rows: int | None, *, takes_numbers: bool) -> str:
-    """Two whole numbers are classes. A few more that recur may be classes or counts."""
+    """Words, and two whole numbers, are classes. From 3 to 20 whole numbers are ambiguous."""
     if len(targets) > 1:
         return "labels" if all(map(_is_two_valued, targets)) else "regression"
     (target,) = targets

@@ -55,7 +55,7 @@ class Columns:
         return case([(read.is_missing, "NULL")], read.value)
 
     def guarded(self, expression: str) -> str:
-        """It is NULL for a row that `predict` would refuse."""
+        """The expression, but NULL for a row that `predict` would refuse."""
         return case([(f"{fault}\n", "NULL") for fault in self._faults], expression)
 
     def _read(self, column: int) -> Column:
@@ -103,7 +103,7 @@ def _are_numbers(levels: Sequence[Hashable]) -> bool:
 
 
 def _spellings(levels: Sequence[Hashable]) -> list[list[str]]:
-    """A code such as 7 may be kept in a column of floats, where it reads 7.0."""
+    """Each level's literals. A code such as 7 reads 7.0 if it is kept in a column of floats."""
     texts = list(map(str, levels))
     taken = set(texts)
     found = []

@@ -25,12 +25,9 @@ class NetworkOutputs:
             for place, each in enumerate(plan.inputs)
             if each.feature.kind != "category"
         }
-        frequencies = plan.frequencies
-        if plan.projection is not None:
-            frequencies = frequencies @ plan.projection
         hidden: list[list[str]] = [[] for _ in plan.output_weights]
         for unit, amplitude, own, phase in zip(
-            plan.units, plan.amplitudes, frequencies, plan.phases, strict=True
+            plan.units, plan.amplitudes, plan.input_frequencies, plan.phases, strict=True
         ):
             hidden[unit].append(f"{number(amplitude)} * COS{self._angle(own, phase)}")
         self._hidden = [total(cosines) for cosines in hidden]

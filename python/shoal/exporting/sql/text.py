@@ -24,12 +24,12 @@ def identifier(name: object) -> str:
 def _quoted(value: object, mark: str) -> str:
     text = str(value)
     if re.search("[\0\ud800-\udfff]", text):
-        raise ValueError(f"SQL cannot hold the text {text!r}, since one of its characters is none")
+        raise ValueError(f"SQL cannot hold the text {text!r}, which has a NUL or a lone surrogate")
     return mark + text.replace(mark, 2 * mark) + mark
 
 
 def number(value: float) -> str:
-    """Without an exponent, DuckDB would read it as a decimal of fixed width."""
+    """A float literal. Without an exponent, DuckDB would read it as a decimal of fixed width."""
     text = repr(float(value))
     text = text if "e" in text else text.removesuffix(".0") + "e0"
     return f"({text})" if text.startswith("-") else text
@@ -80,7 +80,7 @@ class SharedValues:
         return f"\0{len(self._texts) - 1}\0"
 
     def resolve(self, expressions: Sequence[str]) -> list[str]:
-        """Without their placeholders."""
+        """The expressions with their placeholders replaced, by the values or by their names."""
         repeated = sum(self._written_length(text) - len(text) for text in expressions)
         if self._prefers_plain and repeated <= _MOST_REPEATED:
             return [self._written_out(text) for text in expressions]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shoal.exporting.plan import AnyPlan, Plan, TablePlan
+from shoal.exporting.plan import AnyPlan, TablePlan
 from shoal.exporting.sql.columns import Columns, check_distinct
 from shoal.exporting.sql.network import NetworkOutputs
 from shoal.exporting.sql.tables import TableOutputs
@@ -29,13 +29,13 @@ def write_sql(plan: AnyPlan) -> str:
         else:
             value = outputs.combined(own - each_output[0] if has_two_classes else own)
             value = f"EXP{value}" if plan.link is Link.LOG else value
-            if isinstance(plan, TablePlan) and plan.exposure is not None:
+            if plan.exposure is not None:
                 value = f"({columns.required(plan.exposure)} * {value})"
             expressions.append(value)
         check_length(len(expressions[0]) * (1 if has_two_classes else plan.n_outputs))
 
     expressions = columns.shared.resolve(list(map(columns.guarded, expressions)))
-    if isinstance(plan, TablePlan) and plan.caveat:
+    if plan.caveat:
         expressions[0] = f"/* {plan.caveat} */ {expressions[0]}"
     if len(expressions) == 1:
         return expressions[0]
@@ -47,11 +47,11 @@ def write_sql(plan: AnyPlan) -> str:
 
 
 def _names(plan: AnyPlan) -> list[str]:
-    """They are those of `shoal predict`."""
+    """The results' names, which are the same as in `shoal predict`."""
     if plan.classes is not None:
         prefix = "P" if plan.link is Link.SOFTMAX else "score"
         return [f"{prefix}({label})" for label in plan.classes]
-    if isinstance(plan, Plan) and plan.output_names:
+    if plan.output_names:
         return plan.output_names
     if plan.schema.source:
         return plan.schema.source.targets

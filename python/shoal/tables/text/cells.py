@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -92,7 +92,7 @@ class Cells:
         return "number" if numerals.are_measurements(sample) else "text"
 
     def numbers(self, advice: str = "") -> Array:
-        """NaN is a missing value."""
+        """Floats, with NaN for a missing value. `advice` ends the error for a cell that is none."""
         values = self._plain_numbers()
         if values is None:
             codes, cells = self._levels
@@ -106,7 +106,7 @@ class Cells:
         return values
 
     def numbers_if_any(self) -> Array | None:
-        """None, if it is not a column of numbers or has a fault."""
+        """The numbers, or None if the column is of another kind or has a faulty cell."""
         try:
             return self.numbers() if self.kind() == "number" else None
         except ValueError:
@@ -134,7 +134,7 @@ class Cells:
             return None
 
     def _number(self, cell: str) -> float:
-        """Infinite, if it is no number."""
+        """The cell's value: NaN if it is missing, and infinity if it is not a number."""
         if cell.lower() in MISSING:
             return np.nan
         decimal = self._sheet.decimal
@@ -147,7 +147,7 @@ class Cells:
         return np.inf if value is None else value
 
     def truths(self) -> Array:
-        """0, 1 or NaN."""
+        """1 for a yes, 0 for a no, and NaN for a missing value."""
         codes, cells = self._levels
         known = TRUTHS | dict.fromkeys(MISSING, np.nan)
         values = np.array([known.get(cell.lower(), np.inf) for cell in cells])[codes]
@@ -178,7 +178,7 @@ class Cells:
         return bits, labels
 
     def dates(self) -> "pd.DatetimeIndex":
-        """In UTC. NaT is a missing value."""
+        """The dates in UTC, with NaT for a missing value."""
         codes, cells = self._levels
         is_known = np.array([cell.lower() not in MISSING for cell in cells])
         spelt = [cell if date_spellings.is_date(cell) else None for cell in cells]
@@ -266,10 +266,12 @@ class Cells:
         codes, cells = self._levels
         words = {cell.lower() for cell in cells} - MISSING
         is_truth = bool(words) and words <= TRUTHS.keys() and are_truths(map(str, known or cells))
-        spellings: dict[Any, Counter[str]] = defaultdict(Counter)
+        spellings: dict[str | float, Counter[str]] = defaultdict(Counter)
         for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
             spellings[self._meaning(cell, is_truth)][cell] += count
-        usual: dict[Any, Any] = {key: each.most_common(1)[0][0] for key, each in spellings.items()}
+        usual: dict[str | float, Hashable] = {
+            key: each.most_common(1)[0][0] for key, each in spellings.items()
+        }
         exact = {str(value): value for value in known or []}
         usual |= {self._meaning(text, is_truth): value for text, value in exact.items()}
         for key, each in spellings.items():
@@ -282,7 +284,10 @@ class Cells:
         return np.array([None if value in ("", "?") else value for value in values], object)[codes]
 
     def _meaning(self, cell: str, is_truth: bool) -> str | float:
-        """Case tells short codes apart, such as the genotypes Aa and aa. 007 is not 7."""
+        """A key that the spellings of one value share.
+
+        Case tells short codes apart, such as the genotypes Aa and aa, and 007 is not 7.
+        """
         if is_truth:
             return TRUTHS.get(cell.lower(), -1.0)
         if re.fullmatch(rf"-?(0|[1-9]\d{{0,14}})([{self._sheet.decimal or '.'}]0+)?", cell):

@@ -24,7 +24,7 @@ _SAMPLE = 5000
 
 
 def is_number(cell: str) -> bool:
-    """Whether it is one with either decimal mark."""
+    """Whether it is a number, with either decimal mark."""
     return _NUMBER.fullmatch(cell) is not None
 
 
@@ -88,9 +88,9 @@ def decimal_mark(body: Array, separator: str) -> tuple[str | None, bool]:
     proofs = {mark: _proofs(mark, {*marked[","], *marked["."]}) for mark in ",."}
     if len(proofs[other]) > len(proofs[usual]):
         # A few cells such as 1,2 that recur may be lists. They cannot turn 13.016 into 13016.
-        rivals = {cell for cell in marked[usual] if other not in cell}
+        contrary = {cell for cell in marked[usual] if other not in cell}
         n_proofs = len(proofs[other])
-        if 4 * n_proofs >= len(marked[other]) or n_proofs >= len(rivals):
+        if 4 * n_proofs >= len(marked[other]) or n_proofs >= len(contrary):
             return other, True
         return "." if separator == "," else None, False
     if proofs[usual]:

@@ -1,4 +1,4 @@
-"""The checkpoint of a command."""
+"""Opens a command's checkpoint, and says how to resume from it after Ctrl-C."""
 
 import itertools
 import math
@@ -13,7 +13,7 @@ from shoal.optimize.journal import Checkpoint, DataGetter, Journal, open_journal
 
 
 @contextmanager
-def keeping_progress(
+def command_journal(
     path: Path | None,
     output: Path | None,
     choices: dict[str, object],

@@ -1,9 +1,8 @@
-"""Reads a later file for a model that has been fitted already."""
-
-from typing import Any
+"""Reads a file of new rows for a fitted model, for `shoal predict` and `shoal explain`."""
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from shoal._checks import Array
 from shoal.cli.problems.from_file import check_targets, read_part
@@ -14,11 +13,11 @@ from shoal.tables.text.sheet import Sheet
 
 
 def read_inputs(
-    model: Any, sheet: Sheet, y: Array | None = None
+    model: BaseEstimator, sheet: Sheet, y: Array | None = None
 ) -> tuple[pd.DataFrame, dict[str, Array]]:
     """X, and the `exposure` and `offset` arguments for `predict`, from the model's own columns."""
     schema, parts = model.schema_, {}
-    X, sheet = schema.read_sheet(sheet), schema.source.settle(sheet) if schema.source else sheet
+    X, sheet = schema.read_sheet(sheet), schema.with_conventions(sheet)
     terms = getattr(model._fitted, "additive_terms", None)
     for role in ("exposure", "offset"):
         if not getattr(terms, f"has_{role}", False):
@@ -35,10 +34,10 @@ def read_inputs(
     return X, parts
 
 
-def read_known_rows(model: Any, sheet: Sheet) -> Rows | None:
+def read_known_rows(model: BaseEstimator, sheet: Sheet) -> Rows | None:
     """The rows that have the model's one target, or None if the file has none."""
-    source = model.schema_.source
-    target = _cells_named(source.targets[0], source.settle(sheet)) if source else None
+    schema, source = model.schema_, model.schema_.source
+    target = _cells_named(source.targets[0], schema.with_conventions(sheet)) if source else None
     if target is None:
         return None
     if hasattr(model, "classes_"):
