@@ -53,9 +53,10 @@ auto run_released(int n_threads, Function function) {
 void bind_additive(py::module_& module);
 void bind_annealing(py::module_& module);
 void bind_boltzmann(py::module_& module);
-void bind_blend(py::module_& module);
+void bind_neural(py::module_& module);
 void bind_fourier(py::module_& module);
-void bind_ising(py::module_& module);
+void bind_spins(py::module_& module);
+void bind_optimize(py::module_& module);
 void bind_ordinal(py::module_& module);
 void bind_signals(py::module_& module);
 

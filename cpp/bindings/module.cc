@@ -15,9 +15,10 @@ void bind_everything(py::module_& module) {
   bind_additive(module);
   bind_boltzmann(module);
   bind_annealing(module);  // A class must be bound before a signature can name it.
-  bind_blend(module);
+  bind_neural(module);
   bind_fourier(module);
-  bind_ising(module);
+  bind_spins(module);
+  bind_optimize(module);
   bind_ordinal(module);
   bind_signals(module);
 }

@@ -129,7 +129,7 @@ def test_the_kernels_gradient_is_that_of_the_two_conditional_losses(n_labels, n_
     architecture = Architecture([NumberAxis(0, np.zeros(1), None)], 2, (16,), n_labels)
     state = np.tile(architecture.zeros(2), (4, 1))
     architecture.parts(state[0], 2).layers[-1][1][:n_labels] = fields
-    recipe = core.MemberRecipe(
+    recipe = core.NetworkRecipe(
         np.eye(2), np.zeros((2, 16)), state[1], state[1], len(labels), 0, 0, 0, 0, 0
     )
     arrays = (
@@ -139,7 +139,7 @@ def test_the_kernels_gradient_is_that_of_the_two_conditional_losses(n_labels, n_
         np.zeros(len(labels)),
     )
     order = np.arange(len(labels))[None]
-    core.train_members(
+    core.train_networks(
         architecture.kernel(), recipe, *arrays, loss.kernel(), order, [0], [0], state, 1
     )
     found = architecture.parts(state[1], 2).layers[-1][1][:n_labels] * len(labels)

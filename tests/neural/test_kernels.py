@@ -62,13 +62,13 @@ def test_a_step_follows_the_gradient_and_adams_rule(shape, loss):
     weights, rows = rng.random(N_ROWS, np.float32), rng.integers(N_ROWS, size=(2, 100))
     offsets = rng.random(N_ROWS, np.float32)
     seeds, rates = np.array([5, 6], np.uint32), np.array([0.01], np.float32)
-    recipe = core.MemberRecipe(waves, base, speeds, decays, 100, *SETTINGS.values())
+    recipe = core.NetworkRecipe(waves, base, speeds, decays, 100, *SETTINGS.values())
 
     def stepped(n_threads, rows=rows):
         state = np.stack([start, 0 * start, 0 * start + 1e-4, start], axis=1)
         arguments = positions, targets, weights, offsets, loss.kernel(), rows, rates, seeds
         flat = state.reshape(8, -1)
-        core.train_members(architecture.kernel(), recipe, *arguments, flat, n_threads)
+        core.train_networks(architecture.kernel(), recipe, *arguments, flat, n_threads)
         return state
 
     def mean_loss(parameters):

@@ -101,7 +101,7 @@ class Filter {
     }
     for (Index i = 0; i < plan_.n_summed; ++i) move(i, 0);
     // Outputs come first, so that particles with equal outputs end up side by side. Those that mean
-    // field turns on lead, because the rival explanations begin by turning one of them off.
+    // field turns on lead, because the other explanations begin by turning one of them off.
     std::ranges::stable_sort(order_, std::greater(), [&](Index i) { return centre_[i]; });
     for (Index i = plan_.n_summed; i < first_output_; ++i) order_.push_back(i);
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "shoal/fourier/perturbed_block.h"
+#include "shoal/optimize/adam.h"
 
 namespace shoal::fourier {
 
@@ -63,11 +64,9 @@ double run_adam(const RowReader<T>& rows, const Targets<T>& targets, const Shape
       auto means = piece(padded[kMeans]), squares = piece(padded[kSquares]);
       for (Index part = 1; part < n_parts; ++part) gradient += piece(gradients[part]);
       gradient = share * (gradient + static_cast<T>(end - start) * piece(padded[kPenalties]) * x);
-      means = momentum * means + (1 - momentum) * gradient;
-      squares = decay * squares + (1 - decay) * gradient.square();
-      // The gain also puts the floor under the mean square in the parameter's own units.
-      const auto gains = piece(padded[kGains]);
-      x -= rate * gains.square() * means * (gains.square() * squares + T(1e-16)).rsqrt();
+      const auto scale = piece(padded[kGains]).square();
+      x -=
+          rate * scale * optimize::adam_direction(gradient, means, squares, momentum, decay, scale);
     }
     execution.poll_if_due();
   }

@@ -96,7 +96,7 @@ double PerturbedBlock<T>::run(std::span<const Index> rows, uint64_t draw, bool a
   times_frequencies(x_, z_);
   Block<T>* outputs = &head_.forward(z_.data());
   if (has_margin) {
-    step_towards_rivals(*outputs, count);
+    step_towards_wrong_classes(*outputs, count);
     times_frequencies(moved_x_, moved_z_);
     outputs = &moved_head_.forward(moved_z_.data());
   }
@@ -132,15 +132,16 @@ void PerturbedBlock<T>::read(std::span<const Index> rows, uint64_t draw) {
 }
 
 template <class T>
-void PerturbedBlock<T>::step_towards_rivals(const Block<T>& outputs, Index count) {
-  rivals_ = outputs;
-  for (Index r = 0; r < count; ++r) rivals_(labels_[r], r) = std::numeric_limits<T>::lowest() / 2;
-  auto shares = rivals_.array();
+void PerturbedBlock<T>::step_towards_wrong_classes(const Block<T>& outputs, Index count) {
+  wrong_classes_ = outputs;
+  for (Index r = 0; r < count; ++r)
+    wrong_classes_(labels_[r], r) = std::numeric_limits<T>::lowest() / 2;
+  auto shares = wrong_classes_.array();
   Row peak = shares.row(0), total = Row::Zero();
   for (Index c = 1; c < shares.rows(); ++c) peak = peak.max(shares.row(c));
   for (Index c = 0; c < shares.rows(); ++c) total += shares.row(c) = (shares.row(c) - peak).exp();
   shares.rowwise() *= total.inverse().eval();
-  lead_ = rivals_;
+  lead_ = wrong_classes_;
   for (Index r = 0; r < count; ++r) lead_(labels_[r], r) = -1;
 
   head_.find_slopes(lead_, z_, slopes_);
@@ -165,8 +166,8 @@ void PerturbedBlock<T>::differentiate_step(T* gradient) {
 
   T* head_gradient = gradient + layout_.n_frequencies();
   Block<T>& d_outputs = head_.backward_slopes(lead_, z_, d_slopes, head_gradient);
-  const Row mean = dots(d_outputs, rivals_);
-  d_outputs.array() = (d_outputs.array().rowwise() - mean) * rivals_.array();
+  const Row mean = dots(d_outputs, wrong_classes_);
+  d_outputs.array() = (d_outputs.array().rowwise() - mean) * wrong_classes_.array();
   head_.backward(z_.data());
   head_.take_gradient(head_gradient);
   z_ += d_slopes;

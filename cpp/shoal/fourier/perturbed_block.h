@@ -65,7 +65,7 @@ class PerturbedBlock {
   using Row = Eigen::Array<T, 1, kBlockRows>;
 
   void read(std::span<const Index> rows, uint64_t draw);
-  void step_towards_rivals(const Block<T>& outputs, Index count);
+  void step_towards_wrong_classes(const Block<T>& outputs, Index count);
   void differentiate_step(T* gradient);
   void times_frequencies(const Block<T>& inputs, Block<T>& out) const;
   void to_inputs(const Block<T>& slopes, Block<T>& out) const;
@@ -84,7 +84,7 @@ class PerturbedBlock {
   Block<T> x_, z_;
   // With a margin: the softmax of the wrong classes, and that less the right one; its slopes in z;
   // the unit step, and the length that it was divided by; and the moved rows.
-  Block<T> rivals_, lead_, slopes_, step_, moved_x_, moved_z_;
+  Block<T> wrong_classes_, lead_, slopes_, step_, moved_x_, moved_z_;
   Row lengths_;
 };
 

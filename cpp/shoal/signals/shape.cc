@@ -13,7 +13,7 @@ namespace {
 
 using Lanes = simd::Vec<double>;
 constexpr int kLanes = simd::kLanes<double>;
-constexpr double kFreedom = 4, kOwnShare = 0.3;
+constexpr double kNoiseDof = 4, kOwnShare = 0.3;
 constexpr double kFirstVariance = 0.25;  // of the noise
 constexpr double kLeastVariance = 1e-3;
 constexpr Index kAbreast = 4;  // points whose recurrences run side by side
@@ -110,36 +110,36 @@ Lanes ShapeScorer::run(Lanes frequencies, int n_rounds) {
     cos_[j] = wave.cos;
     sin_[j] = wave.sin;
     // At first, only a value that lies far out counts for less.
-    const double value = series_.values[j], trust = 1 / (1 + std::pow(value / 5, 2));
-    weights_[j] = trust / series_.variances[j] / variance;
+    const double value = series_.values[j], cauchy_weight = 1 / (1 + std::pow(value / 5, 2));
+    weights_[j] = cauchy_weight / series_.variances[j] / variance;
   }
 
-  Lanes freedom{}, solved_variance = variance;
+  Lanes edf{}, solved_variance = variance;  // edf: effective degrees of freedom
   for (int round = 0; round < n_rounds; ++round) {
     solve();
     find_residuals();
     solved_variance = variance;
-    freedom = Lanes{};
-    for (const Lanes& pivot : pivots_) freedom += 1 - 1 / pivot;
-    const Lanes spare = freedom < n - 1.0 ? 1 - freedom / double(n) : simd::broadcast(1.0 / n);
+    edf = Lanes{};
+    for (const Lanes& pivot : pivots_) edf += 1 - 1 / pivot;
+    const Lanes spare = edf < n - 1.0 ? 1 - edf / double(n) : simd::broadcast(1.0 / n);
     for (int again = 0; again < 2; ++again) {
       Lanes squares{}, total{};
       for (Index j = 0; j < n; ++j) {
-        const Lanes trust = 1 / (kFreedom * variance + squares_[j]);
-        squares += trust * squares_[j];
-        total += trust;
+        const Lanes weight = 1 / (kNoiseDof * variance + squares_[j]);
+        squares += weight * squares_[j];
+        total += weight;
       }
       variance = squares / (total * spare) + kLeastVariance;
     }
     for (Index j = 0; j < n; ++j) {
-      weights_[j] = (kFreedom + 1) / ((kFreedom * variance + squares_[j]) * series_.variances[j]);
+      weights_[j] = (kNoiseDof + 1) / ((kNoiseDof * variance + squares_[j]) * series_.variances[j]);
     }
   }
 
-  const Lanes precision = 1 / (kFreedom * variance);
+  const Lanes precision = 1 / (kNoiseDof * variance);
   Lanes twice =
-      (kFreedom + 1) * sum_of_logs(n, [&](Index j) { return 1 + squares_[j] * precision; });
-  twice += double(n) * log(variance) + freedom * log(solved_variance / variance);
+      (kNoiseDof + 1) * sum_of_logs(n, [&](Index j) { return 1 + squares_[j] * precision; });
+  twice += double(n) * log(variance) + edf * log(solved_variance / variance);
   twice += sum_of_logs(n_columns, [&](Index k) { return pivots_[k]; });
   for (const Lanes& coefficient : solution_) twice += coefficient * coefficient;
   return -twice / 2;

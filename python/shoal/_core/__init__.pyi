@@ -24,8 +24,8 @@ __all__: list[str] = [
     "Loss",
     "Machine",
     "MeanFieldPlan",
-    "MemberRecipe",
-    "MemberShape",
+    "NetworkRecipe",
+    "NetworkShape",
     "ParticlePlan",
     "Path",
     "Perturbation",
@@ -42,6 +42,7 @@ __all__: list[str] = [
     "TermLayout",
     "TermPosterior",
     "TermPrior",
+    "adam_step",
     "anneal",
     "approximate_moments",
     "column_sums",
@@ -53,7 +54,7 @@ __all__: list[str] = [
     "locate",
     "log_partition",
     "ordinal",
-    "predict_members",
+    "predict_networks",
     "recombine",
     "run_chains",
     "run_particles",
@@ -61,7 +62,7 @@ __all__: list[str] = [
     "score_shape",
     "sum_missing",
     "temper",
-    "train_members",
+    "train_networks",
 ]
 
 class Loss:
@@ -406,7 +407,7 @@ class Annealer:
     @property
     def is_rounded(self) -> bool: ...
 
-class MemberShape:
+class NetworkShape:
     def __init__(
         self,
         n_curves: typing.SupportsInt | typing.SupportsIndex,
@@ -416,7 +417,7 @@ class MemberShape:
         n_outputs: typing.SupportsInt | typing.SupportsIndex,
     ) -> None: ...
 
-class MemberRecipe:
+class NetworkRecipe:
     def __init__(
         self,
         waves: typing.Annotated[numpy.typing.ArrayLike, numpy.float32, "[m, n]"],
@@ -798,6 +799,21 @@ class GroupedSeries:
         ends: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"],
     ) -> None: ...
 
+def adam_step(
+    parameters: typing.Annotated[
+        numpy.typing.NDArray[numpy.float32], "[m, n]", "flags.writeable", "flags.c_contiguous"
+    ],
+    means: typing.Annotated[
+        numpy.typing.NDArray[numpy.float32], "[m, n]", "flags.writeable", "flags.c_contiguous"
+    ],
+    squares: typing.Annotated[
+        numpy.typing.NDArray[numpy.float32], "[m, n]", "flags.writeable", "flags.c_contiguous"
+    ],
+    gradient: typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]", "flags.c_contiguous"],
+    rates: typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]", "flags.c_contiguous"],
+    momentum: typing.SupportsFloat | typing.SupportsIndex,
+    decay: typing.SupportsFloat | typing.SupportsIndex,
+) -> None: ...
 def anneal(
     model: Ising,
     path: Path,
@@ -880,8 +896,8 @@ def locate(
 def log_partition(
     machine: Machine, n_threads: typing.SupportsInt | typing.SupportsIndex
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
-def predict_members(
-    shape: MemberShape,
+def predict_networks(
+    shape: NetworkShape,
     weights: typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]", "flags.c_contiguous"],
     positions: typing.Annotated[
         numpy.typing.NDArray[numpy.float32], "[m, n]", "flags.c_contiguous"
@@ -969,9 +985,9 @@ def temper(
     n_threads: typing.SupportsInt | typing.SupportsIndex,
     with_slopes: bool = False,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
-def train_members(
-    shape: MemberShape,
-    recipe: MemberRecipe,
+def train_networks(
+    shape: NetworkShape,
+    recipe: NetworkRecipe,
     positions: typing.Annotated[
         numpy.typing.NDArray[numpy.float32], "[m, n]", "flags.c_contiguous"
     ],

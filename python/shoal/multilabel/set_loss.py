@@ -1,4 +1,4 @@
-"""The loss of a machine's fields, for given couplings. See cpp/shoal/blend/label_sets.h."""
+"""The loss of a machine's fields, for given couplings. See cpp/shoal/neural/label_sets.h."""
 
 from dataclasses import dataclass
 

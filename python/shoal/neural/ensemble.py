@@ -14,7 +14,7 @@ from shoal._slices import row_slices
 from shoal.exporting.plan import LayerPlan, TablePlan
 from shoal.tables.axes import Axis, NumberAxis, Term, axis_from_state
 
-# As in cpp/shoal/blend/member.h, which describes the layout. Saved files depend on both.
+# As in cpp/shoal/neural/network.h, which describes the layout. Saved files depend on both.
 SLOT_WIDTH, PADDING = 4, 16
 
 
@@ -42,9 +42,9 @@ class Architecture:
     def n_levels(self) -> list[int]:
         return [axis.n_nodes for axis in self.slots[self.n_curves :]]
 
-    def kernel(self) -> core.MemberShape:
+    def kernel(self) -> core.NetworkShape:
         counts, widths = (np.array(each, np.int64) for each in (self.n_levels, self.widths))
-        return core.MemberShape(self.n_curves, self.n_nodes, counts, widths, self.n_outputs)
+        return core.NetworkShape(self.n_curves, self.n_nodes, counts, widths, self.n_outputs)
 
     def positions(self, coded: Array) -> Array:
         """Rows by slots."""
@@ -82,7 +82,9 @@ class Ensemble:
 
     def outputs(self, positions: Array, n_threads: int) -> Array:
         """Rows by networks by outputs."""
-        found = core.predict_members(self.architecture.kernel(), self.weights, positions, n_threads)
+        found = core.predict_networks(
+            self.architecture.kernel(), self.weights, positions, n_threads
+        )
         return found.reshape(len(positions), len(self.weights), self.architecture.n_outputs)
 
     def unit_links(self, coded: Array, n_threads: int) -> Array:

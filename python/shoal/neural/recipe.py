@@ -158,7 +158,7 @@ class Recipe:
         biases[: len(intercept)] = intercept
         return parameters
 
-    def kernel(self) -> core.MemberRecipe:
+    def kernel(self) -> core.NetworkRecipe:
         speeds, decays = (self.architecture.zeros(_N_WAVES + 1) for _ in range(2))
         fast, fading = (self.architecture.parts(each, _N_WAVES + 1) for each in (speeds, decays))
         speeds[:], decays[:] = 1, self.style.decay
@@ -169,7 +169,7 @@ class Recipe:
         ):
             matrix[:] = 0.5 if number else 1
             biases[:], of_biases[:] = 3, 0
-        return core.MemberRecipe(
+        return core.NetworkRecipe(
             _waves(),
             self._base_curves(),
             speeds,

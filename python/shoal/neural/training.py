@@ -178,7 +178,7 @@ def _train_on_block(block: Block, progress: _Progress, stage: _Stage) -> _Progre
         count = n_steps * recipe.batch_size
         rows = [_next_rows(block, network, stage, count) for network in range(n_networks)]
         rng = np.random.default_rng([stage.seed, block.number, stage.number])
-        core.train_members(
+        core.train_networks(
             recipe.architecture.kernel(),
             block.cached("recipe", recipe.kernel),
             recipe.jittered(block.X, rng),

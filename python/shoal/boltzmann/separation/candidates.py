@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from shoal._checks import Array
+from shoal._native import core
 from shoal.boltzmann.separation.budget import Budget
 
 _RIDGE = 1e-3
@@ -85,6 +86,7 @@ def _train(
     y = target[:, None].astype(np.float32)
     x = np.zeros((n_sources + features.shape[1] + 1, n_starts), np.float32)
     gradient, mean, mean_square = np.zeros((3, *x.shape), np.float32)
+    rates = np.full_like(x, 0.3)
     inner, outer, unit_weight = x[:n_sources], x[n_sources:-1], x[-1]
     inner[:] = rng.normal(0, n_sources**-0.5, inner.shape)
     outer[:] = (sums @ features / n)[:, None] / 2
@@ -98,10 +100,7 @@ def _train(
         gradient[:n_sources] = sources.T @ (residuals * (1 - unit * unit)) * unit_weight
         gradient[n_sources:-1] = features.T @ residuals
         gradient[-1] = np.einsum("ij,ij->j", residuals, unit)
-        mean += 0.2 * (gradient - mean)
-        mean_square += max(0.05, 1 / step) * (gradient * gradient - mean_square)
-        move = mean / (np.sqrt(mean_square) + 1e-6)
-        move[:n_sources] *= 0.6 / steepness
-        x += 0.3 * move
+        rates[:n_sources] = 0.18 / steepness
+        core.adam_step(x, mean, mean_square, -gradient, rates, 0.8, 1 - max(0.05, 1 / step))
     signs = np.where(sources @ inner > 0, np.float32(1), np.float32(-1))
     return signs, np.logaddexp(0, -y * (features @ outer + unit_weight * signs)).sum(axis=0)

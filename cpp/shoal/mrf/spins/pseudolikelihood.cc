@@ -1,10 +1,10 @@
-#include "shoal/mrf/pseudolikelihood.h"
+#include "shoal/mrf/spins/pseudolikelihood.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "shoal/exp.h"
-#include "shoal/mrf/sign_product.h"
+#include "shoal/mrf/spins/sign_product.h"
 
 namespace shoal::mrf {
 namespace {

@@ -1,12 +1,13 @@
-#include "shoal/blend/members.h"
+#include "shoal/neural/ensemble.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "shoal/blend/pass.h"
+#include "shoal/neural/pass.h"
+#include "shoal/optimize/adam.h"
 #include "shoal/product.h"
 
-namespace shoal::blend {
+namespace shoal::neural {
 namespace {
 
 using Values = Eigen::Array<float, Eigen::Dynamic, 1>;
@@ -30,7 +31,7 @@ void differentiate(const Loss& loss, float target, float weight, float smoothing
   }
 }
 
-// One member's training.
+// One network's training.
 class Trainer {
  public:
   Trainer(const Shape& shape, const Recipe& recipe, const Examples& examples, float* state)
@@ -104,9 +105,9 @@ class Trainer {
       const auto decays = recipe_.decays.segment(at, size).array();
       auto x = piece(kParameters), means = piece(kMeans), squares = piece(kSquares);
       auto average = piece(kAverage);
-      means = momentum * means + (1 - momentum) * slopes;
-      squares = decay * squares + (1 - decay) * slopes.square();
-      x -= rate * (speeds * means * (squares + 1e-16f).rsqrt() + decays * x);
+      const auto direction =
+          optimize::adam_direction(slopes, means, squares, momentum, decay, 1.0f);
+      x -= rate * (speeds * direction + decays * x);
       average += (1 - recipe_.average_decay) * (x - average);
     }
   }
@@ -136,7 +137,7 @@ void check(const Shape& shape, const Recipe& recipe, const Examples& examples, c
           "each row needs its positions, a target, a weight and an offset");
   require(recipe.batch_size > 0 && steps.rows.cols() == steps.rates.size() * recipe.batch_size &&
               steps.seeds.size() == steps.rows.rows(),
-          "each step needs a batch, and each member a seed");
+          "each step needs a batch, and each network a seed");
   require((steps.rows.array() >= 0 && steps.rows.array() < n_rows).all(), "no such row");
   if (sets) {
     require(shape.n_outputs == (*sets)->n_labels(), "each label needs an output");
@@ -153,21 +154,21 @@ void check(const Shape& shape, const Recipe& recipe, const Examples& examples, c
 void train(const Shape& shape, const Recipe& recipe, const Examples& examples, const Steps& steps,
            Eigen::Ref<Matrix<float>> state, const Execution& execution) {
   check(shape, recipe, examples, steps);
-  const Index n_members = steps.rows.rows(), batch_size = recipe.batch_size;
-  require(state.rows() == n_members * kStateRows && state.cols() == recipe.speeds.size() &&
+  const Index n_networks = steps.rows.rows(), batch_size = recipe.batch_size;
+  require(state.rows() == n_networks * kStateRows && state.cols() == recipe.speeds.size() &&
               state.outerStride() == state.cols(),
-          "the state must be contiguous, with four rows for each member");
-  Team team(execution, n_members, 3 * shape.cycles() * steps.rows.size());
-  team.for_each([&](Index member, Worker& worker) {
+          "the state must be contiguous, with four rows for each network");
+  Team team(execution, n_networks, 3 * shape.cycles() * steps.rows.size());
+  team.for_each([&](Index network, Worker& worker) {
     [[maybe_unused]] const simd::FlushSubnormals flush;
     // Eigen rounds an unaligned array's first entries differently, so this works on an aligned
     // copy.
-    float* own = state.row(member * kStateRows).data();
+    float* own = state.row(network * kStateRows).data();
     simd::Buffer<float> aligned(own, own + kStateRows * state.cols());
     Trainer trainer(shape, recipe, examples, aligned.data());
     for (Index step = 0; step < steps.rates.size(); ++step) {
-      const std::span batch(steps.rows.row(member).data() + step * batch_size, batch_size);
-      trainer.step(batch, steps.rates[step], mix<uint32_t>(steps.seeds[member] + step));
+      const std::span batch(steps.rows.row(network).data() + step * batch_size, batch_size);
+      trainer.step(batch, steps.rates[step], mix<uint32_t>(steps.seeds[network] + step));
       worker.checkpoint(3 * shape.cycles() * batch_size);
     }
     std::copy(aligned.begin(), aligned.end(), own);
@@ -179,22 +180,22 @@ Matrix<float> predict(const Shape& shape, MatrixView<float> weights, MatrixView<
   require(weights.cols() == shape.size, "the weights do not have this shape");
   require(positions.cols() == shape.n_slots(), "each slot needs a position");
   constexpr Index kTaskRows = 32 * kTileRows;
-  const Index n_rows = positions.rows(), n_members = weights.rows(), n_outputs = shape.n_outputs;
-  Matrix<float> outputs(n_rows, n_members * n_outputs);
-  Team team(execution, ceil_div(n_rows, kTaskRows), shape.cycles() * n_rows * n_members);
+  const Index n_rows = positions.rows(), n_networks = weights.rows(), n_outputs = shape.n_outputs;
+  Matrix<float> outputs(n_rows, n_networks * n_outputs);
+  Team team(execution, ceil_div(n_rows, kTaskRows), shape.cycles() * n_rows * n_networks);
   team.for_each([&](Index task, Worker& worker) {
     [[maybe_unused]] const simd::FlushSubnormals flush;
     Pass pass(shape);
     std::vector<int64_t> rows;
     const Index end = std::min(n_rows, (task + 1) * kTaskRows);
-    for (Index member = 0; member < n_members; ++member) {
-      pass.use(weights.row(member).data(), false);
+    for (Index network = 0; network < n_networks; ++network) {
+      pass.use(weights.row(network).data(), false);
       for (Index first = task * kTaskRows; first < end; first += kTileRows) {
         rows.resize(std::min(kTileRows, end - first));
         std::iota(rows.begin(), rows.end(), first);
         pass.forward(positions, rows, {});
         for (const Index row : rows) {
-          std::copy_n(pass.outputs(row - first), n_outputs, &outputs(row, member * n_outputs));
+          std::copy_n(pass.outputs(row - first), n_outputs, &outputs(row, network * n_outputs));
         }
         worker.checkpoint(shape.cycles() * kTileRows);
       }
@@ -203,4 +204,4 @@ Matrix<float> predict(const Shape& shape, MatrixView<float> weights, MatrixView<
   return outputs;
 }
 
-}  // namespace shoal::blend
+}  // namespace shoal::neural

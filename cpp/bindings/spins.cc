@@ -1,13 +1,13 @@
 #include "bindings/bindings.h"
-#include "shoal/mrf/active_lists.h"
-#include "shoal/mrf/persistent.h"
-#include "shoal/mrf/pseudolikelihood.h"
-#include "shoal/mrf/summing.h"
-#include "shoal/mrf/tempering.h"
+#include "shoal/mrf/spins/active_lists.h"
+#include "shoal/mrf/spins/persistent.h"
+#include "shoal/mrf/spins/pseudolikelihood.h"
+#include "shoal/mrf/spins/summing.h"
+#include "shoal/mrf/spins/tempering.h"
 
 namespace shoal::bindings {
 
-void bind_ising(py::module_& module) {
+void bind_spins(py::module_& module) {
   using mrf::ActiveLists, mrf::ChainPlan, mrf::Model, mrf::Path, mrf::Pseudolikelihood;
   using States = Eigen::Ref<Matrix<int8_t>>;
 

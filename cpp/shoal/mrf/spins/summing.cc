@@ -1,9 +1,9 @@
-#include "shoal/mrf/summing.h"
+#include "shoal/mrf/spins/summing.h"
 
 #include <algorithm>
 #include <vector>
 
-#include "shoal/mrf/walsh.h"
+#include "shoal/mrf/spins/walsh.h"
 
 namespace shoal::mrf {
 namespace {

@@ -1,4 +1,4 @@
-#include "shoal/mrf/tempering.h"
+#include "shoal/mrf/spins/tempering.h"
 
 #include <algorithm>
 #include <vector>

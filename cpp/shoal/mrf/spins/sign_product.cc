@@ -1,4 +1,4 @@
-#include "shoal/mrf/sign_product.h"
+#include "shoal/mrf/spins/sign_product.h"
 
 #include <algorithm>
 

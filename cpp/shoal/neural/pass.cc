@@ -1,11 +1,11 @@
-#include "shoal/blend/pass.h"
+#include "shoal/neural/pass.h"
 
 #include <algorithm>
 
 #include "shoal/fourier/sincos.h"
 #include "shoal/product.h"
 
-namespace shoal::blend {
+namespace shoal::neural {
 namespace {
 
 using simd::load, simd::store;
@@ -154,4 +154,4 @@ void Pass::spread(float* gradient) {
   }
 }
 
-}  // namespace shoal::blend
+}  // namespace shoal::neural

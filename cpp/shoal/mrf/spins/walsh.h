@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "shoal/mrf/spins.h"
+#include "shoal/mrf/spins/spins.h"
 #include "shoal/parallel.h"
 
 namespace shoal::mrf {

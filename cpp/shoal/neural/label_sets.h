@@ -1,4 +1,4 @@
-// The loss of a member whose outputs are the fields of a Boltzmann machine over -1/+1 labels.
+// The loss of a network whose outputs are the fields of a Boltzmann machine over -1/+1 labels.
 //
 // The couplings are fixed. The loss has two parts, each an exact conditional probability: that of
 // the row's set among some listed sets, if it is one of them, and that of each label given the
@@ -10,7 +10,7 @@
 #include "shoal/product.h"
 #include "shoal/types.h"
 
-namespace shoal::blend {
+namespace shoal::neural {
 
 class LabelSets {
  public:
@@ -70,4 +70,4 @@ class LabelSets {
   Eigen::RowVectorXf offsets_;
 };
 
-}  // namespace shoal::blend
+}  // namespace shoal::neural

@@ -1,5 +1,5 @@
-// Trains several members side by side, and predicts with them. Each thread takes whole members, or
-// whole rows, so no result depends on the thread count.
+// Trains several networks side by side, and predicts with them. Each thread takes whole networks,
+// or whole rows, so no result depends on the thread count.
 //
 // Shapes that disagree, and row numbers or classes that are out of range, throw
 // std::invalid_argument.
@@ -7,14 +7,14 @@
 
 #include <variant>
 
-#include "shoal/blend/label_sets.h"
-#include "shoal/blend/member.h"
 #include "shoal/losses.h"
+#include "shoal/neural/label_sets.h"
+#include "shoal/neural/network.h"
 #include "shoal/parallel.h"
 
-namespace shoal::blend {
+namespace shoal::neural {
 
-// `weights` has a row for each member. The result is rows by the members' outputs, side by side.
+// `weights` has a row for each network. The result is rows by the networks' outputs, side by side.
 Matrix<float> predict(const Shape& shape, MatrixView<float> weights, MatrixView<float> positions,
                       const Execution& execution);
 
@@ -30,7 +30,7 @@ struct Examples {
 
 // What stays the same throughout training.
 //
-// A member's parameters are laid out as its weights are, except that its curves are given by their
+// A network's parameters are laid out as its weights are, except that its curves are given by their
 // amplitudes: curves = base + waves * amplitudes.
 struct Recipe {
   Matrix<float> waves;   // nodes by waves
@@ -44,15 +44,15 @@ struct Recipe {
 
 // A run of steps of Loshchilov and Hutter's AdamW.
 struct Steps {
-  MatrixView<int64_t> rows;    // for each member, its batches end to end
+  MatrixView<int64_t> rows;    // for each network, its batches end to end
   VectorView<float> rates;     // for each step, with Adam's corrections for starting from zero
-  VectorView<uint32_t> seeds;  // for each member, of its dropout
+  VectorView<uint32_t> seeds;  // for each network, of its dropout
 };
 
-// Each member has this many consecutive rows in the state.
+// Each network has this many consecutive rows in the state.
 enum StateRow { kParameters, kMeans, kSquares, kAverage, kStateRows };
 
 void train(const Shape& shape, const Recipe& recipe, const Examples& examples, const Steps& steps,
            Eigen::Ref<Matrix<float>> state, const Execution& execution);
 
-}  // namespace shoal::blend
+}  // namespace shoal::neural

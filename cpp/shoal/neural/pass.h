@@ -1,12 +1,12 @@
-// A member's outputs and their gradient, for one tile of rows. Activations stay in the cache.
+// A network's outputs and their gradient, for one tile of rows. Activations stay in the cache.
 #pragma once
 
 #include <span>
 
-#include "shoal/blend/member.h"
+#include "shoal/neural/network.h"
 #include "shoal/simd.h"
 
-namespace shoal::blend {
+namespace shoal::neural {
 
 inline constexpr Index kTileRows = 64;
 
@@ -66,4 +66,4 @@ class Pass {
   std::vector<simd::Buffer<float>> transposed_;  // each layer's matrix
 };
 
-}  // namespace shoal::blend
+}  // namespace shoal::neural

@@ -1,4 +1,4 @@
-#include "shoal/mrf/active_lists.h"
+#include "shoal/mrf/spins/active_lists.h"
 
 #include <algorithm>
 #include <numeric>

@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "shoal/mrf/spins.h"
+#include "shoal/mrf/spins/spins.h"
 #include "shoal/parallel.h"
 
 namespace shoal::mrf {

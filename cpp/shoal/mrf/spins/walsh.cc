@@ -1,4 +1,4 @@
-#include "shoal/mrf/walsh.h"
+#include "shoal/mrf/spins/walsh.h"
 
 #include <algorithm>
 #include <array>

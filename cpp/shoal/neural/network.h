@@ -1,10 +1,10 @@
-// The layout of one member of the ensemble: a small network of cosines, in float32.
+// The layout of one of the ensemble's small networks of cosines, in float32.
 //
 // Each of its slots reads one position, as in additive/layout.h, and interpolates kSlotWidth inputs
 // from a table. The slots of numbers come first, and all have the same count of nodes. Each input
 // is multiplied by a gain. Layers of cosines follow, and then linear outputs.
 //
-// A member's weights are one vector, with these parts in turn:
+// A network's weights are one vector, with these parts in turn:
 //   curves  nodes by curve_width: the numbers' slots, side by side
 //   levels  for each category's slot, its nodes by kSlotWidth; then padding
 //   gains   input_width
@@ -17,7 +17,7 @@
 
 #include "shoal/types.h"
 
-namespace shoal::blend {
+namespace shoal::neural {
 
 inline constexpr Index kSlotWidth = 4, kPadding = 16;
 
@@ -38,9 +38,9 @@ struct Shape {
       : n_nodes(curve_nodes),
         curve_width(round_up(n_curves * kSlotWidth, kPadding)),
         n_outputs(output_count) {
-    require(n_curves >= 0 && n_curves + n_levels.size() > 0, "a member needs a slot");
+    require(n_curves >= 0 && n_curves + n_levels.size() > 0, "a network needs a slot");
     require(n_nodes >= 2 && (n_levels.array() >= 2).all(), "a slot needs two nodes");
-    require(n_outputs > 0, "a member needs an output");
+    require(n_outputs > 0, "a network needs an output");
     for (Index k = 0; k < n_curves; ++k) slots.push_back({k * kSlotWidth, curve_width, n_nodes});
     size = n_nodes * curve_width;
     for (const Index count : n_levels) {
@@ -71,4 +71,4 @@ struct Shape {
   std::vector<Layer> layers;  // The last gives the outputs.
 };
 
-}  // namespace shoal::blend
+}  // namespace shoal::neural

@@ -1,4 +1,4 @@
-#include "shoal/mrf/persistent.h"
+#include "shoal/mrf/spins/persistent.h"
 
 #include <algorithm>
 #include <bit>
