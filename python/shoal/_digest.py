@@ -1,4 +1,4 @@
-"""A fingerprint of data or settings. Checkpoints hold these, so the recipe must never change."""
+"""A fingerprint of data or settings. Saved files hold these, so the recipe must never change."""
 
 import hashlib
 from typing import Any

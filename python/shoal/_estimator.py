@@ -2,27 +2,27 @@
 
 `fit` computes one frozen result, and adopts it last. A refit that fails therefore leaves the old
 model as it was, and one that succeeds leaves nothing of it.
+
+An estimator is a dataclass of its arguments. It keeps scikit-learn's `__eq__` and `__repr__`.
 """
 
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from shoal._checks import Arguments, State
+from shoal._state import Stored
 
 
-class Fitted(Protocol):
+class Fitted(Stored, ABC):
     """The result of a fit. Predictions come from it alone."""
 
+    @abstractmethod
     def attributes(self) -> dict[str, object]:
         """The estimator's public fitted attributes, whose names end in an underscore."""
-
-    def to_state(self) -> State: ...
-
-    @classmethod
-    def from_state(cls, state: State) -> Self: ...
 
 
 Result = TypeVar("Result", bound=Fitted)
@@ -54,7 +54,15 @@ class Estimator(BaseEstimator, Generic[Result]):
     def to_state(self) -> State:
         """The fitted model as plain names and arrays, which is what `shoal.save` writes.
 
-        A `callback`, or a generator given as `random_state`, becomes None.
+        Returns
+        -------
+        dict
+            A `callback`, or a generator given as `random_state`, becomes None in it.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
         """
         result, settings = self._fitted, self._plain_settings()
         own = {*settings, *result.attributes()}
@@ -67,7 +75,23 @@ class Estimator(BaseEstimator, Generic[Result]):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        """The model that `to_state` describes. The state must be of the present format."""
+        """Rebuilds a fitted model.
+
+        Parameters
+        ----------
+        state : dict
+            A result of `to_state`.
+
+        Returns
+        -------
+        estimator
+            Ready to predict.
+
+        Raises
+        ------
+        KeyError, TypeError
+            If the state is not of the present format. `shoal.load` also reads earlier ones.
+        """
         model = cls(**state["settings"])
         result = cls._result_from_state(state["fitted"])
         model.__dict__.update(state["notes"])

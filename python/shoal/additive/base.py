@@ -39,31 +39,72 @@ class AdditiveEstimator(TableEstimator[FittedTerms]):
     monotonic_cst: Monotony
 
     def effects(self, coverage: float = 0.95) -> pd.DataFrame:
-        """Every term's whole table, with a confidence band of this coverage at each value.
+        """Every term's whole table, with a confidence band at each value.
 
-        The columns are `term`, `value`, `effect`, `lower`, `upper`, and `share`, which is the part
-        of the training rows that lie at or next to the value. A pair adds `value_2`, and more than
-        two classes add `class`. A missing value is None. Between two listed numbers the effect is
-        a straight line, and beyond the outermost it is flat.
+        Between two listed numbers the effect is a straight line, and beyond the outermost it is
+        flat.
+
+        Parameters
+        ----------
+        coverage : float
+            How often the band holds the true effect.
+
+        Returns
+        -------
+        DataFrame
+            The columns are `term`, `value`, `effect`, `lower`, `upper`, and `share`, which is the
+            part of the training rows that lie at or next to the value. A pair adds `value_2`, and
+            more than two classes add `class`. A missing value is None.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If the coverage is not between 0 and 1.
         """
         return explaining.effects(self._fitted, check_coverage(coverage))
 
     def summary(self) -> pd.DataFrame:
         """One row for each term, with the most important first.
 
-        `importance` is the mean size of the term's effect on the training rows, and `lowest` and
-        `highest` are its range. `parameters` is its effective number of parameters: about 1 for a
-        straight line, and about 0 for a column that was found to be of no use.
+        Returns
+        -------
+        DataFrame
+            `importance` is the mean size of the term's effect on the training rows, and `lowest`
+            and `highest` are its range. `parameters` is its effective degrees of freedom: about 1
+            for a straight line, and about 0 for a column that was found to be of no use.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
         """
         return explaining.summary(self._fitted)
 
     def plot_effects(
         self, terms: str | Sequence[str] | None = None, *, ax: "Axes | None" = None
     ) -> "Figure":
-        """A panel for each of these terms, or by default for the twelve most important.
+        """Draws a panel for each term. A curve has its 95% band, and the rows' density beneath it.
 
-        A curve has its 95% band, and the density of the training rows beneath it. `ax` is for a
-        single term.
+        Parameters
+        ----------
+        terms : str or list of str, optional
+            By default, the twelve most important.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw a single term.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure that holds the panels.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If a name is not among `term_names_`, or there is no room for so many.
         """
         from shoal.additive.plots import plot_effects
 
@@ -77,16 +118,51 @@ class AdditiveEstimator(TableEstimator[FittedTerms]):
         offset: float | None = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """The terms that move this one row's prediction most, as bars with their 95% intervals.
+        """Draws the terms that move one row's prediction most, with their 95% intervals.
 
         With more than two classes, it shows the score of the predicted class.
+
+        Parameters
+        ----------
+        row : Series, dict or table of one row
+            With the columns that `fit` had.
+        exposure : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named. With 1, the result
+            is a rate.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The bars.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If there is more than one row, or it does not match the training table.
         """
         from shoal.additive.plots import plot_explanation
 
         return plot_explanation(self._fitted, row, exposure, offset, ax)
 
     def to_plan(self) -> TablePlan:
-        """The description from which `shoal.export` writes each format."""
+        """The description from which `shoal.export` writes each format.
+
+        Returns
+        -------
+        TablePlan
+            The model's tables and weights.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        """
         return self._fitted.plan()
 
     def _fit(

@@ -1,5 +1,6 @@
 """`AdditiveClassifier` and `AdditiveRegressor`."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import pandas as pd
@@ -16,53 +17,59 @@ from shoal.supervised.opening import Given
 from shoal.supervised.weights import ClassWeight
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AdditiveClassifier(ClassifierMixin, AdditiveEstimator):
     """A classifier whose log odds are a curve for each column, plus tables for a few pairs.
 
     It takes a raw table, with numbers, categories, dates and missing values, and needs no tuning.
 
-    Args:
-        interactions: "auto" keeps the pairs of columns that the data supports, up to 32. A count
-            asks for that many, and 0 for none. A list of pairs of columns asks for just those.
-        monotonic_cst: for example {"income": -1, "debt": 1}. The second class's probability then
-            never rises with the income, and never falls with the debt. It needs two classes.
-        class_weight: "balanced", or a weight for each class.
-        verbose: whether to show a line of progress.
-        random_state: seeds the small random part of the fit.
-        n_threads: by default, every core. The result does not depend on it.
+    Parameters
+    ----------
+    interactions : "auto", int or list of pairs
+        "auto" keeps the pairs of columns that the data supports, up to 32. A count asks for that
+        many, and 0 for none. A list of pairs of columns asks for just those.
+    monotonic_cst : dict or list, optional
+        For example {"income": -1, "debt": 1}. The second class's probability then never rises with
+        the income, and never falls with the debt. It needs two classes.
+    class_weight : "balanced" or dict, optional
+        Equal total weights for the classes, or a weight for each.
+    verbose : bool
+        Whether to show a line of progress.
+    random_state : int, Generator or None
+        Seeds the folds, and any other random part of the fit.
+    n_threads : int, optional
+        By default, every core. The result does not depend on it.
 
-    Attributes:
-        classes_: the classes, in order.
-        term_names_: the names that `explain`, `effects` and `summary` use.
-        intercept_: the mean log odds, or with more than two classes, each one's mean score.
-        feature_importances_: each column's share of the terms' importance.
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, in order.
+    term_names_ : list of str
+        The names that `explain`, `effects` and `summary` use.
+    intercept_ : float or ndarray
+        The mean link, or with more than two classes, each one's mean score.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's share of the terms' importance.
+    schema_ : Schema
+        How a table is read.
 
-    Example:
-        >>> from sklearn.datasets import load_iris
-        >>> X, y = load_iris(return_X_y=True, as_frame=True)
-        >>> model = AdditiveClassifier().fit(X, y == 2)
-        >>> model.predict(X.iloc[[0, -1]]).tolist()
-        [False, True]
-        >>> terms = model.summary()  # the columns, with the most important first
-        >>> reasons = model.explain(X[:5])  # each column's part in five predictions
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = AdditiveClassifier().fit(X, y == 2)
+    >>> model.predict(X.iloc[[0, -1]]).tolist()
+    [False, True]
+    >>> terms = model.summary()  # the columns, with the most important first
+    >>> reasons = model.explain(X[:5])  # each column's part in five predictions
     """
 
-    def __init__(
-        self,
-        *,
-        interactions: Interactions = "auto",
-        monotonic_cst: Monotony = None,
-        class_weight: ClassWeight = None,
-        verbose: bool = False,
-        random_state: Seed = 0,
-        n_threads: int | None = None,
-    ) -> None:
-        self.interactions = interactions
-        self.monotonic_cst = monotonic_cst
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.random_state = random_state
-        self.n_threads = n_threads
+    interactions: Interactions = "auto"
+    monotonic_cst: Monotony = None
+    class_weight: ClassWeight = None
+    verbose: bool = False
+    random_state: Seed = 0
+    n_threads: int | None = None
 
     def fit(
         self,
@@ -74,31 +81,110 @@ class AdditiveClassifier(ClassifierMixin, AdditiveEstimator):
         times: Given = None,
         offset: Given = None,
     ) -> Self:
-        """Fits the terms to the table X and the classes y, and returns the model.
+        """Fits the terms to a table and its classes.
 
-        `groups`, `times` and `offset` are each a value for every row, or the name of a column of X.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, or a pandas, Polars, Arrow or Dask table, with text, dates and missing values.
+        y : array-like of shape (n_rows,)
+            Each row's class.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row matters. Its unit has no effect.
+        groups : array-like or str, optional
+            Rows that share one, such as a patient's visits, are not independent, and are held out
+            together. Give a value for each row, or the name of a column of X.
+        times : array-like or str, optional
+            Numbers or dates. Rows that are close in them are not independent, so whole stretches
+            are held out. Give a value for each row, or the name of a column of X.
+        offset : array-like or str, optional
+            A known part of the link: of the prediction, its logarithm, or the second of two
+            classes' log odds. Give a value for each row, or the name of a column of X.
 
-        Args:
-            X: the table.
-            y: each row's class.
-            sample_weight: how much each row matters. Its unit has no effect.
-            groups: rows that share one, such as a patient's visits, are not independent.
-            times: nor are rows that are close in these numbers or dates.
-            offset: a known part of the second class's log odds. It needs two classes.
+        Returns
+        -------
+        AdditiveClassifier
+            The model itself.
+
+        Raises
+        ------
+        ValueError
+            If an argument or a setting is invalid, or the rows are too few. The model then stays as
+            it was.
         """
         given = {"groups": groups, "times": times, "offset": offset}
         return self._fit(X, y, sample_weight, CrossEntropy(), self.class_weight, **given)
 
     def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
-        """The likeliest class for each row."""
+        """The likeliest class for each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Entries of `classes_`.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
+        """
         return self._fitted.predict(X, self.n_threads, offset=offset)
 
     def predict_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
-        """Each class's probability, in the order of `classes_`."""
+        """Each class's probability.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
+        """
         return self._fitted.predict_proba(X, self.n_threads, offset=offset)
 
     def decision_function(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
-        """The second class's log odds, or with more than two classes, each one's score."""
+        """The link of each prediction.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            The second class's log odds, or with more than two classes, each one's score.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
+        """
         return self._fitted.decision_function(X, self.n_threads, offset=offset)
 
     def score(
@@ -109,60 +195,118 @@ class AdditiveClassifier(ClassifierMixin, AdditiveEstimator):
         *,
         offset: ArrayLike | None = None,
     ) -> float:
-        """The share of the rows whose class is predicted right."""
+        """The accuracy.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        y : array-like
+            The true classes, labels or targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight in the score.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        float
+            The weighted share of the rows that are predicted right.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
+        """
         return self._fitted.score(X, y, sample_weight, self.n_threads, offset=offset)
 
     def explain(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> pd.DataFrame:
-        """The intercept and each term's effect on each row. They sum to `decision_function`.
+        """The intercept and each term's effect on each row.
 
-        With more than two classes, each row of X has a row for each class.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        DataFrame
+            Its columns sum to `decision_function`. With more than two classes, each row of X has a
+            row for each class.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
         """
         return self._explain(X, offset=offset)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AdditiveRegressor(LinkRegressor[FittedTerms], AdditiveEstimator):
     """A regressor that adds a curve for each column, and tables for a few pairs.
 
-    Its other arguments and attributes are those of `AdditiveClassifier`, without `class_weight`.
+    It takes a raw table, with numbers, categories, dates and missing values, and needs no tuning.
+    With a log link, the terms add up to the logarithm of the prediction.
 
-    Args:
-        loss: "squared" predicts the mean. So do "poisson", for counts and rates, "gamma", for
-            positive amounts, and "tweedie", for amounts that are often 0. For these three the terms
-            add up to the prediction's logarithm, and the methods take an `exposure`, such as the
-            years that a policy ran, to which the prediction is proportional.
-            "quantile" predicts that quantile.
-        quantile: for the quantile loss, between 0 and 1. The median is 0.5.
-        power: for the Tweedie loss, from 1, which is Poisson's, to 2, which is the gamma loss.
+    Parameters
+    ----------
+    interactions : "auto", int or list of pairs
+        "auto" keeps the pairs of columns that the data supports, up to 32. A count asks for that
+        many, and 0 for none. A list of pairs of columns asks for just those.
+    monotonic_cst : dict or list, optional
+        For example {"area": 1, "age": -1}. The prediction then never falls with the area, and never
+        rises with the age.
+    loss : {"squared", "poisson", "gamma", "tweedie", "quantile"}
+        "squared" predicts the mean. So do "poisson", for counts and rates, "gamma", for positive
+        amounts, and "tweedie", for amounts that are often 0. These three have a log link, and take
+        an `exposure`, such as the years that a policy ran. "quantile" predicts a quantile.
+    quantile : float, optional
+        For the quantile loss, between 0 and 1. The median is 0.5.
+    power : float
+        For the Tweedie loss, from 1, which is Poisson's, to 2, which is the gamma loss.
+    verbose : bool
+        Whether to show a line of progress.
+    random_state : int, Generator or None
+        Seeds the folds, and any other random part of the fit.
+    n_threads : int, optional
+        By default, every core. The result does not depend on it.
 
-    Example:
-        >>> import pandas as pd
-        >>> policies = pd.DataFrame({"area": ["town", "country"] * 50})
-        >>> claims, years = [4, 1] * 50, [2, 1] * 50
-        >>> model = AdditiveRegressor(loss="poisson").fit(policies, claims, exposure=years)
-        >>> model.predict(policies[:2], exposure=1).round(1).tolist()  # claims a year
-        [2.0, 1.0]
+    Attributes
+    ----------
+    term_names_ : list of str
+        The names that `explain`, `effects` and `summary` use.
+    intercept_ : float or ndarray
+        The mean link, or with more than two classes, each one's mean score.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's share of the terms' importance.
+    schema_ : Schema
+        How a table is read.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> policies = pd.DataFrame({"area": ["town", "country"] * 50})
+    >>> claims, years = [4, 1] * 50, [2, 1] * 50
+    >>> model = AdditiveRegressor(loss="poisson").fit(policies, claims, exposure=years)
+    >>> model.predict(policies[:2], exposure=1).round(1).tolist()  # claims a year
+    [2.0, 1.0]
     """
 
-    def __init__(
-        self,
-        *,
-        interactions: Interactions = "auto",
-        monotonic_cst: Monotony = None,
-        loss: str = "squared",
-        quantile: float | None = None,
-        power: float = 1.5,
-        verbose: bool = False,
-        random_state: Seed = 0,
-        n_threads: int | None = None,
-    ) -> None:
-        self.interactions = interactions
-        self.monotonic_cst = monotonic_cst
-        self.loss = loss
-        self.quantile = quantile
-        self.power = power
-        self.verbose = verbose
-        self.random_state = random_state
-        self.n_threads = n_threads
+    interactions: Interactions = "auto"
+    monotonic_cst: Monotony = None
+    loss: str = "squared"
+    quantile: float | None = None
+    power: float = 1.5
+    verbose: bool = False
+    random_state: Seed = 0
+    n_threads: int | None = None
 
     def fit(
         self,
@@ -175,19 +319,39 @@ class AdditiveRegressor(LinkRegressor[FittedTerms], AdditiveEstimator):
         exposure: Given = None,
         offset: Given = None,
     ) -> Self:
-        """Fits the terms to the table X and the targets y, and returns the model.
+        """Fits the terms to a table and its targets.
 
-        The last four arguments are each a value for every row, or the name of a column of X. Later
-        calls need the exposure and the offset too, and read them from a column that was named.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, or a pandas, Polars, Arrow or Dask table, with text, dates and missing values.
+        y : array-like of shape (n_rows,)
+            Each row's target. With an exposure it is the total, and not a rate.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row matters. Its unit has no effect.
+        groups : array-like or str, optional
+            Rows that share one, such as a patient's visits, are not independent, and are held out
+            together. Give a value for each row, or the name of a column of X.
+        times : array-like or str, optional
+            Numbers or dates. Rows that are close in them are not independent, so whole stretches
+            are held out. Give a value for each row, or the name of a column of X.
+        exposure : array-like or str, optional
+            What the target's mean is proportional to. It needs the Poisson, gamma or Tweedie loss.
+            Give a value for each row, or the name of a column of X.
+        offset : array-like or str, optional
+            A known part of the link: of the prediction, its logarithm, or the second of two
+            classes' log odds. Give a value for each row, or the name of a column of X.
 
-        Args:
-            X: the table.
-            y: each row's target. With an exposure it is the total, and not a rate.
-            sample_weight: how much each row matters. Its unit has no effect.
-            groups: rows that share one, such as a patient's visits, are not independent.
-            times: nor are rows that are close in these numbers or dates.
-            exposure: what the target's mean is proportional to.
-            offset: a known part of the prediction, or with a log link, of its logarithm.
+        Returns
+        -------
+        AdditiveRegressor
+            The model itself.
+
+        Raises
+        ------
+        ValueError
+            If an argument or a setting is invalid, or the rows are too few. The model then stays as
+            it was.
         """
         given = {"groups": groups, "times": times, "exposure": exposure, "offset": offset}
         return self._fit(X, y, sample_weight, regression_loss(vars(self)), None, **given)
@@ -197,7 +361,27 @@ class AdditiveRegressor(LinkRegressor[FittedTerms], AdditiveEstimator):
     ) -> pd.DataFrame:
         """The intercept and each term's effect on each row.
 
-        They sum to the prediction, or for the Poisson, gamma and Tweedie losses, to its logarithm.
-        An exposure adds a column with its own logarithm, and an offset one with itself.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        exposure : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named. With 1, the result
+            is a rate.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        DataFrame
+            Its columns sum to the prediction, or with a log link, to its logarithm. An exposure
+            adds a column with its own logarithm, and an offset one with itself.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
         """
         return self._explain(X, exposure=exposure, offset=offset)

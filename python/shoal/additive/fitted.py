@@ -7,13 +7,14 @@ from typing import Self
 import numpy as np
 
 from shoal._checks import Array, State
+from shoal._state import plain, rebuilt
 from shoal.additive.purity import masses_of_axes, purified
 from shoal.exporting.plan import TablePlan
-from shoal.supervised.intervals import Intervals, intervals_from_state, intervals_to_state
+from shoal.supervised.intervals import Intervals
 from shoal.supervised.links import FittedLinks
 from shoal.supervised.novelty import novelty_variances
 from shoal.supervised.targets import TargetCoding
-from shoal.tables.axes import CYCLES, Axis, NumberAxis, Term, axis_from_state
+from shoal.tables.axes import CYCLES, Axis, NumberAxis, Term
 from shoal.tables.schema import Schema
 from shoal.tables.terms import sum_of_terms
 
@@ -136,17 +137,17 @@ class FittedTerms(FittedLinks):
             "schema": self.schema.to_state(),
             "targets": self.targets.to_state(),
             "intercept": self.intercept,
-            "axes": [axis.to_state() for axis in axes],
+            "axes": plain(axes),
             "terms": terms,
             "freedoms": self.edfs,
             "has_exposure": self.has_exposure,
             "has_offset": self.has_offset,
-            "intervals": intervals_to_state(self.intervals),
+            "intervals": plain(self.intervals),
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        axes = [axis_from_state(axis) for axis in state["axes"]]
+        axes = rebuilt(list[Axis], state["axes"])
 
         def terms_of(key: str) -> list[Term]:
             return [
@@ -164,7 +165,7 @@ class FittedTerms(FittedLinks):
             edfs=state["freedoms"],
             has_exposure=state["has_exposure"],
             has_offset=state["has_offset"],
-            intervals=intervals_from_state(state["intervals"]),
+            intervals=rebuilt(Intervals | None, state["intervals"]),
         )
 
 

@@ -67,7 +67,7 @@ def plot_explanation(
 ) -> Axes:
     table = _as_one_row(fitted, row)
     (parts,), names = explaining.contributions(
-        fitted, Block(table, exposure=exposure, offset=offset)
+        fitted, Block(table).having(exposure=exposure, offset=offset)
     )
     output = int(parts.sum(axis=1).argmax())
     coded = fitted.schema.code(table)

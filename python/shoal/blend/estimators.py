@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import pandas as pd
@@ -23,7 +24,7 @@ from shoal.optimize.journal import (
     Journal,
     open_journal,
 )
-from shoal.rows.base import Block, RawBlock, Rows, optional_parts
+from shoal.rows.base import Block, RawBlock, Rows
 from shoal.supervised.estimators import LinkRegressor, TableEstimator
 from shoal.supervised.examples import read_examples
 from shoal.supervised.members import Run
@@ -41,14 +42,21 @@ class ShoalEstimator(TableEstimator[Result]):
     """What the two estimators share."""
 
     def summary(self) -> pd.DataFrame:
-        """A row for the additive model, one for the networks, and one for their blend.
+        """Each part's weight in the blend, and its loss alone.
 
-        For label sets, the first is for the linear fields instead.
+        Returns
+        -------
+        DataFrame
+            A row for the additive model, or for label sets the linear fields, one for the networks,
+            and one for their blend. `weight` is each one's share. The next column is its loss on
+            rows that it neither saw nor chose anything on: with groups those are new groups, and
+            with times the latest rows. `excess` is how far that lies above the blend's: 0.05 means
+            that using that part alone would cost about 5% more loss.
 
-        `weight` is each one's share. The next column is its loss on rows that it neither saw nor
-        chose anything on: with groups those are new groups, and with times the latest rows.
-        `excess` is how far that lies above the blend's: 0.05 for the additive model means that
-        using it alone would cost about 5% more loss.
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
         """
         fitted = self._fitted
         losses = pd.Series(fitted.losses)
@@ -60,7 +68,20 @@ class ShoalEstimator(TableEstimator[Result]):
         return pd.DataFrame(columns).rename_axis("part")
 
     def to_plan(self) -> TablePlan:
-        """The description from which `shoal.export` writes each format."""
+        """The description from which `shoal.export` writes each format.
+
+        Returns
+        -------
+        TablePlan
+            The model's tables and weights.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            For a model of label sets.
+        """
         return self._fitted.plan()
 
     def _fit_blend(
@@ -85,7 +106,7 @@ class ShoalEstimator(TableEstimator[Result]):
 
         with (
             status("Shoal model", self.verbose) as show,
-            open_journal(checkpoint, self.get_params(), lambda: _contents(rows), rng) as journal,
+            open_journal(checkpoint, self.get_params(), rows.digest, rng) as journal,
         ):
 
             def report(text: str) -> None:
@@ -96,6 +117,7 @@ class ShoalEstimator(TableEstimator[Result]):
             yield Run(rng, n_threads, report), journal
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ShoalClassifier(ClassifierMixin, ShoalEstimator[FittedBlend | FittedLabels]):
     """shoal's most accurate classifier: an additive model, blended with a few small networks.
 
@@ -105,40 +127,47 @@ class ShoalClassifier(ClassifierMixin, ShoalEstimator[FittedBlend | FittedLabels
     Given a matrix of labels, it predicts whole sets of them. A Boltzmann machine then couples the
     labels, and its fields are a blend of linear ones and the networks'.
 
-    Args:
-        class_weight: "balanced", or a weight for each class.
-        verbose: whether to show a line of progress.
-        random_state: seeds the networks and their folds.
-        n_threads: by default, every core. The result does not depend on it.
+    Parameters
+    ----------
+    class_weight : "balanced" or dict, optional
+        Equal total weights for the classes, or a weight for each.
+    verbose : bool
+        Whether to show a line of progress.
+    random_state : int, Generator or None
+        Seeds the folds, and any other random part of the fit.
+    n_threads : int, optional
+        By default, every core. The result does not depend on it.
 
-    Attributes:
-        classes_: the classes in order, or for a matrix of labels, each one's values for off and on.
-        additive_: the readable part, which is a whole `AdditiveClassifier`.
-        additive_share_: its weight in the blend, from 0 to 1.
-        couplings_, linear_share_: for label sets, in place of those two. The first is for -1/+1.
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes in order, or for a matrix of labels, each one's values for off and on.
+    additive_ : AdditiveClassifier or AdditiveRegressor
+        The readable part, which is a whole model.
+    additive_share_ : float
+        Its weight in the blend, from 0 to 1.
+    schema_ : Schema
+        How a table is read.
+    couplings_ : ndarray of shape (n_labels, n_labels)
+        For label sets only: the couplings of -1/+1 labels.
+    linear_share_ : float
+        For label sets, which have no additive part: the weight of the linear fields.
 
-    Example:
-        >>> from sklearn.datasets import load_iris
-        >>> X, y = load_iris(return_X_y=True, as_frame=True)
-        >>> model = ShoalClassifier().fit(X[::2], y[::2])
-        >>> model.score(X[1::2], y[1::2]) > 0.9
-        True
-        >>> list(model.summary().index)  # each part's weight, and its loss alone
-        ['additive', 'networks', 'blend']
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = ShoalClassifier().fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
+    >>> list(model.summary().index)  # each part's weight, and its loss alone
+    ['additive', 'networks', 'blend']
     """
 
-    def __init__(
-        self,
-        *,
-        class_weight: ClassWeight = None,
-        verbose: bool = False,
-        random_state: Seed = 0,
-        n_threads: int | None = None,
-    ) -> None:
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.random_state = random_state
-        self.n_threads = n_threads
+    class_weight: ClassWeight = None
+    verbose: bool = False
+    random_state: Seed = 0
+    n_threads: int | None = None
 
     def fit(
         self,
@@ -151,12 +180,38 @@ class ShoalClassifier(ClassifierMixin, ShoalEstimator[FittedBlend | FittedLabels
         offset: Given = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """Fits both parts and their blend to the table X, and returns the model.
+        """Fits both parts and their blend. For a matrix of labels, X may also be sparse.
 
-        y holds classes, or is a matrix of two-valued labels, for which X may also be sparse.
-        `groups`, `times` and `offset` are as for `AdditiveClassifier.fit`.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, or a pandas, Polars, Arrow or Dask table, with text, dates and missing values.
+        y : array-like of shape (n_rows,) or (n_rows, n_labels)
+            Classes of any type, or a matrix of two-valued labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row matters. Its unit has no effect.
+        groups : array-like or str, optional
+            Rows that share one, such as a patient's visits, are not independent, and are held out
+            together. Give a value for each row, or the name of a column of X.
+        times : array-like or str, optional
+            Numbers or dates. Rows that are close in them are not independent, so whole stretches
+            are held out. Give a value for each row, or the name of a column of X.
+        offset : array-like or str, optional
+            A known part of the link: of the prediction, its logarithm, or the second of two
+            classes' log odds. Give a value for each row, or the name of a column of X.
+        checkpoint : path or Checkpoint, optional
+            A file in which progress is kept, and from which the fit is resumed.
 
-        `checkpoint` names a file in which progress is kept, and from which it is resumed.
+        Returns
+        -------
+        ShoalClassifier
+            The model itself.
+
+        Raises
+        ------
+        ValueError
+            If an argument or a setting is invalid, or the rows are too few. The model then stays as
+            it was.
         """
         given = {"groups": groups, "times": times, "offset": offset}
         rows, roles = open_training_rows(X, y, sample_weight, n_threads=self.n_threads, **given)
@@ -177,24 +232,108 @@ class ShoalClassifier(ClassifierMixin, ShoalEstimator[FittedBlend | FittedLabels
     ) -> Array:
         """The likeliest class, or the likeliest whole set of labels, which may be a new one.
 
-        `known` is a matrix like y, with NaN for each label that is to be predicted from the rest.
-        One row may serve for all. A DataFrame, a Series or a dict is read by the labels' names.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        known : array-like of shape (n_rows, n_labels), optional
+            For label sets: labels that are given, with NaN for each that is to be predicted from
+            the rest. One row may serve for all. A DataFrame, a Series or a dict is read by the
+            labels' names.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_labels)
+            In y's own values.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
         """
         return self._fitted.predict(X, self.n_threads, **self._given(known=known, offset=offset))
 
     def predict_proba(
         self, X: ArrayLike, *, known: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> Array:
-        """Each class's probability, or each label's of being on. `known` is as in `predict`."""
+        """Each class's probability, or each label's of being on.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        known : array-like of shape (n_rows, n_labels), optional
+            For label sets: labels that are given, with NaN for each that is to be predicted from
+            the rest. One row may serve for all. A DataFrame, a Series or a dict is read by the
+            labels' names.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes) or (n_rows, n_labels)
+            In the order of `classes_`.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
+        """
         given = self._given(known=known, offset=offset)
         return self._fitted.predict_proba(X, self.n_threads, **given)
 
     def decision_function(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
-        """The log odds of the second class or of each label, or else each class's score."""
+        """The link of each prediction.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        ndarray
+            The log odds of the second class or of each label, or else each class's score.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
+        """
         return self._fitted.decision_function(X, self.n_threads, **self._given(offset=offset))
 
     def label_set_proba(self, X: ArrayLike, y: ArrayLike) -> Array:
-        """The probability of each row's whole label set in y. A label that is NaN may be either."""
+        """The probability of each row's whole set of labels.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        y : array-like of shape (n_rows, n_labels)
+            The sets. A label that is NaN may be either.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            From 0 to 1.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If the model was fitted to classes, or X or y does not match its training table.
+        """
         if not isinstance(fitted := self._fitted, FittedLabels):
             raise ValueError(f"label_set_proba {_FOR_LABEL_SETS}")
         return fitted.label_set_proba(X, y, self.n_threads)
@@ -207,7 +346,31 @@ class ShoalClassifier(ClassifierMixin, ShoalEstimator[FittedBlend | FittedLabels
         *,
         offset: ArrayLike | None = None,
     ) -> float:
-        """The share of rows whose class, or whole set of labels, is predicted right."""
+        """The accuracy. A set of labels counts as right only if all of them are.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        y : array-like
+            The true classes, labels or targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight in the score.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        float
+            The weighted share of the rows that are predicted right.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
+        """
         return self._fitted.score(X, y, sample_weight, self.n_threads, **self._given(offset=offset))
 
     def __sklearn_tags__(self) -> Tags:
@@ -223,39 +386,57 @@ class ShoalClassifier(ClassifierMixin, ShoalEstimator[FittedBlend | FittedLabels
         return _usable(isinstance(self._fitted, FittedLabels), **given)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator[FittedBlend]):
     """shoal's most accurate regressor: an additive model, blended with a few small networks.
 
-    `loss`, `quantile` and `power` are as for `AdditiveRegressor`. The other arguments
-    and the attributes are those of `ShoalClassifier`, without `class_weight`.
+    It takes a raw table, with numbers, categories, dates and missing values, and needs no tuning.
+    The blend is weighed on rows that each part had not seen.
 
-    Example:
-        >>> from sklearn.datasets import make_friedman1
-        >>> X, y = make_friedman1(600, noise=1, random_state=0)
-        >>> model = ShoalRegressor().fit(X[:500], y[:500])
-        >>> model.score(X[500:], y[500:]) > 0.85
-        True
-        >>> lower, upper = model.predict_interval(X[500:])
+    Parameters
+    ----------
+    loss : {"squared", "poisson", "gamma", "tweedie", "quantile"}
+        "squared" predicts the mean. So do "poisson", for counts and rates, "gamma", for positive
+        amounts, and "tweedie", for amounts that are often 0. These three have a log link, and take
+        an `exposure`, such as the years that a policy ran. "quantile" predicts a quantile.
+    quantile : float, optional
+        For the quantile loss, between 0 and 1. The median is 0.5.
+    power : float
+        For the Tweedie loss, from 1, which is Poisson's, to 2, which is the gamma loss.
+    verbose : bool
+        Whether to show a line of progress.
+    random_state : int, Generator or None
+        Seeds the folds, and any other random part of the fit.
+    n_threads : int, optional
+        By default, every core. The result does not depend on it.
+
+    Attributes
+    ----------
+    additive_ : AdditiveClassifier or AdditiveRegressor
+        The readable part, which is a whole model.
+    additive_share_ : float
+        Its weight in the blend, from 0 to 1.
+    schema_ : Schema
+        How a table is read.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(600, noise=1, random_state=0)
+    >>> model = ShoalRegressor().fit(X[:500], y[:500])
+    >>> model.score(X[500:], y[500:]) > 0.85
+    True
+    >>> lower, upper = model.predict_interval(X[500:])
     """
 
     _result_type = FittedBlend
 
-    def __init__(
-        self,
-        *,
-        loss: str = "squared",
-        quantile: float | None = None,
-        power: float = 1.5,
-        verbose: bool = False,
-        random_state: Seed = 0,
-        n_threads: int | None = None,
-    ) -> None:
-        self.loss = loss
-        self.quantile = quantile
-        self.power = power
-        self.verbose = verbose
-        self.random_state = random_state
-        self.n_threads = n_threads
+    loss: str = "squared"
+    quantile: float | None = None
+    power: float = 1.5
+    verbose: bool = False
+    random_state: Seed = 0
+    n_threads: int | None = None
 
     def fit(
         self,
@@ -269,22 +450,46 @@ class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator[FittedBlend]):
         offset: Given = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """Fits both parts and their blend to the table X, and returns the model.
+        """Fits both parts and their blend.
 
-        `groups`, `times`, `exposure` and `offset` are as for `AdditiveRegressor.fit`. `checkpoint`
-        names a file in which progress is kept, and from which it is resumed.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, or a pandas, Polars, Arrow or Dask table, with text, dates and missing values.
+        y : array-like of shape (n_rows,)
+            Each row's target. With an exposure it is the total, and not a rate.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row matters. Its unit has no effect.
+        groups : array-like or str, optional
+            Rows that share one, such as a patient's visits, are not independent, and are held out
+            together. Give a value for each row, or the name of a column of X.
+        times : array-like or str, optional
+            Numbers or dates. Rows that are close in them are not independent, so whole stretches
+            are held out. Give a value for each row, or the name of a column of X.
+        exposure : array-like or str, optional
+            What the target's mean is proportional to. It needs the Poisson, gamma or Tweedie loss.
+            Give a value for each row, or the name of a column of X.
+        offset : array-like or str, optional
+            A known part of the link: of the prediction, its logarithm, or the second of two
+            classes' log odds. Give a value for each row, or the name of a column of X.
+        checkpoint : path or Checkpoint, optional
+            A file in which progress is kept, and from which the fit is resumed.
+
+        Returns
+        -------
+        ShoalRegressor
+            The model itself.
+
+        Raises
+        ------
+        ValueError
+            If an argument or a setting is invalid, or the rows are too few. The model then stays as
+            it was.
         """
         given = {"groups": groups, "times": times, "exposure": exposure, "offset": offset}
         rows, roles = open_training_rows(X, y, sample_weight, n_threads=self.n_threads, **given)
         loss = regression_loss(vars(self))
         return self._adopt(self._fit_blend(rows, roles, loss, None, checkpoint))
-
-
-def _contents(rows: Rows) -> object:
-    """What tells these rows from others, for a checkpoint."""
-    return rows.contents(
-        lambda block: [block.X, block.y, block.weights, block.exposure, *optional_parts(block)]
-    )
 
 
 def _usable(has_label_sets: bool, **given: TableLike) -> dict[str, TableLike]:

@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 
 from shoal._checks import Array, State
+from shoal._state import plain, rebuilt
 from shoal.additive.member import FittedTerms, as_estimator
 from shoal.exporting.plan import TablePlan
 from shoal.losses import CrossEntropy, Quantile, Squared
 from shoal.neural.member import Ensemble
-from shoal.supervised.intervals import Intervals, intervals_from_state, intervals_to_state
+from shoal.supervised.intervals import Intervals
 from shoal.supervised.links import FittedLinks
 from shoal.supervised.members import Member
 from shoal.tables.schema import Schema
@@ -93,13 +94,13 @@ class FittedBlend(FittedLinks):
     def to_state(self) -> State:
         return replace(self.terms, schema=self.schema).to_state() | {
             "blend": {
-                "members": self.networks.to_state() if self.networks else None,
+                "members": plain(self.networks),
                 "additive_share": self.share,
                 "sharpness": self.inverse_temperature,
                 "stretch": self.stretch,
                 "offset": self.offset,
                 "losses": self.losses,
-                "intervals": intervals_to_state(self.intervals),
+                "intervals": plain(self.intervals),
             }
         }
 
@@ -115,5 +116,5 @@ class FittedBlend(FittedLinks):
             stretch=blend["stretch"],
             offset=blend["offset"],
             losses=blend["losses"],
-            intervals=intervals_from_state(blend["intervals"]),
+            intervals=rebuilt(Intervals | None, blend["intervals"]),
         )

@@ -1,20 +1,22 @@
 """What is asked of a machine that predicts classes or label sets, wherever its fields come from."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
-from sklearn.metrics import accuracy_score
 
 from shoal._checks import Array
+from shoal._estimator import Fitted
 from shoal._slices import slices
 from shoal._threads import single_threaded_blas
+from shoal.boltzmann.inputs import InputCoding
 from shoal.boltzmann.labels import LabelCoding
 from shoal.boltzmann.posterior import Posterior
 from shoal.rows.base import Block
 from shoal.rows.opening import answer
-from shoal.supervised.scores import scored_rows
+from shoal.supervised.scores import score
 from shoal.tables.frames import Matrix, TableLike, is_lazy
 from shoal.tables.schema import Schema
 from shoal.tables.targets import spelt_as_classes
@@ -23,12 +25,23 @@ from shoal.tables.targets import spelt_as_classes
 Question = Callable[[Posterior, Array, Array], Array]
 
 
-class MachineAnswers(ABC):
+class MachineAnswers(Fitted):
     """X is the user's table, and `known` any labels that are given."""
 
     schema: Schema
     labels: LabelCoding
-    posterior: Posterior
+    inputs: InputCoding
+
+    SAVED_AS: ClassVar = {
+        "labels.values": "label_values",
+        "labels.names": "label_names",
+        "inputs.shifts": "input_shifts",
+        "inputs.factors": "input_factors",
+    }
+
+    @property
+    @abstractmethod
+    def posterior(self) -> Posterior: ...
 
     def predict(self, X: TableLike, n_threads: int | None, known: TableLike = None) -> Array:
         values = self.labels.values
@@ -60,10 +73,7 @@ class MachineAnswers(ABC):
                 raise ValueError("y must give every label, to be scored")
             return truth > 0, modes > 0
 
-        truth, predicted, weights = scored_rows(compare, X, y, sample_weight, n_threads)
-        if labels.is_matrix:
-            return float(np.average((truth == predicted).all(axis=1), weights=weights))
-        return float(accuracy_score(truth, predicted, sample_weight=weights))
+        return score(compare, X, y, sample_weight, has_classes=True, n_threads=n_threads)
 
     @abstractmethod
     def _fields(self, expanded: Matrix, n_threads: int) -> Array:

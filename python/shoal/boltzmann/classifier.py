@@ -1,6 +1,6 @@
 """The scikit-learn estimator on a Boltzmann machine."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,97 +16,110 @@ from shoal.boltzmann.fitted import FittedClassifier, row_numbers
 from shoal.boltzmann.fitting import Fit, Training
 from shoal.boltzmann.learning.settings import Settings
 from shoal.boltzmann.learning.weights import Weights
-from shoal.boltzmann.posterior import Posterior
 from shoal.boltzmann.preparing import Prepared, prepare
-from shoal.optimize.history import Callback, Course
+from shoal.optimize.history import Callback, Trace
 from shoal.optimize.journal import CheckpointLike, open_journal
-from shoal.rows.base import Block, Rows, optional_parts
+from shoal.rows.base import Block
 from shoal.supervised.opening import Given, TakesGroups, open_training_rows
 from shoal.tables.targets import as_array
 
 
+@dataclass(eq=False, repr=False)
 class BoltzmannClassifier(ClassifierMixin, TakesGroups, Estimator[FittedClassifier]):
     """Predicts a class, or a set of labels that go together, with a Boltzmann machine.
 
     X may be an array, a sparse matrix, or a pandas, Polars, Arrow or Dask table, with text, dates
     and missing values. y holds class labels of any type, or is a matrix of two-valued labels.
 
-    A truth table of at most 12 two-valued columns is learned as a function, exactly. On any
-    other data, or with a penalty, each "auto" is chosen by validation. The error is the mean of
-    -log P(y | x).
+    A truth table of at most 12 two-valued columns is learned as a function, exactly. On any other
+    data, or with a penalty, each "auto" is chosen by validation. The error is the mean of -log P(y
+    | x).
 
-    Args:
-        hidden: "auto"; "cascade" or "xor", to fix the hidden units' values by `separate`; a binary
-            matrix of such values, rows by units; or a number of free units.
-        inference: "exact", "composite", "gibbs", "mean_field", "tap", "linear_response", or
-            "hidden_response", which corrects only pairs of hidden units, as the paper prints it.
-            "auto" is exact where that is quick.
-        solver: "lbfgs", or "gradient" for the paper's rule. Gibbs sampling and the two responses
-            have no loss to search along, so they always use the rule. So does TAP on a function.
-        input_penalty, coupling_penalty: ridges against the summed loss, on the weights over T.
-            Inputs are standardised, and two-valued ones become -1 and +1.
-        temperature: the paper's T.
-        learning_rate: the paper's epsilon, for the rule. Updates are summed over the rows.
-        max_iter: the most updates of the final fit.
-        tol: a function is learned to this error. Other fits stop at this scaled gradient.
-        verbose: whether to show progress on standard error.
-        callback: called with each `shoal.optimize.Step` of the final fit. A true result stops it.
-        random_state: seeds the validation folds, the starting weights and the sampling.
-        n_threads: all cores by default. It never changes the result.
+    Parameters
+    ----------
+    hidden : str, int or array-like
+        "auto"; "cascade" or "xor", to fix the hidden units' values by `separate`; a binary matrix
+        of such values, rows by units; or a number of free units.
+    inference : str
+        "exact", "composite", "gibbs", "mean_field", "tap", "linear_response", or "hidden_response",
+        which corrects only pairs of hidden units, as the paper prints it. "auto" is exact where
+        that is quick.
+    solver : {"lbfgs", "gradient"}
+        The second is the paper's rule. Gibbs sampling and the two responses have no loss to search
+        along, so they always use the rule. So does TAP on a function.
+    input_penalty : float or "auto"
+        A ridge against the summed loss, on the input weights over T. Inputs are standardised, and
+        two-valued ones become -1 and +1.
+    coupling_penalty : float or "auto"
+        A ridge against the summed loss, on the couplings over T.
+    temperature : float
+        The paper's T.
+    learning_rate : float or "auto"
+        The paper's epsilon, for the rule. Updates are summed over the rows.
+    max_iter : int
+        The most updates of the final fit.
+    tol : float
+        A function is learned to this error. Other fits stop at this scaled gradient.
+    verbose : bool
+        Whether to show a line of progress.
+    callback : callable, optional
+        Called with each `shoal.optimize.Step` of the final fit. A true result stops it.
+    random_state : int, Generator or None
+        Seeds the validation folds, the starting weights and the sampling.
+    n_threads : int, optional
+        By default, every core. The result does not depend on it.
 
-    Attributes:
-        classes_: the classes, or for a matrix of labels, each one's values for off and on.
-        n_hidden_: the number of hidden units.
-        input_weights_, couplings_, biases_: for -1/+1 units, hidden ones first. The inputs are X's
-            raw numbers, or in general `schema_.encode(X)`.
-        schema_: how the table is read. Its `features` name the rows of `input_weights_`.
-        inference_, solver_, input_penalty_, coupling_penalty_: what was used.
-        is_function_: whether the rows were learned as a function.
-        error_: the training error as the inference method sees it.
-        exact_error_: the true training error, or None if the machine is too large to enumerate.
-        n_iter_, n_evaluations_, history_: the course of the final fit.
-        stop_reason_: "error" if a function was learned, "constructed" if it took the cascade's own
-            weights, or a reason from `shoal.optimize.minimize`.
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, or for a matrix of labels, each one's values for off and on.
+    n_hidden_ : int
+        The number of hidden units.
+    input_weights_, couplings_, biases_ : ndarray
+        For -1/+1 units, hidden ones first. The inputs are X's raw numbers, or in general
+        `schema_.encode(X)`.
+    schema_ : Schema
+        How a table is read. Its `features` name the rows of `input_weights_`.
+    inference_, solver_, input_penalty_, coupling_penalty_ : str or float
+        What was used.
+    is_function_ : bool
+        Whether the rows were learned as a function.
+    error_ : float
+        The training error as the inference method sees it.
+    exact_error_ : float or None
+        The true training error, or None if the machine is too large to enumerate.
+    n_iter_, n_evaluations_ : int
+        Of the final fit.
+    history_ : list of Step
+        Its iterations.
+    stop_reason_ : str
+        "error" if a function was learned, "constructed" if it took the cascade's own weights, or a
+        reason from `shoal.optimize.minimize`.
 
-    Example:
-        >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]  # exclusive or
-        >>> model = BoltzmannClassifier().fit(X, y)
-        >>> model.predict(X).tolist(), model.n_hidden_
-        ([0, 1, 1, 0], 1)
+    Examples
+    --------
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]  # exclusive or
+    >>> model = BoltzmannClassifier().fit(X, y)
+    >>> model.predict(X).tolist(), model.n_hidden_
+    ([0, 1, 1, 0], 1)
     """
 
     _result_type = FittedClassifier
 
-    def __init__(
-        self,
-        hidden: str | int | ArrayLike = "auto",
-        *,
-        inference: str = "auto",
-        solver: str = "lbfgs",
-        input_penalty: float | str = "auto",
-        coupling_penalty: float | str = "auto",
-        temperature: float = 1.0,
-        learning_rate: float | str = "auto",
-        max_iter: int = 10_000,
-        tol: float = 0.003,
-        verbose: bool = False,
-        callback: Callback | None = None,
-        random_state: Seed = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.hidden = hidden
-        self.inference = inference
-        self.solver = solver
-        self.input_penalty = input_penalty
-        self.coupling_penalty = coupling_penalty
-        self.temperature = temperature
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.callback = callback
-        self.random_state = random_state
-        self.n_threads = n_threads
+    hidden: str | int | ArrayLike = "auto"
+    _: KW_ONLY
+    inference: str = "auto"
+    solver: str = "lbfgs"
+    input_penalty: float | str = "auto"
+    coupling_penalty: float | str = "auto"
+    temperature: float = 1.0
+    learning_rate: float | str = "auto"
+    max_iter: int = 10_000
+    tol: float = 0.003
+    verbose: bool = False
+    callback: Callback | None = None
+    random_state: Seed = None
+    n_threads: int | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -125,10 +138,35 @@ class BoltzmannClassifier(ClassifierMixin, TakesGroups, Estimator[FittedClassifi
         times: Given = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """Fits the machine to X and to the classes or labels y, and returns the model.
+        """Fits the machine to a table, and to its classes or labels. X may also be sparse.
 
-        `groups` and `times` are as for `AdditiveClassifier.fit`, and govern the validation.
-        `checkpoint` names a file in which progress is kept, and from which it is resumed.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, or a pandas, Polars, Arrow or Dask table, with text, dates and missing values.
+        y : array-like of shape (n_rows,) or (n_rows, n_labels)
+            Classes of any type, or a matrix of two-valued labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row matters. Its unit has no effect.
+        groups : array-like or str, optional
+            Rows that share one, such as a patient's visits, are not independent, and are held out
+            together. Give a value for each row, or the name of a column of X.
+        times : array-like or str, optional
+            Numbers or dates. Rows that are close in them are not independent, so whole stretches
+            are held out. Give a value for each row, or the name of a column of X.
+        checkpoint : path or Checkpoint, optional
+            A file in which progress is kept, and from which the fit is resumed.
+
+        Returns
+        -------
+        BoltzmannClassifier
+            The model itself.
+
+        Raises
+        ------
+        ValueError
+            If an argument or a setting is invalid, or the rows are too few. The model then stays as
+            it was.
         """
         arguments = self.get_params()
         settings = Settings.of(arguments)
@@ -142,7 +180,7 @@ class BoltzmannClassifier(ClassifierMixin, TakesGroups, Estimator[FittedClassifi
             )
             labels = prepared.labels
             with open_journal(
-                checkpoint, arguments, lambda: _contents(prepared.expanded), settings.rng
+                checkpoint, arguments, prepared.expanded.digest, settings.rng
             ) as journal:
                 settings = replace(settings, stopping=replace(settings.stopping, journal=journal))
                 training = Training(labels.n_outputs, labels.one_of_k, settings)
@@ -152,23 +190,105 @@ class BoltzmannClassifier(ClassifierMixin, TakesGroups, Estimator[FittedClassifi
                 return self._adopt(fitted)
 
     def predict(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
-        """The likeliest class, or the likeliest whole set of labels.
+        """The likeliest class, or the likeliest whole set of labels, which may be a new one.
 
-        `known` is a matrix like y, with NaN for each label that is to be predicted from the rest.
-        One row may serve for all. A DataFrame, a Series or a dict is read by the labels' names.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        known : array-like of shape (n_rows, n_labels), optional
+            For label sets: labels that are given, with NaN for each that is to be predicted from
+            the rest. One row may serve for all. A DataFrame, a Series or a dict is read by the
+            labels' names.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_labels)
+            In y's own values.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
         """
         return self._fitted.predict(X, self.n_threads, known)
 
     def predict_proba(self, X: ArrayLike, *, known: ArrayLike | None = None) -> Array:
-        """Each class's probability, or each label's of being on. `known` is as in `predict`."""
+        """Each class's probability, or each label's of being on.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        known : array-like of shape (n_rows, n_labels), optional
+            For label sets: labels that are given, with NaN for each that is to be predicted from
+            the rest. One row may serve for all. A DataFrame, a Series or a dict is read by the
+            labels' names.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes) or (n_rows, n_labels)
+            In the order of `classes_`.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
+        """
         return self._fitted.predict_proba(X, self.n_threads, known)
 
     def label_set_proba(self, X: ArrayLike, y: ArrayLike) -> Array:
-        """The probability of each row's whole label set in y. A label that is NaN may be either."""
+        """The probability of each row's whole set of labels.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        y : array-like of shape (n_rows, n_labels)
+            The sets. A label that is NaN may be either.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            From 0 to 1.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If the model was fitted to classes, or X or y does not match its training table.
+        """
         return self._fitted.label_set_proba(X, y, self.n_threads)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows whose class, or whole set of labels, is predicted right."""
+        """The accuracy. A set of labels counts as right only if all of them are.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        y : array-like
+            The true classes, labels or targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight in the score.
+
+        Returns
+        -------
+        float
+            The weighted share of the rows that are predicted right.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
+        """
         return self._fitted.score(X, y, sample_weight, self.n_threads)
 
     def _plain_settings(self) -> Arguments:
@@ -176,18 +296,6 @@ class BoltzmannClassifier(ClassifierMixin, TakesGroups, Estimator[FittedClassifi
         if np.ndim(self.hidden):
             settings["hidden"] = as_array(self.hidden)
         return settings
-
-
-def _contents(rows: Rows) -> object:
-    """What tells these rows from others, for a checkpoint."""
-    return rows.contents(
-        lambda block: [
-            block.X.astype(float, copy=False),
-            block.y,
-            block.weights,
-            *optional_parts(block),
-        ]
-    )
 
 
 def _result_of(fit: Fit, prepared: Prepared, settings: Settings) -> FittedClassifier:
@@ -201,7 +309,6 @@ def _result_of(fit: Fit, prepared: Prepared, settings: Settings) -> FittedClassi
         couplings=temperature * weights.couplings,
     )
     is_cascade = result.stop_reason == "constructed"
-    most_exact_units = 18 if fit.inference == "exact" and not is_cascade else 12
     learned_rows = None
     if fit.table is not None and settings.hidden == "auto":
         learned_rows = row_numbers(fit.table.X)
@@ -211,7 +318,10 @@ def _result_of(fit: Fit, prepared: Prepared, settings: Settings) -> FittedClassi
         inputs=coding,
         weights=weights,
         published=published,
-        posterior=Posterior(fit.layout, weights.couplings, most_exact_units, is_cascade),
+        n_hidden=fit.layout.n_hidden,
+        is_coupled=fit.layout.coupled,
+        most_exact_units=18 if fit.inference == "exact" and not is_cascade else 12,
+        is_cascade=is_cascade,
         penalties=fit.penalties,
         inference=fit.inference,
         solver=fit.solver,
@@ -219,17 +329,17 @@ def _result_of(fit: Fit, prepared: Prepared, settings: Settings) -> FittedClassi
         learned_rows=learned_rows,
         error=fit.learned.error,
         exact_error=fit.exact_error,
-        course=Course.of(result),
+        trace=Trace.of(result),
     )
 
 
 def _warn_of_doubts(fitted: FittedClassifier, table: Block | None, tol: float) -> None:
-    reason = fitted.course.stop_reason
+    reason = fitted.trace.stop_reason
     if reason in ("callback", "constructed"):
         return
     if reason not in (("gradient", "loss") if table is None else ("error",)):
         warn(
-            f"Learning stopped ({reason}) after {fitted.course.n_iter:,} updates with an error of "
+            f"Learning stopped ({reason}) after {fitted.trace.n_iter:,} updates with an error of "
             f"{fitted.error:.3g}, before it reached tol={tol}."
         )
     elif table is not None and (n_wrong := _count_wrong(fitted, table)):

@@ -1,12 +1,13 @@
 """A fitted `BoltzmannClassifier`, from the user's table to the probabilities of its outputs."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from shoal._checks import Array, State
+from shoal._checks import Array
 from shoal._warnings import warn
 from shoal.boltzmann.answers import MachineAnswers
 from shoal.boltzmann.inputs import InputCoding
@@ -15,7 +16,7 @@ from shoal.boltzmann.learning.task import Penalties
 from shoal.boltzmann.learning.weights import Layout, Weights
 from shoal.boltzmann.posterior import Posterior
 from shoal.boltzmann.states import state_numbers
-from shoal.optimize.history import Course
+from shoal.optimize.history import Trace
 from shoal.tables.frames import Matrix
 from shoal.tables.schema import Schema
 
@@ -27,7 +28,10 @@ class FittedClassifier(MachineAnswers):
     inputs: InputCoding
     weights: Weights  # for coded inputs, at a temperature of 1
     published: Weights  # for expanded columns, at the user's temperature
-    posterior: Posterior
+    n_hidden: int
+    is_coupled: bool  # whether the hidden units are coupled to one another
+    most_exact_units: int
+    is_cascade: bool
     penalties: Penalties
     inference: str
     solver: str
@@ -35,13 +39,26 @@ class FittedClassifier(MachineAnswers):
     learned_rows: Array | None  # the state numbers of a table that was learned by heart
     error: float
     exact_error: float | None
-    course: Course
+    trace: Trace
+
+    SAVED_AS: ClassVar = MachineAnswers.SAVED_AS | {
+        "trace": "course",
+        "penalties.inputs": "input_penalty",
+        "penalties.couplings": "coupling_penalty",
+    }
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        labels, weights = self.labels, self.weights
+        sizes = len(weights.input_weights), self.n_hidden, labels.n_outputs
+        layout = Layout(*sizes, self.is_coupled, labels.one_of_k)
+        return Posterior(layout, weights.couplings, self.most_exact_units, self.is_cascade)
 
     def attributes(self) -> dict[str, object]:
-        found = self.schema.attributes() | self.course.attributes()
+        found = self.schema.attributes() | self.trace.attributes()
         return found | {
             "classes_": self.labels.values,
-            "n_hidden_": self.posterior.layout.n_hidden,
+            "n_hidden_": self.n_hidden,
             "input_weights_": self.published.input_weights,
             "biases_": self.published.biases,
             "couplings_": self.published.couplings,
@@ -53,61 +70,6 @@ class FittedClassifier(MachineAnswers):
             "error_": self.error,
             "exact_error_": self.exact_error,
         }
-
-    def to_state(self) -> State:
-        layout = self.posterior.layout
-        return {
-            "schema": self.schema.to_state(),
-            "label_values": self.labels.values,
-            "label_names": self.labels.names,
-            "input_shifts": self.inputs.shifts,
-            "input_factors": self.inputs.factors,
-            "weights": self.weights.to_state(),
-            "published": self.published.to_state(),
-            "n_hidden": layout.n_hidden,
-            "is_coupled": layout.coupled,
-            "most_exact_units": self.posterior.most_exact_units,
-            "is_cascade": self.posterior.is_cascade,
-            "input_penalty": self.penalties.inputs,
-            "coupling_penalty": self.penalties.couplings,
-            "inference": self.inference,
-            "solver": self.solver,
-            "is_function": self.is_function,
-            "learned_rows": self.learned_rows,
-            "error": self.error,
-            "exact_error": self.exact_error,
-            "course": self.course.to_state(),
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        labels = LabelCoding(state["label_values"], state["label_names"])
-        weights = Weights.from_state(state["weights"])
-        layout = Layout(
-            n_inputs=len(weights.input_weights),
-            n_hidden=state["n_hidden"],
-            n_outputs=labels.n_outputs,
-            coupled=state["is_coupled"],
-            one_of_k=labels.one_of_k,
-        )
-        return cls(
-            schema=Schema.from_state(state["schema"]),
-            labels=labels,
-            inputs=InputCoding(state["input_shifts"], state["input_factors"]),
-            weights=weights,
-            published=Weights.from_state(state["published"]),
-            posterior=Posterior(
-                layout, weights.couplings, state["most_exact_units"], state["is_cascade"]
-            ),
-            penalties=Penalties(state["input_penalty"], state["coupling_penalty"]),
-            inference=state["inference"],
-            solver=state["solver"],
-            is_function=state["is_function"],
-            learned_rows=state["learned_rows"],
-            error=state["error"],
-            exact_error=state["exact_error"],
-            course=Course.from_state(state["course"]),
-        )
 
     def _fields(self, expanded: Matrix, n_threads: int) -> Array:
         if not self.is_function:

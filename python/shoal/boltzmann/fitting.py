@@ -41,17 +41,17 @@ class Fit:
     is_sparse: bool  # whether the inputs were, and so had not been shifted
 
 
+@dataclass(frozen=True)
 class Training:
     """`rows` are as in `examples.py`. With `hidden="fixed"`, y begins with the hidden values."""
 
-    def __init__(self, n_outputs: int, one_of_k: bool, settings: Settings) -> None:
-        self._n_outputs = n_outputs
-        self._one_of_k = one_of_k
-        self._settings = settings
+    n_outputs: int
+    one_of_k: bool
+    settings: Settings
 
     def run(self, rows: Rows, sources: Array) -> Fit:
         """`sources` has the table's column that each input comes from."""
-        settings = self._settings
+        settings = self.settings
         has_penalty = any(settings.penalties.values())
         table = None
         if settings.is_separated or not has_penalty:
@@ -77,23 +77,23 @@ class Training:
         return self._fit_function(table)
 
     def _n_hidden(self, examples: Examples) -> int:
-        hidden = self._settings.hidden
-        return hidden if isinstance(hidden, int) else examples.n_targets - self._n_outputs
+        hidden = self.settings.hidden
+        return hidden if isinstance(hidden, int) else examples.n_targets - self.n_outputs
 
     def _separate(self, table: Block) -> tuple[Block, Separation]:
         """The table with the hidden values that the search finds put in front of its outputs."""
         order = np.lexsort(table.X.T[::-1] > 0)  # In counting order, ties fall as in the paper.
-        method = "xor" if self._settings.hidden == "xor" else "cascade"
-        verbose = self._settings.stopping.verbose
+        method = "xor" if self.settings.hidden == "xor" else "cascade"
+        verbose = self.settings.stopping.verbose
         separation = separate(table.X[order] > 0, table.y[order] > 0, method, verbose=verbose)
         hidden_values = 2.0 * separation.hidden[np.argsort(order)] - 1
         return table.having(y=np.hstack([hidden_values, table.y])), separation
 
     def _fit_function(self, table: Block) -> Fit:
-        settings, examples = self._settings, Examples.of(table)
+        settings, examples = self.settings, Examples.of(table)
         # A function needs strong couplings, at which TAP's loss jumps and stalls a line search.
         solver = "gradient" if settings.inference == "tap" else settings.solver
-        planner = Planner(settings, self._n_outputs, self._one_of_k, len(table))
+        planner = Planner(settings, self.n_outputs, self.one_of_k, len(table))
         inference = planner.inference(table, self._n_hidden(examples), settings.inference, solver)
         if inference.solver == "lbfgs" and inference.method == "mean_field":
             inference = replace(inference, has_margin=True)
@@ -111,9 +111,9 @@ class Training:
 
     def _fit_cascade(self, table: Block, separation: Separation) -> Fit:
         """Learned weights are small. The cascade's own are large, but sure to be right."""
-        settings, examples = self._settings, Examples.of(table)
+        settings, examples = self.settings, Examples.of(table)
         n_inputs, n_hidden = examples.n_inputs, separation.hidden.shape[1]
-        layout = Layout(n_inputs, n_hidden, self._n_outputs, coupled=True, one_of_k=self._one_of_k)
+        layout = Layout(n_inputs, n_hidden, self.n_outputs, coupled=True, one_of_k=self.one_of_k)
         n_updates = int(_MOST_TRIAL_WORK / len(table) / losses.exact_work(layout))
         result = Result(np.empty(0), 0.0, np.empty(0), "", 0, [Step(0, 0.0, 0.0, 0, 0.0)])
         if n_updates >= 100:
@@ -139,19 +139,19 @@ class Training:
         )
 
     def _fit_noisy(self, rows: Rows) -> Fit:
-        if not self._settings.is_searched:
+        if not self.settings.is_searched:
             return self._fit_optimum(rows)
         # The search is the same in any unit of the weights, if it is made in that of their mean.
         rows = as_clusters(rows)
         n_rows, total_weight = rows.count()
         unit = total_weight / n_rows
-        given = {name: penalty / unit for name, penalty in self._settings.penalties.items()}
-        rate = self._settings.rate and self._settings.rate * unit
-        settings = replace(self._settings, penalties=given, rate=rate)
-        training = Training(self._n_outputs, self._one_of_k, settings)
+        given = {name: penalty / unit for name, penalty in self.settings.penalties.items()}
+        rate = self.settings.rate and self.settings.rate * unit
+        settings = replace(self.settings, penalties=given, rate=rate)
+        training = replace(self, settings=settings)
         fit = training._fit_in_order(rows.map(lambda b: b.having(weights=b.counts / unit)))
         chosen = Penalties(unit * fit.penalties.inputs, unit * fit.penalties.couplings)
-        return replace(fit, penalties=replace(chosen, **self._settings.penalties))
+        return replace(fit, penalties=replace(chosen, **self.settings.penalties))
 
     def _fit_in_order(self, rows: Rows) -> Fit:
         order = column_order.order_by_values(rows)
@@ -163,13 +163,13 @@ class Training:
         return replace(fit, learned=replace(fit.learned, weights=own))
 
     def _fit_optimum(self, rows: Rows) -> Fit:
-        settings, stopping = self._settings, self._settings.stopping
+        settings, stopping = self.settings, self.settings.stopping
         examples = Examples(rows.map(collapsed))
         axes = Axes.of(examples)
         # Validation makes many small fits, so on a cluster one worker runs all of it.
         sample = rows.gather(_SAMPLE_ROWS / rows.count()[0], settings.rng)
         planning = settings if sample.is_local else replace(settings, stopping=stopping.detached())
-        planner = Planner(planning, self._n_outputs, self._one_of_k, examples.n_rows)
+        planner = Planner(planning, self.n_outputs, self.one_of_k, examples.n_rows)
         plan = sample.sum(planner.plan, self._n_hidden(examples), axes)
 
         task = Task(examples, plan.inference, settings.rng, plan.penalties)
@@ -181,7 +181,7 @@ class Training:
         return self._finish(task, learned, None)
 
     def _finish(self, task: Task, learned: Learned, table: Block | None) -> Fit:
-        layout = replace(task.layout, one_of_k=self._one_of_k)
+        layout = replace(task.layout, one_of_k=self.one_of_k)
         is_exact = task.inference.method == "exact"
         is_optimum = table is None and task.inference.solver == "lbfgs"
         error: float | None

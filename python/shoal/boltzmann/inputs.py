@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import StandardScaler
 
 from shoal._checks import Array
 from shoal.boltzmann.learning.weights import Weights
-from shoal.rows.base import Block, Rows
+from shoal.rows.statistics import ColumnStatistics
 from shoal.tables.frames import Matrix
 
 
@@ -20,19 +19,14 @@ class InputCoding:
     factors: Array
 
     @classmethod
-    def learn(cls, rows: Rows, low: Array, high: Array) -> "InputCoding":
-        """X must be float64, with these ends in its columns, and every row must have weight."""
-        halves = high / 2 - low / 2
-        rounding = 2 * np.finfo(float).eps * abs(high) + np.finfo(float).tiny
-        factors = np.divide(1, halves, out=np.zeros(len(low)), where=halves > rounding)
-        # First each column is brought to the range from -1 to 1, where nothing can overflow.
-        ranged = cls(low / 2 + high / 2, factors)
-        moments = rows.sum(_Moments.of, ranged)
-        # In that range, only a column with no value but the two ends has a mean square of 1.
-        is_plain = (moments.variances + moments.means**2 > 1 - 1e-12) | (factors == 0)
-        deviations = np.sqrt(np.where(is_plain | (moments.variances <= 0), 1, moments.variances))
-        shifts = ranged.shifts + np.where(is_plain, 0, moments.means * halves)
-        return cls(shifts, factors / deviations)
+    def of(cls, columns: ColumnStatistics) -> "InputCoding":
+        middles, halves = columns.low / 2 + columns.high / 2, columns.high / 2 - columns.low / 2
+        # Only a column with no value but its two ends lies as far as they do from its middle.
+        distances = np.hypot(columns.deviation, columns.mean - middles)
+        is_plain = (distances >= (1 - 1e-6) * halves) | (columns.deviation == 0)
+        units = np.where(is_plain, halves, columns.deviation)
+        factors = np.divide(1, units, out=np.zeros(len(units)), where=columns.deviation > 0)
+        return cls(np.where(is_plain, middles, columns.mean), factors)
 
     def apply(self, X: Matrix) -> Matrix:
         """Sparse columns are not shifted, which would fill them in."""
@@ -62,28 +56,3 @@ class InputCoding:
     def _moved(self, weights: Weights, sign: int) -> Weights:
         biases = weights.biases + sign * (self.shifts * self.factors) @ weights.input_weights
         return Weights(weights.input_weights, biases, weights.couplings)
-
-
-@dataclass(frozen=True)
-class _Moments:
-    """Of the columns of some rows. Those of two sets of rows add up to those of both."""
-
-    total: float
-    means: Array
-    variances: Array
-
-    @classmethod
-    def of(cls, block: Block, coding: InputCoding) -> "_Moments":
-        scaler = StandardScaler(with_mean=False)
-        scaler.fit(coding.apply(block.X), sample_weight=block.counts)
-        means = scaler.mean_
-        if sparse.issparse(block.X):
-            means = means - coding.shifts * coding.factors
-        return cls(block.total_weight, means, scaler.var_)
-
-    def __add__(self, other: "_Moments") -> "_Moments":
-        total = self.total + other.total
-        share, difference = other.total / total, other.means - self.means
-        within = (1 - share) * self.variances + share * other.variances
-        between = share * (1 - share) * difference**2
-        return _Moments(total, self.means + share * difference, within + between)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import column_or_1d
 from shoal._checks import Array, refuse_entries
 from shoal.boltzmann.truth_tables import as_bits
 from shoal.rows.base import Block, Rows, SomeBlock
-from shoal.rows.reading import count_classes
+from shoal.rows.reading import learn_classes
 from shoal.tables import spins
 from shoal.tables.frames import TableLike, as_container
 from shoal.tables.source import Source
@@ -34,7 +34,7 @@ class LabelCoding:
         given, rows = rows, rows.map(_read_labels)
         n_axes, are_bits = rows.sum(_kind_of_labels, join=min)
         if n_axes == 1:
-            coding = cls(count_classes(rows).classes)
+            coding = cls(learn_classes(rows))
         elif are_bits:
             coding = cls(_two_numbers(rows, names), names)
         else:

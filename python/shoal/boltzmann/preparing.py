@@ -38,7 +38,7 @@ def prepare(
     schema, rows = code_columns(raw, roles, prefer_numbers=True)
     labels, rows = LabelCoding.learn(write_out_counts(rows) if is_validated else rows)
     rows = rows.with_weight()
-    found: Rows = rows
+    found = rows
     if is_validated:
         found, schema = find_dependence(rows, schema)
     schema, expanded, statistics = reading.learn_missing(rows, schema)
@@ -49,7 +49,7 @@ def prepare(
     may_be_function = bool(separation) or n_inputs <= MOST_TABLE_INPUTS
     dependent = expanded.map_with([found], _with_dependence_of)
     uncoded = dependent.map(_with_units, labels, may_be_function)
-    inputs = InputCoding.learn(uncoded, statistics.low, statistics.high)
+    inputs = InputCoding.of(statistics)
     examples = uncoded.map(lambda block: block.having(X=inputs.apply(block.X)))
     if separation:
         dependent.sum(_check_separable, labels, inputs, schema, separation)

@@ -26,10 +26,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_COMMANDS = fit, predict, explain, ising, anneal, separate, spectrum, periods, export, info, demo
-for command in _COMMANDS:
+_COMMANDS = fit, predict, explain, ising, anneal, separate, spectrum, periods, export, info
+for command in (*_COMMANDS, demo, reproduce):
     app.command()(command)
-app.add_typer(reproduce, name="reproduce")
 
 
 def main() -> None:

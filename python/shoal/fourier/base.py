@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -18,33 +18,52 @@ from shoal.fourier.fitted import FittedNetwork
 from shoal.fourier.fitting import Prepared, fit_network, prune_network
 from shoal.fourier.plan import plan_of
 from shoal.fourier.settings import Settings
+from shoal.optimize.history import Callback
 from shoal.optimize.journal import CheckpointLike, Journal, open_journal
 from shoal.rows import reading
-from shoal.rows.base import Block, Rows, optional_parts
+from shoal.rows.base import Block, RawBlock, Rows, SomeBlock
 from shoal.rows.opening import answer, open_rows
 from shoal.rows.statistics import column_statistics
 from shoal.supervised.detection import find_dependence, with_found_dependence
 from shoal.supervised.opening import Given, TakesGroups, code_columns, open_training_rows
+from shoal.supervised.scores import score
 from shoal.supervised.targets import TargetCoding
 from shoal.supervised.weights import write_out_counts
 from shoal.tables.schema import Roles
+from shoal.tables.targets import spelt_as_classes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@dataclass(eq=False, repr=False)
 class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
     """A subclass says how its targets are coded, and turns the outputs into predictions."""
 
     _result_type = FittedNetwork
 
-    solver: str
-    frequency_penalty: float | str
-    amplitude_penalty: float | str
-    early_stopping: bool
-    warm_start: bool
-    random_state: Seed
-    n_threads: int | None
+    n_units: int | str = "auto"
+    n_elements: int = 8
+    _: KW_ONLY
+    frequency_penalty: float | str = "auto"
+    amplitude_penalty: float | str = "auto"
+    scale: str | None = "columns"
+    solver: str = "lbfgs"
+    n_components: int | None = None
+    noise: float = 0.0
+    dtype: str = "float32"
+    max_iter: int | str = "auto"
+    tol: float = 3e-3
+    learning_rate: float = 0.01
+    batch_size: int = 256
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 30
+    warm_start: bool = False
+    verbose: bool = False
+    callback: Callback | None = None
+    random_state: Seed = None
+    n_threads: int | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -52,7 +71,7 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:
+    def _learn_targets(self, rows: Rows[SomeBlock]) -> tuple[TargetCoding, Rows[SomeBlock]]:
         """The coding of these training rows' targets, and the rows with y encoded."""
         raise NotImplementedError
 
@@ -60,7 +79,7 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         """The fitted coding, with the present arguments' loss."""
         raise NotImplementedError
 
-    def _weighed(self, rows: Rows, targets: TargetCoding) -> Rows:
+    def _weighed(self, rows: Rows[SomeBlock], targets: TargetCoding) -> Rows[SomeBlock]:
         """The encoded rows with any weights that their targets give them."""
         return rows
 
@@ -117,11 +136,10 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         before = self._result if self.__sklearn_is_fitted__() else None
         earlier = before if self.warm_start else None
         rng = check_random_state(self.random_state)
-        is_declared = groups is not None or times is not None
 
         def data() -> object:
             start = earlier.network.parameters if earlier else None
-            return _contents(prepared, is_declared=is_declared), start
+            return prepared.digest(), start
 
         with single_threaded_blas():
             rows, roles = open_training_rows(
@@ -194,10 +212,9 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         tolerance = check_number("tolerance", tolerance)
         rng = check_random_state(self.random_state)
         identity = self.get_params() | {"tolerance": tolerance}
-        is_declared = groups is not None or times is not None
 
         def data() -> object:
-            return "prune", _contents(prepared, is_declared=is_declared), fitted.network.parameters
+            return "prune", prepared.digest(), fitted.network.parameters
 
         with single_threaded_blas():
             rows, _ = open_training_rows(
@@ -213,6 +230,39 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         shape = pruned.network.shape
         smaller = copy.copy(self).set_params(n_units=shape.n_units, n_elements=shape.n_elements)
         return smaller._adopt(pruned)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """A classifier's accuracy, or a regressor's R squared, whatever the loss.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the training columns.
+        y : array-like
+            Their true classes or targets.
+        sample_weight : array-like, optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            At most 1, which is a perfect score.
+
+        Raises
+        ------
+        ValueError
+            If X's columns are not those of training, or y does not match X.
+        """
+        fitted, classes = self._fitted, self._fitted.targets.classes
+
+        def compare(block: Block) -> tuple[Array, Array]:
+            truth = spelt_as_classes(block.y, classes, fitted.schema.source)
+            return truth, fitted.targets.predictions(fitted.outputs(block))
+
+        has_classes = classes is not None
+        return score(
+            compare, X, y, sample_weight, has_classes=has_classes, n_threads=self.n_threads
+        )
 
     def input_gradient(self, X: ArrayLike) -> Array:
         """The slopes of `predict`, or of a classifier's `decision_function`, in X's own units.
@@ -272,11 +322,11 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         """
         from shoal.fourier.plots import plot_learning_curve
 
-        course, errors = self._fitted.course, self._fitted.validation_errors
-        if course is None or errors is None:
+        trace, errors = self._fitted.trace, self._fitted.validation_errors
+        if trace is None or errors is None:
             raise ValueError("the fit has not ended, so it has no learning curve")
         return plot_learning_curve(
-            course.history,
+            trace.history,
             errors,
             is_adam=self.solver == "adam",
             has_classes=is_classifier(self),
@@ -291,23 +341,23 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
             lambda block: convert(fitted.outputs(block)), X, empty=empty, n_threads=self.n_threads
         )
 
-    def _prepare_first(self, rows: Rows, roles: Roles, holds_out: bool) -> Prepared:
+    def _prepare_first(self, raw: Rows[RawBlock], roles: Roles, holds_out: bool) -> Prepared:
         """How the rows depend on one another matters only if the fit `holds_out` some."""
-        schema, rows = code_columns(rows, roles)
+        schema, rows = code_columns(raw, roles)
         targets, rows = self._learn_targets(write_out_counts(rows) if holds_out else rows)
         rows = self._weighed(rows, targets)
         if holds_out:
             rows, schema = find_dependence(rows, schema)
-        schema, rows, statistics = reading.learn_missing(rows, schema)
-        return Prepared(schema, targets, rows, statistics, held=None)
+        schema, expanded, statistics = reading.learn_missing(rows, schema)
+        return Prepared(schema, targets, expanded, statistics, held=None)
 
-    def _prepare_later(self, rows: Rows, holds_out: bool) -> Prepared:
+    def _prepare_later(self, raw: Rows[RawBlock], holds_out: bool) -> Prepared:
         """Reads the rows as the last fit read its own."""
         schema, targets = self._fitted.schema, self._continued_targets()
-        rows = reading.coded(rows, schema)
+        coded = reading.coded(raw, schema)
         if holds_out:
-            rows = with_found_dependence(write_out_counts(rows), schema)
-        rows = self._weighed(targets.encode(reading.expanded(rows, schema), "y"), targets)
+            coded = with_found_dependence(write_out_counts(coded), schema)
+        rows = self._weighed(targets.encode(reading.expanded(coded, schema), "y"), targets)
         return Prepared(schema, targets, rows, column_statistics(rows), held=None)
 
     def _with_validation(
@@ -318,8 +368,8 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         if X_val is None:
             return prepared
         schema, targets = prepared.schema, prepared.targets
-        held = reading.coded(open_rows(X_val, y_val, n_threads=self.n_threads), schema)
-        held = targets.encode(reading.expanded(held, schema), "y_val")
+        coded = reading.coded(open_rows(X_val, y_val, n_threads=self.n_threads), schema)
+        held = targets.encode(reading.expanded(coded, schema), "y_val")
         return replace(prepared, held=self._weighed(held, targets))
 
     def _settings(self, prepared: Prepared) -> Settings:
@@ -333,13 +383,3 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
 
 def _with_journal(settings: Settings, journal: Journal | None) -> Settings:
     return replace(settings, stopping=replace(settings.stopping, journal=journal))
-
-
-def _contents(prepared: Prepared, *, is_declared: bool) -> list[object]:
-    """What tells these rows from others, for a checkpoint. Found groups follow from the rows."""
-    name = prepared.targets.loss.name
-
-    def parts(block: Block) -> list[object]:
-        return [block.X, name, block.y, block.weights, *optional_parts(block) * is_declared]
-
-    return [rows.contents(parts) for rows in (prepared.rows, prepared.held) if rows is not None]

@@ -1,15 +1,14 @@
 """Fourier networks as scikit-learn estimators."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import cast
 
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from shoal._checks import Array, Seed
+from shoal._checks import Array
 from shoal.fourier.base import FourierEstimator
 from shoal.losses import (
     CLASSIFICATION_LOSSES,
@@ -20,14 +19,12 @@ from shoal.losses import (
     make_loss,
     regression_loss,
 )
-from shoal.optimize.history import Callback
-from shoal.rows.base import Block, Rows
-from shoal.supervised.scores import scored_rows
+from shoal.rows.base import Rows, SomeBlock
 from shoal.supervised.targets import ClassCoding, NumberCoding, TargetCoding
 from shoal.supervised.weights import ClassWeight, with_class_weights
-from shoal.tables.targets import as_array, spelt_as_classes
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FourierClassifier(ClassifierMixin, FourierEstimator):
     """A network for classes, with one hidden layer whose units are sums of learned cosines.
 
@@ -139,60 +136,10 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
     True
     """
 
-    def __init__(
-        self,
-        n_units: int | str = "auto",
-        n_elements: int = 8,
-        *,
-        frequency_penalty: float | str = "auto",
-        amplitude_penalty: float | str = "auto",
-        loss: str = "cross_entropy",
-        class_weight: ClassWeight = None,
-        scale: str | None = "columns",
-        solver: str = "lbfgs",
-        n_components: int | None = None,
-        margin: float = 0.0,
-        noise: float = 0.0,
-        neighbour_noise: float = 0.0,
-        dtype: str = "float32",
-        max_iter: int | str = "auto",
-        tol: float = 3e-3,
-        learning_rate: float = 0.01,
-        batch_size: int = 256,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 30,
-        warm_start: bool = False,
-        verbose: bool = False,
-        callback: Callback | None = None,
-        random_state: Seed = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.n_units = n_units
-        self.n_elements = n_elements
-        self.frequency_penalty = frequency_penalty
-        self.amplitude_penalty = amplitude_penalty
-        self.loss = loss
-        self.class_weight = class_weight
-        self.scale = scale
-        self.solver = solver
-        self.n_components = n_components
-        self.margin = margin
-        self.noise = noise
-        self.neighbour_noise = neighbour_noise
-        self.dtype = dtype
-        self.max_iter = max_iter
-        self.tol = tol
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.warm_start = warm_start
-        self.verbose = verbose
-        self.callback = callback
-        self.random_state = random_state
-        self.n_threads = n_threads
+    loss: str = "cross_entropy"
+    class_weight: ClassWeight = None
+    margin: float = 0.0
+    neighbour_noise: float = 0.0
 
     def decision_function(self, X: ArrayLike) -> Array:
         """The network's score for each class.
@@ -261,38 +208,7 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         """
         return self._from_outputs(X, self._coding.loss.link.predictions)
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            With the columns that `fit` had.
-        y : array-like of shape (n_rows,)
-            The true labels.
-        sample_weight : array-like of shape (n_rows,), optional
-            Each row's weight in the score.
-
-        Returns
-        -------
-        float
-            The weighted share of the rows whose class is predicted right.
-
-        Raises
-        ------
-        NotFittedError
-            Before `fit`.
-        ValueError
-            If X does not match the training table, or y or the weights do not match X.
-        """
-        fitted, coding = self._fitted, self._coding
-
-        def compare(block: Block) -> tuple[Array, Array]:
-            truth = spelt_as_classes(block.y, coding.classes, fitted.schema.source)
-            return truth, coding.predictions(fitted.outputs(block))
-
-        truth, predicted, weights = scored_rows(compare, X, y, sample_weight, self.n_threads)
-        return float(accuracy_score(truth, predicted, sample_weight=weights))
+    score = FourierEstimator.score  # and not the mixin's
 
     @property
     def _coding(self) -> ClassCoding:
@@ -305,16 +221,17 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
     def _chosen_loss(self) -> ClassificationLoss:
         return make_loss(self.loss, CLASSIFICATION_LOSSES, vars(self))
 
-    def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:
+    def _learn_targets(self, rows: Rows[SomeBlock]) -> tuple[TargetCoding, Rows[SomeBlock]]:
         return ClassCoding.learn(rows, self._chosen_loss())
 
     def _continued_targets(self) -> TargetCoding:
         return replace(self._coding, loss=self._chosen_loss())
 
-    def _weighed(self, rows: Rows, targets: TargetCoding) -> Rows:
+    def _weighed(self, rows: Rows[SomeBlock], targets: TargetCoding) -> Rows[SomeBlock]:
         return with_class_weights(rows, cast(ClassCoding, targets).classes, self.class_weight)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FourierRegressor(RegressorMixin, FourierEstimator):
     """A network for one target or many, with one hidden layer of sums of learned cosines.
 
@@ -372,58 +289,9 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
     [1.0]
     """
 
-    def __init__(
-        self,
-        n_units: int | str = "auto",
-        n_elements: int = 8,
-        *,
-        frequency_penalty: float | str = "auto",
-        amplitude_penalty: float | str = "auto",
-        loss: str = "squared",
-        quantile: float | None = None,
-        power: float = 1.5,
-        scale: str | None = "columns",
-        solver: str = "lbfgs",
-        n_components: int | None = None,
-        noise: float = 0.0,
-        dtype: str = "float32",
-        max_iter: int | str = "auto",
-        tol: float = 3e-3,
-        learning_rate: float = 0.01,
-        batch_size: int = 256,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 30,
-        warm_start: bool = False,
-        verbose: bool = False,
-        callback: Callback | None = None,
-        random_state: Seed = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.n_units = n_units
-        self.n_elements = n_elements
-        self.frequency_penalty = frequency_penalty
-        self.amplitude_penalty = amplitude_penalty
-        self.loss = loss
-        self.quantile = quantile
-        self.power = power
-        self.scale = scale
-        self.solver = solver
-        self.n_components = n_components
-        self.noise = noise
-        self.dtype = dtype
-        self.max_iter = max_iter
-        self.tol = tol
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.warm_start = warm_start
-        self.verbose = verbose
-        self.callback = callback
-        self.random_state = random_state
-        self.n_threads = n_threads
+    loss: str = "squared"
+    quantile: float | None = None
+    power: float = 1.5
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -454,37 +322,7 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         """
         return self._from_outputs(X, self._coding.predictions)
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """R squared, whatever the loss, as for scikit-learn's regressors.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns)
-            With the columns that `fit` had.
-        y : array-like of shape (n_rows,) or (n_rows, n_targets)
-            The true values.
-        sample_weight : array-like of shape (n_rows,), optional
-            Each row's weight in the score.
-
-        Returns
-        -------
-        float
-            The mean over the targets. It is 1 at best, and 0 for predicting the mean.
-
-        Raises
-        ------
-        NotFittedError
-            Before `fit`.
-        ValueError
-            If X does not match the training table, or y or the weights do not match X.
-        """
-        fitted, coding = self._fitted, self._coding
-
-        def compare(block: Block) -> tuple[Array, Array]:
-            return as_array(block.y), coding.predictions(fitted.outputs(block))
-
-        truth, predicted, weights = scored_rows(compare, X, y, sample_weight, self.n_threads)
-        return float(r2_score(truth, predicted, sample_weight=weights))
+    score = FourierEstimator.score  # and not the mixin's
 
     @property
     def _coding(self) -> NumberCoding:
@@ -493,7 +331,7 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
     def _chosen_loss(self) -> RegressionLoss:
         return regression_loss(vars(self))
 
-    def _learn_targets(self, rows: Rows) -> tuple[TargetCoding, Rows]:
+    def _learn_targets(self, rows: Rows[SomeBlock]) -> tuple[TargetCoding, Rows[SomeBlock]]:
         return NumberCoding.learn(rows, self._chosen_loss())
 
     def _continued_targets(self) -> TargetCoding:

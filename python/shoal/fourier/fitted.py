@@ -1,18 +1,19 @@
 """A fitted Fourier network, from the user's table to its outputs."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from shoal._checks import Array, State
+from shoal._checks import Array
+from shoal._estimator import Fitted
 from shoal.fourier.inputs.domain import Domain
 from shoal.fourier.inputs.transform import InputTransform
 from shoal.fourier.kernels import gradients
 from shoal.fourier.kernels.passes import KernelRows
 from shoal.fourier.network import Network
 from shoal.fourier.settings import Penalties
-from shoal.optimize.history import Course
+from shoal.optimize.history import Trace
 from shoal.rows.base import Block
 from shoal.supervised.targets import TargetCoding
 from shoal.tables.frames import Matrix
@@ -20,7 +21,7 @@ from shoal.tables.schema import Schema
 
 
 @dataclass(frozen=True)
-class FittedNetwork:
+class FittedNetwork(Fitted):
     """The fields that default to None are absent while the fit runs, and after Ctrl-C."""
 
     schema: Schema
@@ -31,11 +32,17 @@ class FittedNetwork:
     scale: str | None  # the estimator's argument at the time
     penalties: Penalties
     loss: float | None = None
-    course: Course | None = None
+    trace: Trace | None = None
     validation_errors: Array | None = None
     importances: Array | None = None
     pruning_scores: tuple[float, float] | None = None  # None unless the network has been pruned
     was_interrupted: bool = False
+
+    SAVED_AS: ClassVar = {
+        "trace": "course",
+        "penalties.frequency": "frequency_penalty",
+        "penalties.amplitude": "amplitude_penalty",
+    }
 
     @property
     def n_parameters(self) -> int:
@@ -90,47 +97,11 @@ class FittedNetwork:
             "pruning_scores_": self.pruning_scores,
         }
         found |= {name: value for name, value in optional.items() if value is not None}
-        if self.course:
-            found |= self.course.attributes()
+        if self.trace:
+            found |= self.trace.attributes()
         if self.was_interrupted:
             found["stop_reason_"] = "interrupted"
         return found
-
-    def to_state(self) -> State:
-        return {
-            "schema": self.schema.to_state(),
-            "targets": self.targets.to_state(),
-            "transform": self.transform.to_state(),
-            "network": self.network.to_state(),
-            "domain": self.domain.to_state(),
-            "scale": self.scale,
-            "frequency_penalty": self.penalties.frequency,
-            "amplitude_penalty": self.penalties.amplitude,
-            "loss": self.loss,
-            "course": self.course.to_state() if self.course else None,
-            "validation_errors": self.validation_errors,
-            "importances": self.importances,
-            "pruning_scores": self.pruning_scores,
-            "was_interrupted": self.was_interrupted,
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(
-            schema=Schema.from_state(state["schema"]),
-            targets=TargetCoding.from_state(state["targets"]),
-            transform=InputTransform.from_state(state["transform"]),
-            network=Network.from_state(state["network"]),
-            domain=Domain.from_state(state["domain"]),
-            scale=state["scale"],
-            penalties=Penalties(state["frequency_penalty"], state["amplitude_penalty"]),
-            loss=state["loss"],
-            course=Course.from_state(state["course"]) if state["course"] else None,
-            validation_errors=state["validation_errors"],
-            importances=state["importances"],
-            pruning_scores=state["pruning_scores"],
-            was_interrupted=state["was_interrupted"],
-        )
 
     def _expand(self, coded: Matrix) -> Matrix:
         expanded = self.schema.expand(coded)

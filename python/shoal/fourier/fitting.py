@@ -24,7 +24,7 @@ from shoal.fourier.training.solving import solve, warn_if_unconverged
 from shoal.fourier.training.training_set import TrainingSet
 from shoal.fourier.training.validation import ValidationSet, outputs_for
 from shoal.losses import Link
-from shoal.optimize.history import Course
+from shoal.optimize.history import Trace
 from shoal.rows import column_order
 from shoal.rows.base import Block, Rows
 from shoal.rows.statistics import ColumnStatistics, column_statistics
@@ -52,6 +52,9 @@ class Prepared:
     def sources(self) -> Array:
         """The table's column that each of X's comes from."""
         return self.schema.sources if self.order is None else self.schema.sources[self.order]
+
+    def digest(self) -> object:
+        return self.rows.digest(), self.held and self.held.digest()
 
     def in_clusters(self) -> "Prepared":
         """Ready for some rows to be held out."""
@@ -185,7 +188,7 @@ def _fit(
         unfinished,
         network=network,
         loss=result.loss,
-        course=Course.of(result),
+        trace=Trace.of(result),
         validation_errors=np.array(monitor.errors),
     )
     return _described(finished, data, extent, prepared.sources)
@@ -306,7 +309,7 @@ def _training_set(
         rows = rows.map(transform.apply_to_block)
         statistics = column_statistics(rows)
     loss, scaling = prepared.targets.training_loss, transform.final_scaling
-    return TrainingSet(rows, loss, statistics, scaling=scaling, dtype=settings.dtype, rng=rng)
+    return TrainingSet(rows, loss, statistics, scaling, settings.dtype, rng)
 
 
 def _validation_set(prepared: Prepared, transform: InputTransform) -> ValidationSet:

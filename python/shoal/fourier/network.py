@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from shoal._checks import Array, State
 from shoal._native import core
+from shoal._state import Stored
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Shape:
         return core.Shape(self.n_inputs, self.n_units, self.n_elements, self.n_outputs)
 
 
-class Network:
+class Network(Stored):
     """Named views of one flat vector of parameters, which is the form that the kernels take.
 
     hidden[u] = sum_k amplitudes[u, k] * cos(frequencies[u, k] @ x + phases[u, k])

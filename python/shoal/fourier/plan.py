@@ -5,7 +5,7 @@ import numpy as np
 from shoal._checks import Array
 from shoal.exporting.plan import Input, Plan
 from shoal.fourier.fitted import FittedNetwork
-from shoal.supervised.targets import ClassCoding, NumberCoding
+from shoal.supervised.targets import NumberCoding
 
 
 def plan_of(fitted: FittedNetwork) -> Plan:
@@ -41,7 +41,7 @@ def plan_of(fitted: FittedNetwork) -> Plan:
         scales=scales,
         offsets=network.output_biases * scales + means,
         link=targets.loss.link,
-        classes=targets.classes if isinstance(targets, ClassCoding) else None,
+        classes=targets.classes,
         is_single=network.parameters.dtype == np.float32,
     )
 

@@ -299,12 +299,9 @@ class NetworkModel(DensityMixin, Estimator[FittedNetwork]):
         columns = Columns.learn(rows, self._kind)
         data = Dataset.read(rows, columns.code)
 
-        def contents() -> object:
-            return data.rows.contents(lambda block: [block.X, block.weights])
-
         with (
             single_threaded_blas(),
-            open_journal(checkpoint, self.get_params(), contents, rng) as journal,
+            open_journal(checkpoint, self.get_params(), data.rows.digest, rng) as journal,
         ):
             settings = replace(settings, stopping=replace(settings.stopping, journal=journal))
             fitted = fit_network(data, columns, settings, rng, self._threads)

@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 from shoal._checks import Array, State
+from shoal._estimator import Fitted
+from shoal._state import Stored, plain
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.parameters.ordinal import OrdinalParameters
 from shoal.mrf.parameters.spins import SpinParameters
 from shoal.mrf.sample.distribution import Distribution
-from shoal.optimize.history import Course
+from shoal.optimize.history import Trace
 from shoal.tables.schema import Schema
 
 
 @dataclass(frozen=True)
-class Estimation:
+class Estimation(Stored):
     """How the parameters were found, which their standard errors depend on."""
 
     method: str
@@ -24,35 +26,14 @@ class Estimation:
     l1: float  # the penalty that chose the edges, even if they were then refitted without it
     varying: Array  # the units that were not constant
     is_unbounded: bool  # whether the estimate would grow for ever
-    course: Course
+    trace: Trace
     digest: bytes  # of the training rows
 
-    def to_state(self) -> State:
-        return {
-            "method": self.method,
-            "l2": self.l2,
-            "l1": self.l1,
-            "varying": self.varying,
-            "is_unbounded": self.is_unbounded,
-            "course": self.course.to_state(),
-            "digest": self.digest,
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(
-            method=state["method"],
-            l2=state["l2"],
-            l1=state["l1"],
-            varying=state["varying"],
-            is_unbounded=state["is_unbounded"],
-            course=Course.from_state(state["course"]),
-            digest=state["digest"],
-        )
+    SAVED_AS: ClassVar = {"trace": "course"}
 
 
 @dataclass(frozen=True)
-class FittedNetwork:
+class FittedNetwork(Fitted):
     columns: Columns
     distribution: Distribution
     estimation: Estimation | None = None  # None in a model that came from elsewhere
@@ -91,7 +72,7 @@ class FittedNetwork:
             found["levels_"] = {schema.labels[k]: list(own) for k, own in schema.categories.items()}
         if estimation := self.estimation:
             found |= {"method_": estimation.method, "l2_": estimation.l2, "l1_": estimation.l1}
-            found |= estimation.course.attributes()
+            found |= estimation.trace.attributes()
         return found
 
     @cached_property
@@ -104,7 +85,7 @@ class FittedNetwork:
             "schema": self.schema.to_state(),
             **distribution.model.to_state(distribution.base),
             "seed": distribution.seed,
-            "estimation": self.estimation.to_state() if self.estimation else None,
+            "estimation": plain(self.estimation),
             **({"offset": self.offset} if self.columns.are_spins else {}),
         }
 

@@ -1,6 +1,7 @@
 """The scikit-learn estimator for inverse Ising problems."""
 
 from collections.abc import Hashable
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     import dimod
 
 
+@dataclass(eq=False, repr=False)
 class IsingModel(NetworkModel):
     """Fits P(s) proportional to exp(fields.s + the sum over i < j of couplings_ij s_i s_j).
 
@@ -102,34 +104,19 @@ class IsingModel(NetworkModel):
     _kind = ColumnKind.BINARY
     _methods = SPIN_METHODS
 
-    def __init__(
-        self,
-        method: str = "auto",
-        *,
-        l2: float | str = "auto",
-        l1: float | str = 0.0,
-        gamma: float = 0.25,
-        synchrony: bool = False,
-        init: str = "pseudolikelihood",
-        max_iter: int = 1000,
-        tol: float = 1e-6,
-        verbose: bool = False,
-        callback: Callback | None = None,
-        random_state: Seed = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.method = method
-        self.l2 = l2
-        self.l1 = l1
-        self.gamma = gamma
-        self.synchrony = synchrony
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.callback = callback
-        self.random_state = random_state
-        self.n_threads = n_threads
+    method: str = "auto"
+    _: KW_ONLY
+    l2: float | str = "auto"
+    l1: float | str = 0.0
+    gamma: float = 0.25
+    synchrony: bool = False
+    init: str = "pseudolikelihood"
+    max_iter: int = 1000
+    tol: float = 1e-6
+    verbose: bool = False
+    callback: Callback | None = None
+    random_state: Seed = None
+    n_threads: int | None = None
 
     @cached_property
     def machine_(self) -> BoltzmannMachine:

@@ -1,5 +1,6 @@
 """The scikit-learn estimator for networks of ordinal items."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from shoal.mrf.sample import draws
 from shoal.tables.frames import TableLike
 
 
+@dataclass(eq=False, repr=False)
 class OrdinalModel(NetworkModel):
     """A network of items that are answered on ordered scales, as in a questionnaire.
 
@@ -73,24 +75,14 @@ class OrdinalModel(NetworkModel):
         "callback": None,
     }
 
-    def __init__(
-        self,
-        method: str = "auto",
-        *,
-        l2: float | str = "auto",
-        l1: float | str = 0.0,
-        gamma: float = 0.25,
-        verbose: bool = False,
-        random_state: Seed = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.method = method
-        self.l2 = l2
-        self.l1 = l1
-        self.gamma = gamma
-        self.verbose = verbose
-        self.random_state = random_state
-        self.n_threads = n_threads
+    method: str = "auto"
+    _: KW_ONLY
+    l2: float | str = "auto"
+    l1: float | str = 0.0
+    gamma: float = 0.25
+    verbose: bool = False
+    random_state: Seed = None
+    n_threads: int | None = None
 
     def fit(self, S: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fits the thresholds and the couplings.

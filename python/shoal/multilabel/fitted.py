@@ -1,12 +1,12 @@
 """A fitted blend for label sets, from the user's table to its machine's fields."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from shoal._checks import Array, State
+from shoal._checks import Array
 from shoal.boltzmann.answers import MachineAnswers
 from shoal.boltzmann.frequent_sets import FrequentSets
 from shoal.boltzmann.inputs import InputCoding
@@ -36,10 +36,17 @@ class FittedLabels(MachineAnswers):
     share: float  # of the linear fields
     losses: dict[str, float]  # on held-out rows, of each part and of the blend
 
+    SAVED_AS: ClassVar = MachineAnswers.SAVED_AS | {
+        "networks": "members",
+        "networks_factor": "members_factor",
+        "frequent_sets": "favourites",
+        "share": "linear_share",
+    }
+
     metric = "composite log loss"
 
     @property
-    def posterior(self) -> Posterior:  # type: ignore[override]
+    def posterior(self) -> Posterior:
         return posterior_of(self.weights.couplings, self.frequent_sets)
 
     def decision_function(self, X: TableLike, n_threads: int | None) -> Array:
@@ -65,37 +72,6 @@ class FittedLabels(MachineAnswers):
             "linear_share_": self.share,
             "n_parameters_": n_parameters + (self.networks.n_parameters if self.networks else 0),
         }
-
-    def to_state(self) -> State:
-        return {
-            "schema": self.schema.to_state(),
-            "label_values": self.labels.values,
-            "label_names": self.labels.names,
-            "input_shifts": self.inputs.shifts,
-            "input_factors": self.inputs.factors,
-            "weights": self.weights.to_state(),
-            "members": self.networks.to_state() if self.networks else None,
-            "columns": self.columns,
-            "members_factor": self.networks_factor,
-            "favourites": vars(self.frequent_sets) if self.frequent_sets else None,
-            "linear_share": self.share,
-            "losses": self.losses,
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(
-            schema=Schema.from_state(state["schema"]),
-            labels=LabelCoding(state["label_values"], state["label_names"]),
-            inputs=InputCoding(state["input_shifts"], state["input_factors"]),
-            weights=Weights.from_state(state["weights"]),
-            networks=Ensemble.from_state(state["members"]) if state["members"] else None,
-            columns=state["columns"],
-            networks_factor=state["members_factor"],
-            frequent_sets=FrequentSets(**state["favourites"]) if state["favourites"] else None,
-            share=state["linear_share"],
-            losses=state["losses"],
-        )
 
 
 def posterior_of(couplings: Array, frequent_sets: FrequentSets | None = None) -> Posterior:

@@ -1,7 +1,7 @@
 """Networks that share one `Architecture`, and whose outputs are averaged."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
@@ -11,8 +11,9 @@ import numpy as np
 from shoal._checks import Array, State
 from shoal._native import core
 from shoal._slices import row_slices
+from shoal._state import Stored, plain, rebuilt
 from shoal.exporting.plan import LayerPlan, TablePlan
-from shoal.tables.axes import Axis, NumberAxis, Term, axis_from_state
+from shoal.tables.axes import Axis, NumberAxis, Term
 
 # As in cpp/shoal/neural/network.h, which describes the layout. Saved files depend on both.
 SLOT_WIDTH, PADDING = 4, 16
@@ -75,7 +76,7 @@ class Architecture:
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble:
+class Ensemble(Stored):
     architecture: Architecture
     weights: Array  # float32, with a row for each network
     factor: float = 1.0  # on their mean, in a blend
@@ -122,16 +123,12 @@ class Ensemble:
         return int(np.count_nonzero(self.weights))
 
     def to_state(self) -> State:
-        architecture = self.architecture
-        slots = [axis.to_state() for axis in architecture.slots]
-        state = {field.name: getattr(architecture, field.name) for field in fields(architecture)}
-        return state | {"slots": slots, "weights": self.weights}
+        return plain(self.architecture) | {"weights": self.weights}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        slots = [axis_from_state(axis) for axis in state["slots"]]
-        architecture = Architecture(slots, state["n_nodes"], state["widths"], state["n_outputs"])
-        return cls(architecture, state["weights"])
+        architecture = {key: value for key, value in state.items() if key != "weights"}
+        return cls(rebuilt(Architecture, architecture), state["weights"])
 
 
 def _padded(count: int) -> int:

@@ -9,6 +9,8 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from shoal._checks import Arguments, Array, State, check_integer, check_number
+from shoal._progress import status
+from shoal._state import Stored
 from shoal.optimize.journal import Journal
 
 
@@ -114,7 +116,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Course:
+class Trace(Stored):
     """The record of a run that a fitted model keeps."""
 
     history: list[Step]
@@ -163,9 +165,9 @@ def _as_steps(matrix: Array) -> list[Step]:
 
 
 class Recorder:
-    """Keeps the history, and tells the progress bar and the callback of each step."""
+    """Keeps the history, and tells the line of progress and the callback of each step."""
 
-    def __init__(self, stopping: Stopping, show: Callback | None) -> None:
+    def __init__(self, stopping: Stopping, show: Callable[[str], object]) -> None:
         self.history: list[Step] = []
         self._stopping = stopping
         self._show = show
@@ -184,8 +186,7 @@ class Recorder:
         norm = float(abs(gradient).max())
         step = Step(len(self.history), loss, norm, n_evaluations, time.perf_counter() - self._start)
         self.history.append(step)
-        if self._show:
-            self._show(step)
+        self._show(f"{step.iteration}/{self._stopping.max_iter}, loss {loss:.4g}")
         if self._stopping.journal:
             self._stopping.journal.pause()
         callback = self._stopping.callback
@@ -194,26 +195,10 @@ class Recorder:
 
 @contextmanager
 def recording(stopping: Stopping) -> Iterator[Recorder]:
-    """With `stopping.verbose`, draws a progress bar on standard error.
+    """With `stopping.verbose`, shows a line of progress on standard error.
 
     With `stopping.journal`, Ctrl-C takes effect when a step is recorded. A run that keeps its own
     state in the journal leaves it out, and stops when it has offered that state.
     """
-    if not stopping.verbose:
-        yield Recorder(stopping, None)
-        return
-
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    columns = BarColumn(), MofNCompleteColumn(), "{task.description}", TimeElapsedColumn()
-    console = Console(stderr=True)
-    with Progress(*columns, console=console, redirect_stdout=False) as progress:
-        task = progress.add_task("", total=stopping.max_iter)
-
-        def show(step: Step) -> None:
-            progress.update(task, completed=step.iteration, description=f"loss {step.loss:.4g}")
-
-        recorder = Recorder(stopping, show)
-        yield recorder
-        progress.update(task, total=len(recorder.history) - 1)
+    with status("training", stopping.verbose) as show:
+        yield Recorder(stopping, show)

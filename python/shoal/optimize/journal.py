@@ -5,16 +5,16 @@ each run's latest state. To resume, the fit starts again: a finished run returns
 unfinished one goes on from its state. A fit hands its journal to each run, in `Stopping`.
 
 An earlier release may have read the data in another way, or held out other rows. So a checkpoint of
-an earlier format keeps only what can be checked: the runs of L-BFGS, which compares the saved loss
-with the present one, and only if the data's digest is the same. The rest is redone, with a warning.
+an earlier format keeps only what can be checked: the runs of L-BFGS, which compares its start and
+the saved loss with the present ones. The rest is redone, with a warning.
 """
 
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -98,10 +98,8 @@ class Journal:
         saved, is_earlier_format = content["identity"], file.version < _archive.VERSION
         self._identity["data"] = digest(self._data())
         # A setting that the file lacks has been added to shoal since, and is not compared.
-        changed = [name for name in saved if self._identity.get(name) != saved[name]]
-        if is_earlier_format and changed == ["data"]:
-            warn(LEFT_THE_PATH, UserWarning)
-            return
+        compared = [name for name in saved if not (is_earlier_format and name == "data")]
+        changed = [name for name in compared if self._identity.get(name) != saved[name]]
         if changed:
             raise ValueError(
                 f"{self._checkpoint.path} is the checkpoint of a fit with other "
@@ -147,9 +145,6 @@ class Journal:
         del self._runs[self._n_begun :]
         self._runs[-1]["state"] = None
 
-    def forget_if_older_than(self, version: int) -> None:
-        """Does nothing. Delete it with its last caller."""
-
     def offer(self, state: Callable[[], RunState], *, is_final: bool) -> None:
         """A run calls this between its iterations. `state` is called only if it is needed."""
         is_due = self._is_due()
@@ -172,14 +167,6 @@ class Journal:
 
 # What a model's `checkpoint` argument takes. The commands pass one open journal to several fits.
 CheckpointLike: TypeAlias = Checkpoint | FileName | Journal | None
-
-
-def setting_in(path: FileName, name: str, choices: Iterable[str]) -> str | None:
-    """Which of these values a setting had in a checkpoint, or None if there is no such file."""
-    if not os.path.exists(path):
-        return None
-    saved = _archive.read(path, KIND).content["identity"].get(name)
-    return next((choice for choice in choices if digest(choice) == saved), None)
 
 
 def _is_same_run(saved: State, run: State) -> bool:
@@ -215,19 +202,6 @@ def open_journal(
             journal.write()
         if journal.is_interrupted:
             raise KeyboardInterrupt
-
-
-DataForms: TypeAlias = Callable[[], Iterable[object]]
-
-
-def checkpointing(
-    checkpoint: CheckpointLike,
-    settings: Arguments,
-    data: DataForms,
-    rng: np.random.Generator | None,
-) -> AbstractContextManager[Journal | None]:
-    """`open_journal` with the first form of the data. Delete it with its last caller."""
-    return open_journal(checkpoint, settings, lambda: next(iter(data())), rng)
 
 
 @contextmanager

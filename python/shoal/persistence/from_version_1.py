@@ -84,7 +84,7 @@ def _fourier(old: State, settings: State) -> State:
         "frequency_penalty": old.pop("frequency_penalty_"),
         "amplitude_penalty": old.pop("amplitude_penalty_"),
         "was_interrupted": old.get("stop_reason_") == "interrupted",
-        "course": _course(old),
+        "course": _trace(old),
         "loss": old.pop("loss_", None),
         "validation_errors": old.pop("validation_errors_", None),
         "importances": old.pop("feature_importances_", None),
@@ -121,7 +121,7 @@ def _boltzmann(old: State) -> State:
         "most_exact_units": posterior["most_exact_units"],
         "is_cascade": posterior["is_cascade"],
         "learned_rows": old["_learned_rows"],
-        "course": _course(old),
+        "course": _trace(old),
         **_take(old, "input_penalty coupling_penalty inference solver is_function"),
         **_take(old, "error exact_error"),
     }
@@ -136,7 +136,7 @@ def _ising(old: State) -> State:
         estimation = {
             "varying": fit["varying"],
             "is_unbounded": bool(fit["solved"]["unbounded"]),
-            "course": _course(old),
+            "course": _trace(old),
             "digest": old["_digest"],
             **_take(old, "method l2 l1"),
         }
@@ -162,7 +162,7 @@ def _spectral(old: State) -> State:
         "schema": schema,
         "mean": old.pop("target_mean_"),
         "scale": old.pop("target_scale_"),
-        "course": _course(old),
+        "course": _trace(old),
         **_untagged(old.pop("terms_")),
         **_take(old, "origin span covariance degrees_of_freedom max_frequency residual_spectrum"),
         **_take(old, "noise_std noise_memory trend_drift"),
@@ -214,7 +214,7 @@ def _names(old: State) -> tuple[str, ...] | None:
     return None if names is None else tuple(names.tolist())
 
 
-def _course(old: State) -> State | None:
+def _trace(old: State) -> State | None:
     """None for a fit that had not ended."""
     reason = old.pop("stop_reason_", None)
     if "history_" not in old:

@@ -6,7 +6,7 @@ from shoal._checks import State
 
 
 def migrate(content: State) -> State:
-    """Each sinusoid becomes a cycle of its own. The rivals of the strongest are not known."""
+    """Each sinusoid becomes a cycle of its own. The candidates for the strongest are not known."""
     if content["model"] != "SpectralRegressor":
         return content
     state = content["state"]

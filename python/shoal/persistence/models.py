@@ -38,13 +38,26 @@ def save(model: Any, path: FileName) -> None:
 
     The file is replaced in one step. A `callback`, or a generator as `random_state`, becomes None.
 
-    Args:
-        model: any fitted model of shoal's, or a `BoltzmannMachine`.
-        path: the file to write. By convention, its name ends in `.shoal`.
+    Parameters
+    ----------
+    model : estimator or BoltzmannMachine
+        Any fitted model of shoal's.
+    path : path
+        The file to write. By convention, its name ends in `.shoal`.
 
-    Example:
-        >>> from shoal import BoltzmannMachine
-        >>> save(BoltzmannMachine([[0, 1], [1, 0]], coding="spin"), "pair.shoal")
+    Raises
+    ------
+    NotFittedError
+        If the model has not been fitted.
+    ValueError
+        If it is not one of shoal's, or holds a label of a type that cannot be saved.
+    OSError
+        If the file cannot be written. Any old one then stays whole.
+
+    Examples
+    --------
+    >>> from shoal import BoltzmannMachine
+    >>> save(BoltzmannMachine([[0, 1], [1, 0]], coding="spin"), "pair.shoal")
     """
     name = type(model).__name__
     if MODELS.get(name) is not type(model):
@@ -55,19 +68,29 @@ def save(model: Any, path: FileName) -> None:
 def load(path: FileName) -> Any:
     """Reads what any release of `save` wrote, and runs no code from it.
 
-    A file that is damaged, foreign or too new raises ValueError.
+    Parameters
+    ----------
+    path : path
+        A file from `save`, or from a command's `-o`.
 
-    Args:
-        path: a file from `save`, or from a command's `-o`.
-
-    Returns:
+    Returns
+    -------
+    estimator or BoltzmannMachine
         A model of the class that was saved, ready to predict.
 
-    Example:
-        >>> from shoal import BoltzmannMachine, save
-        >>> save(BoltzmannMachine([[0, 1], [1, 0]], coding="spin"), "pair.shoal")
-        >>> load("pair.shoal").n_units
-        2
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is no model, or comes from a later release.
+    OSError
+        If it cannot be read.
+
+    Examples
+    --------
+    >>> from shoal import BoltzmannMachine, save
+    >>> save(BoltzmannMachine([[0, 1], [1, 0]], coding="spin"), "pair.shoal")
+    >>> load("pair.shoal").n_units
+    2
     """
     version, content = _archive.read(path, KIND)
     with _archive.reporting_damage(path):

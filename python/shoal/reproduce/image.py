@@ -29,9 +29,11 @@ class Fitted:
     frequency: float  # root mean square, in cycles across the picture
 
 
-def report(path: Path | None, quick: bool, figures: Path, seed: int, n_threads: int | None) -> None:
-    picture = read_picture(path, 32 if quick else 96)
-    results = run(picture, 200 if quick else 2000, seed, n_threads)
+def report(
+    picture: Path | None, quick: bool, figures: Path, seed: int, n_threads: int | None
+) -> None:
+    target = read_picture(picture, 32 if quick else 96)
+    results = run(target, 200 if quick else 2000, seed, n_threads)
     print("Wrong pixels, after training on every other one")
     rows = [
         {
@@ -44,7 +46,7 @@ def report(path: Path | None, quick: bool, figures: Path, seed: int, n_threads: 
         for each, claim in zip(results, ("local noise", "broad shapes only"), strict=True)
     ]
     print_table(rows)
-    save_figure(plot(picture, results), figures / "image.png")
+    save_figure(plot(target, results), figures / "image.png")
 
 
 def read_picture(path: Path | None, size: int) -> Array:

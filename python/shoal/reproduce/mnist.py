@@ -57,7 +57,7 @@ class Trained:
 
 def report(
     data: Path | None,
-    recipe: str,
+    recipe: str | None,
     max_iter: int | None,
     quick: bool,
     seed: int,
@@ -65,7 +65,14 @@ def report(
 ) -> None:
     images = _, y, _, y_test = load(data, quick)
     length = {"max_iter": max_iter or 20} if max_iter or quick else {}
-    trained = run(images, recipe, random_state=seed, n_threads=n_threads, verbose=True, **length)
+    trained = run(
+        images,
+        recipe or "penalties",
+        random_state=seed,
+        n_threads=n_threads,
+        verbose=True,
+        **length,
+    )
     model, error = trained.model, trained.test_error
     size = f"{model.network_.shape.n_units} units x {model.network_.shape.n_elements} cosines"
     print(f"MNIST, with {describe_kernels(n_threads)}")

@@ -112,8 +112,8 @@ class Cell:
 
 
 def report(
-    bits: Sequence[int],
-    n_seeds: int | None,
+    bits: Sequence[int] | None,
+    seeds: int | None,
     quick: bool,
     figures: Path,
     seed: int,
@@ -126,7 +126,7 @@ def report(
     print_paragraph(_ABOUT_HIDDEN_UNITS)
     print_table([_count_hidden_units(n_bits) for n_bits in sizes])
 
-    max_iter, n_seeds = 1000 if quick else 10_000, n_seeds or (3 if quick else 10)
+    max_iter, n_seeds = 1000 if quick else 10_000, seeds or (3 if quick else 10)
     print(f"\nUpdates to converge, of at most {max_iter:,}, with {describe_kernels(n_threads)}")
     print_paragraph(_ABOUT_UPDATES)
     print(_UPDATES_KEY)

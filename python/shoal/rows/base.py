@@ -17,6 +17,7 @@ import numpy as np
 from typing_extensions import TypeVar
 
 from shoal._checks import Array
+from shoal._digest import digest
 from shoal.tables.frames import Matrix, TableLike, stack_rows, take_rows
 
 Value = TypeVar("Value")
@@ -123,10 +124,10 @@ def stack_blocks(blocks: Sequence[SomeBlock]) -> SomeBlock:
 
 
 def add(first: Any, second: Any) -> Any:
-    """Adds with `+`, which joins lists. Tuples are added item by item."""
-    if isinstance(first, tuple):
-        return tuple(add(one, other) for one, other in zip(first, second, strict=True))
-    return first + second
+    """Adds with `+`, which joins lists. Tuples, named or not, are added item by item."""
+    if not isinstance(first, tuple):
+        return first + second
+    return getattr(first, "_make", tuple)(map(add, first, second))
 
 
 # Gives a block the random generator that it should draw from.
@@ -198,36 +199,14 @@ class Rows(ABC, Generic[Stage]):
         `seed`, or else by a number drawn from `rng`.
         """
 
-    @abstractmethod
-    def contents(self, parts: Callable[[Block], object]) -> object:
-        """A value whose digest tells these `parts` of the rows from any others."""
-
-    def split(
-        self, choose: Callable[[Block, np.random.Generator], Array], streams: Streams
-    ) -> tuple["Rows[Stage]", "Rows[Stage]"]:
-        """The rows for which `choose` gives false, and those for which it gives true."""
-        marked = self.map(lambda block: block.having(folds=choose(block, streams(block))))
-        return marked.map(_in_fold, False), marked.map(_in_fold, True)
+    def digest(self) -> list[str]:
+        """What tells these rows from any others, for a checkpoint."""
+        return self.sum(lambda block: [digest([getattr(block, name) for name in PARTS])])
 
     def count(self) -> tuple[int, float]:
         """The number of rows, and their total weight."""
         return self.sum(_count)
 
 
-def all_parts(block: Block) -> list[object]:
-    """The usual argument of `Rows.contents`."""
-    return [block.X, block.y, block.weights]
-
-
-def optional_parts(block: Block) -> list[object]:
-    """For `Rows.contents`: the offset, the groups and the times, or nothing if all are absent."""
-    parts: list[object] = [block.offset, block.groups, block.times]
-    return parts if any(part is not None for part in parts) else []
-
-
 def _count(block: Block) -> tuple[int, float]:
     return len(block), block.total_weight
-
-
-def _in_fold(block: SomeBlock, fold: bool) -> SomeBlock:
-    return block.having(folds=None).take(np.flatnonzero(block.folds == fold))

@@ -12,7 +12,6 @@ from dask.sizeof import sizeof
 from distributed import Future, get_client, get_worker
 
 from shoal._checks import check_finite, refuse_entries
-from shoal._digest import digest
 from shoal._threads import single_threaded_blas
 from shoal.rows.base import (
     Arguments,
@@ -139,9 +138,6 @@ class DaskRows(Rows[Stage]):
 
     def streams(self, rng: np.random.Generator, seed: int | None = None) -> Streams:
         return partial(_stream, int(rng.integers(2**62)) if seed is None else seed)
-
-    def contents(self, parts: Callable[[Block], object]) -> object:
-        return self.sum(lambda block: [digest(parts(block))])
 
     def count(self) -> tuple[int, float]:
         """Unlike a sum, this allows for there being no rows at all."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from shoal.rows.base import Arguments, Block, Rows, SomeBlock, Stage, Streams, Value, add
+from shoal.rows.base import Arguments, Rows, SomeBlock, Stage, Streams, Value, add
 
 
 class MemoryRows(Rows[Stage]):
@@ -56,9 +56,6 @@ class MemoryRows(Rows[Stage]):
 
     def streams(self, rng: np.random.Generator, seed: int | None = None) -> Streams:
         return lambda block: rng
-
-    def contents(self, parts: Callable[[Block], object]) -> object:
-        return parts(self.block)
 
 
 def is_mapped(X: object) -> bool:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
 
+from shoal._checks import Array
 from shoal.rows.base import Block, CodedBlock, ExpandedBlock, RawBlock, Rows
 from shoal.rows.outliers import warn_of_outliers
 from shoal.rows.statistics import ColumnStatistics, column_statistics
@@ -13,7 +15,6 @@ from shoal.tables.frames import Table
 from shoal.tables.missing import columns_with_missing, known_sums
 from shoal.tables.schema import Schema
 from shoal.tables.survey import Survey
-from shoal.tables.targets import ClassCounts
 from shoal.tables.values import Kind
 
 
@@ -75,9 +76,14 @@ def count_levels(rows: Rows) -> list[int]:
     return [len(column.first) for column in spellings]
 
 
-def count_classes(rows: Rows) -> ClassCounts:
-    """y must have been read as a vector."""
-    return rows.sum(lambda block: ClassCounts.of(block.y))
+def learn_classes(rows: Rows) -> Array:
+    """The classes, in order. y must have been read as a vector."""
+
+    def classes(block: Block) -> Array:
+        check_classification_targets(block.y)
+        return np.unique(block.y)
+
+    return rows.sum(classes, join=np.union1d)
 
 
 _Spelt = tuple[tuple[Hashable, ...] | None, list[spins.Spellings]]

@@ -117,11 +117,6 @@ def column_ends(X: Matrix) -> tuple[Array, Array]:
     return low, high
 
 
-def join_ends(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
-    """From the `column_ends` of two blocks to those of both."""
-    return np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
-
-
 def covariance(rows: Rows, mean: Array, factor: Array) -> Array:
     """The covariance matrix of X's columns, once each is multiplied by its factor."""
     products, total_weight = rows.sum(_products, mean, factor)

@@ -1,16 +1,17 @@
 """A fitted trend and its sinusoids: their table, their predictions and their plan for export."""
 
-from dataclasses import asdict, dataclass
-from typing import Self
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from shoal._checks import Array, State
+from shoal._estimator import Fitted
 from shoal.exporting.plan import Input, Plan
 from shoal.losses import Link
-from shoal.optimize.history import Course
+from shoal.optimize.history import Trace
 from shoal.signals.candidates import Candidates
 from shoal.signals.terms import Terms
 from shoal.signals.times import Origin, Times, since
@@ -30,7 +31,7 @@ class Units:
 
 
 @dataclass(frozen=True)
-class FittedSpectrum:
+class FittedSpectrum(Fitted):
     """The result of `SpectralRegressor.fit`, whose docstring describes the published fields.
 
     The terms, covariance, candidates and offsets are in the fit's `Units`, and the rest in the
@@ -47,7 +48,7 @@ class FittedSpectrum:
     noise_memory: float
     trend_drift: float
     residual_spectrum: Array
-    course: Course
+    trace: Trace
     candidates: Candidates | None  # for the strongest cycle. Files of formats 1 and 2 have none.
     alternatives: list[tuple[float, Terms]]  # if it is ambiguous: others' probabilities and fits
     trend_wander: float  # the standard error that it adds one record after the end
@@ -55,6 +56,13 @@ class FittedSpectrum:
     offsets: Array  # A group's values are its gain times (the terms plus its offset).
     gains: Array
     variance_power: float | None  # of the mean, for multiplicative seasons only
+
+    SAVED_AS: ClassVar = {
+        **{f"units.{name}": name for name in ("origin", "span", "mean", "scale")},
+        **{f"terms.{name}": name for name in ("trend", "tones", "cycles", "harmonics")},
+        "trace": "course",
+        "candidates": "rivals",
+    }
 
     @property
     def is_ambiguous(self) -> bool:
@@ -192,7 +200,7 @@ class FittedSpectrum:
         return found | {
             "seasonality_": "additive" if self.variance_power is None else "multiplicative",
             **self.schema.attributes(),
-            **self.course.attributes(),
+            **self.trace.attributes(),
             "origin_": units.origin,
             "span_": units.span,
             "target_mean_": units.mean,
@@ -211,50 +219,18 @@ class FittedSpectrum:
         }
 
     def to_state(self) -> State:
-        groups = {"labels": self.labels, "offsets": self.offsets, "gains": self.gains}
-        return {
-            "schema": self.schema.to_state(),
-            "origin": self.units.origin,
-            "span": self.units.span,
-            "mean": self.units.mean,
-            "scale": self.units.scale,
-            **asdict(self.terms),
-            "covariance": self.covariance,
-            "degrees_of_freedom": self.degrees_of_freedom,
-            "max_frequency": self.max_frequency,
-            "noise_std": self.noise_std,
-            "noise_memory": self.noise_memory,
-            "trend_drift": self.trend_drift,
-            "residual_spectrum": self.residual_spectrum,
-            "course": self.course.to_state(),
-            "rivals": self.candidates and asdict(self.candidates),
-            "alternatives": [[share, asdict(terms)] for share, terms in self.alternatives],
-            "groups": None if self.labels is None else groups,
-            "trend_wander": self.trend_wander,
-            "variance_power": self.variance_power,
-        }
+        state = super().to_state()
+        groups = {name: state.pop(name) for name in ("labels", "offsets", "gains")}
+        return state | {"groups": None if self.labels is None else groups}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        groups = state["groups"] or {"labels": None, "offsets": np.zeros(1), "gains": np.ones(1)}
-        return cls(
-            schema=Schema.from_state(state["schema"]),
-            units=Units(state["origin"], state["span"], state["mean"], state["scale"]),
-            terms=Terms(state["trend"], state["tones"], state["cycles"], state["harmonics"]),
-            covariance=state["covariance"],
-            degrees_of_freedom=state["degrees_of_freedom"],
-            max_frequency=state["max_frequency"],
-            noise_std=state["noise_std"],
-            noise_memory=state["noise_memory"],
-            trend_drift=state["trend_drift"],
-            residual_spectrum=state["residual_spectrum"],
-            course=Course.from_state(state["course"]),
-            candidates=Candidates(**state["rivals"]) if state["rivals"] else None,
-            alternatives=[(share, Terms(**terms)) for share, terms in state["alternatives"]],
-            trend_wander=state["trend_wander"],
-            variance_power=state["variance_power"],
-            **groups,
+        state, one_group = (
+            dict(state),
+            {"labels": None, "offsets": np.zeros(1), "gains": np.ones(1)},
         )
+        groups = state.pop("groups") or one_group
+        return super().from_state(state | groups)
 
     def scaled_times(self, times: Times) -> Array:
         """In the fit's units."""

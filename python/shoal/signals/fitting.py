@@ -241,7 +241,7 @@ def _as_fitted(found: _Pass, points: Points, power: float | None) -> FittedSpect
         noise_memory=noise.memory * units.span if noise.strength else 0.0,
         trend_drift=units.scale * drift / units.span,
         residual_spectrum=_residual_spectrum(search, residuals, units),
-        course=selection.course,
+        trace=selection.trace,
         candidates=selection.candidates,
         alternatives=selection.alternatives,
         trend_wander=units.scale * trend_wander(series, residuals) if noise.strength else 0.0,

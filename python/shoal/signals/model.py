@@ -1,6 +1,7 @@
 """SpectralRegressor."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@dataclass(eq=False, repr=False)
 class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
     """A polynomial trend plus cycles, for a series that may be unevenly sampled.
 
@@ -114,32 +116,18 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
 
     _result_type = FittedSpectrum
 
-    def __init__(
-        self,
-        n_terms: int | str = "auto",
-        *,
-        trend: int | str = "auto",
-        harmonics: int | str = "auto",
-        min_frequency: float | None = None,
-        max_frequency: float | None = None,
-        periods: Sequence[float | str | timedelta] | None = None,
-        seasonality: str = "additive",
-        max_iter: int = 50,
-        tol: float = 1e-3,
-        verbose: bool = False,
-        callback: Callback | None = None,
-    ) -> None:
-        self.n_terms = n_terms
-        self.trend = trend
-        self.harmonics = harmonics
-        self.min_frequency = min_frequency
-        self.max_frequency = max_frequency
-        self.periods = periods
-        self.seasonality = seasonality
-        self.max_iter = max_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.callback = callback
+    n_terms: int | str = "auto"
+    _: KW_ONLY
+    trend: int | str = "auto"
+    harmonics: int | str = "auto"
+    min_frequency: float | None = None
+    max_frequency: float | None = None
+    periods: Sequence[float | str | timedelta] | None = None
+    seasonality: str = "additive"
+    max_iter: int = 50
+    tol: float = 1e-3
+    verbose: bool = False
+    callback: Callback | None = None
 
     def fit(
         self,

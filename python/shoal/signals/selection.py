@@ -6,7 +6,7 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._warnings import warn
-from shoal.optimize.history import Course, recording
+from shoal.optimize.history import Trace, recording
 from shoal.signals import cycles
 from shoal.signals.candidates import MOST_HARMONICS, Candidates, find_candidates
 from shoal.signals.noise import Noise
@@ -25,7 +25,7 @@ _MOST_REFITTED, _LEAST_PROBABILITY = 6, 0.002  # of candidates whose forecasts c
 class Selection:
     fit: Fit
     covariance: Array
-    course: Course
+    trace: Trace
     candidates: Candidates  # for the strongest cycle
     alternatives: list[tuple[float, Terms]]  # if it is ambiguous: others' probabilities and fits
 
@@ -47,7 +47,7 @@ def select(search: Search, settings: Settings, known: Array) -> Selection:
         fit, by_shape = _first_cycle(search, fit, settings)
     shaped = fit.terms.cycles[:1].tolist() if by_shape else []  # the cycle found by its shape
 
-    fit, course = _grown(search, fit, settings)
+    fit, trace = _grown(search, fit, settings)
     if shaped and len(fit.terms.distinct_cycles) > 1:
         fit = cycles.without_subharmonic(search, fit, shaped[0])
     if settings.n_harmonics != 1:
@@ -60,7 +60,7 @@ def select(search: Search, settings: Settings, known: Array) -> Selection:
 
     fit, candidates, alternatives = _with_candidates(search, fit, by_shape, shaped)
     fit = search.refit(fit.terms, fit.noise)
-    return Selection(fit, search.inflated_covariance(fit), course, candidates, alternatives)
+    return Selection(fit, search.inflated_covariance(fit), trace, candidates, alternatives)
 
 
 def candidates_by_shape(search: Search, fit: Fit, most_harmonics: int) -> Candidates:
@@ -106,7 +106,7 @@ def _first_cycle(search: Search, start: Fit, settings: Settings) -> tuple[Fit, C
     return fit, candidates
 
 
-def _grown(search: Search, fit: Fit, settings: Settings) -> tuple[Fit, Course]:
+def _grown(search: Search, fit: Fit, settings: Settings) -> tuple[Fit, Trace]:
     """With further sinusoids, and the record of that search."""
     n_terms, stopping = settings.n_terms, settings.stopping
     n_points, n_before = len(search.series.times), len(fit.terms.tones)
@@ -132,7 +132,7 @@ def _grown(search: Search, fit: Fit, settings: Settings) -> tuple[Fit, Course]:
         warn(f"The search stopped at max_iter={most_tries} terms, and there may be more.")
     if reason == "n_terms" and n_found != n_terms:
         raise ValueError(f"n_terms is {n_terms}, but these times can separate only {n_found}")
-    return fit, Course(recorder.history, search.n_evaluations, reason)
+    return fit, Trace(recorder.history, search.n_evaluations, reason)
 
 
 def _with_candidates(

@@ -14,7 +14,7 @@ from scipy import linalg, sparse
 
 from shoal._checks import Array
 from shoal._warnings import warn
-from shoal.rows.base import Block, Rows
+from shoal.rows.base import Block, CodedBlock, Rows
 from shoal.supervised.clusters import cluster_sums, intraclass_correlation
 from shoal.supervised.keys import keys_of, own_keys
 from shoal.tables.axes import numbers_of
@@ -35,8 +35,8 @@ _LEAST_UNEXPLAINED = 0.002  # Smaller residuals, as a share of the variance, are
 
 
 def find_dependence(
-    rows: Rows, schema: Schema, not_groups: Collection[int] = ()
-) -> tuple[Rows, Schema]:
+    rows: Rows[CodedBlock], schema: Schema, not_groups: Collection[int] = ()
+) -> tuple[Rows[CodedBlock], Schema]:
     """Sets the rows' `groups` or `times` from a column, and warns that it has, if they need it.
 
     X is coded. y is a matrix of numbers or of labels, or a vector of classes. Rows that have groups
@@ -68,7 +68,7 @@ def find_dependence(
     return with_found_dependence(rows, schema), schema
 
 
-def with_found_dependence(rows: Rows, schema: Schema) -> Rows:
+def with_found_dependence(rows: Rows[CodedBlock], schema: Schema) -> Rows[CodedBlock]:
     """Gives coded rows the `groups` and `times` that the schema's roles name, if they lack them.
 
     A row without a group is one of its own, and a row without a time comes first.
@@ -80,7 +80,7 @@ def with_found_dependence(rows: Rows, schema: Schema) -> Rows:
             return None
         return np.asarray(block.X[:, schema.labels.index(label)], float)
 
-    def completed(block: Block) -> Block:
+    def completed(block: CodedBlock) -> CodedBlock:
         if (codes := column_of(block, "groups")) is not None:
             block = block.having(groups=np.where(np.isnan(codes), own_keys(block), keys_of(codes)))
         if (times := column_of(block, "times")) is not None:
@@ -206,7 +206,7 @@ def _pilot_residuals(X: Array, y: Array, schema: Schema, candidates: list[int]) 
     gram = design.T @ design + np.eye(design.shape[1])
     residuals = y - design @ linalg.cho_solve(linalg.cho_factor(gram), design.T @ y)
     residuals *= residuals.var(axis=0) > _LEAST_UNEXPLAINED
-    limits = 3 * residuals.std(axis=0)  # A few wild rows must not decide.
+    limits = 3 * residuals.std(axis=0)  # A few outliers must not decide.
     residuals = residuals.clip(-limits, limits)
     return np.ascontiguousarray((residuals - residuals.mean(axis=0)).T)
 

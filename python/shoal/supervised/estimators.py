@@ -40,7 +40,30 @@ class LinkRegressor(RegressorMixin, TableEstimator[Links]):
     def predict(
         self, X: ArrayLike, *, exposure: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> Array:
-        """The target's mean for each row, or its quantile, with the quantile loss."""
+        """The target's mean for each row, or with the quantile loss, its quantile.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        exposure : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named. With 1, the result
+            is a rate.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            In the target's unit.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
+        """
         return self._fitted.predict(X, self.n_threads, exposure=exposure, offset=offset)
 
     def predict_interval(
@@ -51,11 +74,35 @@ class LinkRegressor(RegressorMixin, TableEstimator[Links]):
         exposure: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> tuple[Array, Array]:
-        """For each row, a lower and an upper bound, between which its target lies this often.
+        """Bounds between which each row's target is expected to lie.
 
         The width follows noise that varies from row to row, and grows for a new level, a new gap,
-        or a value beyond the training range. A count, or an amount that is often 0, lies within
-        its bounds at least this often.
+        or a value beyond the training range.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        coverage : float
+            How often a target lies within its bounds. A count, or an amount that is often 0, does
+            so at least this often.
+        exposure : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named. With 1, the result
+            is a rate.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n_rows,)
+            In the target's unit.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
         """
         fitted, tail = self._fitted, (1 - check_coverage(coverage)) / 2
         shares = np.array([tail, 1 - tail])
@@ -71,6 +118,33 @@ class LinkRegressor(RegressorMixin, TableEstimator[Links]):
         exposure: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> float:
-        """R squared, whatever the loss, as for scikit-learn's regressors."""
+        """R squared, whatever the loss, as for scikit-learn's regressors.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        y : array-like
+            The true classes, labels or targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight in the score.
+        exposure : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named. With 1, the result
+            is a rate.
+        offset : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+
+        Returns
+        -------
+        float
+            At most 1, which is a perfect fit. The mean scores 0.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or another argument does not match X.
+        """
         fitted, n_threads = self._fitted, self.n_threads
         return fitted.score(X, y, sample_weight, n_threads, exposure=exposure, offset=offset)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from shoal._checks import refuse_entries
 from shoal.losses import ClassificationLoss, Link, Loss, RegressionLoss
-from shoal.rows.base import Block, RawBlock, Rows, SomeBlock, present
+from shoal.rows.base import CodedBlock, RawBlock, Rows, SomeBlock, present
 from shoal.supervised.clusters import as_clusters
 from shoal.supervised.detection import find_dependence
 from shoal.supervised.opening import code_columns
@@ -78,8 +78,8 @@ def read_examples(
     flagged = given.sum(lambda block: columns_with_missing(block.X), join=np.union1d)
     schema = replace(schema, flagged=flagged, fills=np.zeros(schema.n_columns))
     rows, schema = find_dependence(given, schema, not_groups=not_groups(schema))
-    rows, mean_exposure = _in_units_of_mean_exposure(with_mean_weight_of_1(as_clusters(rows)))
-    examples = Examples(schema, targets, rows, given, mean_exposure, usual_offset=None)
+    clusters, mean_exposure = _in_units_of_mean_exposure(with_mean_weight_of_1(as_clusters(rows)))
+    examples = Examples(schema, targets, clusters, given, mean_exposure, usual_offset=None)
     return _with_encoded_offsets(examples) if has_offset else examples
 
 
@@ -110,7 +110,9 @@ def refuse_sparse(X: object) -> None:
         )
 
 
-def _learn_targets(rows: Rows, loss: Loss, class_weight: ClassWeight) -> tuple[TargetCoding, Rows]:
+def _learn_targets(
+    rows: Rows[CodedBlock], loss: Loss, class_weight: ClassWeight
+) -> tuple[TargetCoding, Rows[CodedBlock]]:
     if isinstance(loss, RegressionLoss):
         return NumberCoding.learn(rows.map(_with_one_target), loss)
     assert isinstance(loss, ClassificationLoss)
@@ -118,7 +120,7 @@ def _learn_targets(rows: Rows, loss: Loss, class_weight: ClassWeight) -> tuple[T
     return coding, with_class_weights(rows, coding.classes, class_weight)
 
 
-def _with_one_target(block: Block) -> Block:
+def _with_one_target(block: CodedBlock) -> CodedBlock:
     return block.having(y=read_targets("y", block.y, len(block), allow_matrix=False))
 
 
@@ -137,7 +139,7 @@ def _check_outputs(targets: TargetCoding, rows: Rows) -> None:
         raise ValueError(f"y has {targets.n_outputs:,} classes, and the most is {MOST_CLASSES}")
 
 
-def _per_unit_of_exposure(block: Block) -> Block:
+def _per_unit_of_exposure(block: CodedBlock) -> CodedBlock:
     """A row with no exposure says nothing, so it loses its weight."""
     is_empty = (exposures := present(block.exposure)) == 0
     is_impossible = is_empty & (block.y[:, 0] > 0) & (block.counts > 0)

@@ -5,7 +5,7 @@ probabilities. It returns the target's two quantiles for each row.
 """
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy import stats
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import ndtri
 
-from shoal._checks import Array, State
+from shoal._checks import Array
 from shoal.losses import Deviance, Loss
 from shoal.rows.base import Block
 from shoal.supervised.clusters import cluster_numbers
@@ -131,21 +131,6 @@ def learn_intervals(
         *_distribution(standardised, counts),
         _known_group_factor(standardised, cluster_numbers(held)),
     )
-
-
-def intervals_to_state(intervals: Intervals | None) -> State | None:
-    if isinstance(intervals, Residuals):
-        return vars(intervals) | {"terms": [term.to_state() for term in intervals.terms]}
-    return None if intervals is None else asdict(intervals)
-
-
-def intervals_from_state(state: State | None) -> Intervals | None:
-    if state is None:
-        return None
-    if "terms" in state:
-        state = state | {"terms": [Term.from_state(term) for term in state["terms"]]}
-        return Residuals(**state)
-    return Counts(**state) if "excess" in state else Amounts(**state)
 
 
 def _extreme_links(rows: Query, shares: Array) -> Array:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, softmax
-from sklearn.metrics import accuracy_score, r2_score
 
 from shoal._checks import Array
 from shoal._estimator import Fitted
@@ -19,12 +18,12 @@ from shoal.supervised.intervals import Intervals, Query
 from shoal.supervised.members import Member
 from shoal.supervised.novelty import warn_of_far_values
 from shoal.supervised.opening import read_link_part
-from shoal.supervised.scores import scored_rows
-from shoal.supervised.targets import ClassCoding, TargetCoding
+from shoal.supervised.scores import score
+from shoal.supervised.targets import TargetCoding
 from shoal.tables.frames import TableLike
 from shoal.tables.missing import columns_with_missing
 from shoal.tables.schema import Schema
-from shoal.tables.targets import as_array, spelt_as_classes
+from shoal.tables.targets import spelt_as_classes
 
 
 class Inputs(NamedTuple):
@@ -77,7 +76,7 @@ class FittedLinks(Fitted, ABC):
 
     @property
     def classes(self) -> Array | None:
-        return self.targets.classes if isinstance(self.targets, ClassCoding) else None
+        return self.targets.classes
 
     def plan_of(self, intercept: Array, *members: Member) -> TablePlan:
         plan = TablePlan(self.schema, intercept, [], self.targets.loss.link, self.classes)
@@ -150,13 +149,12 @@ class FittedLinks(Fitted, ABC):
 
         def compare(block: Block) -> tuple[Array, Array]:
             predicted = self._predictions(self.links(self.read(block), block.n_threads))
-            if self.classes is None:
-                return as_array(block.y), predicted
             return spelt_as_classes(block.y, self.classes, self.schema.source), predicted
 
-        truth, predicted, weights = scored_rows(compare, X, y, sample_weight, n_threads, **given)
-        metric = r2_score if self.classes is None else accuracy_score
-        return float(metric(truth, predicted, sample_weight=weights))
+        has_classes = self.classes is not None
+        return score(
+            compare, X, y, sample_weight, has_classes=has_classes, n_threads=n_threads, **given
+        )
 
     def _predictions(self, links: Array) -> Array:
         if self.classes is None:

@@ -22,13 +22,14 @@ _HELD_OUT_HORIZON = 0.06
 class ExtrapolationWarning(UserWarning):
     """Some rows lie far outside the range of the training rows.
 
-    An additive model or a blend stays flat there, and a Fourier network goes on oscillating, so
-    the predictions for those rows mean little.
+    An additive model or a blend stays flat there, and a Fourier network goes on oscillating, so the
+    predictions for those rows mean little.
 
-    Example:
-        >>> import warnings
-        >>> with warnings.catch_warnings():
-        ...     warnings.simplefilter("error", ExtrapolationWarning)  # refuse such rows here
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", ExtrapolationWarning)  # refuse such rows here
     """
 
 

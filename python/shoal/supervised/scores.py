@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 
 from shoal._checks import Array
 from shoal.losses import Link, Loss, Quantile, RegressionLoss
@@ -23,21 +23,24 @@ _MOST_BINS, _ROWS_A_BIN = 10, 20
 _LEAST_CHANCE = 1e-15
 
 
-def scored_rows(
-    function: Callable[[Block], tuple[Array, Array]],
+def score(
+    truth_and_predictions: Callable[[Block], tuple[Array, Array]],
     X: TableLike,
     y: TableLike,
     sample_weight: TableLike,
+    *,
+    has_classes: bool,
     n_threads: int | None,
     **parts: TableLike,
-) -> tuple[Array, Array, Array | None]:
-    """The targets and the predictions that the function gives, and the weights, for a metric."""
+) -> float:
+    """What an estimator's `score` gives: the accuracy, or for numbers, R squared."""
     if y is None and not isinstance(X, Rows):
         raise ValueError("a score needs y")
     rows = open_rows(X, y, sample_weight, n_threads=n_threads, **parts)
-    found = rows.sum(lambda block: [(*function(block), block.counts)])
-    targets, predictions, weights = (np.concatenate(each) for each in zip(*found, strict=True))
-    return targets, predictions, None if (weights == 1).all() else weights
+    found = rows.sum(lambda block: [(*truth_and_predictions(block), block.counts)])
+    truth, predicted, weights = (np.concatenate(each) for each in zip(*found, strict=True))
+    metric = accuracy_score if has_classes else r2_score
+    return float(metric(truth, predicted, sample_weight=weights))
 
 
 def loss_weights(block: Block) -> Array:

@@ -1,6 +1,6 @@
 """Holds rows out. A cluster, as `clusters.py` marks it, stays on one side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,9 +19,22 @@ _ALL_IN_TURN, _ONE_ROUND = (5, 5), (3, 12)  # how many folds are held out, and o
 _FEWEST_SAMPLED_CLUSTERS = 100
 
 
-def split_off(rows: Rows, share: float, streams: Streams, phase: float = 0) -> tuple[Rows, Rows]:
-    """The rows to train on, and about this share of the clusters to score on."""
-    return rows.split(lambda block, rng: choose_held(block, share, rng, phase), streams)
+def split_off(
+    rows: Rows,
+    share: float,
+    streams: Streams,
+    phase: float = 0,
+    regroup: Callable[[Block], Block] = lambda block: block,
+) -> tuple[Rows, Rows]:
+    """The rows to train on, and about this share of the clusters to score on.
+
+    The clusters are the rows' own, or those that `regroup` gives them for the choice.
+    """
+    marked = rows.map(lambda b: b.having(folds=choose_held(regroup(b), share, streams(b), phase)))
+    return (
+        marked.map(lambda block: block.having(folds=None).where(~present(block.folds))),
+        marked.map(lambda block: block.having(folds=None).where(present(block.folds))),
+    )
 
 
 def split_off_latest(rows: Rows, share: float) -> tuple[Rows, Rows]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shoal._checks import Array, State, check_finite, refuse_entries
+from shoal._state import Stored
 from shoal.losses import (
     CLASSIFICATION_LOSSES,
     REGRESSION_LOSSES,
@@ -19,16 +20,17 @@ from shoal.losses import (
 )
 from shoal.rows.base import Block, Rows, SomeBlock
 from shoal.rows.outliers import warn_of_outliers
-from shoal.rows.reading import count_classes
+from shoal.rows.reading import learn_classes
 from shoal.rows.statistics import target_statistics
 from shoal.supervised.scores import loss_weights
 from shoal.tables.targets import class_numbers, read_targets
 
 
-class TargetCoding(ABC):
+class TargetCoding(Stored, ABC):
     """It is learned from the training rows, and is saved with the model."""
 
     loss: Loss  # as the user chose it
+    classes: Array | None  # None for numbers
 
     @property
     def training_loss(self) -> Loss:
@@ -44,25 +46,26 @@ class TargetCoding(ABC):
         """Later rows, with y as the kernels take it. `name` is what an error calls y."""
 
     @abstractmethod
+    def predictions(self, outputs: Array) -> Array:
+        """The classes or the numbers that these outputs stand for."""
+
+    @abstractmethod
     def slopes(self, output_slopes: Array, outputs: Array) -> Array:
         """From the outputs' slopes, rows by outputs by columns, to those of the user's numbers."""
 
     @abstractmethod
     def attributes(self) -> dict[str, object]: ...
 
-    @abstractmethod
-    def to_state(self) -> State: ...
-
-    @staticmethod
-    def from_state(state: State) -> "TargetCoding":
+    @classmethod
+    def from_state(cls, state: State) -> "TargetCoding":
         name, parameters = state["loss"], state["loss_parameters"]
         if "classes" in state:
             return ClassCoding(make_loss(name, CLASSIFICATION_LOSSES, parameters), state["classes"])
         loss = make_loss(name, REGRESSION_LOSSES, parameters)
         return NumberCoding(loss, state["mean"], state["scale"])
 
-    def _loss_state(self) -> State:
-        return {"loss": self.loss.name, "loss_parameters": self.loss.parameters}
+    def to_state(self) -> State:
+        return vars(self) | {"loss": self.loss.name, "loss_parameters": self.loss.parameters}
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class ClassCoding(TargetCoding):
         cls, rows: Rows[SomeBlock], loss: ClassificationLoss
     ) -> tuple["ClassCoding", Rows[SomeBlock]]:
         rows = rows.map(_read_labels, "y")
-        coding = cls(loss, count_classes(rows).classes)
+        coding = cls(loss, learn_classes(rows))
         return coding, rows.map(_number_labels, "y", coding.classes).with_weight()
 
     @property
@@ -100,9 +103,6 @@ class ClassCoding(TargetCoding):
     def attributes(self) -> dict[str, object]:
         return {"classes_": self.classes}
 
-    def to_state(self) -> State:
-        return self._loss_state() | {"classes": self.classes}
-
 
 def _read_labels(block: SomeBlock, name: str) -> SomeBlock:
     return block.having(y=read_targets(name, block.y, len(block), allow_matrix=False))
@@ -124,6 +124,7 @@ class NumberCoding(TargetCoding):
     loss: RegressionLoss
     mean: Array
     scale: Array
+    classes = None
 
     @classmethod
     def learn(
@@ -180,9 +181,6 @@ class NumberCoding(TargetCoding):
 
     def attributes(self) -> dict[str, object]:
         return {"target_mean_": self.mean, "target_scale_": self.scale}
-
-    def to_state(self) -> State:
-        return self._loss_state() | {"mean": self.mean, "scale": self.scale}
 
     def _standardise(self, block: SomeBlock, name: str) -> SomeBlock:
         mean, scale = self.mean.ravel(), self.scale.ravel()

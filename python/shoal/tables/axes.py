@@ -5,11 +5,11 @@ over one axis or two, which is interpolated linearly along each.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from shoal._checks import Array, State
+from shoal._checks import Array
 from shoal._native import core
 
 SECONDS_A_DAY = 86_400
@@ -72,9 +72,6 @@ class NumberAxis:
     def locate(self, coded: Array) -> Array:
         return core.locate(self.knots, numbers_of(coded, self.column, self.cycle))
 
-    def to_state(self) -> State:
-        return {"column": self.column, "knots": self.knots, "cycle": self.cycle}
-
 
 @dataclass(frozen=True, eq=False)
 class CategoryAxis:
@@ -101,27 +98,11 @@ class CategoryAxis:
         codes = np.nan_to_num(coded[:, self.column], nan=len(self.groups)).astype(np.intp)
         return self.nodes_by_code.astype(float)[codes]
 
-    def to_state(self) -> State:
-        return {"column": self.column, "groups": self.groups}
-
 
 Axis: TypeAlias = NumberAxis | CategoryAxis
-
-
-def axis_from_state(state: State) -> Axis:
-    if "groups" in state:
-        return CategoryAxis(state["column"], state["groups"])
-    return NumberAxis(state["column"], state["knots"], state["cycle"])
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
     axes: tuple[Axis, ...]
     table: Array  # outputs, by the first axis's nodes, and for a pair by the second's
-
-    def to_state(self) -> State:
-        return {"axes": [axis.to_state() for axis in self.axes], "table": self.table}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(tuple(map(axis_from_state, state["axes"])), state["table"])

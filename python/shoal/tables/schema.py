@@ -22,7 +22,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from shoal._checks import Array, State, check_finite
+from shoal._checks import Array, check_finite
+from shoal._state import Stored
 from shoal._text import listed, plural
 from shoal._warnings import warn
 from shoal.tables import dates, frames, scales, spins, values
@@ -73,7 +74,7 @@ class Model(BaseEstimator):
 
 
 @dataclass(frozen=True, eq=False)
-class Schema:
+class Schema(Stored):
     """How a model reads a table. A fitted estimator has one as `schema_`.
 
     The dictionaries are keyed by a column's position, in ascending order.
@@ -560,57 +561,6 @@ class Schema:
         if self.feature_names is not None:
             found["feature_names_in_"] = self.feature_names
         return found
-
-    def to_state(self) -> State:
-        """Give the schema as plain names and arrays.
-
-        Returns
-        -------
-        dict
-            What a saved file holds.
-        """
-        return {
-            "kinds": [str(kind) for kind in self.kinds],
-            "names": self.names,
-            "categories": self.categories,
-            "cycles": self.cycles,
-            "words": self.words,
-            "flagged": self.flagged,
-            "fills": self.fills,
-            "source": self.source.to_state() if self.source else None,
-            "roles": vars(self.roles),
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """Rebuild a schema.
-
-        Parameters
-        ----------
-        state : dict
-            The result of `to_state`.
-
-        Returns
-        -------
-        Schema
-            The schema that it describes.
-
-        Raises
-        ------
-        KeyError
-            If the state lacks an entry.
-        """
-        return cls(
-            kinds=tuple(map(Kind, state["kinds"])),
-            names=state["names"],
-            categories=state["categories"],
-            cycles=state["cycles"],
-            words=state["words"],
-            flagged=state["flagged"],
-            fills=state["fills"],
-            source=Source.from_state(state["source"]) if state["source"] else None,
-            roles=Roles(**state["roles"]),
-        )
 
     def _select(self, table: Table) -> Table:
         """The model's columns. Only a model from a command picks them out of a wider table."""

@@ -5,7 +5,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -58,21 +58,6 @@ class Source:
     labels: list[list[str]] | None = None  # for a label set: each target's cells for off and on
     group: str | None = None  # for a series, the name of the column with its bands
     held_out: State | None = None  # for an additive model: kind, n_rows, metrics and calibration
-
-    def to_state(self) -> State:
-        optional = {"group": self.group, "held_out": self.held_out}
-        return {
-            "targets": self.targets,
-            "has_header": self.has_header,
-            "n_columns": self.n_columns,
-            "decimal": self.decimal,
-            "day_first": self.day_first,
-            "labels": self.labels,
-        } | {name: value for name, value in optional.items() if value is not None}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(**state)
 
     def attach_to(self, model: Model) -> Model:
         """Makes a fitted model read later tables as its training file was read."""

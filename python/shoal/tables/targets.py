@@ -1,12 +1,9 @@
 """Reads y, from any container, as a NumPy array."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils import assert_all_finite
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from shoal._checks import Array
@@ -61,32 +58,13 @@ def read_targets(name: str, y: TableLike, n_rows: int, *, allow_matrix: bool) ->
     return targets
 
 
-def spelt_as_classes(y: TableLike, classes: Array, source: Source | None) -> Array:
+def spelt_as_classes(y: TableLike, classes: Array | None, source: Source | None) -> Array:
     """y in the classes' spelling. A command keeps "1" as text, but pandas reads it as a number."""
     labels = as_array(y)
-    if source is None or classes.dtype != object or labels.ndim != 1:
+    if source is None or classes is None or classes.dtype != object or labels.ndim != 1:
         return labels
     column = pd.Series(labels, name=source.targets[0])
     return source.retype(column, Kind.CATEGORY, classes.tolist()).to_numpy(object)
-
-
-@dataclass(frozen=True)
-class ClassCounts:
-    """The classes of some rows, in order, and the number of rows of each. They can be added."""
-
-    classes: Array
-    counts: Array
-
-    @classmethod
-    def of(cls, labels: Array) -> "ClassCounts":
-        check_classification_targets(labels)
-        return cls(*np.unique(labels, return_counts=True))
-
-    def __add__(self, other: "ClassCounts") -> "ClassCounts":
-        both = np.concatenate([self.classes, other.classes])
-        classes, places = np.unique(both, return_inverse=True)
-        counts = np.bincount(places, np.concatenate([self.counts, other.counts]))
-        return ClassCounts(classes, counts.astype(np.int64))
 
 
 def class_numbers(name: str, labels: Array, classes: Array) -> Array:

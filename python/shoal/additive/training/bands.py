@@ -109,5 +109,5 @@ def _local_noise(newton: Newton, leverages: Array) -> Array:
     for term, mass in zip(terms, masses, strict=True):
         term.table[...] -= np.vdot(term.table, mass.table) / max(mass.table.sum(), 1e-100)
     row_curvature = expansion.intercept_curvature.sum() / newton.objective.n_rows
-    trust = 1 / (1 + _ROWS_FOR_LOCAL_NOISE * leverages * row_curvature)
-    return np.maximum(1 + trust * side_by_side(terms), 0.25)
+    credibility = 1 / (1 + _ROWS_FOR_LOCAL_NOISE * leverages * row_curvature)
+    return np.maximum(1 + credibility * side_by_side(terms), 0.25)

@@ -17,7 +17,8 @@ from shoal.additive.training.sizes import new_jumps, new_sizes
 from shoal.supervised.members import Run
 from shoal.supervised.weights import design_effect
 
-_MOST_ROUNDS = 12
+# How many rounds there may be: from a fresh start, and for terms that have settled once.
+USUAL_ROUNDS, LATER_ROUNDS = range(3, 13), range(2, 13)
 _MOST_STEPS = 9  # of Newton's, in one round
 _LEAST_NOISE = 1e-9
 _LEAST_LEFT = 0.25  # The residuals are taken to keep at least this share of the degrees of freedom.
@@ -29,11 +30,10 @@ def settle(
     run: Run,
     *,
     tolerance: float,
-    least_rounds: int = 3,
-    most_rounds: int = _MOST_ROUNDS,
+    rounds: range = USUAL_ROUNDS,
     counts_overlap: bool = True,
 ) -> Estimate:
-    """Goes on until a round gains less than `tolerance` nats for each effective parameter.
+    """Goes on until a round gains under `tolerance` in log-likelihood for each parameter.
 
     The objective must be placed on the estimate's axes.
     """
@@ -42,11 +42,13 @@ def settle(
     sizes, jumps, edf = design.sizes(), design.jumps(), estimate.edf
     by_term = np.array([draft.edf for draft in estimate.drafts])
     probe, own_shares = None, np.ones(len(design.roles))
-    for number in range(1, most_rounds + 1):
+    most_steps = 1 if objective.has_constant_curvature else _MOST_STEPS
+    for number in range(1, rounds.stop):
         dispersion, n_effective = _dispersion(objective, newton.expansion, design, by_term)
         noise, penalties = dispersion.noise, design.penalties(dispersion, sizes, jumps)
         usual_inflation = float(dispersion.inflation(design.intraclass).mean())
-        gain = descend(newton, penalties, noise * usual_inflation * edf)
+        unit = noise * usual_inflation * edf  # the loss of a log-likelihood of 1 for each parameter
+        gain = newton.descend(lambda _: penalties, 0.002 * unit, 0.5 * unit, most_steps) / unit  # noqa: B023
 
         # How far the data determines each contrast, from 0 to 1 for each output.
         left, _ = newton.posterior.variances(run.n_threads)
@@ -59,7 +61,7 @@ def settle(
         by_term = design.by_role(determined).sum(axis=1)
         edf = objective.n_outputs + by_term.sum()
         run.report(f"{len(design.drafts)} terms, round {number}, {edf:,.0f} parameters")
-        if number == most_rounds or (number >= least_rounds and gain < tolerance):
+        if number == rounds[-1] or (number in rounds and gain < tolerance):
             break
 
         squares = (design.kernel.contrasts(newton.variables) ** 2).sum(axis=0)
@@ -72,22 +74,6 @@ def settle(
     drafts = design.updated(newton.variables, sizes, jumps, by_term)
     dispersion, _ = _dispersion(objective, newton.expansion, design, by_term)
     return Estimate(drafts, newton.intercept, dispersion)
-
-
-def descend(newton: Newton, penalties: Array, unit: float) -> float:
-    """Steps until the quadratic expansion can be trusted. Returns the first step's gain.
-
-    `unit` is the loss that one nat for each effective parameter would make.
-    """
-    gains = []
-    for _ in range(1 if newton.objective.has_constant_curvature else _MOST_STEPS):
-        newton.set_penalties(penalties)
-        step, fall = newton.direction(0.002 * unit)
-        newton.advance(step)
-        gains.append(fall / unit)
-        if gains[-1] < 0.5:
-            break
-    return gains[0]
 
 
 def _dispersion(

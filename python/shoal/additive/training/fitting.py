@@ -16,7 +16,7 @@ from shoal.additive.settings import Structure
 from shoal.additive.training import monotone
 from shoal.additive.training.bands import standard_errors
 from shoal.additive.training.design import Estimate
-from shoal.additive.training.evidence import settle
+from shoal.additive.training.evidence import LATER_ROUNDS, settle
 from shoal.additive.training.group_levels import with_group_levels
 from shoal.additive.training.held_out import held_out_outputs
 from shoal.additive.training.objective import Objective
@@ -130,7 +130,7 @@ class _Fit:
         if self._is_sampled:
             estimate = settle(objective, estimate, run, tolerance=ROUGH, counts_overlap=False)
         elif objective is not search.objective:
-            estimate = settle(objective, estimate, run, tolerance=FINE, least_rounds=2)
+            estimate = settle(objective, estimate, run, tolerance=FINE, rounds=LATER_ROUNDS)
         masses = objective.masses(estimate.axes)
         on_sample = search.objective if self._is_sampled else objective
         errors = standard_errors(objective, on_sample, estimate, masses_of_axes(masses), run)

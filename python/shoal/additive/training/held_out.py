@@ -1,7 +1,5 @@
 """Predicts a fold's rows from a fit that has not seen them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from shoal._checks import Array
@@ -13,10 +11,10 @@ from shoal.additive.training.objective import Objective
 from shoal.rows.base import Block
 from shoal.supervised.members import Run
 from shoal.tables.axes import NumberAxis, Term
-from shoal.tables.terms import cut, sum_of_terms
+from shoal.tables.terms import sum_of_terms
 
 _MOST_STEPS = 6
-_TOLERANCE = 0.01  # in nats for each effective parameter
+_TOLERANCE = 0.01  # in log-likelihood for each effective parameter
 
 
 def refitted(objective: Objective, estimate: Estimate, run: Run) -> Estimate:
@@ -25,18 +23,8 @@ def refitted(objective: Objective, estimate: Estimate, run: Run) -> Estimate:
     penalties = design.penalties(estimate.dispersion, design.sizes())
     tolerance = _TOLERANCE * estimate.noise * estimate.edf
     newton = Newton(objective, design, estimate.intercept, run.n_threads)
-    for _ in range(_MOST_STEPS):
-        newton.set_penalties(penalties)
-        step, fall = newton.direction(tolerance)
-        newton.advance(step)
-        if fall < 10 * tolerance:
-            break
-    solved = cut(newton.variables, design.n_variables)
-    drafts = [
-        replace(draft, variables=variables)
-        for draft, variables in zip(estimate.drafts, solved, strict=True)
-    ]
-    return replace(estimate, drafts=drafts, intercept=newton.intercept)
+    newton.descend(lambda _: penalties, tolerance, 10 * tolerance, _MOST_STEPS)
+    return newton.moved(estimate)
 
 
 def held_out_outputs(

@@ -17,7 +17,6 @@ from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Prior, Role
 from shoal.supervised.members import Run
 from shoal.tables.axes import Term
-from shoal.tables.terms import cut
 
 Signs = Mapping[int, int]  # for each constrained column, 1 to rise or -1 to fall
 
@@ -33,15 +32,15 @@ def constrain(objective: Objective, estimate: Estimate, signs: Signs, run: Run) 
     penalties = design.penalties(estimate.dispersion, design.sizes())
     is_order = design.roles == Role.ORDER
     curvature = newton.expansion.intercept_curvature.sum()
+    tolerance = 1e-3 * estimate.noise * estimate.edf
+
+    def charged(variables: Array) -> Array:
+        return np.where(is_order & (design.kernel.contrasts(variables) >= 0), 0, penalties)
+
     for stiffness in _STIFFNESSES:
         penalties[is_order] = stiffness * curvature
-        _descend(newton, penalties, is_order, tolerance=1e-3 * estimate.noise * estimate.edf)
-    solved = cut(newton.variables, design.n_variables)
-    drafts = [
-        replace(draft, variables=variables)
-        for draft, variables in zip(estimate.drafts, solved, strict=True)
-    ]
-    return replace(estimate, drafts=drafts, intercept=newton.intercept)
+        newton.descend(charged, tolerance, tolerance, _MOST_STEPS)
+    return newton.moved(estimate)
 
 
 def exactly(term: Term, signs: Signs) -> Term:
@@ -52,23 +51,6 @@ def exactly(term: Term, signs: Signs) -> Term:
             known = np.moveaxis(table, place, 0)[: axis.n_values]
             known[:] = sign * np.maximum.accumulate(sign * known, axis=0)
     return Term(term.axes, table)
-
-
-def _descend(newton: Newton, penalties: Array, is_order: Array, tolerance: float) -> None:
-    contrasts_of = newton.design.kernel.contrasts
-
-    def charged(variables: Array) -> Array:
-        return np.where(is_order & (contrasts_of(variables) >= 0), 0, penalties)
-
-    def penalty(variables: Array) -> float:
-        return float(np.vdot(contrasts_of(variables) ** 2, charged(variables)) / 2)
-
-    for _ in range(_MOST_STEPS):
-        newton.set_penalties(charged(newton.variables))
-        step, fall = newton.direction(tolerance)
-        newton.advance(step, penalty)
-        if fall < tolerance:
-            return
 
 
 def _with_order(draft: Draft, signs: Signs) -> Draft:

@@ -5,13 +5,15 @@ solves every term exactly on its own, so only the overlap between terms takes it
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
-from shoal.additive.training.design import Design
+from shoal.additive.training.design import Design, Estimate
 from shoal.additive.training.objective import Objective
+from shoal.tables.terms import cut
 
 _MOST_HALVINGS = 30
 _LEAST_CURVATURE = 1e-6  # of an intercept, whose class may have no rows
@@ -54,7 +56,34 @@ class Newton:
             self.design.kernel.from_nodes(self.posterior.masses()) / self._totals[:, None]
         )
 
-    def direction(self, tolerance: float) -> tuple[Array, float]:
+    def descend(
+        self, penalties: Callable[[Array], Array], tolerance: float, enough: float, most_steps: int
+    ) -> float:
+        """Steps until one promises a fall under `enough`. Returns what the first one promised.
+
+        `penalties` gives those that hold at some variables, and `tolerance` is that of each step.
+        """
+
+        def penalty(variables: Array) -> float:
+            return float(
+                (self.design.kernel.contrasts(variables) ** 2 * penalties(variables)).sum() / 2
+            )
+
+        falls: list[float] = []
+        while len(falls) < most_steps and not (falls and falls[-1] < enough):
+            self.set_penalties(penalties(self.variables))
+            step, fall = self._direction(tolerance)
+            self._advance(step, penalty)
+            falls.append(fall)
+        return falls[0]
+
+    def moved(self, estimate: Estimate) -> Estimate:
+        """The estimate from which this began, with the present variables and intercept."""
+        solved = zip(estimate.drafts, cut(self.variables, self.design.n_variables), strict=True)
+        drafts = [replace(draft, variables=variables) for draft, variables in solved]
+        return replace(estimate, drafts=drafts, intercept=self.intercept)
+
+    def _direction(self, tolerance: float) -> tuple[Array, float]:
         """Newton's step, and the fall that it promises, to within about `tolerance`."""
         layout, kernel = self.design.layout, self.design.kernel
         gradient = kernel.from_nodes(self.expansion.gradient(layout))
@@ -90,9 +119,8 @@ class Newton:
             search = preconditioned + left / before * search
         return step, float(fall)
 
-    def advance(self, step: Array, penalty: Callable[[Array], float] | None = None) -> None:
+    def _advance(self, step: Array, penalty: Callable[[Array], float]) -> None:
         """Takes as much of the step as lowers the loss plus the penalty, by halving."""
-        penalty = penalty or self._penalty
         before = self.expansion.value + penalty(self.variables)
         for _ in range(_MOST_HALVINGS):
             weights = self.weights + step
@@ -101,9 +129,6 @@ class Newton:
                 self.weights, self.expansion = weights, expansion
                 return
             step = step / 2
-
-    def _penalty(self, variables: Array) -> float:
-        return float(np.vdot(self.design.kernel.contrasts(variables) ** 2, self.penalties) / 2)
 
     def _pull(self, variables: Array) -> Array:
         """The penalty's gradient."""

@@ -84,8 +84,7 @@ class Objective:
 
     def expand(self, layout: Layout, tables: Array, intercept: Array) -> "Expansion":
         rows = self.rows.map(_differentiate, self.loss, layout, tables, intercept)
-        value, squares, gradient, curvature = rows.sum(_totals)
-        return Expansion(rows, value, Squares(*squares), gradient, curvature)
+        return Expansion(rows, *rows.sum(_totals))
 
     def masses(self, terms: Sequence[tuple[Axis, ...]]) -> list[Term]:
         """For terms on these axes, each node's share of the rows, weighted as their losses are."""

@@ -12,7 +12,7 @@ from shoal._checks import Array
 from shoal._native import core
 from shoal.additive.training.newton import Newton
 
-_TOLERANCE = 0.04  # in nats for each effective parameter
+_TOLERANCE = 0.04  # in log-likelihood for each effective parameter
 _POOLING = 10  # A group with this many parameters takes half of its estimate from its role's.
 
 

@@ -1,13 +1,12 @@
 """Finds the terms and their smoothness, on rows that are in this process."""
 
 from dataclasses import replace
-from typing import TypedDict, Unpack
 
 import numpy as np
 
 from shoal.additive.settings import Structure
 from shoal.additive.training.design import Draft, Estimate
-from shoal.additive.training.evidence import settle
+from shoal.additive.training.evidence import LATER_ROUNDS, USUAL_ROUNDS, settle
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.pairs import best_pairs, named_pairs, without_weak_pairs
 from shoal.additive.training.priors import Role, curve_prior
@@ -20,15 +19,10 @@ from shoal.supervised.scales import Scale
 from shoal.supervised.units import first_intercept, with_offsets
 from shoal.tables.terms import sum_of_terms
 
-ROUGH, FINE = 0.1, 0.02  # tolerances, in nats for each effective parameter
+ROUGH, FINE = 0.1, 0.02  # tolerances, in log-likelihood for each effective parameter
 _ROWS_A_FREE_CURVE = _ROWS_A_PAIR = 20
 # What a pair needs to survive each pruning. At the first, its size has not yet settled.
 _PAIR_STRENGTHS = (-np.inf, 1.5, 1.5)
-
-
-class _Rounds(TypedDict, total=False):
-    least_rounds: int
-    most_rounds: int
 
 
 class Search:
@@ -62,21 +56,21 @@ class Search:
         if not (pairs and structure.drops_weak_pairs):
             self._settle(drafts, FINE)
             return
-        self._settle(drafts, FINE, most_rounds=5)
+        self._settle(drafts, FINE, rounds=range(3, 6))
         for attempt, least_strength in enumerate(_PAIR_STRENGTHS):
             strong = without_weak_pairs(self.objective, self.estimate, least_strength)
             if attempt and len(strong) == len(self.estimate.drafts):
                 break
-            self._settle(strong, FINE, least_rounds=2)
+            self._settle(strong, FINE, rounds=LATER_ROUNDS)
 
-    def _settle(self, drafts: list[Draft], tolerance: float, **rounds: Unpack[_Rounds]) -> None:
+    def _settle(self, drafts: list[Draft], tolerance: float, rounds: range = USUAL_ROUNDS) -> None:
         self.estimate = replace(self.estimate, drafts=drafts)
         self.objective = self.objective.placed_on(self.estimate.axes)
         # The blur of a quantile's loss depends on the residuals, which the first pass changes.
         for _ in range(2 if isinstance(self._loss, Quantile) else 1):
             self._blur()
             self.estimate = settle(
-                self.objective, self.estimate, self._run, tolerance=tolerance, **rounds
+                self.objective, self.estimate, self._run, tolerance=tolerance, rounds=rounds
             )
 
     def _blur(self) -> None:

@@ -19,7 +19,7 @@ _NEGLIGIBLE = 0.01  # A part with fewer effective parameters than this shrinks n
 # most a few times its own, or one strong pair would keep all the others alive.
 _PAIR_POOLING, _MOST_BORROWED = 3, 3
 _CURVE_POOLING = 5  # times the columns for each row
-_JUMP_EVIDENCE = 8  # in nats
+_JUMP_EVIDENCE = 8  # in log-likelihood
 
 
 def new_sizes(

@@ -4,7 +4,6 @@ In a block of such rows, X holds the inputs and may be a SciPy CSR array. y hold
 values, if they are fixed, and then the outputs, all as -1 or +1. The weights are counts above 0.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -20,13 +19,12 @@ class Examples:
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
-        sums = rows.sum(_Sums.of)
-        self.n_rows, self.total, self.is_sparse = sums.n_rows, sums.total, sums.is_sparse
-        self.n_inputs, self.n_targets = len(sums.inputs), len(sums.targets)
-        self.input_means, self.target_means = sums.inputs / sums.total, sums.targets / sums.total
-        self.is_target_constant = (sums.n_on == 0) | (sums.n_on == sums.n_rows)
+        self.n_rows, self.total, inputs, targets, n_on, n_fractions, n_sparse = rows.sum(_sums)
+        self.n_inputs, self.n_targets, self.is_sparse = len(inputs), len(targets), n_sparse > 0
+        self.input_means, self.target_means = inputs / self.total, targets / self.total
+        self.is_target_constant = (n_on == 0) | (n_on == self.n_rows)
         # The count that stands for one observation.
-        self.unit = self.total / self.n_rows if sums.has_fractions else 1.0
+        self.unit = self.total / self.n_rows if n_fractions else 1.0
 
     @classmethod
     def of(cls, block: Block) -> "Examples":
@@ -37,38 +35,18 @@ class Examples:
         return self.rows.sum(lambda block: block.counts @ (block.X * block.X)) / self.total
 
 
-@dataclass(frozen=True)
-class _Sums:
-    n_rows: int
-    total: float  # of the counts, which also weigh the next two
-    inputs: Array
-    targets: Array
-    n_on: Array  # for each target, the number of rows in which it is +1
-    has_fractions: bool  # among the counts
-    is_sparse: bool
-
-    @classmethod
-    def of(cls, block: Block) -> "_Sums":
-        return cls(
-            n_rows=len(block),
-            total=block.total_weight,
-            inputs=block.counts @ block.X,
-            targets=block.counts @ block.y,
-            n_on=np.count_nonzero(block.y > 0, axis=0),
-            has_fractions=bool((block.counts % 1).any()),
-            is_sparse=sparse.issparse(block.X),
-        )
-
-    def __add__(self, other: "_Sums") -> "_Sums":
-        return _Sums(
-            n_rows=self.n_rows + other.n_rows,
-            total=self.total + other.total,
-            inputs=self.inputs + other.inputs,
-            targets=self.targets + other.targets,
-            n_on=self.n_on + other.n_on,
-            has_fractions=self.has_fractions or other.has_fractions,
-            is_sparse=self.is_sparse or other.is_sparse,
-        )
+def _sums(block: Block) -> tuple[int, float, Array, Array, Array, int, int]:
+    counts, n_on = block.counts, np.count_nonzero(block.y > 0, axis=0)
+    n_fractions, n_sparse = int(np.count_nonzero(counts % 1)), int(sparse.issparse(block.X))
+    return (
+        len(block),
+        block.total_weight,
+        counts @ block.X,
+        counts @ block.y,
+        n_on,
+        n_fractions,
+        n_sparse,
+    )
 
 
 def outputs_only(block: Block, n_outputs: int) -> Block:

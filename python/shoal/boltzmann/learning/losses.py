@@ -26,7 +26,7 @@ METHODS = ("exact", "composite", "mean_field", "tap", *RULE_ONLY)
 MOST_LISTED_OUTPUTS = 16
 # Without hidden units, plain enumeration is the faster kernel beyond this.
 _MOST_QUICKLY_LISTED = 8
-# A rival basin is at least two flips away, so it ends e^6 times less likely.
+# Another basin is at least two flips away, so it ends e^6 times less likely.
 _MARGIN = 1.5
 
 
@@ -120,8 +120,8 @@ def _exact_loss(layout: Layout, n_threads: int) -> RowLoss:
 def _with_margin(loss: RowLoss) -> RowLoss:
     """The same loss, with every unit's field turned against its target.
 
-    Mean field sees only the deepest basin, so it finds no error in a rival that is nearly as deep
-    as the targets' own. A margin makes learning push such rivals well down.
+    Mean field sees only the deepest basin, so it finds no error in another that is nearly as deep
+    as the targets' own. A margin makes learning push such basins well down.
     """
 
     def handicapped(targets: Array, couplings: Array, fields: Array, counts: Array) -> Sums:

@@ -13,7 +13,7 @@ from shoal.boltzmann.inference import Chains, FreeUnits
 from shoal.boltzmann.states import all_spins
 
 # From one fixed start, mean field finds the wanted state long before that state is the likeliest,
-# and learning stops with a wrong machine. Random starts expose its rivals.
+# and learning stops with a wrong machine. Random starts expose its competitors.
 N_RESTARTS = 16
 
 
@@ -121,7 +121,7 @@ class Variational:
     n_threads: int
 
     def __call__(self, couplings: Array, fields: Array, counts: Array) -> Sums:
-        # These stay the same for the whole fit, so a rival that they miss is missed for good.
+        # These stay the same for the whole fit, so a competitor that they miss is missed for good.
         restarts = _restarts(np.random.default_rng(self.seed), len(couplings), 4 * N_RESTARTS)
         moments = FreeUnits(couplings, fields, "spin", 1.0).moments(
             self.method, self.n_threads, with_pairs=False, tol=1e-8, restarts=restarts

@@ -15,8 +15,6 @@ from shoal.optimize.lbfgs import minimize
 _CONSTANT_RIDGE = 1e-4
 # No fit stops while ten iterations lower the loss by more than this share.
 _LOOSEST = 0.003
-# A row whose loss is under log 2 is likelier than all other outputs together.
-_RIGHT = 0.6
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ def learn_function(task: Task, start: Weights, stopping: Stopping) -> Learned:
 
     def objective(x: Array) -> tuple[float, Array]:
         evaluation = task.evaluate(layout.unpack(x))
-        if evaluation.worst_loss < _RIGHT:
+        if not evaluation.n_wrong:
             right.add(evaluation.loss / total)
         return evaluation.loss / total, layout.pack(evaluation.gradient) / total
 

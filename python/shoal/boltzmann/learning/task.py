@@ -1,6 +1,7 @@
 """The penalised loss of a machine on its examples."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from shoal.rows.base import Block, Streams
 
 # A piece of a block holds at most this many rows, and about this many pair moments.
 _PIECE_ROWS, _PIECE_PAIRS = 2048, 2**22
+_RIGHT = 0.6  # A row whose loss is under log 2 is likelier than all other outputs together.
 
 
 @dataclass(frozen=True)
@@ -31,22 +33,13 @@ class Penalties:
         return float(twice / 2), Weights(inputs, np.zeros(len(couplings)), couplings)
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """Sums over some rows. Those of two sets of rows add up to those of both."""
+class Evaluation(NamedTuple):
+    """Sums over some rows."""
 
     loss: float  # with the penalties
     gradient: Weights
     error: float  # the loss without the penalties
-    worst_loss: float  # of any one row
-
-    def __add__(self, other: "Evaluation") -> "Evaluation":
-        return Evaluation(
-            loss=self.loss + other.loss,
-            gradient=self.gradient + other.gradient,
-            error=self.error + other.error,
-            worst_loss=max(self.worst_loss, other.worst_loss),
-        )
+    n_wrong: int  # the rows whose outputs are not clearly likelier than all others together
 
 
 @dataclass(frozen=True)
@@ -113,7 +106,7 @@ def _evaluate(
         parts.append(sums.log_partitions)
     losses = parts[0] if len(parts) == 1 else np.concatenate(parts)
     error = float(block.counts @ losses)
-    return Evaluation(error + penalty, gradient, error, losses.max())
+    return Evaluation(error + penalty, gradient, error, int(np.count_nonzero(~(losses < _RIGHT))))
 
 
 def _pieces(block: Block, layout: Layout) -> list[Block]:

@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
-from shoal._checks import Array, State
+from shoal._checks import Array
+from shoal._state import Stored
 
 
 @dataclass(frozen=True)
-class Weights:
+class Weights(Stored):
     input_weights: Array  # inputs by units
     biases: Array
     couplings: Array
+
+    SAVED_AS: ClassVar = {"input_weights": "inputs"}
 
     def fields(self, inputs: Array) -> Array:
         fields = inputs @ self.input_weights
@@ -26,13 +30,6 @@ class Weights:
             self.biases + other.biases,
             self.couplings + other.couplings,
         )
-
-    def to_state(self) -> State:
-        return {"inputs": self.input_weights, "biases": self.biases, "couplings": self.couplings}
-
-    @classmethod
-    def from_state(cls, state: State) -> "Weights":
-        return cls(state["inputs"], state["biases"], state["couplings"])
 
 
 @dataclass(frozen=True)

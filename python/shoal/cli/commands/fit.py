@@ -175,7 +175,7 @@ def fit(
             "loss": repr(request.loss),
         }
         choices |= {role: name for role, name in named.items() if name is not None}
-        progress = command_journal(checkpoint, output, choices, problem.contents)
+        progress = command_journal(checkpoint, output, choices, problem.rows.digest)
         with nullcontext() if family == "additive" else progress as journal:
             fitted = problem.fit(problem.rows, journal)
             scores = held_out_scores(problem, fitted, journal)

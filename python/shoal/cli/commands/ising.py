@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from shoal._checks import Arguments
-    from shoal.optimize.journal import DataGetter
     from shoal.tables.frames import TableLike
     from shoal.tables.text.sheet import Sheet
 
@@ -106,13 +105,14 @@ def ising(
     with open_table(data, hints, scheduler, workers, threads, **layout) as (frame, sheet):
         places = sheet.others([*(drop or []), *([compare] if compare else [])])
         if frame is None:
-            table, contents = _from_file(sheet, places, transpose)
+            table = _from_file(sheet, places, transpose)
         else:
-            table, contents = _from_folder(frame[[sheet.names[place] for place in places]])
+            table = frame[[sheet.names[place] for place in places]]
         groups = _two_groups(table, sheet, compare) if compare else {}
 
         from shoal.cli.checkpoints import command_journal
         from shoal.cli.networks import NetworkReport
+        from shoal.rows.opening import open_rows
 
         usual: Arguments = {
             "verbose": is_verbose(),
@@ -137,7 +137,9 @@ def ising(
         else:
             model = shoal.IsingModel(**choices, **usual)
             identity = choices | {"seed": seed}
-            with command_journal(checkpoint, output, identity, contents) as journal:
+            with command_journal(
+                checkpoint, output, identity, lambda: open_rows(table).digest()
+            ) as journal:
                 model.fit(table, checkpoint=journal)
         if output:  # This comes first, so that stopping a long bootstrap loses no model.
             shoal.save(model.set_params(verbose=False, n_threads=None), output)
@@ -185,28 +187,16 @@ def _columns_of_scales(table: "TableLike") -> list[str]:
     return [name for name, count in zip(table.columns, n_levels, strict=True) if count > 2]
 
 
-def _from_file(
-    sheet: "Sheet", places: list[int], transpose: bool
-) -> tuple["pd.DataFrame", "DataGetter"]:
-    """The table, and its contents in the form whose digest a checkpoint holds."""
+def _from_file(sheet: "Sheet", places: list[int], transpose: bool) -> "pd.DataFrame":
     if len(places) > max(100, 10 * len(sheet.rows)):
         raise ValueError(
             f"the table has {len(places):,} columns and only {len(sheet.rows):,} rows. Each unit "
             f"must be a column: {'leave out' if transpose else 'pass'} --transpose."
         )
-    from pandas.util import hash_pandas_object
 
     from shoal.tables.source import read_spin_cells
 
-    table = read_spin_cells(sheet, places)
-    return table, lambda: hash_pandas_object(table).to_numpy()
-
-
-def _from_folder(table: "TableLike") -> tuple["TableLike", "DataGetter"]:
-    from shoal.rows.base import all_parts
-    from shoal.rows.opening import open_rows
-
-    return table, lambda: open_rows(table).contents(all_parts)
+    return read_spin_cells(sheet, places)
 
 
 def _penalty(option: str, text: str) -> float | str:

@@ -103,6 +103,8 @@ def _supervised(model: "BaseEstimator", sheet: "Sheet", proba: bool) -> Columns:
 
 
 def _series(model: "SpectralRegressor", sheet: "Sheet", proba: bool) -> Columns:
+    import numpy as np
+
     from shoal.tables.text.cells import Cells
     from shoal.tables.values import Kind
 
@@ -118,7 +120,7 @@ def _series(model: "SpectralRegressor", sheet: "Sheet", proba: bool) -> Columns:
     cells = Cells(model.schema_.with_conventions(sheet), place)
     times = cells.times(are_dates=model.schema_.kinds[0] is Kind.DATE)
     name = source.targets[0] if source else "prediction"
-    columns = [(name, model.predict(times, groups=groups))]
+    columns = [(name, np.asarray(model.predict(times, groups=groups)))]
     if proba:
         lower, upper = model.predict_interval(times, groups=groups)
         columns += [(f"{name} lower", lower), (f"{name} upper", upper)]

@@ -1,7 +1,5 @@
 """Reads the problem of `shoal fit` from a file's cells."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 
@@ -10,7 +8,6 @@ from shoal._warnings import warn
 from shoal.cli.problems.problem import Problem
 from shoal.cli.problems.request import Request
 from shoal.losses import RegressionLoss
-from shoal.rows.base import Rows, optional_parts
 from shoal.supervised.opening import open_training_rows
 from shoal.tables.source import Source, read_cells
 from shoal.tables.survey import MOST_CATEGORIES
@@ -73,7 +70,7 @@ def read_problem(sheet: Sheet, request: Request) -> Problem:
     weights = parts.pop("weight", None)
     rows, _ = open_training_rows(X, y, weights, n_threads=request.n_threads, **parts)
     roles = request.named_roles(sheet.names, inputs)
-    return Problem(task, family, request, rows, roles, source, partial(_contents, rows))
+    return Problem(task, family, request, rows, roles, source)
 
 
 def _has_too_many_groups(sheet: Sheet, request: Request, place: int) -> bool:
@@ -161,20 +158,3 @@ def check_targets(loss: RegressionLoss, y: Array, targets: list[Cells], sheet: S
                 f"column {cells.name!r} holds {values[row]:g} in row {sheet.rows[row]:,}, but the "
                 f"{loss.name} loss needs targets that are {loss.allowed_targets}"
             )
-
-
-def _contents(rows: Rows) -> object:
-    """The rows in the form whose digest a checkpoint holds, so this form may not change."""
-    block = rows.sum(lambda block: block)
-    X, y = block.X, block.y
-    if block.exposure is not None:
-        y = np.column_stack([y, block.exposure])
-    if block.weights is not None or optional_parts(block):
-        y = [y, block.weights, *optional_parts(block)]
-    plain = X.copy(deep=False)
-    for name, column in X.items():
-        if column.dtype.kind == "M":
-            plain[name] = read_days(column)
-        elif column.dtype.kind == "b":
-            plain[name] = column.to_numpy(float, na_value=np.nan)
-    return pd.util.hash_pandas_object(plain).to_numpy(), y

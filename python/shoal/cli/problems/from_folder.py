@@ -1,6 +1,5 @@
 """Reads the problem of `shoal fit` from Parquet files on a cluster. A column's type is its kind."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +9,7 @@ from shoal._checks import check_finite, refuse_entries
 from shoal._warnings import warn
 from shoal.cli.problems.problem import Problem
 from shoal.cli.problems.request import Request
-from shoal.rows.base import Block, all_parts
+from shoal.rows.base import Block, RawBlock
 from shoal.rows.opening import open_rows
 from shoal.supervised.examples import MOST_CLASSES
 from shoal.supervised.opening import open_training_rows, read_numbers
@@ -19,7 +18,7 @@ from shoal.tables.source import Source
 from shoal.tables.targets import as_array
 from shoal.tables.text.cells import Cells
 from shoal.tables.text.sheet import Sheet
-from shoal.tables.values import Kind, kind_of, read_days
+from shoal.tables.values import Kind, kind_of
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -57,15 +56,9 @@ def read_problem(frame: "dd.DataFrame", sheet: Sheet, request: Request) -> Probl
     rows = rows.map(_separate, inputs, targets, as_text, bits)
     if task == "regression":
         rows = rows.map(lambda block: block.having(y=check_finite("y", block.y)))
-    return Problem(
-        task=task,
-        family=family,
-        request=request,
-        rows=rows,
-        roles=request.named_roles(sheet.names, request.inputs),
-        source=Source(targets, n_columns=len(sheet.names), labels=labels),
-        contents=partial(_contents, frame, targets, as_text),
-    )
+    roles = request.named_roles(sheet.names, request.inputs)
+    source = Source(targets, n_columns=len(sheet.names), labels=labels)
+    return Problem(task, family, request, rows, roles, source)
 
 
 def _distinct_targets(block: Block, targets: list[str]) -> list[pd.Series]:
@@ -91,19 +84,19 @@ def _holds_bits(values: pd.Series) -> bool:
     return kind_of(values) in (Kind.NUMBER, Kind.TRUTH) and set(values) <= {0, 1, -1}
 
 
-def _with_weights(block: Block, name: str) -> Block:
+def _with_weights(block: RawBlock, name: str) -> RawBlock:
     weights = read_numbers("--weight", block.X[name], len(block))
     refuse_entries("--weight", weights, weights < 0, "not be negative")
     return block.having(weights=weights)
 
 
 def _separate(
-    block: Block,
+    block: RawBlock,
     inputs: list[str],
     targets: list[str],
     as_text: list[str],
     bits: list[dict[object, float]] | None,
-) -> Block:
+) -> RawBlock:
     """From the whole table to X and y. `bits` has the 0 or the 1 for each value of each target."""
     X, y = block.X[inputs].copy(deep=False), block.X[targets]
     for name in as_text:
@@ -112,20 +105,3 @@ def _separate(
         columns = [y[name].astype(object).map(own) for name, own in zip(targets, bits, strict=True)]
         return block.having(X=X, y=np.column_stack(columns).astype(int))
     return block.having(X=X, y=as_array(y if len(targets) > 1 else y[targets[0]]))
-
-
-def _contents(frame: "dd.DataFrame", targets: list[str], as_text: list[str]) -> object:
-    """The rows in the form whose digest a checkpoint holds, so this form may not change."""
-
-    def in_plain_types(table: pd.DataFrame) -> pd.DataFrame:
-        table = table.copy(deep=False)
-        for name, column in table.drop(columns=targets).items():
-            if name in as_text or column.dtype.kind not in "biufM":
-                table[name] = column.astype("string")
-            elif column.dtype.kind == "M":
-                table[name] = read_days(plain_column(column))
-        return table
-
-    # Dask may join small files into one block, depending on the steps. These must stay the same.
-    complete = frame.dropna(subset=targets).map_partitions(in_plain_types)
-    return open_rows(complete).contents(all_parts)

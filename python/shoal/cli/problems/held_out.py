@@ -154,11 +154,8 @@ def _split_off_fold(
     rows: Rows, fold: int, seed: int, regroup: Callable[[Block], Block] = lambda block: block
 ) -> Split:
     """Holds out whole groups: the rows' own, or those that `regroup` gives them for the choice."""
-    share, phase = 1 / _N_FOLDS, (fold + 1e-6) / _N_FOLDS
-    return rows.split(
-        lambda block, rng: splits.choose_held(regroup(block), share, rng, phase),
-        rows.streams(np.random.default_rng(seed)),
-    )
+    streams = rows.streams(np.random.default_rng(seed))
+    return splits.split_off(rows, 1 / _N_FOLDS, streams, (fold + 1e-6) / _N_FOLDS, regroup)
 
 
 def _can_score(problem: Problem, kept: Rows, held: Rows) -> bool:

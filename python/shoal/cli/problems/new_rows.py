@@ -18,9 +18,8 @@ def read_inputs(
     """X, and the `exposure` and `offset` arguments for `predict`, from the model's own columns."""
     schema, parts = model.schema_, {}
     X, sheet = schema.read_sheet(sheet), schema.with_conventions(sheet)
-    terms = getattr(model._fitted, "additive_terms", None)
     for role in ("exposure", "offset"):
-        if not getattr(terms, f"has_{role}", False):
+        if not getattr(model._fitted, f"has_{role}", False):
             continue
         name = getattr(schema.roles, role)
         name = role if name is None else name  # A model that was given an array knows no name.

@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 import shoal
 from shoal.cli.problems.request import Request
 from shoal.losses import RegressionLoss, Squared
-from shoal.optimize.journal import DataGetter, Journal
-from shoal.rows.base import Rows
+from shoal.optimize.journal import Journal
+from shoal.rows.base import RawBlock, Rows
 from shoal.tables.schema import Roles
 from shoal.tables.source import Source
 
@@ -33,10 +33,9 @@ class Problem:
     task: str  # "regression", "classification" or "labels"
     family: str  # "shoal", "additive", "fourier" or "boltzmann"
     request: Request
-    rows: Rows
+    rows: Rows[RawBlock]
     roles: Roles
     source: Source
-    contents: DataGetter  # the data, in the form whose digest a checkpoint holds
 
     @property
     def loss(self) -> RegressionLoss | None:

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from shoal._checks import Array, State
+from shoal._checks import Array
+from shoal._state import Stored
 from shoal.fourier.inputs.transform import InputTransform
 from shoal.rows.statistics import ColumnStatistics, column_ends
 from shoal.supervised.novelty import warn_of_far_values
@@ -16,7 +17,7 @@ _OUTWARDS = np.array([[-1], [1]])  # from a row of lower ends, and from a row of
 
 
 @dataclass(frozen=True)
-class Domain:
+class Domain(Stored):
     """For each expanded column: its training range, and the limits past which a value is far."""
 
     low: Array
@@ -58,10 +59,3 @@ class Domain:
         ends = np.array(column_ends(expanded))[:, numeric]
         trained = np.array([self.low, self.high])[:, numeric]
         warn_of_far_values(schema, schema.numeric, ends, trained, self.limits[:, numeric])
-
-    def to_state(self) -> State:
-        return {"low": self.low, "high": self.high, "limits": self.limits}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(state["low"], state["high"], state["limits"])

@@ -1,12 +1,13 @@
 """From the expanded rows to the network's inputs: scaled, and perhaps warped or projected."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from shoal._checks import Array, State
+from shoal._checks import Array
+from shoal._state import Stored
 from shoal.fourier.inputs.principal import principal_directions
 from shoal.fourier.inputs.warp import Warp
 from shoal.fourier.kernels.passes import KernelRows
@@ -20,12 +21,14 @@ _SPARE_DIRECTIONS = 16
 
 
 @dataclass(frozen=True)
-class InputTransform:
+class InputTransform(Stored):
     """The kernels scale rows as they read them. A warp or a projection needs a copy first."""
 
     scaling: Scaling
     components: Array | None = None  # orthonormal rows in the scaled columns, leading one first
     warp: Warp | None = None  # comes before the scaling, and never with a projection
+
+    SAVED_AS: ClassVar = {"scaling.shift": "shift", "scaling.factor": "factor"}
 
     @classmethod
     def projecting(
@@ -90,17 +93,3 @@ class InputTransform:
         if self.warp:
             slopes[..., self.warp.places] *= self.warp.slopes(X)[:, None]
         return slopes * self.scaling.factor
-
-    def to_state(self) -> State:
-        warp = self.warp
-        return {
-            "shift": self.scaling.shift,
-            "factor": self.scaling.factor,
-            "components": self.components,
-            "warp": warp and {"places": warp.places, "origins": warp.origins, "knees": warp.knees},
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        warp = Warp(**state["warp"]) if state["warp"] else None
-        return cls(Scaling(state["shift"], state["factor"]), state["components"], warp)

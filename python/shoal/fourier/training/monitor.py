@@ -1,6 +1,7 @@
 """Follows a fit: scores validation rows, stops it early, and publishes its network."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,37 +10,32 @@ from shoal.fourier.training.validation import ValidationSet
 from shoal.optimize.journal import RunState
 
 
+@dataclass
 class Monitor:
     """Without `patience`, the validation errors are only recorded.
 
     `publish` gets the network after each iteration, so that the user's callback can predict.
     """
 
-    def __init__(
-        self,
-        validation: ValidationSet | None = None,
-        patience: int | None = None,
-        publish: Callable[[Network], object] | None = None,
-    ) -> None:
-        self.errors: list[float] = []
-        self.best: Network | None = None
-        self.best_iteration = 0
-        self.latest: Callable[[], Network] | None = None
-        self._validation = validation
-        self._patience = patience
-        self._publish = publish
-        self._best_errors = (np.inf, np.inf)
+    validation: ValidationSet | None = None
+    patience: int | None = None
+    publish: Callable[[Network], object] | None = None
+    errors: list[float] = field(default_factory=list)
+    best: Network | None = None
+    best_iteration: int = 0
+    best_errors: tuple[float, float] = (np.inf, np.inf)
+    latest: Callable[[], Network] | None = None
 
     @property
     def is_out_of_patience(self) -> bool:
-        return bool(self._patience and len(self.errors) > self.best_iteration + self._patience)
+        return bool(self.patience and len(self.errors) > self.best_iteration + self.patience)
 
     def state(self) -> RunState:
         best = None if self.best is None else self.best.parameters
-        return [np.array(self.errors), best, self.best_iteration, self._best_errors]
+        return [np.array(self.errors), best, self.best_iteration, self.best_errors]
 
     def restore(self, state: RunState, shape: Shape) -> None:
-        errors, best, self.best_iteration, self._best_errors = state
+        errors, best, self.best_iteration, self.best_errors = state
         self.errors = errors.tolist()
         self.best = None if best is None else Network(shape, best)
 
@@ -49,15 +45,15 @@ class Monitor:
         `current` builds the network, which is done only if someone needs it.
         """
         self.latest = current
-        if not (self._validation or self._publish):
+        if not (self.validation or self.publish):
             return
         network = current()
-        if self._publish:
-            self._publish(network)
-        if self._validation:
-            error, smooth_error = self._validation.errors(network).tolist()
+        if self.publish:
+            self.publish(network)
+        if self.validation:
+            error, smooth_error = self.validation.errors(network).tolist()
             # The smooth error settles a tie.
-            if self._patience and (error, smooth_error) < self._best_errors:
+            if self.patience and (error, smooth_error) < self.best_errors:
                 self.best, self.best_iteration = network, len(self.errors)
-                self._best_errors = error, smooth_error
+                self.best_errors = error, smooth_error
             self.errors.append(error)

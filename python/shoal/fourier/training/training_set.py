@@ -1,10 +1,9 @@
 """Rows that are ready for the kernels, and the sums over them that training needs."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from shoal._checks import Array
 from shoal.fourier.kernels import gradients
@@ -21,66 +20,45 @@ from shoal.rows.statistics import ColumnStatistics, column_statistics, target_st
 _GATHERED_ROWS = 6000  # On a cluster, the typical rows are taken from a sample of this size.
 
 
+@dataclass(eq=False)
 class TrainingSet:
     """Each form of the rows is prepared on first use, so many objectives can share one set.
 
-    `rows` have been through the input transform, all but its final `scaling`, and their y is
+    The rows have been through the input transform, all but its final `scaling`, and their y is
     encoded for `loss`. `statistics` describes them. `rng` is used when a form needs a sample.
     """
 
-    def __init__(
-        self,
-        rows: Rows,
-        loss: Loss,
-        statistics: ColumnStatistics,
-        *,
-        scaling: Scaling,
-        dtype: DTypeLike,
-        rng: np.random.Generator,
-    ) -> None:
-        self.loss = loss
-        self.statistics = statistics
-        self.scaling = scaling
-        self.dtype = np.dtype(dtype)
-        self.n_rows = statistics.n_rows
-        self.total_weight = statistics.total_weight
+    given_rows: Rows
+    loss: Loss
+    statistics: ColumnStatistics
+    scaling: Scaling
+    dtype: np.dtype
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        statistics, scaling = self.statistics, self.scaling
+        self.n_rows, self.total_weight = statistics.n_rows, statistics.total_weight
         # Weights with a mean of 1 stay within the range of float32, whatever their unit.
-        self.rows = rows.map(_with_weights_over, self.total_weight / self.n_rows)
-        self._given_rows = rows
-        self._rng = rng
+        self.rows = self.given_rows.map(_with_weights_over, self.total_weight / self.n_rows)
         # These two describe the scaled inputs.
         self.variances = (statistics.deviation * scaling.factor) ** 2
-        self.centre = ((statistics.mean - scaling.shift) * scaling.factor).astype(dtype)
+        self.centre = ((statistics.mean - scaling.shift) * scaling.factor).astype(self.dtype)
 
     @classmethod
     def of(
-        cls,
-        rows: Rows,
-        loss: Loss,
-        *,
-        scale: str | None,
-        dtype: DTypeLike,
-        rng: np.random.Generator,
+        cls, rows: Rows, loss: Loss, *, scale: str | None, dtype: str, rng: np.random.Generator
     ) -> "TrainingSet":
         """For rows of plain numbers, with their own scaling."""
         statistics = column_statistics(rows)
-        scaling = Scaling.of(statistics, scale)
-        return cls(rows, loss, statistics, scaling=scaling, dtype=dtype, rng=rng)
+        return cls(rows, loss, statistics, Scaling.of(statistics, scale), np.dtype(dtype), rng)
 
     def only_inputs(self, is_used: Array) -> "TrainingSet":
         """The same rows, with every other input ignored."""
-        return TrainingSet(
-            self._given_rows,
-            self.loss,
-            self.statistics,
-            scaling=self.scaling.only(is_used),
-            dtype=self.dtype,
-            rng=self._rng,
-        )
+        return replace(self, scaling=self.scaling.only(is_used))
 
     @cached_property
     def preconditioner(self) -> Preconditioner:
-        return Preconditioner.of(self.rows, self.statistics, self.scaling, self.dtype, self._rng)
+        return Preconditioner.of(self.rows, self.statistics, self.scaling, self.dtype, self.rng)
 
     @cached_property
     def typical_rows(self) -> Block:

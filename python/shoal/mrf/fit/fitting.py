@@ -22,7 +22,7 @@ from shoal.mrf.parameters.base import Parameters, new_seed
 from shoal.mrf.parameters.ordinal import OrdinalParameters
 from shoal.mrf.parameters.spins import SpinParameters
 from shoal.mrf.sample.distribution import Distribution
-from shoal.optimize.history import Course
+from shoal.optimize.history import Trace
 
 # Past this many spins, "auto" warns of a failed fit, and leaves the slow remedy to the user.
 _MOST_AUTO_SAMPLED_UNITS = 400
@@ -73,7 +73,7 @@ def fit_network(
         l1=penalty.l1 or penalty.chosen_by,
         varying=varying,
         is_unbounded=bool(solved.unbounded),
-        course=Course.of(solved.result),
+        trace=Trace.of(solved.result),
         digest=whole.digest(),
     )
     return FittedNetwork(columns, Distribution(model, base, new_seed(rng)), estimation)
