@@ -9,6 +9,7 @@ import typer
 import shoal
 import shoal.data
 import shoal.optimize
+from shoal.cli.commands.reproduce import Experiment
 from shoal.cli.main import app
 
 PINNED = Path(__file__).with_name("public_api.txt")
@@ -35,7 +36,8 @@ def options(name, command):
 def facts():
     yield from options("shoal", typer.main.get_command(app))
     yield "recipes"
-    yield from (f"recipes {name}" for name in vars(shoal.recipes) if name.isupper())
+    yield from (f"recipes {name}" for name in vars(shoal.recipes) if name.endswith("_MNIST"))
+    yield from (f"shoal-reproduce {experiment}" for experiment in Experiment)
     for module in (shoal, shoal.data, shoal.optimize):
         for own in set(module.__all__) - {"recipes", "ExtrapolationWarning"}:
             thing, name = getattr(module, own), f"{module.__name__}.{own}"

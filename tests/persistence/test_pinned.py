@@ -73,7 +73,7 @@ def assert_has_attributes(model, recorded):
     if table:
         schema = model.schema_
         kinds = dict(zip(schema.labels, schema.kinds, strict=True))
-        known = {"kinds": kinds} | schema.source.to_state() | vars(schema.roles)
+        known = {"kinds": kinds} | vars(schema.source) | vars(schema.roles)
         assert_holds(pinned.plain(known), table, 0)
     assert_holds(found, expected, 0)
 

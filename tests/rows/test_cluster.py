@@ -70,7 +70,7 @@ def test_the_contract_of_rows(client, place):
     difference = doubled.map_with([rows], lambda own, other: own.having(y=own.y - other.y))
     assert row_numbers(difference) == row_numbers(rows) == everyone
 
-    kept, held = rows.split(lambda block, rng: rng.random(len(block)) < 0.25, rows.streams(rng))
+    kept, held = split_off(rows.map(lambda b: b.having(y=1.0 * b.y)), 0.25, rows.streams(rng))
     assert sorted(row_numbers(kept) + row_numbers(held)) == everyone
     assert 250 < held.count()[0] < 350
 
@@ -115,8 +115,8 @@ def test_a_frame_with_text_missing_values_and_unknown_sizes(client):
     rows, frame = table.drop(columns="y"), table.compute()
     model = FourierRegressor(4, 4, random_state=0, tol=0.02).fit(rows, table["y"])
     local = clone(model).fit(frame.drop(columns="y"), frame["y"])
-    assert model.encoding_.categories == {10: [*"abc"]}
-    np.testing.assert_allclose(model.encoding_.fills[:10], local.encoding_.fills[:10])
+    assert model.schema_.categories == {10: [*"abc"]}
+    np.testing.assert_allclose(model.schema_.fills[:10], local.schema_.fills[:10])
     assert np.corrcoef(model.predict(rows).compute(), frame["y"])[0, 1] ** 2 == pytest.approx(
         local.score(frame.drop(columns="y"), frame["y"]), abs=0.01
     )

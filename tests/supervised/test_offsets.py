@@ -8,6 +8,7 @@ from sklearn.metrics import mean_tweedie_deviance
 from sklearn.model_selection import cross_val_predict
 
 import shoal
+from shoal.losses import Tweedie
 from shoal.supervised.examples import read_examples
 from shoal.supervised.opening import open_training_rows
 from shoal.supervised.units import reported_loss, summed_loss
@@ -95,7 +96,7 @@ def test_the_summary_gives_the_deviance_in_the_users_units():
     rows, roles = open_training_rows(
         X, amounts, None, exposure="years", offset="known", n_threads=1
     )
-    examples = read_examples(rows, roles, shoal.ShoalRegressor(loss="tweedie")._learn_targets)
+    examples = read_examples(rows, roles, Tweedie())
     block, outputs = examples.rows.block, RNG.normal(size=(N, 1))
     rates = np.exp(outputs[:, 0] * examples.stretch + examples.shift + X["known"])
     expected = mean_tweedie_deviance(

@@ -139,7 +139,9 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
 
         def data() -> object:
             start = earlier.network.parameters if earlier else None
-            return prepared.digest(), start
+            return (
+                (prepared.digest(), start, "held out") if holds_out else (prepared.digest(), start)
+            )
 
         with single_threaded_blas():
             rows, roles = open_training_rows(
@@ -150,7 +152,8 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
                 prepared = self._prepare_later(rows, holds_out)
             else:
                 is_searched = is_auto(self.frequency_penalty) or is_auto(self.amplitude_penalty)
-                prepared = self._prepare_first(rows, roles, holds_out or is_searched)
+                holds_out = holds_out or is_searched
+                prepared = self._prepare_first(rows, roles, holds_out)
             prepared = self._with_validation(prepared, X_val, y_val)
             settings = self._settings(prepared)
             with open_journal(checkpoint, self.get_params(), data, rng) as journal:
@@ -214,7 +217,7 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         identity = self.get_params() | {"tolerance": tolerance}
 
         def data() -> object:
-            return "prune", prepared.digest(), fitted.network.parameters
+            return "pruning", prepared.digest(), fitted.network.parameters
 
         with single_threaded_blas():
             rows, _ = open_training_rows(

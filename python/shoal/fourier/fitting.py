@@ -53,8 +53,15 @@ class Prepared:
         """The table's column that each of X's comes from."""
         return self.schema.sources if self.order is None else self.schema.sources[self.order]
 
-    def digest(self) -> object:
-        return self.rows.digest(), self.held and self.held.digest()
+    def digest(self) -> list[str]:
+        """For a checkpoint. Without groups and times, it is the same as in every earlier format."""
+        name = self.targets.loss.name
+
+        def parts(block: Block) -> list[object]:
+            dependence = [part for part in (block.groups, block.times) if part is not None]
+            return [block.X, name, block.y, block.weights, *dependence]
+
+        return [rows.digest(parts) for rows in (self.rows, self.held) if rows]
 
     def in_clusters(self) -> "Prepared":
         """Ready for some rows to be held out."""

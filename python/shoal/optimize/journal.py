@@ -4,9 +4,9 @@ A fit is a fixed sequence of optimiser runs, given its data, settings and seed. 
 each run's latest state. To resume, the fit starts again: a finished run returns at once, and the
 unfinished one goes on from its state. A fit hands its journal to each run, in `Stopping`.
 
-An earlier release may have read the data in another way, or held out other rows. So a checkpoint of
-an earlier format keeps only what can be checked: the runs of L-BFGS, which compares its start and
-the saved loss with the present ones. The rest is redone, with a warning.
+An earlier release may have read the data in another way, or held out other rows, so a checkpoint of
+an earlier format opens even if the data's digest differs. It then keeps only what can be checked:
+the runs of L-BFGS, which compares its start and its loss. The rest is redone, with a warning.
 """
 
 import os
@@ -106,7 +106,7 @@ class Journal:
                 f"{', '.join(changed)}. Delete it or name another, to start afresh."
             )
         self._seed, self._runs = content["seed"], content["runs"]
-        if is_earlier_format:  # No run that is known by its purpose will match.
+        if saved["data"] != self._identity["data"]:  # No run that has a purpose will then match.
             self._runs = [run | {"purpose": []} for run in self._runs]
 
     def write(self) -> None:
@@ -171,10 +171,11 @@ CheckpointLike: TypeAlias = Checkpoint | FileName | Journal | None
 
 def _is_same_run(saved: State, run: State) -> bool:
     """Another kind of processor rounds differently, so the numbers need only be close."""
+    purpose = saved.get("purpose", run["purpose"])  # Format 1 has none.
     return (
         saved["size"] == run["size"]
-        and len(saved["purpose"]) == len(run["purpose"])
-        and np.allclose(saved["purpose"], run["purpose"], rtol=1e-6, atol=0)
+        and len(purpose) == len(run["purpose"])
+        and np.allclose(purpose, run["purpose"], rtol=1e-6, atol=0)
         and np.allclose(saved["mark"], run["mark"], rtol=1e-2, atol=1e-2 * abs(run["mark"]).max())
     )
 

@@ -13,6 +13,7 @@ def migrate(content: State) -> State:
     exposure = source.pop("exposure", None) if source else None
     roles = {"groups": None, "times": None, "exposure": exposure, "offset": None}
     fitted["schema"] = fitted["schema"] | {"source": source, "roles": roles}
+    fitted.pop("counts_expanded_columns", None)
     if "has_exposure" in fitted:
         fitted |= {"has_offset": False, "intervals": _intervals(fitted.pop("scatter"))}
     if "blend" in fitted:

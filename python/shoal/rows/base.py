@@ -9,8 +9,9 @@ arguments, apart from the block's cache, and it cannot reach the user's callback
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Generic, Self, TypeVarTuple
 
 import numpy as np
@@ -199,9 +200,9 @@ class Rows(ABC, Generic[Stage]):
         `seed`, or else by a number drawn from `rng`.
         """
 
-    def digest(self) -> list[str]:
+    def digest(self, parts: Callable[[Block], Iterable[object]] = attrgetter(*PARTS)) -> str:
         """What tells these rows from any others, for a checkpoint."""
-        return self.sum(lambda block: [digest([getattr(block, name) for name in PARTS])])
+        return self.sum(lambda block: "".join(map(digest, parts(block))))
 
     def count(self) -> tuple[int, float]:
         """The number of rows, and their total weight."""
