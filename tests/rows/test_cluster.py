@@ -72,7 +72,7 @@ def test_the_contract_of_rows(client, place):
 
     kept, held = split_off(rows.map(lambda b: b.having(y=1.0 * b.y)), 0.25, rows.streams(rng))
     assert sorted(row_numbers(kept) + row_numbers(held)) == everyone
-    assert 250 < held.count()[0] < 350
+    assert 195 < held.count()[0] < 205  # a quarter of the rows that have weight
 
     sample, mixed = rows.gather(0.5, rng), rows.mixed(rng)
     assert (sample.sum(lambda block: 1), sample.count()[0] > 540) == (1, True)

@@ -171,7 +171,7 @@ CheckpointLike: TypeAlias = Checkpoint | FileName | Journal | None
 
 def _is_same_run(saved: State, run: State) -> bool:
     """Another kind of processor rounds differently, so the numbers need only be close."""
-    purpose = saved.get("purpose", run["purpose"])  # Format 1 has none.
+    purpose: list[float] = (run | saved)["purpose"]  # Format 1 has none.
     return (
         saved["size"] == run["size"]
         and len(purpose) == len(run["purpose"])
