@@ -1,5 +1,7 @@
 """Every offered loss is checked here, so a new one needs at most a value in `PARAMETERS`."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -8,6 +10,7 @@ from sklearn import metrics
 
 from reference import fourier as reference
 from reference.calculus import finite_differences
+from shoal import AdditiveRegressor
 from shoal.fourier.kernels.passes import KernelRows, Targets
 from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network, Shape
@@ -17,14 +20,19 @@ from shoal.losses import (
     ClassificationLoss,
     CrossEntropy,
     Gamma,
+    Link,
     Poisson,
     Quantile,
     RegressionLoss,
+    ScaledOutputs,
     Squared,
-    Stretched,
     Tweedie,
     make_loss,
+    regression_loss,
 )
+from shoal.supervised.arguments import open_training_rows
+from shoal.supervised.decoding import reported_loss, summed_loss
+from shoal.supervised.examples import read_examples
 
 PARAMETERS = {"quantile": 0.8, "power": 1.3}
 OFFERED = [
@@ -32,7 +40,7 @@ OFFERED = [
     for choices in (REGRESSION_LOSSES, CLASSIFICATION_LOSSES)
     for name in choices
 ]
-LOSSES = [*OFFERED, Tweedie(1), Tweedie(2), Stretched(Tweedie(1.7), np.array([0.1, 1, 2]))]
+LOSSES = [*OFFERED, Tweedie(1), Tweedie(2), ScaledOutputs(Tweedie(1.7), np.array([0.1, 1, 2]))]
 each_loss = pytest.mark.parametrize("loss", LOSSES, ids=lambda loss: type(loss).__name__)
 
 
@@ -128,3 +136,52 @@ def test_the_pinball_loss_and_the_cross_entropy_are_scikit_learns():
 def test_a_bad_choice_is_named(name, arguments, message):
     with pytest.raises(ValueError, match=message):
         make_loss(name, REGRESSION_LOSSES, arguments)
+
+
+@dataclass(frozen=True)
+class PseudoHuber(RegressionLoss):
+    """A newcomer's loss, whose parameter is in the target's unit. It has no kernel."""
+
+    name = "pseudo_huber"
+    link = Link.IDENTITY
+    delta: float
+
+    def standardised(self, scale):
+        return PseudoHuber(self.delta / scale)
+
+    def value(self, targets, outputs):
+        return self.delta * (np.hypot(self.delta, outputs - targets) - self.delta)
+
+    def gradient(self, targets, outputs):
+        return self.delta * (outputs - targets) / np.hypot(self.delta, outputs - targets)
+
+    def curvature(self, targets, outputs):
+        return (self.delta / np.hypot(self.delta, outputs - targets)) ** 3
+
+
+REGRESSION = [loss for loss in OFFERED if isinstance(loss, RegressionLoss)]
+
+
+@pytest.mark.parametrize("loss", [*REGRESSION, PseudoHuber(300.0)], ids=lambda loss: loss.name)
+def test_a_reported_loss_is_in_the_targets_unit(loss):
+    rng = np.random.default_rng(0)
+    X, y, outputs = rng.normal(size=(99, 2)), 1000 * rng.gamma(2, size=99), rng.normal(size=(99, 1))
+    examples = read_examples(*open_training_rows(X, y, None, n_threads=1), loss)
+    block, links = examples.rows.block, outputs * examples.target_scale + examples.target_shift
+    expected = loss.metric_factor * loss.value(y[:, None], links).mean()
+    found = reported_loss(examples, block, summed_loss(examples, block, outputs))
+    assert found == pytest.approx(expected**0.5 if isinstance(loss, Squared) else expected)
+
+
+def test_a_robust_loss_keeps_its_parameter_in_the_targets_unit():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=(600, 1))
+    y = 50 * x[:, 0] + rng.normal(size=600) + 1000 * (rng.random(600) < 0.05)
+    with pytest.warns(UserWarning, match="outlier"):
+        model = AdditiveRegressor()._fit(x, y, None, PseudoHuber(1.0), None)
+    assert abs(model.predict(x) - 50 * x[:, 0]).mean() < 1
+
+
+def test_a_parameter_of_another_loss_is_not_ignored_in_silence():
+    with pytest.warns(UserWarning, match="ignores power=1.2"):
+        regression_loss({"loss": "poisson", "power": 1.2, "quantile": None})

@@ -11,7 +11,7 @@ void bind_everything(py::module_& module) {
   module.attr("VECTOR_BITS") = vector_bits();
   py::class_<Loss>(module, "Loss", py::module_local())
       .def(py::init<std::string_view, double, Vector<double>>(), "name"_a, "parameter"_a,
-           "stretches"_a);
+           "scales"_a);
   bind_additive(module);
   bind_boltzmann(module);
   bind_annealing(module);  // A class must be bound before a signature can name it.

@@ -44,9 +44,9 @@ constexpr std::pair<std::string_view, decltype(Loss::term)> kPointwiseLosses[] =
 
 }  // namespace
 
-Loss::Loss(std::string_view name, double own_parameter, Vector<double> own_stretches)
-    : parameter(own_parameter), stretches(std::move(own_stretches)) {
-  require((stretches.array() > 0).all(), "a loss's stretches must be positive");
+Loss::Loss(std::string_view name, double own_parameter, Vector<double> own_scales)
+    : parameter(own_parameter), scales(std::move(own_scales)) {
+  require((scales.array() > 0).all(), "a loss's scales must be positive");
   if (name == "squared") kind = Kind::kSquared;
   if (name == "cross_entropy") kind = Kind::kCrossEntropy;
   for (const auto& [known, function] : kPointwiseLosses) {

@@ -20,21 +20,21 @@ struct Loss {
   };
 
   // `name` is "squared", "cross_entropy", or one in losses.cc's table. Throws std::invalid_argument
-  // for any other, or unless every stretch is positive.
-  Loss(std::string_view name, double own_parameter = 0, Vector<double> own_stretches = {});
+  // for any other, or unless every scale is positive.
+  Loss(std::string_view name, double own_parameter = 0, Vector<double> own_scales = {});
 
-  // For a pointwise loss: term(s * output, target) / s^2, where s is this column's stretch. A
-  // stretch lets outputs of about 1 stand for any spread of the targets, at the same curvature.
+  // For a pointwise loss: term(s * output, target) / s^2, where s is this column's scale. A
+  // scale lets outputs of about 1 stand for any spread of the targets, at the same curvature.
   LossTerm at(Index column, double output, double target) const {
-    const double stretch = stretches.size() ? stretches[column] : 1;
-    const LossTerm found = term(stretch * output, target, parameter);
-    return {found.value / (stretch * stretch), found.slope / stretch};
+    const double scale = scales.size() ? scales[column] : 1;
+    const LossTerm found = term(scale * output, target, parameter);
+    return {found.value / (scale * scale), found.slope / scale};
   }
 
   Kind kind = Kind::kPointwise;
   LossTerm (*term)(double output, double target, double parameter) = nullptr;
-  double parameter;          // the quantile, or Tweedie's power
-  Vector<double> stretches;  // one for each output, or empty for all ones
+  double parameter;       // the quantile, or Tweedie's power
+  Vector<double> scales;  // one for each output, or empty for all ones
 };
 
 }  // namespace shoal

@@ -82,6 +82,22 @@ class Loss(ABC):
 class RegressionLoss(Loss):
     """A loss on numbers. It is a sum over the outputs, each of which has its own target."""
 
+    metric_factor: ClassVar[int] = 1  # from the mean `value` to the `metric`
+
+    @property
+    def metric(self) -> str:
+        """What reports call its mean."""
+        return f"{self.name} loss"
+
+    @property
+    def statistic(self) -> str:
+        """What a model with this loss predicts, in words that can come before "of the targets"."""
+        return f"{self.name} estimate"
+
+    def standardised(self, scale: float) -> "RegressionLoss":
+        """For targets divided by this. Only a parameter in the targets' unit needs to change."""
+        return self
+
     @property
     def allowed_targets(self) -> str:
         """What `allows` asks for, in words that can follow "the targets must be"."""
@@ -150,8 +166,10 @@ def make_loss(
 def regression_loss(arguments: Mapping[str, object]) -> RegressionLoss:
     """The loss that a regressor's arguments ask for."""
     loss = make_loss(arguments["loss"], REGRESSION_LOSSES, arguments)
-    if arguments["quantile"] is not None and "quantile" not in loss.parameters:
-        warn(f"The {loss.name} loss ignores quantile={arguments['quantile']}.", UserWarning)
+    for field in (field for kind in REGRESSION_LOSSES.values() for field in fields(kind)):
+        given = arguments.get(field.name)
+        if field.name not in loss.parameters and given not in (None, field.default):
+            warn(f"The {loss.name} loss ignores {field.name}={given}.", UserWarning)
     return loss
 
 
@@ -161,6 +179,7 @@ class Squared(RegressionLoss):
 
     name = "squared"
     link = Link.IDENTITY
+    statistic, metric, metric_factor = "mean", "deviance", 2
 
     def value(self, targets: Array, outputs: Array) -> Array:
         return (outputs - targets) ** 2 / 2
@@ -182,7 +201,13 @@ class Quantile(RegressionLoss):
 
     name = "quantile"
     link = Link.IDENTITY
+    metric = "pinball loss"
+
     quantile: float
+
+    @property
+    def statistic(self) -> str:
+        return f"{self.quantile:g} quantile"
 
     def __post_init__(self) -> None:
         if check_number("quantile", self.quantile, positive=True) >= 1:
@@ -208,6 +233,7 @@ class Deviance(RegressionLoss):
     """
 
     link = Link.LOG
+    statistic, metric, metric_factor = "mean", "deviance", 2
 
     @property
     @abstractmethod
@@ -325,34 +351,34 @@ class SquaredOnClasses(ClassificationLoss):
 
 
 @dataclass(frozen=True, eq=False)
-class Stretched(RegressionLoss):
-    """Another loss, for outputs that are counted in `stretches`, with one for each target.
+class ScaledOutputs(RegressionLoss):
+    """Another loss, for outputs that are counted in `scales`, with one for each target.
 
-    The value is divided by the stretch's square. A model can then work with outputs and losses of
+    The value is divided by the scale's square. A model can then work with outputs and losses of
     about 1, however widely its targets spread.
     """
 
     link = Link.LOG
     inner: RegressionLoss
-    stretches: Array
+    scales: Array
 
     def allows(self, targets: Array) -> Array:
         return self.inner.allows(targets)
 
     def value(self, targets: Array, outputs: Array) -> Array:
-        return self.inner.value(targets, outputs * self.stretches) / self.stretches**2
+        return self.inner.value(targets, outputs * self.scales) / self.scales**2
 
     def gradient(self, targets: Array, outputs: Array) -> Array:
-        return self.inner.gradient(targets, outputs * self.stretches) / self.stretches
+        return self.inner.gradient(targets, outputs * self.scales) / self.scales
 
     def curvature(self, targets: Array, outputs: Array) -> Array:
-        return self.inner.curvature(targets, outputs * self.stretches)
+        return self.inner.curvature(targets, outputs * self.scales)
 
     def best_constant(self, targets: Array, weights: Array | None) -> Array:
-        return self.inner.best_constant(targets, weights) / self.stretches
+        return self.inner.best_constant(targets, weights) / self.scales
 
     def kernel(self) -> core.Loss:
-        return core.Loss(self.inner.name, self.inner.parameter, self.stretches)
+        return core.Loss(self.inner.name, self.inner.parameter, self.scales)
 
 
 def _one_hot(classes: Array, n_classes: int) -> Array:

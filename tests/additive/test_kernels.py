@@ -5,9 +5,9 @@ import pytest
 from scipy.linalg import block_diag
 
 from shoal._native import core
-from shoal.additive.training.design import Design, Draft
+from shoal.additive.training.design import Design, SmoothTerm
 from shoal.additive.training.priors import curve_prior, pair_prior
-from shoal.supervised.scales import Scale
+from shoal.supervised.knots import Scale
 from shoal.tables.axes import CategoryAxis, NumberAxis
 
 pytestmark = pytest.mark.kernel
@@ -32,16 +32,16 @@ def problem(n_rows, n_outputs):
         np.maximum(1 - abs(own.astype(float)[:, None] - np.arange(axis.n_nodes)), 0)
         for axis, own in zip(AXES, positions, strict=True)
     ]
-    drafts = []
+    smooths = []
     for axis in AXES:
         places = np.linspace(0, 1, axis.n_values) if isinstance(axis, NumberAxis) else None
         scale = Scale(axis, np.full(axis.n_values, 1 / axis.n_values), places)
-        drafts.append(Draft.start((axis,), curve_prior(scale), n_outputs))
+        smooths.append(SmoothTerm.start((axis,), curve_prior(scale), n_outputs))
     for first, second in PAIRS:
         own = AXES[first], AXES[second]
-        drafts.append(Draft.start(own, pair_prior(*own, 0.3), n_outputs))
+        smooths.append(SmoothTerm.start(own, pair_prior(*own, 0.3), n_outputs))
         hats.append(np.einsum("ri,rj->rij", hats[first], hats[second]).reshape(n_rows, -1))
-    return Design(drafts, AXES), positions, hats, rng
+    return Design(smooths, AXES), positions, hats, rng
 
 
 @pytest.mark.parametrize("n_knots", [1, 2, 7, 256])

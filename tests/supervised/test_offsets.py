@@ -9,9 +9,9 @@ from sklearn.model_selection import cross_val_predict
 
 import shoal
 from shoal.losses import Tweedie
+from shoal.supervised.arguments import open_training_rows
+from shoal.supervised.decoding import reported_loss, summed_loss
 from shoal.supervised.examples import read_examples
-from shoal.supervised.opening import open_training_rows
-from shoal.supervised.units import reported_loss, summed_loss
 
 RNG = np.random.default_rng(0)
 N = 3000
@@ -98,7 +98,7 @@ def test_the_summary_gives_the_deviance_in_the_users_units():
     )
     examples = read_examples(rows, roles, Tweedie())
     block, outputs = examples.rows.block, RNG.normal(size=(N, 1))
-    rates = np.exp(outputs[:, 0] * examples.stretch + examples.shift + X["known"])
+    rates = np.exp(outputs[:, 0] * examples.target_scale + examples.target_shift + X["known"])
     expected = mean_tweedie_deviance(
         amounts / X["years"], rates, sample_weight=X["years"], power=1.5
     )

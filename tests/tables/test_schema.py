@@ -16,7 +16,7 @@ from shoal import (
     IsingModel,
     SpectralRegressor,
 )
-from shoal.rows import reading
+from shoal.rows import coding
 from shoal.rows.opening import open_rows
 
 RNG = np.random.default_rng(0)
@@ -81,8 +81,8 @@ each_container = pytest.mark.parametrize("convert", CONTAINERS.values(), ids=CON
 
 def learn(table):
     rows = open_rows(table)
-    schema = reading.learn_columns(rows)
-    return reading.learn_missing(reading.coded(rows, schema), schema)[0]
+    schema = coding.learn_columns(rows)
+    return coding.learn_missing(coding.coded(rows, schema), schema)[0]
 
 
 @each_container

@@ -25,8 +25,8 @@ double differentiate_pointwise(const Targets<T>& targets, Index first, Index cou
 
 template <class T>
 void Targets<T>::check(Index n_rows, Index n_outputs) const {
-  require(loss.stretches.size() == 0 || loss.stretches.size() == n_outputs,
-          "the loss must have one stretch for each output");
+  require(loss.scales.size() == 0 || loss.scales.size() == n_outputs,
+          "the loss must have one scale for each output");
   if (values.rows() == 0) {
     require(loss.kind != Loss::Kind::kPointwise, "this loss takes values, and not labels");
     require(labels.size() == n_rows, "labels must have one entry for each row");

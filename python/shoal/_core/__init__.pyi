@@ -70,7 +70,7 @@ class Loss:
         self,
         name: str,
         parameter: typing.SupportsFloat | typing.SupportsIndex,
-        stretches: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+        scales: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     ) -> None: ...
 
 class TermLayout:

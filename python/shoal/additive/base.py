@@ -18,10 +18,10 @@ from shoal.exporting.plan import TablePlan
 from shoal.losses import Loss
 from shoal.rows.base import Block
 from shoal.rows.opening import open_rows
+from shoal.supervised.arguments import Given, open_training_rows
 from shoal.supervised.estimators import TableEstimator
 from shoal.supervised.examples import read_examples
 from shoal.supervised.members import Run
-from shoal.supervised.opening import Given, open_training_rows
 from shoal.supervised.weights import ClassWeight
 from shoal.tables.schema import Schema
 

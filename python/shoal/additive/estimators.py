@@ -12,8 +12,8 @@ from shoal.additive.base import AdditiveEstimator
 from shoal.additive.fitted import FittedTerms
 from shoal.additive.settings import Interactions, Monotony
 from shoal.losses import CrossEntropy, regression_loss
+from shoal.supervised.arguments import Given
 from shoal.supervised.estimators import LinkRegressor
-from shoal.supervised.opening import Given
 from shoal.supervised.weights import ClassWeight
 
 

@@ -13,7 +13,7 @@ from shoal.exporting.plan import TablePlan
 from shoal.supervised.intervals import Intervals
 from shoal.supervised.links import FittedLinks
 from shoal.supervised.novelty import novelty_variances
-from shoal.supervised.targets import TargetCoding
+from shoal.supervised.target_coding import TargetCoding
 from shoal.tables.axes import CYCLES, Axis, NumberAxis, Term
 from shoal.tables.schema import Schema
 from shoal.tables.terms import sum_of_terms

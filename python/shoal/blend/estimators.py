@@ -25,10 +25,10 @@ from shoal.optimize.journal import (
     open_journal,
 )
 from shoal.rows.base import Block, RawBlock, Rows
+from shoal.supervised.arguments import Given, open_training_rows
 from shoal.supervised.estimators import LinkRegressor, TableEstimator
 from shoal.supervised.examples import read_examples
 from shoal.supervised.members import Run
-from shoal.supervised.opening import Given, open_training_rows
 from shoal.supervised.weights import ClassWeight
 from shoal.tables.frames import TableLike
 from shoal.tables.schema import Roles

@@ -10,21 +10,19 @@ from shoal._checks import Array, State
 from shoal._state import plain, rebuilt
 from shoal.additive.member import FittedTerms, as_estimator
 from shoal.exporting.plan import TablePlan
-from shoal.losses import CrossEntropy, Quantile, Squared
 from shoal.neural.member import Ensemble
+from shoal.supervised.decoding import reported_metric
 from shoal.supervised.intervals import Intervals
 from shoal.supervised.links import FittedLinks
 from shoal.supervised.members import Member
 from shoal.tables.schema import Schema
-
-_METRICS = {CrossEntropy: "log loss", Squared: "RMSE", Quantile: "pinball loss"}
 
 
 @dataclass(frozen=True)
 class FittedBlend(FittedLinks):
     """With s for the additive model's share, the link of a prediction for one unit of exposure is
 
-    (s * the additive model's link + (1 - s) * stretch * the networks' mean) / T + offset
+    (s * the additive model's link + (1 - s) * target_scale * the networks' mean) / T + constant
 
     except that a known group's lead over a new one counts in full: the networks do not read groups.
     """
@@ -34,8 +32,8 @@ class FittedBlend(FittedLinks):
     networks: Ensemble | None  # None for a table that is too small for them
     share: float
     inverse_temperature: float  # 1 / T, which calibrates a classifier
-    stretch: float
-    offset: float
+    target_scale: float
+    constant: float
     losses: dict[str, float]  # on held-out rows, of each member and of the blend
     intervals: Intervals | None = None
 
@@ -52,7 +50,7 @@ class FittedBlend(FittedLinks):
     @property
     def metric(self) -> str:
         """What the `losses` are."""
-        return _METRICS.get(type(self.targets.loss), "deviance")
+        return reported_metric(self.targets.loss)
 
     @property
     def ranges(self) -> tuple[Array, Array, Array]:
@@ -63,19 +61,19 @@ class FittedBlend(FittedLinks):
 
     @cached_property
     def members(self) -> list[Member]:
-        """With their weights, so that their links add up to the blend's, less its offset."""
+        """With their weights, so that their links add up to the blend's, less its constant."""
         scale = self.inverse_temperature
         members: list[Member] = [self.terms.weighted(scale * self.share)]
         if self.networks:
-            members.append(self.networks.weighted(scale * (1 - self.share) * self.stretch))
+            members.append(self.networks.weighted(scale * (1 - self.share) * self.target_scale))
         return members
 
     def unit_links(self, coded: Array, n_threads: int) -> Array:
         first, *others = (member.unit_links(coded, n_threads) for member in self.members)
-        return sum(others, first + self.offset)
+        return sum(others, first + self.constant)
 
     def plan(self) -> TablePlan:
-        return self.plan_of(np.full(len(self.intercept), self.offset), *self.members)
+        return self.plan_of(np.full(len(self.intercept), self.constant), *self.members)
 
     @cached_property
     def _additive(self) -> object:
@@ -97,8 +95,8 @@ class FittedBlend(FittedLinks):
                 "members": plain(self.networks),
                 "additive_share": self.share,
                 "sharpness": self.inverse_temperature,
-                "stretch": self.stretch,
-                "offset": self.offset,
+                "stretch": self.target_scale,
+                "offset": self.constant,
                 "losses": self.losses,
                 "intervals": plain(self.intervals),
             }
@@ -113,8 +111,8 @@ class FittedBlend(FittedLinks):
             networks=blend["members"] and Ensemble.from_state(blend["members"]),
             share=blend["additive_share"],
             inverse_temperature=blend["sharpness"],
-            stretch=blend["stretch"],
-            offset=blend["offset"],
+            target_scale=blend["stretch"],
+            constant=blend["offset"],
             losses=blend["losses"],
             intervals=rebuilt(Intervals | None, blend["intervals"]),
         )

@@ -12,11 +12,11 @@ from shoal.losses import Link
 from shoal.neural import member as neural
 from shoal.optimize.journal import Journal
 from shoal.rows.base import Block
+from shoal.supervised.decoding import reported_loss, summed_loss, with_offsets
 from shoal.supervised.examples import Examples
 from shoal.supervised.members import Run
 from shoal.supervised.splits import Folds
-from shoal.supervised.targets import ClassCoding, balancing_change
-from shoal.supervised.units import reported_loss, summed_loss, with_offsets
+from shoal.supervised.target_coding import ClassCoding, balancing_change
 
 
 def fit_blend(examples: Examples, run: Run, journal: Journal | None) -> FittedBlend:
@@ -32,20 +32,22 @@ def fit_blend(examples: Examples, run: Run, journal: Journal | None) -> FittedBl
     run.report("weighing the blend")
     parts = HeldParts(examples, folds.held, of_terms, networks.outputs, networks.n_averaged)
     share, inverse_temperature, constant = parts.best_mixture()
-    stretch, shift = examples.stretch, examples.shift
+    target_scale, shift = examples.target_scale, examples.target_shift
     fitted = FittedBlend(
         schema=examples.schema,
         terms=terms.member,
         networks=networks.member,
         share=share,
         inverse_temperature=inverse_temperature,
-        stretch=stretch,
-        offset=(1 - inverse_temperature * share) * shift + stretch * constant,
+        target_scale=target_scale,
+        constant=(1 - inverse_temperature * share) * shift + target_scale * constant,
         losses={},
     )
 
     def training_outputs(block: Block) -> Array:
-        return with_offsets(block, (fitted.unit_links(block.X, block.n_threads) - shift) / stretch)
+        return with_offsets(
+            block, (fitted.unit_links(block.X, block.n_threads) - shift) / target_scale
+        )
 
     change = 0.0
     if targets.loss.link is Link.LOG:  # A mean of logarithms would predict too little.
@@ -55,7 +57,7 @@ def fit_blend(examples: Examples, run: Run, journal: Journal | None) -> FittedBl
     if not isinstance(targets, ClassCoding):
         intervals = additive.intervals_from(examples, folds.held, outputs, run)
     return replace(
-        fitted, offset=fitted.offset + stretch * change, losses=losses, intervals=intervals
+        fitted, constant=fitted.constant + target_scale * change, losses=losses, intervals=intervals
     )
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from shoal._checks import Array
-from shoal.losses import Link, Quantile
+from shoal.losses import Link, RegressionLoss
 from shoal.rows.base import Block
 from shoal.supervised.clusters import cluster_numbers
+from shoal.supervised.decoding import summed_loss, with_offsets
 from shoal.supervised.examples import Examples
 from shoal.supervised.replicates import loss_of_mean
-from shoal.supervised.units import summed_loss, with_offsets
 
 # What is expected of the additive model's share, and of a classifier's 1 / T, and how firmly.
 # They were chosen on the benchmark's tables, where the loss is nearly flat round them.
@@ -60,8 +60,8 @@ class HeldParts:
         return float(loss_of_mean(loss, replicates, self.n_networks))
 
     def best_mixture(self) -> Mixture:
-        """The most probable one. Only a classifier has a temperature, and a quantile a constant."""
-        block, loss = self.block, self.examples.targets.loss
+        """The most probable one. Classes have a temperature, and a quantile has a constant."""
+        block, loss = self.block, self.examples.targets.training_loss
         has_classes = loss.link is Link.SOFTMAX
         weights = np.bincount(cluster_numbers(block), block.counts)
         n_effective = weights.sum() ** 2 / (weights @ weights)  # Kish's, of the clusters
@@ -77,12 +77,12 @@ class HeldParts:
 
         usual = _USUAL_INVERSE_TEMPERATURE if has_classes else 1.0
         share = minimize_scalar(cost, bounds=(0, 1), args=(usual,), **_SEARCH).x
-        if has_classes:
+        if not isinstance(loss, RegressionLoss):
             inverse_temperature = minimize_scalar(
                 partial(cost, share), bounds=(0.2, 3), **_SEARCH
             ).x
             return Mixture(float(share), float(inverse_temperature))
-        if not isinstance(loss, Quantile):
+        if loss.statistic == "mean" or loss.link is Link.LOG:
             return Mixture(float(share))
         residuals = block.y - with_offsets(block, self.outputs(Mixture(share)))
         return Mixture(float(share), 1.0, float(loss.best_constant(residuals, block.weights)[0]))

@@ -20,7 +20,7 @@ from shoal.boltzmann.preparing import Prepared, prepare
 from shoal.optimize.history import Callback, Trace
 from shoal.optimize.journal import CheckpointLike, open_journal
 from shoal.rows.base import Block
-from shoal.supervised.opening import Given, TakesGroups, open_training_rows
+from shoal.supervised.arguments import Given, TakesGroups, open_training_rows
 from shoal.tables.targets import as_array
 
 

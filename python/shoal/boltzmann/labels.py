@@ -11,7 +11,7 @@ from sklearn.utils.validation import column_or_1d
 from shoal._checks import Array, refuse_entries
 from shoal.boltzmann.truth_tables import as_bits
 from shoal.rows.base import Block, Rows, SomeBlock
-from shoal.rows.reading import learn_classes
+from shoal.rows.coding import learn_classes
 from shoal.tables import spins
 from shoal.tables.frames import TableLike, as_container
 from shoal.tables.source import Source

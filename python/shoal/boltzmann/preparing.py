@@ -10,10 +10,10 @@ from shoal.boltzmann.inputs import InputCoding
 from shoal.boltzmann.labels import LabelCoding
 from shoal.boltzmann.separation import MOST_COLUMNS
 from shoal.boltzmann.truth_tables import as_bits, distinct_rows
-from shoal.rows import reading
+from shoal.rows import coding
 from shoal.rows.base import Block, RawBlock, Rows
+from shoal.rows.coding import code_columns
 from shoal.supervised.detection import find_dependence
-from shoal.supervised.opening import code_columns
 from shoal.supervised.weights import write_out_counts
 from shoal.tables.schema import Roles, Schema
 
@@ -41,7 +41,7 @@ def prepare(
     found = rows
     if is_validated:
         found, schema = find_dependence(rows, schema)
-    schema, expanded, statistics = reading.learn_missing(rows, schema)
+    schema, expanded, statistics = coding.learn_missing(rows, schema)
 
     n_inputs = len(schema.sources)
     if separation and n_inputs > MOST_COLUMNS:

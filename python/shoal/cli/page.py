@@ -82,15 +82,15 @@ def _description(model: AdditiveClassifier | AdditiveRegressor) -> str:
     if fitted.classes is not None:
         return f"The log odds that {target} is {fitted.classes[1]} are {total}."
     loss = fitted.targets.loss
-    measure = f"{loss.quantile:g} quantile" if isinstance(loss, Quantile) else "mean"
+    assert isinstance(loss, RegressionLoss)
     if loss.link is not Link.LOG:
-        return f"The predicted {measure} of {target} is {total}."
+        return f"The predicted {loss.statistic} of {target} is {total}."
     unit = ""
     if fitted.has_exposure:
         unit = f", for one unit of {model.schema_.roles.exposure or 'exposure'},"
     return (
-        f"The logarithm of the predicted mean of {target}{unit} is {total}. So an effect of 0.1 "
-        f"raises the prediction by about a tenth. It was fitted with the {loss.name} loss."
+        f"The logarithm of the predicted {loss.statistic} of {target}{unit} is {total}. So an "
+        f"effect of 0.1 raises it by about a tenth. It was fitted with the {loss.name} loss."
     )
 
 
@@ -135,9 +135,9 @@ def _calibration_plot(
     figure, ax = pyplot.subplots(figsize=(4.6, 3.6), layout="constrained")
     margins = 1.96 * np.array(bins["error"])
     ax.errorbar(bins["predicted"], bins["observed"], margins, fmt="o", markersize=4)
-    labels = "mean prediction", "mean of the targets"
-    if loss.link is Link.SOFTMAX:
-        labels = "predicted probability", "observed share"
+    labels = "predicted probability", "observed share"
+    if isinstance(loss, RegressionLoss):
+        labels = "mean prediction", f"{loss.statistic} of the targets"
     if has_many_classes:
         labels = "probability of the likeliest class", "share that it got right"
     if isinstance(loss, Quantile):

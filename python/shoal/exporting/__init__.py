@@ -25,6 +25,8 @@ def export(model: object, format: str, *, name: str = "shoal") -> str | bytes:
     a yes or a no as 1 or 0, a missing value as NaN, and a date as days since 1970. The SQL goes
     after SELECT, and reads a table's own columns by name, with their text and dates.
 
+    A blend with networks is too large for SQL.
+
     An exposure and an offset that were named as columns are the last two inputs, in that order. A
     model that was given them as arrays is exported without them, and the export says so.
 

@@ -20,14 +20,15 @@ from shoal.fourier.plan import plan_of
 from shoal.fourier.settings import Settings
 from shoal.optimize.history import Callback
 from shoal.optimize.journal import CheckpointLike, Journal, open_journal
-from shoal.rows import reading
+from shoal.rows import coding
 from shoal.rows.base import Block, RawBlock, Rows, SomeBlock
+from shoal.rows.coding import code_columns
 from shoal.rows.opening import answer, open_rows
 from shoal.rows.statistics import column_statistics
+from shoal.supervised.arguments import Given, TakesGroups, open_training_rows
 from shoal.supervised.detection import find_dependence, with_found_dependence
-from shoal.supervised.opening import Given, TakesGroups, code_columns, open_training_rows
 from shoal.supervised.scores import score
-from shoal.supervised.targets import TargetCoding
+from shoal.supervised.target_coding import TargetCoding
 from shoal.supervised.weights import write_out_counts
 from shoal.tables.schema import Roles
 from shoal.tables.targets import spelt_as_classes
@@ -351,16 +352,16 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         rows = self._weighed(rows, targets)
         if holds_out:
             rows, schema = find_dependence(rows, schema)
-        schema, expanded, statistics = reading.learn_missing(rows, schema)
+        schema, expanded, statistics = coding.learn_missing(rows, schema)
         return Prepared(schema, targets, expanded, statistics, held=None)
 
     def _prepare_later(self, raw: Rows[RawBlock], holds_out: bool) -> Prepared:
         """Reads the rows as the last fit read its own."""
         schema, targets = self._fitted.schema, self._continued_targets()
-        coded = reading.coded(raw, schema)
+        coded = coding.coded(raw, schema)
         if holds_out:
             coded = with_found_dependence(write_out_counts(coded), schema)
-        rows = self._weighed(targets.encode(reading.expanded(coded, schema), "y"), targets)
+        rows = self._weighed(targets.encode(coding.expanded(coded, schema), "y"), targets)
         return Prepared(schema, targets, rows, column_statistics(rows), held=None)
 
     def _with_validation(
@@ -371,8 +372,8 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         if X_val is None:
             return prepared
         schema, targets = prepared.schema, prepared.targets
-        coded = reading.coded(open_rows(X_val, y_val, n_threads=self.n_threads), schema)
-        held = targets.encode(reading.expanded(coded, schema), "y_val")
+        coded = coding.coded(open_rows(X_val, y_val, n_threads=self.n_threads), schema)
+        held = targets.encode(coding.expanded(coded, schema), "y_val")
         return replace(prepared, held=self._weighed(held, targets))
 
     def _settings(self, prepared: Prepared) -> Settings:

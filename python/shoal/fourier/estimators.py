@@ -20,7 +20,7 @@ from shoal.losses import (
     regression_loss,
 )
 from shoal.rows.base import Rows, SomeBlock
-from shoal.supervised.targets import ClassCoding, NumberCoding, TargetCoding
+from shoal.supervised.target_coding import ClassCoding, NumberCoding, TargetCoding
 from shoal.supervised.weights import ClassWeight, with_class_weights
 
 

@@ -15,7 +15,7 @@ from shoal.fourier.network import Network
 from shoal.fourier.settings import Penalties
 from shoal.optimize.history import Trace
 from shoal.rows.base import Block
-from shoal.supervised.targets import TargetCoding
+from shoal.supervised.target_coding import TargetCoding
 from shoal.tables.frames import Matrix
 from shoal.tables.schema import Schema
 

@@ -31,7 +31,7 @@ from shoal.rows.statistics import ColumnStatistics, column_statistics
 from shoal.supervised.clusters import as_clusters
 from shoal.supervised.scores import best_constant
 from shoal.supervised.splits import split_off
-from shoal.supervised.targets import TargetCoding, balancing_change
+from shoal.supervised.target_coding import TargetCoding, balancing_change
 from shoal.tables.schema import Schema
 
 _PRUNING_SHARE = 0.2  # of the rows, held out while a network is pruned

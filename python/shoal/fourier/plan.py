@@ -5,7 +5,7 @@ import numpy as np
 from shoal._checks import Array
 from shoal.exporting.plan import Input, Plan
 from shoal.fourier.fitted import FittedNetwork
-from shoal.supervised.targets import NumberCoding
+from shoal.supervised.target_coding import NumberCoding
 
 
 def plan_of(fitted: FittedNetwork) -> Plan:

@@ -12,7 +12,7 @@ from shoal.mrf.parameters.base import Parameters
 from shoal.mrf.parameters.ordinal import OrdinalParameters
 from shoal.mrf.parameters.spins import SpinParameters
 from shoal.rows.base import Rows
-from shoal.rows.reading import learn_scales, learn_spins
+from shoal.rows.coding import learn_scales, learn_spins
 from shoal.tables.frames import TableLike
 from shoal.tables.schema import Schema
 from shoal.tables.values import Kind

@@ -22,9 +22,9 @@ from shoal.neural.training import train_networks
 from shoal.optimize.journal import Journal
 from shoal.rows.base import Block, RawBlock, Rows, present
 from shoal.supervised.clusters import as_clusters
+from shoal.supervised.knots import choose_scales
 from shoal.supervised.members import CrossFit, Run
 from shoal.supervised.replicates import N_REPLICATES, loss_of_mean
-from shoal.supervised.scales import choose_scales
 from shoal.supervised.splits import Folds, sample_of
 from shoal.supervised.weights import with_mean_weight_of_1
 from shoal.tables.schema import Roles, Schema

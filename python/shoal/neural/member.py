@@ -7,11 +7,11 @@ from shoal.neural.ensemble import Ensemble
 from shoal.neural.recipe import CLASSES, NUMBERS, Recipe, columns_to_read
 from shoal.neural.training import train_networks
 from shoal.optimize.journal import Journal
+from shoal.supervised.decoding import initial_intercept
 from shoal.supervised.examples import Examples
 from shoal.supervised.members import CrossFit, Relevance, Run
 from shoal.supervised.splits import Folds
-from shoal.supervised.targets import ClassCoding
-from shoal.supervised.units import first_intercept
+from shoal.supervised.target_coding import ClassCoding
 
 __all__ = ["Ensemble", "cross_fit"]
 
@@ -22,17 +22,17 @@ def cross_fit(
     examples: Examples,
     folds: Folds,
     relevance: Relevance,
-    blended: Array,
+    other_outputs: Array,
     run: Run,
     journal: Journal | None,
 ) -> CrossFit[Ensemble] | None:
-    """`blended` is the other member's held outputs. None if the table is too small for networks."""
+    """`other_outputs` are the other member's, on the held rows. None if the table is too small."""
     scales, importances, (n_rows, _) = relevance.scales, relevance.importances, folds.rows.count()
     is_read = np.array([columns_to_read(scales, own, n_rows) for own in importances])
     if not is_read.any() or n_rows < FEWEST_ROWS or folds.count < 2:
         return None
     loss = examples.targets.training_loss
-    intercept = first_intercept(folds.held, loss, blended.shape[1])
+    intercept = initial_intercept(folds.held, loss, other_outputs.shape[1])
     style = CLASSES if isinstance(examples.targets, ClassCoding) else NUMBERS
     recipe = Recipe.of(scales, importances, is_read, intercept, style, n_rows)
-    return train_networks(recipe, folds, loss, blended, run=run, journal=journal)
+    return train_networks(recipe, folds, loss, other_outputs, run=run, journal=journal)

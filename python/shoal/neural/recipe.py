@@ -12,7 +12,7 @@ from scipy.special import ndtri, softmax
 from shoal._checks import Array
 from shoal._native import core
 from shoal.neural.ensemble import SLOT_WIDTH, Architecture, Ensemble
-from shoal.supervised.scales import Scale
+from shoal.supervised.knots import Scale
 from shoal.tables.axes import Axis, CategoryAxis, NumberAxis
 
 _COLUMNS_READ, _ROWS_A_COLUMN = (32, 256), 8

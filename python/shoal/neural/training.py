@@ -15,11 +15,11 @@ from shoal.neural.ensemble import Architecture, Ensemble
 from shoal.neural.recipe import Recipe
 from shoal.optimize.journal import Journal, RunState
 from shoal.rows.base import Block, Rows, present
+from shoal.supervised.decoding import with_offsets
 from shoal.supervised.members import CrossFit, Run
 from shoal.supervised.replicates import N_REPLICATES, loss_of_mean
 from shoal.supervised.scores import loss_weights, row_losses
 from shoal.supervised.splits import Folds
-from shoal.supervised.units import with_offsets
 
 _FEWEST_STAGES, _MOST_SEEN_IN_A_STAGE = 12, 200_000
 # Training ends once the loss has been this much above its best, after this share of the stages.
@@ -59,7 +59,7 @@ def train_networks(
     recipe: Recipe,
     folds: Folds,
     loss: Loss | SetLoss,
-    blended: Array,
+    other_outputs: Array,
     *,
     run: Run,
     journal: Journal | None,
@@ -67,8 +67,8 @@ def train_networks(
     """The networks, and each held row's outputs from the replicates that have not seen it.
 
     The networks are those of the stage with the least held-out loss: their own, or that of their
-    mean with `blended`, the other part's held outputs. A fold's outputs are those of the stage that
-    the other folds would choose.
+    mean with the other member's `other_outputs`. A fold's outputs are those of the stage that the
+    other folds would choose.
     """
     rows, held, n_networks = folds.rows, folds.held, N_REPLICATES * folds.count
     start = np.array(
@@ -78,7 +78,7 @@ def train_networks(
     progress.state[:, _PARAMETERS] = progress.state[:, _AVERAGE] = start
     seed = int(run.rng.integers(2**62))
     kept, judged = start, start
-    scores = np.zeros((0, 2, folds.count))  # stages, alone and blended, by folds
+    scores = np.zeros((0, 2, folds.count))  # stages, alone and other_outputs, by folds
     if journal and (saved := journal.begin(start.ravel(), [recipe.n_steps])):
         progress.state, progress.n_steps_done, kept, judged, scores = saved
 
@@ -106,7 +106,7 @@ def train_networks(
         averages = progress.state[:, _AVERAGE].copy()
         replicates = _held_outputs(recipe.ensemble(averages), held_positions, folds, run.n_threads)
         with np.errstate(invalid="ignore"):
-            both = replicates, (replicates + blended) / 2
+            both = replicates, (replicates + other_outputs) / 2
             by_fold = np.array([loss_of_mean(fold_losses, own, n_networks) for own in both])
         is_finite = np.isfinite(by_fold).all()
         scores = np.concatenate([scores, [np.where(is_finite, by_fold, _DIVERGED)]])

@@ -32,7 +32,7 @@ PARTS = ("X", "y", "weights", "exposure", "offset", "groups", "times", "folds", 
 class Block:
     """Some consecutive rows. Its subclasses say how far X has come on its way to a kernel.
 
-    The parts after y are arrays once `supervised/opening.py` has read them.
+    The parts after y are arrays once `supervised/arguments.py` has read them.
     """
 
     X: TableLike

@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 from shoal._checks import Array, Seed, check_coverage
 from shoal._estimator import Estimator, Fitted
 from shoal.losses import REGRESSION_LOSSES, Link
+from shoal.supervised.arguments import TakesGroups
 from shoal.supervised.links import FittedLinks
-from shoal.supervised.opening import TakesGroups
 
 Result = TypeVar("Result", bound=Fitted)
 Links = TypeVar("Links", bound=FittedLinks)

@@ -9,10 +9,10 @@ from scipy import sparse
 from shoal._checks import refuse_entries
 from shoal.losses import ClassificationLoss, Link, Loss, RegressionLoss
 from shoal.rows.base import CodedBlock, RawBlock, Rows, SomeBlock, present
+from shoal.rows.coding import code_columns
 from shoal.supervised.clusters import as_clusters
 from shoal.supervised.detection import find_dependence
-from shoal.supervised.opening import code_columns
-from shoal.supervised.targets import ClassCoding, NumberCoding, TargetCoding
+from shoal.supervised.target_coding import ClassCoding, NumberCoding, TargetCoding
 from shoal.supervised.weights import (
     ClassWeight,
     with_class_weights,
@@ -30,8 +30,8 @@ MOST_CLASSES = 100
 class Examples:
     """X is coded, and y is encoded for one unit of exposure. An `offset` is added to the outputs.
 
-    The link of a prediction is the output times `stretch`, plus `shift`, plus the user's own offset
-    and the logarithm of the user's own exposure.
+    The link of a prediction is the output times `target_scale`, plus `target_shift`, plus the
+    user's own offset and the logarithm of the user's own exposure.
     """
 
     schema: Schema
@@ -42,13 +42,13 @@ class Examples:
     usual_offset: float | None  # It has been taken off the blocks' offsets.
 
     @property
-    def stretch(self) -> float:
+    def target_scale(self) -> float:
         if not isinstance(self.targets, NumberCoding):
             return 1.0
         return float(self.targets.scale) or float(self.targets.loss.link is Link.LOG)
 
     @property
-    def shift(self) -> float:
+    def target_shift(self) -> float:
         mean = float(self.targets.mean) if isinstance(self.targets, NumberCoding) else 0.0
         return mean - np.log(self.mean_exposure or 1.0) - (self.usual_offset or 0.0)
 
@@ -150,7 +150,11 @@ def _per_unit_of_exposure(block: CodedBlock) -> CodedBlock:
 
 def _with_encoded_offsets(examples: Examples) -> Examples:
     """Outputs of 0 should still predict about the targets' mean."""
-    rows, link, stretch = examples.rows, examples.targets.loss.link, examples.stretch or 1.0
+    rows, link, target_scale = (
+        examples.rows,
+        examples.targets.loss.link,
+        examples.target_scale or 1.0,
+    )
     usual, total = 0.0, rows.count()[1]  # With the identity link, y's coding has allowed for them.
     if link is Link.SOFTMAX:
         usual = float(rows.sum(lambda block: block.counts @ block.offset) / total)
@@ -160,5 +164,7 @@ def _with_encoded_offsets(examples: Examples) -> Examples:
             join=np.logaddexp,
         )
         usual = float(logs - np.log(total))
-    rows = rows.map(lambda block: block.having(offset=(present(block.offset) - usual) / stretch))
+    rows = rows.map(
+        lambda block: block.having(offset=(present(block.offset) - usual) / target_scale)
+    )
     return replace(examples, rows=rows, usual_offset=usual)

@@ -14,7 +14,7 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import ndtri
 
 from shoal._checks import Array
-from shoal.losses import Deviance, Loss
+from shoal.losses import Deviance, Link, Loss, Tweedie
 from shoal.rows.base import Block
 from shoal.supervised.clusters import cluster_numbers
 from shoal.supervised.splits import choose_held
@@ -112,11 +112,12 @@ def learn_intervals(
     # No row's weight may be over sqrt(n) times the mean, as in truncated importance sampling.
     counts = np.minimum(held.counts, held.counts.mean() * len(held) ** 0.5)
     targets, exposures = held.y, np.ones(len(held)) if held.exposure is None else held.exposure
-    if isinstance(loss, Deviance):
-        if loss.variance_power == 1 and np.allclose(targets, targets.round(), 1e-12, 0):
+    if loss.link is Link.LOG:
+        power = loss.variance_power if isinstance(loss, Deviance) else Tweedie.power
+        if power == 1 and np.allclose(targets, targets.round(), 1e-12, 0):
             return _counts(targets, np.exp(links), counts)
         if not targets.all():
-            return _amounts(targets, links, exposures, counts, loss.variance_power)
+            return _amounts(targets, links, exposures, counts, power)
         targets = np.log(targets)
 
     residuals, columns = targets - links, width_columns(held.X, links, exposures)
@@ -126,7 +127,7 @@ def learn_intervals(
     terms, log_widths = _cross_fitted_widths(sizes, fit_widths, rng)
     standardised = residuals / np.exp(log_widths)
     return Residuals(
-        isinstance(loss, Deviance),
+        loss.link is Link.LOG,
         terms,
         *_distribution(standardised, counts),
         _known_group_factor(standardised, cluster_numbers(held)),

@@ -13,13 +13,13 @@ from shoal.exporting.plan import TablePlan
 from shoal.losses import Link
 from shoal.rows.base import Block
 from shoal.rows.opening import answer
+from shoal.supervised.arguments import read_link_part
 from shoal.supervised.examples import check_link_parts, refuse_sparse
 from shoal.supervised.intervals import Intervals, Query
 from shoal.supervised.members import Member
 from shoal.supervised.novelty import warn_of_far_values
-from shoal.supervised.opening import read_link_part
 from shoal.supervised.scores import score
-from shoal.supervised.targets import TargetCoding
+from shoal.supervised.target_coding import TargetCoding
 from shoal.tables.frames import TableLike
 from shoal.tables.missing import columns_with_missing
 from shoal.tables.schema import Schema

@@ -11,7 +11,7 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.exporting.plan import TablePlan
-from shoal.supervised.scales import Scale
+from shoal.supervised.knots import Scale
 
 
 @dataclass(frozen=True)

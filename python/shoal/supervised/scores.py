@@ -112,10 +112,10 @@ class Predicted:
             log_loss = self.rows.sum(_summed_log_loss, self.is_label_set) / total
             return {"log_loss": log_loss, "auc": self._sample().sum(_auc)}
         mean_loss = float(self.summed_losses().mean() / total)
-        found: dict[str, float | None] = {"rmse": (self.rows.sum(_summed_squares) / total) ** 0.5}
-        if isinstance(self.loss, Quantile):
-            return found | {"pinball_loss": mean_loss}
-        return found | {"deviance": 2 * mean_loss}
+        return {
+            "rmse": (self.rows.sum(_summed_squares) / total) ** 0.5,
+            self.loss.metric.replace(" ", "_"): self.loss.metric_factor * mean_loss,
+        }
 
     def summed_losses(self) -> Array:
         """For each target of a regression."""
@@ -215,6 +215,8 @@ def _calibration(block: Block, loss: RegressionLoss | None) -> dict[str, list[fl
     for own in np.array_split(np.argsort(predicted, kind="stable"), n_bins):
         shares = weights[own] / weights[own].sum()
         observed = float(shares @ truth[own])
+        if loss and loss.statistic != "mean" and not isinstance(loss, Quantile):
+            observed = loss.link.predictions(loss.best_constant(truth[own, None], shares)).item()
         by_cluster = np.bincount(clusters[own], shares * (truth[own] - observed))
         found["predicted"].append(float(shares @ predicted[own]))
         found["observed"].append(observed)

@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtrit
 
 from shoal._checks import Array
 from shoal.additive.purity import Masses, centred, purified
-from shoal.additive.training.design import Design, Draft, Estimate
+from shoal.additive.training.design import Design, Estimate, SmoothTerm
 from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role
@@ -54,7 +54,7 @@ def standard_errors(
 
 
 def _posterior(objective: Objective, estimate: Estimate, run: Run) -> Newton:
-    design = Design(estimate.drafts, objective.axes)
+    design = Design(estimate.smooths, objective.axes)
     newton = Newton(objective, design, estimate.intercept, run.n_threads)
     unit = estimate.noise / max(newton.expansion.intercept_curvature.mean(), 1.0)
     units = unit * estimate.dispersion.inflation(design.intraclass)
@@ -73,7 +73,7 @@ def _variances_alone(newton: Newton, estimate: Estimate) -> Array:
 def _inflation(newton: Newton, estimate: Estimate, masses: Masses, run: Run) -> Array:
     """The variance of each purified node, as a multiple of its variance alone."""
     design, n_outputs = newton.design, len(estimate.intercept)
-    is_curve = side_by_side([_marked(draft) for draft in estimate.drafts])
+    is_curve = side_by_side([_marked(smooth) for smooth in estimate.smooths])
     # The classes' effects sum to 0, which takes away a part of each one's own variance.
     own_share = is_curve * (1 if n_outputs == 1 else 1 - 1 / n_outputs)
 
@@ -94,9 +94,9 @@ def _inflation(newton: Newton, estimate: Estimate, masses: Masses, run: Run) -> 
     return own_share**2 + added / _variances_alone(newton, estimate)
 
 
-def _marked(draft: Draft) -> Term:
+def _marked(smooth: SmoothTerm) -> Term:
     """A pair's exact variance includes what purifying removes, so only a curve's is of use."""
-    return Term(draft.axes, np.full(draft.term().table.shape, not draft.is_pair))
+    return Term(smooth.axes, np.full(smooth.term().table.shape, not smooth.is_pair))
 
 
 def _local_noise(newton: Newton, leverages: Array) -> Array:
@@ -104,7 +104,7 @@ def _local_noise(newton: Newton, leverages: Array) -> Array:
     kernel, expansion = newton.design.kernel, newton.expansion
     uneven = kernel.from_nodes(expansion.uneven_noise(newton.design.layout))
     excess = kernel.to_nodes(newton.solve_alone(np.column_stack([uneven, [0.0]])))
-    terms = as_terms(excess, [draft.axes for draft in newton.design.drafts])
+    terms = as_terms(excess, [smooth.axes for smooth in newton.design.smooths])
     masses = as_terms(newton.posterior.masses(), [term.axes for term in terms])
     for term, mass in zip(terms, masses, strict=True):
         term.table[...] -= np.vdot(term.table, mass.table) / max(mass.table.sum(), 1e-100)

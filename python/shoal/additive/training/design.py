@@ -28,8 +28,8 @@ _FIRST_SIZES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
-    """A term in training."""
+class SmoothTerm:
+    """A term in training, with its prior: a smooth, as the literature calls it."""
 
     axes: tuple[Axis, ...]
     prior: Prior
@@ -74,7 +74,7 @@ class Dispersion:
 class Estimate:
     """The whole model at some stage of the fit."""
 
-    drafts: list[Draft]
+    smooths: list[SmoothTerm]
     intercept: Array
     dispersion: Dispersion = field(default_factory=Dispersion)
 
@@ -84,48 +84,48 @@ class Estimate:
 
     @property
     def edf(self) -> float:
-        return len(self.intercept) + sum(draft.edf for draft in self.drafts)
+        return len(self.intercept) + sum(smooth.edf for smooth in self.smooths)
 
     @property
     def axes(self) -> list[tuple[Axis, ...]]:
-        return [draft.axes for draft in self.drafts]
+        return [smooth.axes for smooth in self.smooths]
 
     def terms(self) -> list[Term]:
-        return [draft.term() for draft in self.drafts]
+        return [smooth.term() for smooth in self.smooths]
 
 
 class Design:
-    """Some drafts' variables and contrasts, end to end, as the kernels take them."""
+    """Some smooths' variables and contrasts, end to end, as the kernels take them."""
 
-    def __init__(self, drafts: Sequence[Draft], axes: Sequence[Axis]) -> None:
-        priors = [draft.prior for draft in drafts]
-        self.drafts = drafts
-        self.layout = Layout.of([draft.axes for draft in drafts], axes)
-        self.n_variables = np.array([draft.variables.shape[1] for draft in drafts])
+    def __init__(self, smooths: Sequence[SmoothTerm], axes: Sequence[Axis]) -> None:
+        priors = [smooth.prior for smooth in smooths]
+        self.smooths = smooths
+        self.layout = Layout.of([smooth.axes for smooth in smooths], axes)
+        self.n_variables = np.array([smooth.variables.shape[1] for smooth in smooths])
         self.n_contrasts = np.array([len(prior.roles) for prior in priors])
-        self.term_of = np.repeat(np.arange(len(drafts)), self.n_contrasts)  # for each contrast
+        self.term_of = np.repeat(np.arange(len(smooths)), self.n_contrasts)  # for each contrast
         self.roles = np.concatenate([prior.roles for prior in priors])
         self.spans = np.concatenate([prior.spans for prior in priors])
-        self.intraclass = np.array([draft.intraclass for draft in drafts])
+        self.intraclass = np.array([smooth.intraclass for smooth in smooths])
         n_parts = np.array([prior.n_parts for prior in priors])
         self.kernel = core.TermPrior(
             self.layout.kernel(), n_parts, self.n_contrasts, self._contrasts(priors)
         )
 
     def variables(self) -> Array:
-        return np.hstack([draft.variables for draft in self.drafts])
+        return np.hstack([smooth.variables for smooth in self.smooths])
 
     def sizes(self) -> Array:
         """Terms by roles."""
-        return np.array([draft.sizes for draft in self.drafts])
+        return np.array([smooth.sizes for smooth in self.smooths])
 
     def jumps(self) -> Array:
-        return np.concatenate([draft.jumps for draft in self.drafts])
+        return np.concatenate([smooth.jumps for smooth in self.smooths])
 
     def by_role(self, of_contrasts: Array) -> Array:
         """The sums, as terms by roles."""
         groups = self.term_of * len(Role) + self.roles
-        return np.bincount(groups, of_contrasts, len(self.drafts) * len(Role)).reshape(
+        return np.bincount(groups, of_contrasts, len(self.smooths) * len(Role)).reshape(
             -1, len(Role)
         )
 
@@ -134,15 +134,15 @@ class Design:
         return self.spans * sizes[self.term_of, self.roles] + jumps
 
     def penalties(self, dispersion: Dispersion, sizes: Array, jumps: Array | None = None) -> Array:
-        """On the contrasts' squares. The jumps are the drafts' own unless others are given."""
+        """On the contrasts' squares. The jumps are the smooths' own unless others are given."""
         noises = dispersion.noise * dispersion.inflation(self.intraclass)
         return noises[self.term_of] / self.variances(
             sizes, self.jumps() if jumps is None else jumps
         )
 
-    def updated(self, variables: Array, sizes: Array, jumps: Array, edf: Array) -> list[Draft]:
+    def updated(self, variables: Array, sizes: Array, jumps: Array, edf: Array) -> list[SmoothTerm]:
         parts = zip(
-            self.drafts,
+            self.smooths,
             cut(variables, self.n_variables),
             sizes,
             cut(jumps, self.n_contrasts),
@@ -150,8 +150,8 @@ class Design:
             strict=True,
         )
         return [
-            replace(draft, variables=own, sizes=own_sizes, jumps=own_jumps, edf=own_edf)
-            for draft, own, own_sizes, own_jumps, own_edf in parts
+            replace(smooth, variables=own, sizes=own_sizes, jumps=own_jumps, edf=own_edf)
+            for smooth, own, own_sizes, own_jumps, own_edf in parts
         ]
 
     def _contrasts(self, priors: list[Prior]) -> sparse.csr_matrix:

@@ -24,7 +24,7 @@ _LEAST_NOISE = 1e-9
 _LEAST_LEFT = 0.25  # The residuals are taken to keep at least this share of the degrees of freedom.
 
 
-def settle(
+def maximise_evidence(
     objective: Objective,
     estimate: Estimate,
     run: Run,
@@ -37,10 +37,10 @@ def settle(
 
     The objective must be placed on the estimate's axes.
     """
-    design = Design(estimate.drafts, objective.axes)
+    design = Design(estimate.smooths, objective.axes)
     newton = Newton(objective, design, estimate.intercept, run.n_threads)
     sizes, jumps, edf = design.sizes(), design.jumps(), estimate.edf
-    by_term = np.array([draft.edf for draft in estimate.drafts])
+    by_term = np.array([smooth.edf for smooth in estimate.smooths])
     probe, own_shares = None, np.ones(len(design.roles))
     most_steps = 1 if objective.has_constant_curvature else _MOST_STEPS
     for number in range(1, rounds.stop):
@@ -60,7 +60,7 @@ def settle(
         determined = alone * own_shares
         by_term = design.by_role(determined).sum(axis=1)
         edf = objective.n_outputs + by_term.sum()
-        run.report(f"{len(design.drafts)} terms, round {number}, {edf:,.0f} parameters")
+        run.report(f"{len(design.smooths)} terms, round {number}, {edf:,.0f} parameters")
         if number == rounds[-1] or (number in rounds and gain < tolerance):
             break
 
@@ -71,9 +71,9 @@ def settle(
             jumps = new_jumps(
                 design, variances, jumps, squares, alone, has_classes=objective.has_known_noise
             )
-    drafts = design.updated(newton.variables, sizes, jumps, by_term)
+    smooths = design.updated(newton.variables, sizes, jumps, by_term)
     dispersion, _ = _dispersion(objective, newton.expansion, design, by_term)
-    return Estimate(drafts, newton.intercept, dispersion)
+    return Estimate(smooths, newton.intercept, dispersion)
 
 
 def _dispersion(

@@ -16,22 +16,22 @@ from shoal.additive.settings import Structure
 from shoal.additive.training import monotone
 from shoal.additive.training.bands import standard_errors
 from shoal.additive.training.design import Estimate
-from shoal.additive.training.evidence import LATER_ROUNDS, settle
+from shoal.additive.training.evidence import LATER_ROUNDS, maximise_evidence
 from shoal.additive.training.group_levels import with_group_levels
 from shoal.additive.training.held_out import held_out_outputs
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role
 from shoal.additive.training.search import FINE, ROUGH, Search
 from shoal.additive.training.widths import intervals_from
-from shoal.losses import Link, Quantile
+from shoal.losses import Link
 from shoal.rows.base import Block, Rows
 from shoal.rows.memory import MemoryRows
+from shoal.supervised.decoding import with_offsets
 from shoal.supervised.examples import Examples
+from shoal.supervised.knots import Scale, choose_scales, with_intraclass
 from shoal.supervised.members import CrossFit, Relevance, Run
-from shoal.supervised.scales import Scale, choose_scales, with_intraclass
 from shoal.supervised.splits import Folds, sample_of, without_folds
-from shoal.supervised.targets import ClassCoding, balancing_change
-from shoal.supervised.units import with_offsets
+from shoal.supervised.target_coding import ClassCoding, balancing_change
 from shoal.tables.axes import CYCLES, Axis, Term
 from shoal.tables.terms import sum_of_terms
 
@@ -116,9 +116,9 @@ class _Fit:
             return search.objective, estimate
         factors = np.ones(len(Role))
         factors[[Role.STEP, Role.SPIKE]] = share if self._is_sampled else 1
-        drafts = [replace(draft, sizes=draft.sizes * factors) for draft in estimate.drafts]
+        smooths = [replace(smooth, sizes=smooth.sizes * factors) for smooth in estimate.smooths]
         objective = Objective.of(self._rows, search.objective.loss, self.n_outputs)
-        return objective.placed_on(estimate.axes), replace(estimate, drafts=drafts)
+        return objective.placed_on(estimate.axes), replace(estimate, smooths=smooths)
 
     def finish(self, search: Search, held: Block | None = None) -> tuple[FittedTerms, Array]:
         """The model of all the rows, and the change that was made to its intercept.
@@ -128,9 +128,13 @@ class _Fit:
         run, signs = self._run, self._structure.signs
         objective, estimate = self.on_all_rows(search)
         if self._is_sampled:
-            estimate = settle(objective, estimate, run, tolerance=ROUGH, counts_overlap=False)
+            estimate = maximise_evidence(
+                objective, estimate, run, tolerance=ROUGH, counts_overlap=False
+            )
         elif objective is not search.objective:
-            estimate = settle(objective, estimate, run, tolerance=FINE, rounds=LATER_ROUNDS)
+            estimate = maximise_evidence(
+                objective, estimate, run, tolerance=FINE, rounds=LATER_ROUNDS
+            )
         masses = objective.masses(estimate.axes)
         on_sample = search.objective if self._is_sampled else objective
         errors = standard_errors(objective, on_sample, estimate, masses_of_axes(masses), run)
@@ -155,9 +159,9 @@ class _Fit:
                     block, sum_of_terms(terms, block.X, block.n_threads) + intercept
                 ),
             )
-        if isinstance(targets.loss, Quantile) and held is not None:
+        if held is not None and getattr(targets.loss, "statistic", "mean") != "mean":
             # The blur pushes a quantile outwards, and overfitting pulls it inwards.
-            return targets.loss.best_constant(held.y - held.offset, held.weights)
+            return targets.training_loss.best_constant(held.y - held.offset, held.weights)
         return np.zeros(1)
 
 
@@ -211,19 +215,19 @@ def _as_fitted(
     masses: list[Term],
     errors: list[Term],
 ) -> FittedTerms:
-    stretch, by_axis = examples.stretch, masses_of_axes(masses)
+    target_scale, by_axis = examples.target_scale, masses_of_axes(masses)
     terms = [monotone.exactly(term, signs) for term in estimate.terms()]
-    terms = [filled(Term(term.axes, term.table * stretch), by_axis) for term in terms]
+    terms = [filled(Term(term.axes, term.table * target_scale), by_axis) for term in terms]
     # A purified pair is no longer monotone on its own, so rounding could undo a constraint.
     terms, means = centred(terms, by_axis) if signs else purified(terms, by_axis)
     return FittedTerms(
         schema=examples.schema,
         targets=examples.targets,
-        intercept=estimate.intercept * stretch + examples.shift + means,
+        intercept=estimate.intercept * target_scale + examples.target_shift + means,
         terms=[monotone.exactly(term, signs) for term in terms],  # again, against rounding
         masses=masses,
-        errors=[Term(term.axes, term.table * stretch) for term in errors],
-        edfs=np.array([draft.edf for draft in estimate.drafts]),
+        errors=[Term(term.axes, term.table * target_scale) for term in errors],
+        edfs=np.array([smooth.edf for smooth in estimate.smooths]),
         has_exposure=examples.mean_exposure is not None,
         has_offset=examples.usual_offset is not None,
     )

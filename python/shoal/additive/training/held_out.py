@@ -19,7 +19,7 @@ _TOLERANCE = 0.01  # in log-likelihood for each effective parameter
 
 def refitted(objective: Objective, estimate: Estimate, run: Run) -> Estimate:
     """The best terms for the objective's rows. The priors stay as they are."""
-    design = Design(estimate.drafts, objective.axes)
+    design = Design(estimate.smooths, objective.axes)
     penalties = design.penalties(estimate.dispersion, design.sizes())
     tolerance = _TOLERANCE * estimate.noise * estimate.edf
     newton = Newton(objective, design, estimate.intercept, run.n_threads)

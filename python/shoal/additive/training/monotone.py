@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from shoal._checks import Array
-from shoal.additive.training.design import Design, Draft, Estimate
+from shoal.additive.training.design import Design, Estimate, SmoothTerm
 from shoal.additive.training.newton import Newton
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Prior, Role
@@ -27,7 +27,7 @@ _MOST_STEPS = 8  # at each stiffness
 def constrain(objective: Objective, estimate: Estimate, signs: Signs, run: Run) -> Estimate:
     """The best terms that keep to the signs, but for a very small remainder."""
     run.report("making the terms monotone")
-    design = Design([_with_order(draft, signs) for draft in estimate.drafts], objective.axes)
+    design = Design([_with_order(smooth, signs) for smooth in estimate.smooths], objective.axes)
     newton = Newton(objective, design, estimate.intercept, run.n_threads)
     penalties = design.penalties(estimate.dispersion, design.sizes())
     is_order = design.roles == Role.ORDER
@@ -53,13 +53,13 @@ def exactly(term: Term, signs: Signs) -> Term:
     return Term(term.axes, table)
 
 
-def _with_order(draft: Draft, signs: Signs) -> Draft:
+def _with_order(smooth: SmoothTerm, signs: Signs) -> SmoothTerm:
     """Adds a contrast for each step along a constrained axis, which must not be negative."""
-    prior = draft.prior
-    shape = [axis.n_nodes for axis in draft.axes]
-    variables = np.arange(draft.variables.shape[1]).reshape(*shape, prior.n_parts)
+    prior = smooth.prior
+    shape = [axis.n_nodes for axis in smooth.axes]
+    variables = np.arange(smooth.variables.shape[1]).reshape(*shape, prior.n_parts)
     columns, coefficients = [prior.columns], [prior.coefficients]
-    for place, axis in enumerate(draft.axes):
+    for place, axis in enumerate(smooth.axes):
         if sign := signs.get(axis.column):
             known = np.moveaxis(variables, place, 0)[: axis.n_values]
             steps = np.concatenate([known[:-1], known[1:]], axis=-1).reshape(-1, 2 * prior.n_parts)
@@ -73,7 +73,7 @@ def _with_order(draft: Draft, signs: Signs) -> Draft:
         roles=np.append(prior.roles, np.full(n_added, Role.ORDER)),
         spans=np.append(prior.spans, np.ones(n_added)),
     )
-    return replace(draft, prior=ordered, jumps=np.append(draft.jumps, np.zeros(n_added)))
+    return replace(smooth, prior=ordered, jumps=np.append(smooth.jumps, np.zeros(n_added)))
 
 
 def _stacked(matrices: list[Array]) -> Array:

@@ -79,9 +79,9 @@ class Newton:
 
     def moved(self, estimate: Estimate) -> Estimate:
         """The estimate from which this began, with the present variables and intercept."""
-        solved = zip(estimate.drafts, cut(self.variables, self.design.n_variables), strict=True)
-        drafts = [replace(draft, variables=variables) for draft, variables in solved]
-        return replace(estimate, drafts=drafts, intercept=self.intercept)
+        solved = zip(estimate.smooths, cut(self.variables, self.design.n_variables), strict=True)
+        smooths = [replace(smooth, variables=variables) for smooth, variables in solved]
+        return replace(estimate, smooths=smooths, intercept=self.intercept)
 
     def _direction(self, tolerance: float) -> tuple[Array, float]:
         """Newton's step, and the fall that it promises, to within about `tolerance`."""

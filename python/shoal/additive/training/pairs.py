@@ -9,11 +9,11 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
-from shoal.additive.training.design import Design, Draft, Estimate
+from shoal.additive.training.design import Design, Estimate, SmoothTerm
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role, pair_prior
+from shoal.supervised.knots import Scale
 from shoal.supervised.members import Run
-from shoal.supervised.scales import Scale
 from shoal.tables.terms import Layout, side_by_side
 
 Pair = tuple[Scale, Scale]
@@ -35,10 +35,10 @@ def best_pairs(
     count: int,
     run: Run,
     n_rows: float,
-) -> list[Draft]:
+) -> list[SmoothTerm]:
     """Up to `count`. `curves` has a term for each scale, and `n_rows` is the whole table's."""
     usable = [place for place, scale in enumerate(scales) if scale.axis.n_values > 1]
-    strengths = _strengths(objective, curves, curves.drafts)
+    strengths = _strengths(objective, curves, curves.smooths)
     usable.sort(key=lambda place: -strengths[place])
     screened = sorted(usable[: max(_COLUMNS_SCREENED, isqrt(2 * count) + 2)])
     candidates = list(combinations([scales[place] for place in screened], 2))
@@ -47,16 +47,16 @@ def best_pairs(
     run.report(f"screening {len(candidates):,} pairs")
     gains, sizes = _screen(objective, curves, candidates, run)
     chosen = np.argsort(-gains, kind="stable")[:count]
-    drafts = _started(
+    smooths = _started(
         [candidates[place] for place in chosen], sizes[chosen], n_rows, objective.n_outputs
     )
     selection_cost = float(np.log(len(candidates) / len(chosen)))
-    return [replace(draft, selection_cost=selection_cost) for draft in drafts]
+    return [replace(smooth, selection_cost=selection_cost) for smooth in smooths]
 
 
 def named_pairs(
     objective: Objective, curves: Estimate, pairs: Sequence[Pair], run: Run, n_rows: float
-) -> list[Draft]:
+) -> list[SmoothTerm]:
     if not pairs:
         return []
     _, sizes = _screen(objective, curves, pairs, run)
@@ -65,18 +65,20 @@ def named_pairs(
 
 def without_weak_pairs(
     objective: Objective, estimate: Estimate, least_strength: float
-) -> list[Draft]:
+) -> list[SmoothTerm]:
     """The curves, and the pairs that have some parameters and pass this in `_strengths`."""
-    pairs = [draft for draft in estimate.drafts if draft.is_pair]
+    pairs = [smooth for smooth in estimate.smooths if smooth.is_pair]
     strong = [
         pair
         for pair, strength in zip(pairs, _strengths(objective, estimate, pairs), strict=True)
         if strength > least_strength and pair.edf > _LEAST_PARAMETERS
     ]
-    return [draft for draft in estimate.drafts if not draft.is_pair] + strong
+    return [smooth for smooth in estimate.smooths if not smooth.is_pair] + strong
 
 
-def _strengths(objective: Objective, estimate: Estimate, drafts: Sequence[Draft]) -> list[float]:
+def _strengths(
+    objective: Objective, estimate: Estimate, smooths: Sequence[SmoothTerm]
+) -> list[float]:
     """By about how many standard deviations each term fits the rows better than noise would.
 
     Twice the fall in the penalised loss that a term brings has, for noise, a mean and a variance
@@ -85,14 +87,14 @@ def _strengths(objective: Objective, estimate: Estimate, drafts: Sequence[Draft]
     layout = Layout.of(estimate.axes, objective.axes)
     expansion = objective.expand(layout, side_by_side(estimate.terms()), estimate.intercept)
     found = []
-    for draft in drafts:
-        own, table = Layout.of([draft.axes], objective.axes), side_by_side([draft.term()])
+    for smooth in smooths:
+        own, table = Layout.of([smooth.axes], objective.axes), side_by_side([smooth.term()])
         product, at_intercept = expansion.times(own, table, np.zeros(len(table)))
         mean_part = (at_intercept**2 / (expansion.intercept_curvature + 1e-6)).sum()
         # At the optimum, the penalty's gradient is the opposite of the loss's.
         fall = np.vdot(table, product - expansion.gradient(own)) - mean_part
-        noise = estimate.noise * estimate.dispersion.inflation(draft.intraclass)
-        found.append(float(fall / noise - draft.edf) / (draft.edf + 1) ** 0.5)
+        noise = estimate.noise * estimate.dispersion.inflation(smooth.intraclass)
+        found.append(float(fall / noise - smooth.edf) / (smooth.edf + 1) ** 0.5)
     return found
 
 
@@ -103,13 +105,14 @@ def _screen(
     involved = dict.fromkeys(scale for pair in pairs for scale in pair)
     coarse = {scale: scale.coarse(_SCREENING_NODES) for scale in involved}
     axes = [(coarse[first], coarse[second]) for first, second in pairs]
-    drafts = [
-        Draft.start(own, pair_prior(*own, _SCREENING_REACH), objective.n_outputs) for own in axes
+    smooths = [
+        SmoothTerm.start(own, pair_prior(*own, _SCREENING_REACH), objective.n_outputs)
+        for own in axes
     ]
     objective = objective.placed_on([*curves.axes, *axes])
     layout = Layout.of(curves.axes, objective.axes)
     expansion = objective.expand(layout, side_by_side(curves.terms()), curves.intercept)
-    design = Design(drafts, objective.axes)
+    design = Design(smooths, objective.axes)
     gradient, grams = expansion.gradient(design.layout), expansion.grams(design.layout)
     firsts = design.n_variables.cumsum() - design.n_variables
     sizes = _TRIAL_SIZES * curves.noise / max(expansion.intercept_curvature.mean(), 1e-6)
@@ -134,16 +137,20 @@ def _intraclass(pair: Pair) -> float:
     return (pair[0].intraclass + pair[1].intraclass) / 2
 
 
-def _started(pairs: Sequence[Pair], sizes: Array, n_rows: float, n_outputs: int) -> list[Draft]:
+def _started(
+    pairs: Sequence[Pair], sizes: Array, n_rows: float, n_outputs: int
+) -> list[SmoothTerm]:
     n_knots = int(np.clip(1.4 * n_rows ** (1 / 3), _FEWEST_KNOTS, _MOST_KNOTS))
     axes = {
         scale: scale.coarse(_MOST_LEVELS if scale.places is None else n_knots)
         for scale in dict.fromkeys(scale for pair in pairs for scale in pair)
     }
-    drafts = []
+    smooths = []
     for (first, second), size in zip(pairs, sizes, strict=True):
         own = axes[first], axes[second]
-        draft = Draft.start(own, pair_prior(*own, _REACH), n_outputs, _intraclass((first, second)))
-        draft.sizes[Role.PAIR] = size
-        drafts.append(draft)
-    return drafts
+        smooth = SmoothTerm.start(
+            own, pair_prior(*own, _REACH), n_outputs, _intraclass((first, second))
+        )
+        smooth.sizes[Role.PAIR] = size
+        smooths.append(smooth)
+    return smooths

@@ -16,7 +16,7 @@ from functools import lru_cache
 import numpy as np
 
 from shoal._checks import Array
-from shoal.supervised.scales import Scale
+from shoal.supervised.knots import Scale
 from shoal.tables.axes import Axis, NumberAxis
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from shoal.additive.settings import Structure
-from shoal.additive.training.design import Draft, Estimate
-from shoal.additive.training.evidence import LATER_ROUNDS, USUAL_ROUNDS, settle
+from shoal.additive.training.design import Estimate, SmoothTerm
+from shoal.additive.training.evidence import LATER_ROUNDS, USUAL_ROUNDS, maximise_evidence
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.pairs import best_pairs, named_pairs, without_weak_pairs
 from shoal.additive.training.priors import Role, curve_prior
@@ -14,9 +14,9 @@ from shoal.additive.training.quantiles import BlurredQuantile
 from shoal.losses import Loss, Quantile
 from shoal.rows.base import Block
 from shoal.rows.memory import MemoryRows
+from shoal.supervised.decoding import initial_intercept, with_offsets
+from shoal.supervised.knots import Scale
 from shoal.supervised.members import Run
-from shoal.supervised.scales import Scale
-from shoal.supervised.units import first_intercept, with_offsets
 from shoal.tables.terms import sum_of_terms
 
 ROUGH, FINE = 0.1, 0.02  # tolerances, in log-likelihood for each effective parameter
@@ -34,16 +34,16 @@ class Search:
         self._block, self._loss, self._scales, self._run = block, loss, scales, run
         self.objective = Objective.of(MemoryRows(block), loss, n_outputs)
         curves = [
-            Draft.start((scale.axis,), curve_prior(scale), n_outputs, scale.intraclass)
+            SmoothTerm.start((scale.axis,), curve_prior(scale), n_outputs, scale.intraclass)
             for scale in scales
         ]
         for curve in curves:  # However many there are, they must not start free to fit every row.
             curve.sizes[Role.SLOPE :] *= min(len(block) / len(curves) / _ROWS_A_FREE_CURVE, 1)
-        self.estimate = Estimate(curves, first_intercept(block, loss, n_outputs))
+        self.estimate = Estimate(curves, initial_intercept(block, loss, n_outputs))
 
     def find_terms(self, structure: Structure, n_rows: int) -> None:
         """`n_rows` is the whole table's."""
-        self._settle(self.estimate.drafts, ROUGH)
+        self._settle(self.estimate.smooths, ROUGH)
         curves, run = self.estimate, self._run
         by_column = {scale.axis.column: scale for scale in self._scales if not scale.axis.cycle}
         named = [(by_column[first], by_column[second]) for first, second in structure.named_pairs]
@@ -52,24 +52,26 @@ class Search:
         if structure.drops_weak_pairs:
             count = min(count, int(n_rows / curves.dispersion.clustering / _ROWS_A_PAIR))
         pairs += best_pairs(self.objective, curves, self._scales, count, run, n_rows)
-        drafts = curves.drafts + pairs
+        smooths = curves.smooths + pairs
         if not (pairs and structure.drops_weak_pairs):
-            self._settle(drafts, FINE)
+            self._settle(smooths, FINE)
             return
-        self._settle(drafts, FINE, rounds=range(3, 6))
+        self._settle(smooths, FINE, rounds=range(3, 6))
         for attempt, least_strength in enumerate(_PAIR_STRENGTHS):
             strong = without_weak_pairs(self.objective, self.estimate, least_strength)
-            if attempt and len(strong) == len(self.estimate.drafts):
+            if attempt and len(strong) == len(self.estimate.smooths):
                 break
             self._settle(strong, FINE, rounds=LATER_ROUNDS)
 
-    def _settle(self, drafts: list[Draft], tolerance: float, rounds: range = USUAL_ROUNDS) -> None:
-        self.estimate = replace(self.estimate, drafts=drafts)
+    def _settle(
+        self, smooths: list[SmoothTerm], tolerance: float, rounds: range = USUAL_ROUNDS
+    ) -> None:
+        self.estimate = replace(self.estimate, smooths=smooths)
         self.objective = self.objective.placed_on(self.estimate.axes)
         # The blur of a quantile's loss depends on the residuals, which the first pass changes.
         for _ in range(2 if isinstance(self._loss, Quantile) else 1):
             self._blur()
-            self.estimate = settle(
+            self.estimate = maximise_evidence(
                 self.objective, self.estimate, self._run, tolerance=tolerance, rounds=rounds
             )
 

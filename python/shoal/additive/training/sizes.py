@@ -29,15 +29,15 @@ def new_sizes(
     is_plain = jumps == 0
     totals = design.by_role(is_plain * squares / design.spans)
     counts = design.by_role(is_plain * determined)
-    counts[:, Role.PAIR] += [draft.selection_cost for draft in design.drafts]
+    counts[:, Role.PAIR] += [smooth.selection_cost for smooth in design.smooths]
     counts = np.maximum(counts, 1e-9)
     wanted = totals / counts
 
-    curves = np.flatnonzero([not draft.is_pair for draft in design.drafts])
+    curves = np.flatnonzero([not smooth.is_pair for smooth in design.smooths])
     if (pooling := min(len(curves) / n_rows * _CURVE_POOLING - 0.1, 1)) > 0:
         wanted[curves] = _pooled(sizes[curves], totals[curves], counts[curves], pooling)
 
-    pairs = np.flatnonzero([draft.is_pair for draft in design.drafts])
+    pairs = np.flatnonzero([smooth.is_pair for smooth in design.smooths])
     if pairs.size:
         total, count = totals[pairs, Role.PAIR], counts[pairs, Role.PAIR]
         usual = np.minimum(total.sum() / count.sum(), _MOST_BORROWED * total / count)
@@ -71,7 +71,7 @@ def new_jumps(
     has_classes: bool,
 ) -> Array:
     """Frees the one further step or spike of each curve that the data most clearly asks for."""
-    n_outputs = len(design.drafts[0].variables)
+    n_outputs = len(design.smooths[0].variables)
     share = np.clip(determined / n_outputs, 1e-9, 1 - 1e-9)
     plain = variances - jumps
     # A value at which all the rows have one class would otherwise get an endless spike.
@@ -83,8 +83,8 @@ def new_jumps(
     best = np.clip((pull - precision) / precision**2, plain, largest)
 
     def evidence(variance: Array) -> Array:
-        stretch = variance * precision
-        return n_outputs * (pull * variance / (1 + stretch) - np.log1p(stretch)) / 2
+        factor = variance * precision
+        return n_outputs * (pull * variance / (1 + factor) - np.log1p(factor)) / 2
 
     can_start = np.isin(design.roles, (Role.STEP, Role.SPIKE)) & (determined > 1e-9) & (jumps == 0)
     gains = np.where(can_start, evidence(best) - evidence(plain), 0)

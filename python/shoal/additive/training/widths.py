@@ -7,19 +7,19 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.additive.purity import centred, filled, masses_of_axes
-from shoal.additive.training.design import Draft, Estimate
-from shoal.additive.training.evidence import settle
+from shoal.additive.training.design import Estimate, SmoothTerm
+from shoal.additive.training.evidence import maximise_evidence
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role, curve_prior
 from shoal.losses import Gamma
 from shoal.rows.base import Block, stack_blocks
 from shoal.rows.memory import MemoryRows
+from shoal.supervised.decoding import in_users_units
 from shoal.supervised.examples import Examples
 from shoal.supervised.intervals import Intervals, learn_intervals
+from shoal.supervised.knots import Scale, choose_scales, with_intraclass
 from shoal.supervised.members import Run
-from shoal.supervised.scales import Scale, choose_scales, with_intraclass
 from shoal.supervised.splits import sample_of
-from shoal.supervised.units import in_users_units
 from shoal.tables.axes import Term
 from shoal.tables.schema import Schema
 from shoal.tables.values import Kind
@@ -59,14 +59,14 @@ def _fit_widths(blocks: list[Block], schema: Schema, run: Run) -> list[list[Term
 
 def _curves(block: Block, scales: list[Scale], run: Run) -> list[Term]:
     """They leave out the constant, which the residuals' quantiles carry."""
-    drafts = [
-        Draft.start((scale.axis,), curve_prior(scale), 1, scale.intraclass) for scale in scales
+    smooths = [
+        SmoothTerm.start((scale.axis,), curve_prior(scale), 1, scale.intraclass) for scale in scales
     ]
-    for draft in drafts:  # The widths need only be smooth, and start nearly even if rows are few.
-        draft.sizes[[Role.STEP, Role.SPIKE]] *= 1e-3
-        draft.sizes[Role.SLOPE :] *= min(len(block) / len(drafts) / 200, 1)
-    estimate = Estimate(drafts, np.zeros(1))
+    for smooth in smooths:  # The widths need only be smooth, and start nearly even if rows are few.
+        smooth.sizes[[Role.STEP, Role.SPIKE]] *= 1e-3
+        smooth.sizes[Role.SLOPE :] *= min(len(block) / len(smooths) / 200, 1)
+    estimate = Estimate(smooths, np.zeros(1))
     objective = Objective.of(MemoryRows(block), Gamma(), 1).placed_on(estimate.axes)
-    estimate = settle(objective, estimate, run, tolerance=0.05, counts_overlap=False)
+    estimate = maximise_evidence(objective, estimate, run, tolerance=0.05, counts_overlap=False)
     by_axis = masses_of_axes(objective.masses(estimate.axes))
     return centred([filled(term, by_axis) for term in estimate.terms()], by_axis)[0]

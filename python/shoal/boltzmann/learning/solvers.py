@@ -76,30 +76,30 @@ def learn_optimum(task: Task, axes: Axes, start: Weights, stopping: Stopping) ->
     frame, unit = Preconditioner(task, axes), task.examples.unit
     # The loss is reported for one row, so the coordinates are stretched to keep its curvature.
     total = task.examples.total
-    stretch = np.sqrt(total / unit)
+    scale = np.sqrt(total / unit)
     # Free hidden units make long, flat valleys, along which predictions hardly change.
     has_free_units = task.n_free > 0
 
     def objective(x: Array) -> tuple[float, Array]:
-        x *= stretch
+        x *= scale
         evaluation, loose = task.evaluate(frame.weights(x)), x[frame.unbounded]
         gradient = frame.gradient(evaluation.gradient)
         gradient[frame.unbounded] += unit * _CONSTANT_RIDGE * loose
         loss = evaluation.loss + unit * _CONSTANT_RIDGE / 2 * loose @ loose
-        return float(loss / total), gradient * (stretch / total)
+        return float(loss / total), gradient * (scale / total)
 
     result = minimize(
         objective,
-        frame.coordinates(start) / stretch,
+        frame.coordinates(start) / scale,
         max_iter=stopping.max_iter,
-        tol=stopping.tol / stretch,
+        tol=stopping.tol / scale,
         loss_tol=min(stopping.tol / (3 if has_free_units else 30), _LOOSEST),
         memory=8,
         callback=stopping.callback,
         verbose=stopping.verbose,
         journal=stopping.journal,
     )
-    weights = frame.weights(result.x * stretch)
+    weights = frame.weights(result.x * scale)
     return Learned(weights, task.mean_error(weights), result)
 
 

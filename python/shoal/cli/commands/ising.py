@@ -180,8 +180,8 @@ def _two_groups(table: "pd.DataFrame", sheet: "Sheet", column: str) -> dict[str,
 
 def _columns_of_scales(table: "TableLike") -> list[str]:
     """The names of the columns that have more than two values."""
+    from shoal.rows.coding import count_levels
     from shoal.rows.opening import open_rows
-    from shoal.rows.reading import count_levels
 
     n_levels = count_levels(open_rows(table))
     return [name for name, count in zip(table.columns, n_levels, strict=True) if count > 2]

@@ -8,7 +8,7 @@ from shoal._warnings import warn
 from shoal.cli.problems.problem import Problem
 from shoal.cli.problems.request import Request
 from shoal.losses import RegressionLoss
-from shoal.supervised.opening import open_training_rows
+from shoal.supervised.arguments import open_training_rows
 from shoal.tables.source import Source, read_cells
 from shoal.tables.survey import MOST_CATEGORIES
 from shoal.tables.text.cells import MISSING, Cells

@@ -11,8 +11,8 @@ from shoal.cli.problems.problem import Problem
 from shoal.cli.problems.request import Request
 from shoal.rows.base import Block, RawBlock
 from shoal.rows.opening import open_rows
+from shoal.supervised.arguments import open_training_rows, read_numbers
 from shoal.supervised.examples import MOST_CLASSES
-from shoal.supervised.opening import open_training_rows, read_numbers
 from shoal.tables.frames import plain_column
 from shoal.tables.source import Source
 from shoal.tables.targets import as_array

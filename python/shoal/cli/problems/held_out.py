@@ -16,7 +16,7 @@ from shoal._warnings import warn
 from shoal.cli.problems.problem import Problem
 from shoal.losses import Squared
 from shoal.optimize.journal import LEFT_THE_PATH, Journal
-from shoal.rows import reading
+from shoal.rows import coding
 from shoal.rows.base import Block, Rows, stack_blocks
 from shoal.rows.memory import MemoryRows
 from shoal.supervised import scores, splits
@@ -115,7 +115,7 @@ def _splits(problem: Problem, model: BaseEstimator) -> dict[str, list[Split]]:
     seed, schema = problem.request.seed, model.schema_
     rows = write_out_counts(problem.rows.map(lambda block: block.where(block.counts > 0)))
     dependent = rows.map_with(
-        [with_found_dependence(reading.coded(rows, schema), schema)],
+        [with_found_dependence(coding.coded(rows, schema), schema)],
         lambda block, coded: block.having(groups=coded.groups, times=coded.times),
     )
     has_groups, has_times = dependent.sum(lambda b: (b.groups is not None, b.times is not None))

@@ -1,7 +1,6 @@
 """Reads the `groups`, `times`, `exposure` and `offset` of a fit: arrays, or columns of X."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -10,15 +9,13 @@ from numpy.typing import ArrayLike
 
 from shoal._checks import Array, check_finite, refuse_entries
 from shoal._text import listed
-from shoal.rows import reading
-from shoal.rows.base import Block, CodedBlock, RawBlock, Rows, present
+from shoal.rows.base import Block, RawBlock, Rows
 from shoal.rows.opening import open_rows
 from shoal.supervised.keys import keys_of
 from shoal.tables import frames, values
 from shoal.tables.dates import to_days
 from shoal.tables.frames import TableLike
 from shoal.tables.schema import Roles, Schema
-from shoal.tables.survey import MOST_CATEGORIES
 from shoal.tables.targets import as_array
 from shoal.tables.values import Kind
 
@@ -56,18 +53,6 @@ def open_training_rows(
             if equal:
                 labels[role] = equal[0]
     return rows.map(_read_parts, labels), Roles(**labels)
-
-
-def code_columns(
-    rows: Rows[RawBlock], roles: Roles, *, prefer_numbers: bool = False
-) -> tuple[Schema, Rows[CodedBlock]]:
-    """The table's schema, and the coded rows. Numbers that name groups become a category."""
-    if roles.groups is not None and not prefer_numbers:
-        few = rows.sum(_some_groups, join=lambda *both: np.union1d(*both)[: MOST_CATEGORIES + 1])
-        if len(few) <= MOST_CATEGORIES:
-            rows = rows.map(_with_category, roles.groups)
-    schema = replace(reading.learn_columns(rows, prefer_numbers=prefer_numbers), roles=roles)
-    return schema, reading.coded(rows, schema)
 
 
 def read_numbers(role: str, given: TableLike, n_rows: int) -> Array:
@@ -178,13 +163,3 @@ def _vector(role: str, given: TableLike, n_rows: int) -> TableLike:
     if given.shape != (n_rows,):
         raise ValueError(f"{role} must have shape ({n_rows},), not {given.shape}")
     return given
-
-
-def _some_groups(block: Block) -> Array:
-    return np.unique(present(block.groups))[: MOST_CATEGORIES + 1]
-
-
-def _with_category(block: RawBlock, label: Hashable) -> RawBlock:
-    if values.kind_of(frames.plain_column(block.X[label])) is not Kind.NUMBER:
-        return block
-    return block.having(X=block.X.astype({label: "category"}))

@@ -15,12 +15,12 @@ from shoal.losses import (
     Link,
     Loss,
     RegressionLoss,
-    Stretched,
+    ScaledOutputs,
     make_loss,
 )
 from shoal.rows.base import Block, Rows, SomeBlock
+from shoal.rows.coding import learn_classes
 from shoal.rows.outliers import warn_of_outliers
-from shoal.rows.reading import learn_classes
 from shoal.rows.statistics import target_statistics
 from shoal.supervised.scores import loss_weights
 from shoal.tables.targets import class_numbers, read_targets
@@ -150,8 +150,8 @@ class NumberCoding(TargetCoding):
     @property
     def training_loss(self) -> Loss:
         if self.loss.link is Link.LOG:
-            return Stretched(self.loss, np.where(self.scale > 0, self.scale, 1).ravel())
-        return self.loss
+            return ScaledOutputs(self.loss, np.where(self.scale > 0, self.scale, 1).ravel())
+        return self.loss.standardised(float(self.scale.mean()) or 1.0)
 
     @property
     def n_outputs(self) -> int:
@@ -202,15 +202,15 @@ def balancing_change(rows: Rows, coding: TargetCoding, outputs: Callable[[Block]
 
     The link must be the logarithm. The Poisson loss has its optimum there, and no other has.
     """
-    assert isinstance(coding.training_loss, Stretched)
-    stretches = coding.training_loss.stretches
+    assert isinstance(coding.training_loss, ScaledOutputs)
+    scales = coding.training_loss.scales
 
     def totals(block: Block) -> tuple[Array, Array]:
         weights = loss_weights(block)
-        return weights @ block.y, weights @ np.exp(outputs(block) * stretches)
+        return weights @ block.y, weights @ np.exp(outputs(block) * scales)
 
     found, expected = rows.sum(totals)
-    return np.log(found / expected) / stretches
+    return np.log(found / expected) / scales
 
 
 def _less_offsets(block: Block) -> Block:

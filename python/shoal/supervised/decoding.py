@@ -3,11 +3,11 @@
 import numpy as np
 
 from shoal._checks import Array
-from shoal.losses import Link, Loss, Quantile, Squared
+from shoal.losses import Link, Loss, RegressionLoss, Squared
 from shoal.rows.base import Block, present
 from shoal.supervised.examples import Examples
 from shoal.supervised.scores import loss_weights, row_losses
-from shoal.supervised.targets import NumberCoding
+from shoal.supervised.target_coding import NumberCoding
 
 
 def with_offsets(block: Block, outputs: Array) -> Array:
@@ -18,10 +18,10 @@ def with_offsets(block: Block, outputs: Array) -> Array:
 def in_users_units(examples: Examples, block: Block, outputs: Array) -> tuple[Block, Array]:
     """A regression's rows, with y as a vector of totals, and the whole links for these outputs."""
     assert isinstance(examples.targets, NumberCoding)
-    mean, encoded, stretch = examples.targets.mean, block.y[:, 0], examples.stretch
-    links = with_offsets(block, outputs)[:, 0] * stretch + mean
+    mean, encoded, target_scale = examples.targets.mean, block.y[:, 0], examples.target_scale
+    links = with_offsets(block, outputs)[:, 0] * target_scale + mean
     if examples.targets.loss.link is not Link.LOG:
-        return block.having(y=encoded * stretch + mean), links
+        return block.having(y=encoded * target_scale + mean), links
     if examples.mean_exposure is None:
         return block.having(y=encoded * np.exp(mean)), links
     totals = encoded * np.exp(mean) * (exposures := present(block.exposure))
@@ -29,22 +29,27 @@ def in_users_units(examples: Examples, block: Block, outputs: Array) -> tuple[Bl
     return block, links + np.log(exposures)
 
 
-def reported_loss(examples: Examples, block: Block, summed: float) -> float:
-    """From the block's summed training loss to the one that users know, in their own units.
+def reported_metric(loss: Loss) -> str:
+    """The name of what `reported_loss` gives."""
+    if not isinstance(loss, RegressionLoss):
+        return "log loss"
+    return "RMSE" if isinstance(loss, Squared) else loss.metric
 
-    That is the log loss, the RMSE, the mean pinball loss or the mean deviance.
-    """
+
+def reported_loss(examples: Examples, block: Block, summed: float) -> float:
+    """From the block's summed training loss to the mean that users know, in their own units."""
     targets, mean = examples.targets, max(summed, 0) / block.total_weight
     if not isinstance(targets, NumberCoding):
         return mean
-    if targets.loss.link is not Link.LOG:
-        return examples.stretch * ((2 * mean) ** 0.5 if isinstance(targets.loss, Squared) else mean)
-    # A deviance is homogeneous in its target and its mean together, so one row gives the factor.
-    pair = np.array([[2.0]]), np.zeros((1, 1))
-    unit, exposure = np.exp(examples.shift + (examples.usual_offset or 0)), examples.mean_exposure
-    scaled = row_losses(targets.loss, pair[0] * unit, pair[1] + np.log(unit))
-    factor = float(scaled[0] / row_losses(targets.training_loss, *pair)[0])
-    return 2 * mean * factor * (exposure or 1)
+    # The user's loss is a multiple of the training loss, so any one row gives the factor.
+    loss, target, output = targets.loss, np.array([[2.0]]), np.zeros((1, 1))
+    unit, link = examples.target_scale, 0.0
+    if loss.link is Link.LOG:
+        link = examples.target_shift + (examples.usual_offset or 0)
+        unit = np.exp(link)
+    factor = loss.value(target * unit, output + link) / targets.training_loss.value(target, output)
+    metric = loss.metric_factor * mean * factor.item() * (examples.mean_exposure or 1)
+    return metric**0.5 if isinstance(loss, Squared) else metric
 
 
 def summed_loss(examples: Examples, block: Block, outputs: Array) -> float:
@@ -53,11 +58,11 @@ def summed_loss(examples: Examples, block: Block, outputs: Array) -> float:
     return float(loss_weights(block) @ losses)
 
 
-def first_intercept(block: Block, loss: Loss, n_outputs: int) -> Array:
+def initial_intercept(block: Block, loss: Loss, n_outputs: int) -> Array:
     """About the best constant outputs."""
     if block.y.ndim == 1:
         logs = np.log(np.bincount(block.y, block.counts, max(n_outputs, 2)) + 0.5)
         return np.diff(logs) if n_outputs == 1 else logs - logs.mean()
-    if not isinstance(loss, Quantile):  # Numbers have been encoded so that 0 predicts their mean.
+    if loss.link is Link.LOG:  # The targets have been encoded so that 0 predicts their mean.
         return np.zeros(1)
     return loss.best_constant(block.y - with_offsets(block, np.zeros((1, 1))), block.weights)

@@ -7,15 +7,27 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 
 from shoal._checks import Array
-from shoal.rows.base import Block, CodedBlock, ExpandedBlock, RawBlock, Rows
+from shoal.rows.base import Block, CodedBlock, ExpandedBlock, RawBlock, Rows, present
 from shoal.rows.outliers import warn_of_outliers
 from shoal.rows.statistics import ColumnStatistics, column_statistics
-from shoal.tables import scales, spins
+from shoal.tables import frames, scales, spins, values
 from shoal.tables.frames import Table
 from shoal.tables.missing import columns_with_missing, known_sums
-from shoal.tables.schema import Schema
-from shoal.tables.survey import Survey
+from shoal.tables.schema import Roles, Schema
+from shoal.tables.survey import MOST_CATEGORIES, Survey
 from shoal.tables.values import Kind
+
+
+def code_columns(
+    rows: Rows[RawBlock], roles: Roles, *, prefer_numbers: bool = False
+) -> tuple[Schema, Rows[CodedBlock]]:
+    """The table's schema, and the coded rows. Numbers that name groups become a category."""
+    if roles.groups is not None and not prefer_numbers:
+        few = rows.sum(_some_groups, join=lambda *both: np.union1d(*both)[: MOST_CATEGORIES + 1])
+        if len(few) <= MOST_CATEGORIES:
+            rows = rows.map(_with_category, roles.groups)
+    schema = replace(learn_columns(rows, prefer_numbers=prefer_numbers), roles=roles)
+    return schema, coded(rows, schema)
 
 
 def learn_columns(rows: Rows[RawBlock], *, prefer_numbers: bool = False) -> Schema:
@@ -97,3 +109,13 @@ def _spellings(block: Block, find: Callable[[Table], list[spins.Spellings]]) -> 
 
 def _join_spellings(first: _Spelt, second: _Spelt) -> _Spelt:
     return first[0], spins.join_spellings(first[1], second[1])
+
+
+def _some_groups(block: Block) -> Array:
+    return np.unique(present(block.groups))[: MOST_CATEGORIES + 1]
+
+
+def _with_category(block: RawBlock, label: Hashable) -> RawBlock:
+    if values.kind_of(frames.plain_column(block.X[label])) is not Kind.NUMBER:
+        return block
+    return block.having(X=block.X.astype({label: "category"}))
