@@ -294,14 +294,15 @@ class NetworkModel(DensityMixin, Estimator[FittedNetwork]):
     def _fit(
         self, S: TableLike, sample_weight: ArrayLike | None, checkpoint: CheckpointLike
     ) -> Self:
-        settings, rng = self._settings(), check_random_state(self.random_state)
+        arguments, rng = self.get_params(), check_random_state(self.random_state)
+        settings = Settings.of(self._fixed_arguments | arguments, self._methods)
         rows = open_rows(S, None, sample_weight, n_threads=self.n_threads)
         columns = Columns.learn(rows, self._kind)
         data = Dataset.read(rows, columns.code)
 
         with (
             single_threaded_blas(),
-            open_journal(checkpoint, self.get_params(), data.rows.digest, rng) as journal,
+            open_journal(checkpoint, arguments, data.rows.digest, rng) as journal,
         ):
             settings = replace(settings, stopping=replace(settings.stopping, journal=journal))
             fitted = fit_network(data, columns, settings, rng, self._threads)

@@ -28,24 +28,24 @@ class PairwiseLikelihood:
 
     def __init__(self, data: Dataset, start: Parameters, n_threads: int) -> None:
         self._start, self._total, self._n_threads = start, data.total, n_threads
-        self._is_free = start.is_free()
-        self.origin = start.pack()[self._is_free]
+        self._is_free, self._packed_start = start.is_free(), start.pack()
+        self.origin = self._packed_start[self._is_free]
         self._seen = data.rows.sum(_features_of_complete_rows, start) / data.total
         self._partial = data.rows.map(_partial_rows) if data.has_missing else None
 
     def unpack(self, x: Array) -> Parameters:
-        packed = self._start.pack()
+        return self._start.with_packed(self._packed(x))
+
+    def _packed(self, x: Array) -> Array:
+        packed = self._packed_start.copy()
         packed[self._is_free] = x
-        return self._start.with_packed(packed)
+        return packed
 
     def expand(self, x: Array) -> newton.Expansion:
-        model, free = self.unpack(x), self._is_free
+        packed, free = self._packed(x), self._is_free
+        model = self._start.with_packed(packed)
         logs, moments, hessian, _ = model.sum_missing(model.blank(), np.ones(1), self._n_threads)
-        loss, gradient, lost = (
-            logs[0] - self._seen @ model.pack(),
-            moments - self._seen,
-            0 * hessian,
-        )
+        loss, gradient, lost = logs[0] - self._seen @ packed, moments - self._seen, 0 * hessian
         if self._partial:
             summed, filled, lost = self._partial.sum(_sum_out, model, self._total)
             loss, gradient = loss - summed, gradient - filled

@@ -127,7 +127,8 @@ class SpinParameters(Parameters):
         logs, means, features, covariance = core.sum_missing(
             self.native(), rows, np.empty(0) if counts is None else counts, n_threads
         )
-        return MissingSums(logs + self.log_weights(rows), features, covariance, means)
+        known = self.log_weights(rows) if rows.any() else 0
+        return MissingSums(logs + known, features, covariance, means)
 
     def log_partition(self, n_threads: int) -> float:
         if self.potential is None:
