@@ -5,6 +5,7 @@ import decimal
 import io
 import json
 import math
+import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -118,10 +119,18 @@ def _encode(value: object, arrays: list[Array]) -> object:
             return {"timestamp": value.isoformat()}
         case datetime.date():
             return {"date": value.isoformat()}
+        case datetime.time():
+            return {"time": value.isoformat()}
+        case datetime.timedelta():
+            return {"duration": str(value)}
+        case uuid.UUID():
+            return {"uuid": value.hex}
         case decimal.Decimal():
             return {"decimal": str(value)}
     import pandas as pd  # Checkpoints never come this far, and pandas is slow to import.
 
+    if isinstance(value, pd.Period):
+        return {"period": [value.ordinal, value.freqstr]}
     if isinstance(value, pd.Interval):
         return {"interval": each([value.left, value.right, value.closed])}
     raise ValueError(
@@ -159,12 +168,20 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
             return bytes.fromhex(body)
         case "date":
             return datetime.date.fromisoformat(body)
+        case "time":
+            return datetime.time.fromisoformat(body)
+        case "uuid":
+            return uuid.UUID(body)
         case "decimal":
             return decimal.Decimal(body)
     import pandas as pd
 
     if key == "timestamp":
         return pd.Timestamp(body)
+    if key == "duration":
+        return pd.Timedelta(body)
+    if key == "period":
+        return pd.Period(ordinal=body[0], freq=body[1])
     if key == "interval":
         return pd.Interval(*each(body))
     raise ValueError(f"{key!r} is no kind of value")

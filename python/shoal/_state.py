@@ -70,6 +70,8 @@ def plain(value: Any) -> Any:
         return _fields_to_state(value)
     if isinstance(value, list | tuple):
         return type(value)(map(plain, value))
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
     return value.value if isinstance(value, Enum) else value
 
 
@@ -80,6 +82,8 @@ def rebuilt(kind: Any, value: Any) -> Any:
         own = [each for each in options if each is not NoneType]
         fitting = (each for each in own if len(own) == 1 or value.keys() <= _types(each).keys())
         return rebuilt(next(fitting), value)
+    if get_origin(kind) is dict:
+        return {key: rebuilt(options[1], each) for key, each in value.items()}
     if get_origin(kind) in (list, tuple):
         kinds = options[:1] * len(value) if options[-1] is ... or len(options) == 1 else options
         return get_origin(kind)(map(rebuilt, kinds, value))

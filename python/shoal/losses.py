@@ -169,7 +169,7 @@ def regression_loss(arguments: Mapping[str, object]) -> RegressionLoss:
     for field in (field for kind in REGRESSION_LOSSES.values() for field in fields(kind)):
         given = arguments.get(field.name)
         if field.name not in loss.parameters and given not in (None, field.default):
-            warn(f"The {loss.name} loss ignores {field.name}={given}.", UserWarning)
+            warn(f"The {loss.name} loss ignores {field.name}={given}.")
     return loss
 
 
@@ -361,6 +361,10 @@ class ScaledOutputs(RegressionLoss):
     link = Link.LOG
     inner: RegressionLoss
     scales: Array
+
+    @property
+    def statistic(self) -> str:
+        return self.inner.statistic
 
     def allows(self, targets: Array) -> Array:
         return self.inner.allows(targets)

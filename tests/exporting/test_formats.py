@@ -323,10 +323,33 @@ def test_sql_reads_each_spelling_of_a_date(query):
     model = SpectralRegressor().fit(pd.DataFrame({"t": pd.to_datetime(days, unit="D")}), days)
     texts = ["1900-02-28", "1900-03-01", "2000-02-29 23:59", "2024-01-31T01:02:03.5Z"]
     texts += ["1969-12-31 12:00:00+05:30", "2100-03-01 00:00:00-08", "2024-12-31 06:30 +0100"]
+    texts += ["2024-01-02 3:00", "2024-01-02 03:00 PM", "2024-01-02 12:10 am", "20240229"]
+    texts += ["3 Jan 2024", "January 3, 2024", "03-Feb-24 10:00:01", "2024/1/3", "2024-04"]
     expected = [pd.to_datetime(text, utc=True).timestamp() / 86400 for text in texts]
-    unreadable = ["01/02/2024", "01-02-2024", "2024-01-02 3:00", "2024-01-02 03:00 PM", "", None]
+    unreadable = ["01/02/2024", "2023-02-29", "2024-13-01", "YYYY-MM-DD", "2024-01-02 25:00", ""]
+    unreadable += ["2024-01-02 03:00 CST", "20241301", "450000", "3 Foo 2024", "2024-01-02x", None]
     found = query(export(model, "sql"), pd.DataFrame({"t": [*texts, "-12.5", *unreadable]}))
-    np.testing.assert_allclose(found.iloc[:, 0], [*expected, -12.5] + [np.nan] * 6, atol=1e-7)
+    np.testing.assert_allclose(found.iloc[:, 0], [*expected, -12.5] + [np.nan] * 12, atol=1e-7)
+
+
+@DATABASES
+@pytest.mark.parametrize("zone", ["America/New_York", "Australia/Lord_Howe", "Asia/Kolkata"])
+def test_sql_follows_the_local_clock(query, zone):
+    when = pd.date_range("2023-01-01", periods=3000, freq="190min", tz=zone)
+    model = AdditiveRegressor().fit(pd.DataFrame({"t": when}), when.hour)
+    expected = model.predict(pd.DataFrame({"t": when}))
+    for given in (when, when.tz_convert("UTC"), when.tz_localize(None)):
+        found = query(export(model, "sql"), pd.DataFrame({"t": given.astype(str)}))
+        np.testing.assert_allclose(found.iloc[:, 0], expected, atol=1e-6)
+
+
+def test_sql_reads_durations():
+    X = pd.DataFrame({"wait": pd.to_timedelta(np.arange(-50, 250) * 1111.5, "s")})
+    model = AdditiveRegressor().fit(X, np.arange(300.0))
+    sql, in_days = export(model, "sql"), X / pd.Timedelta(days=1)
+    for query, given in [(in_duckdb, X), (in_sqlite, X.astype(str)), (in_sqlite, in_days)]:
+        np.testing.assert_allclose(query(sql, given).iloc[:, 0], model.predict(X), atol=1e-6)
+    assert in_sqlite(sql, pd.DataFrame({"wait": [10**15, "1 month"]})).isna().all(axis=None)
 
 
 def test_sqlite_gives_no_number_for_a_row_that_it_cannot_read():
@@ -336,14 +359,19 @@ def test_sqlite_gives_no_number_for_a_row_that_it_cannot_read():
     as_imported = pd.DataFrame({"size": ["9", "10.5", "", "NA", "1,5"], "kind": "a"})
     expected = model.predict(pd.DataFrame({"size": [9, 10.5, np.nan, np.nan], "kind": "a"}))
     np.testing.assert_allclose(in_sqlite(sql, as_imported).iloc[:, 0], [*expected, np.nan])
+    assert (
+        in_sqlite(sql, pd.DataFrame({"size": [np.inf, -np.inf], "kind": "a"})).isna().all(axis=None)
+    )
+    assert in_sqlite(sql, X.assign(kind="kind")).notna().all(axis=None)
     for absent in X:
-        assert in_sqlite(sql, X.drop(columns=absent)).isna().all(axis=None)
+        with pytest.raises(pd.errors.DatabaseError, match=f"there is no column {absent}'"):
+            in_sqlite(sql, X.drop(columns=absent))
 
 
 def test_sql_of_a_wide_table_with_many_levels():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.integers(2, size=(1200, 1050))).add_prefix("x")
-    X["x0"] = pd.Categorical(np.arange(1200) % 1100)
+    X["x0"] = pd.Categorical(np.arange(1200) % 1100, ordered=True)
     y = X["x0"].astype(int) % 5 + X["x1"] + rng.normal(size=1200)
     model = AdditiveRegressor(interactions=0).fit(X, y)
     for query in (in_sqlite, in_duckdb):

@@ -4,6 +4,7 @@ import pytest
 
 from shoal.readers import formats
 from shoal.tables.dates import to_days
+from shoal.tables.meaning import Meaning
 from shoal.tables.text.cells import Cells
 from shoal.tables.text.sheet import Hints
 
@@ -19,9 +20,10 @@ def read(tmp_path):
 
     def read(content, **hints):
         (tmp_path / "f").write_bytes(content.encode() if isinstance(content, str) else content)
+        hints.setdefault("meaning", Meaning(day_first=hints.pop("day_first", None)))
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
             found = formats.read_sheet(str(tmp_path / "f"), Hints(**hints))
-            columns = [Cells(found, k) for k in range(len(found.names))]
+            columns = [Cells(found, k) for k in found.others([])]
             table = {each.name: values_of(each).tolist() for each in columns}
         read.said = " ".join(str(each.message) for each in caught)
         return table

@@ -8,6 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from shoal.readers.formats import read_sheet
+from shoal.tables.text.cells import Cells
+from shoal.tables.text.sheet import Hints
+
 RNG = np.random.default_rng(0)
 H = pd.DataFrame({"size": RNG.uniform(1, 9, 200).round(3), "rooms": RNG.integers(1, 6, 200)})
 H["price"] = (3 * H["size"] + H["rooms"] + RNG.normal(size=200)).round(3)
@@ -211,3 +215,50 @@ def test_one_column(read):
     pd.DataFrame(expected).to_excel(workbook, index=False)
     np.testing.assert_equal(read(workbook.getvalue()), expected)
     assert read("a\n\n1\n\n4\n\n6\n\n") == {"a": [1, 4, 6]}
+
+
+def test_a_firm_named_total_is_data(read):
+    assert read("firm,size\nBP,2\nEni,3\nShell,8\nTotal,4\n")["size"] == [2, 3, 8, 4]
+    assert "--skip-footer 1" in read.said
+    assert read("firm,size\nBP,2\nEni,3\nShell,8\nTotal,13\n", skip_footer=0)["size"][-1] == 13
+
+
+def test_a_sparse_last_row_is_data(read):
+    assert read(text(TOWNS) + "\nAyr,,,\n")["town"][-1] == "Ayr"
+    assert read(text(TOWNS) + "\nDerby,3.5,,\n")["size"][-1] == 3.5
+
+
+@pytest.mark.parametrize("form", ["to_csv", "to_parquet", "to_excel"])
+@pytest.mark.parametrize(
+    ("index", "is_data"),
+    [
+        (pd.date_range("2024-01-01", periods=200), True),
+        (pd.Index(np.arange(1820, 2020)), True),
+        (pd.Index(np.arange(200) / 4 + 0.1), True),
+        (pd.Index(RNG.permutation(200)), False),
+        (pd.Index([f"car {k}" for k in range(200)]), False),
+    ],
+)
+def test_an_unnamed_index(read, form, index, is_data):
+    getattr(H.set_axis(index), form)(file := io.BytesIO())
+    assert ("Unnamed: 0" in read(file.getvalue())) == is_data
+    assert ("Unnamed: 0" in read(file.getvalue(), row_labels=is_data)) != is_data
+
+
+def test_the_layout_can_be_told(read):
+    content = "1,2,3\n" + text(H).replace("\n", "\n0,0,0\n", 1) + "7,8,9\n\n"
+    assert read(content, skip_rows=1, header=True, header_rows=2, skip_footer=1) == as_read(H)
+    assert read("0110\n0101\n", separator=",", header=False) == {"1": ["0110", "0101"]}
+
+
+def test_qualtrics(read):
+    ids = ",".join(f'"{{""ImportId"":""QID{k}""}}"' for k in range(4))
+    content = text(TOWNS).replace("\n", f"\nWhere?,How large?,Rooms,Price paid\n{ids}\n", 1)
+    assert (read(content), read.said) == (as_read(TOWNS), "")
+
+
+def test_long_identifiers_keep_their_digits(tmp_path):
+    ids = [5853498713190525696, None, 5853498713190525824]
+    pd.DataFrame({"id": pd.array(ids, "Int64")}).to_parquet(tmp_path / "f")
+    found = Cells(read_sheet(str(tmp_path / "f"), Hints()), 0).texts()
+    assert found.tolist() == [str(ids[0]), None, str(ids[2])]

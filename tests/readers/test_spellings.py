@@ -4,12 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from shoal.tables.meaning import Meaning
 from shoal.tables.text.cells import Cells
 from shoal.tables.text.sheet import TEXT, Sheet
 
 
 def column(cells):
     return "a\tb\n" + "".join(f"{cell}\t{number}\n" for number, cell in enumerate(cells))
+
+
+def cells_of(cells, trained=None):
+    sheet = Sheet(["t"], [np.array(cells, TEXT)], np.arange(len(cells)), has_header=True)
+    return Cells(sheet, 0, trained)
 
 
 def days(*moments):
@@ -42,19 +48,71 @@ def test_amounts(read, cells):
         ("{} miles", "miles"),
         ("{}kg", "kg"),
         ("{} m2", "m2"),
-        ("{}.5 Kilometer", "Kilometer"),
-        ("EUR {}.50", "EUR"),
+        ("EUR {}.00", "EUR"),
+        ("Rs {}", "Rs"),
         ("{} 公里", "公里"),
     ],
 )
-def test_a_unit_is_named(read, form, unit):
-    with pytest.raises(ValueError, match=f"in row 2, with the unit '{unit}'"):
-        read(column(map(form.format, range(21, 60))))
+def test_a_unit_is_read_and_recorded(form, unit):
+    cells = cells_of([form.format(k) for k in range(21, 60)])
+    assert (cells.kind(), cells.numbers().tolist()) == ("number", [*range(21, 60)])
+    assert cells.meaning.unit == unit
 
 
-def test_currencies_may_not_mix(read):
-    with pytest.raises(ValueError, match=r"mixes the currencies '\$'.*'€'"):
-        read(column(["$5", "€6", "$7"]))
+@pytest.mark.parametrize(
+    ("cells", "odd"),
+    [(["$5", "€6", "$7"], "€6"), (["5%", "0", "0.06", "7%"], "0.06"), (["1k", "2k", "900"], "900")],
+)
+def test_units_may_not_mix(cells, odd):
+    with pytest.raises(ValueError, match=f"holds '{odd}' in row ., but other rows have the unit"):
+        cells_of(cells).numbers()
+
+
+def test_a_later_file_must_keep_to_the_unit():
+    (percent := cells_of(["5%", "30%"])).numbers()
+    assert cells_of(["0.12"], percent.meaning).numbers() == [0.12]
+    assert cells_of(["1200%"], percent.meaning).numbers() == [12]
+    assert cells_of(["$5"], Meaning()).numbers() == [5]
+    for cell, trained in [
+        ("12", percent.meaning),
+        ("12%", Meaning()),
+        ("5 lb", Meaning(unit="kg")),
+    ]:
+        with pytest.raises(ValueError, match=f"'{cell}' in row 0.*training"):
+            cells_of([cell], trained).numbers()
+
+
+@pytest.mark.parametrize("word", ["unknown", "-", "n.a."])
+def test_a_common_word_among_many_numbers_is_named(read, word):
+    content = column([word] * 150 + [*range(50)])
+    with pytest.raises(ValueError, match=f"holds '{word}'.*--missing"):
+        read(content, header=True)
+    assert np.isnan(read(content, meaning=Meaning(missing=[word]))["a"]).sum() == 150
+
+
+@pytest.mark.parametrize(
+    ("cells", "ignores_case", "n_levels"),
+    [
+        (["AABB", "aabb"] * 5, None, 2),
+        (["AA"] * 9 + ["Aa"], None, 2),
+        (["AABB", "AaBb"] * 5 + ["aabb"], None, 3),
+        (["Paris"] * 9 + ["PARIS"], None, 1),
+        (["Paris"] * 9 + ["PARIS"], False, 2),
+        (["Paris", "PARIS"] * 5, True, 1),
+    ],
+)
+def test_letter_case(read, cells, ignores_case, n_levels):
+    assert (
+        len(set(read(column(cells), meaning=Meaning(ignores_case=ignores_case))["a"])) == n_levels
+    )
+    assert ("-case" in read.said) == (ignores_case is None)
+
+
+def test_a_later_file_finds_its_levels():
+    later = ["PARIS", "7.0", "?", "NA", "Rome"]
+    found = cells_of(later, Meaning()).texts(["Paris", "7", "?"])
+    assert found.tolist() == ["Paris", "7", "?", None, "Rome"]
+    assert cells_of(["aabb"], Meaning()).texts(["AABB", "AaBb"]).tolist() == ["aabb"]
 
 
 @pytest.mark.parametrize(
@@ -96,11 +154,28 @@ def test_categories_stay_as_they_are(read, cells):
     ],
 )
 def test_one_moment(read, cell):
-    assert read(column([cell, "2024-01-01"]))["a"] == days("2024-01-03", "2024-01-01")
+    in_utc = Meaning(zone="UTC")
+    assert read(column([cell, "2024-01-01"]), meaning=in_utc)["a"] == days(
+        "2024-01-03", "2024-01-01"
+    )
     assert ("1969 to 2068" in read.said) == (cell.endswith("24") and "2024" not in cell)
 
 
-@pytest.mark.parametrize("cell", ["Apr-24", "April 2024", "2024-04", "2024Q2", "2024-Q2"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "Apr-24",
+        "April 2024",
+        "2024-04",
+        "2024Q2",
+        "2024-Q2",
+        "Q2 2024",
+        "04/2024",
+        "4-2024",
+        "04.2024",
+        "2024M04",
+    ],
+)
 def test_a_month_or_a_quarter_is_its_first_day(read, cell):
     assert read(column([cell] * 2))["a"] == days("2024-04-01") * 2
 
@@ -127,8 +202,7 @@ def test_dates_that_cannot_be_read(read, cell, message):
 
 
 def times(cells, are_dates=None):
-    sheet = Sheet(["t"], [np.array(cells, TEXT)], np.arange(len(cells)), has_header=True)
-    return Cells(sheet, 0).times(are_dates)
+    return cells_of(cells).times(are_dates)
 
 
 @pytest.mark.parametrize(
@@ -156,3 +230,15 @@ def test_a_count_is_no_date(start):
 def test_other_parts_of_a_year_are_questioned(cells, part):
     with pytest.warns(UserWarning, match=f"a year and a {part}"):
         times(cells)
+
+
+def test_dates_stay_on_their_own_clock(read):
+    cells = ["2024-03-09 09:00-05:00", "2024-03-11 09:00-04:00"]
+    assert read(column(cells))["a"] == days("2024-03-09 09:00", "2024-03-11 09:00")
+    assert times(cells).hour.tolist() == [14, 13]
+
+
+def test_any_other_spelling_can_be_named(read):
+    said = {"meaning": Meaning(date_format="%y%m%d"), "kinds": [("a", "date")]}
+    assert read(column(["240131", "991231"]), **said)["a"] == days("2024-01-31", "1999-12-31")
+    assert read(column(["20240131"] * 2), kinds=[("a", "date")])["a"] == days("2024-01-31") * 2

@@ -80,7 +80,9 @@ def test_the_contract_of_rows(client, place):
     assert all(abs(mean - 600) < 50 for mean in mixed.sum(lambda block: [block.y.mean()]))
     for each in (held, sample, mixed, rows.with_weight()):
         found = each.sum(lambda block: [np.c_[block.X, block.weights]])
-        np.testing.assert_array_equal(np.vstack(found), np.c_[X, WEIGHTS][row_numbers(each)])
+        np.testing.assert_array_equal(
+            np.vstack(found), np.c_[X, WEIGHTS][np.int64(row_numbers(each))]
+        )
 
 
 def test_the_loss_and_gradient_equal_the_local_ones(client):
@@ -465,3 +467,15 @@ def test_blended_models(client, tmp_path, monkeypatch, most_sampled):
     assert (model.score(X_new, y_new) > 0.99, 0 < model.additive_share_ < 1) == (True, True)
     np.testing.assert_allclose(model.predict(*lazy(X)).compute(), model.predict(X))
     assert ShoalClassifier().fit(*lazy(X, LABELS)).score(*lazy(X, LABELS)) > 0.85
+
+
+def test_local_targets_follow_a_frame_that_dask_has_sorted(client):
+    order = np.random.default_rng(0).permutation(1200)[:900]
+    frame, targets = pd.DataFrame(X).add_prefix("x"), pd.Series(y)
+    lazy = dd.from_pandas(frame.iloc[order], npartitions=3)
+    model = AdditiveRegressor(interactions=0).fit(lazy, targets.iloc[order])
+    assert model.score(frame, y) > 0.85
+    shuffled = dd.from_pandas(targets.iloc[order], npartitions=3, sort=False)
+    for unmatched in (y[order], pd.Series(y[order]), shuffled):
+        with pytest.raises(ValueError, match="index"):
+            model.fit(lazy, unmatched)

@@ -153,7 +153,7 @@ def test_what_the_schema_holds():
         ([datetime.time(6), None, datetime.time(18)], [0.25, np.nan, 0.75]),
         ([datetime.date(1970, 1, 2), None, datetime.date(1969, 12, 31)], [1, np.nan, -1]),
         (pd.PeriodIndex(["1970-01", None, "1970-02"], freq="M"), [0, np.nan, 31]),
-        (pd.DatetimeIndex(["1970-01-01 09:00", None], tz="Asia/Tokyo"), [0, np.nan]),
+        (pd.DatetimeIndex(["1970-01-01 09:00", None], tz="Asia/Tokyo"), [0.375, np.nan]),
         (np.array(["1970-01-02", "2970-01-01"], "datetime64[s]"), [1, 365243]),
         (["1970-01-03", None, "1970-01-01T12:00Z"], [2, np.nan, 0.5]),
         (pd.cut([5, 1, 9], [0, 4, 10]), [1, 0, 1]),

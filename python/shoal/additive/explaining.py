@@ -14,6 +14,7 @@ from shoal.tables.terms import sum_of_terms
 from shoal.tables.values import Kind
 
 OTHER_LEVELS = "(other)"  # In a pair, a category's rarer levels share one row of the table.
+RARE_LEVELS = "(rare or new)"  # those that the schema does not list
 
 
 def contributions(fitted: FittedTerms, block: Block) -> tuple[Array, list[str]]:
@@ -95,9 +96,12 @@ def node_values(axis: Axis, schema: Schema) -> Array:
     """What each node stands for, as Python objects. A missing value is None."""
     values = np.full(axis.n_nodes, None)
     if isinstance(axis, CategoryAxis):
-        sizes = np.bincount(axis.groups)
+        sizes, firsts = np.bincount(axis.groups), dict[int, object]()
+        is_ordered = schema.meaning(axis.column).is_ordered
         for level, group in zip(schema.categories[axis.column], axis.groups, strict=True):
-            values[group] = level if sizes[group] == 1 else OTHER_LEVELS
+            shared = f"{firsts.setdefault(group, level)} to {level}" if is_ordered else OTHER_LEVELS
+            values[group] = level if sizes[group] == 1 else shared
+        values[-1] = RARE_LEVELS
     else:
         values[: axis.n_values] = [value_of(axis, knot, schema) for knot in axis.knots.tolist()]
     return values
@@ -119,7 +123,9 @@ def reason(fitted: FittedTerms, place: int, coded_row: Array) -> str:
         if np.isnan(number):
             value = None
         elif isinstance(axis, CategoryAxis):
-            value = fitted.schema.categories[axis.column][int(number)] if number >= 0 else "(new)"
+            value = (
+                fitted.schema.categories[axis.column][int(number)] if number >= 0 else RARE_LEVELS
+            )
         else:
             value = value_of(axis, number, fitted.schema)
         parts.append(f"{fitted.name_of(axis)} = {spelt(value)}")

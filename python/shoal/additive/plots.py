@@ -188,7 +188,10 @@ def _draw_levels(fitted: FittedTerms, place: int, ax: Axes) -> None:
     every = explaining.shown_nodes(axis, masses)
     nodes = every[np.argsort(-masses[every], kind="stable")[:_MOST_LEVELS]]
     outputs = _outputs(fitted, place)
-    nodes = nodes[np.argsort(term.table[outputs[0][1], nodes], kind="stable")]
+    is_ordered = fitted.schema.meaning(axis.column).is_ordered
+    nodes = nodes[
+        np.argsort(nodes if is_ordered else term.table[outputs[0][1], nodes], kind="stable")
+    ]
     rows = np.arange(len(nodes))
     for number, (colour, output) in enumerate(outputs):
         ax.errorbar(

@@ -77,9 +77,10 @@ def _signs(monotonic_cst: Monotony, schema: Schema) -> dict[int, int]:
         name = schema.describe([column])
         if _is_list(sign) or sign not in (-1, 0, 1):
             raise ValueError(f"monotonic_cst must be 1, -1 or 0, but for {name} it is {sign!r}")
-        if sign and column in schema.categories:
+        if sign and column in schema.categories and not schema.meaning(column).is_ordered:
             raise ValueError(
-                f"monotonic_cst names {name}, whose categories have no order. Give it as numbers."
+                f"monotonic_cst names {name}, whose categories have no order. Give it as "
+                "numbers, or as an ordered category."
             )
     return {column: int(sign) for column, sign in given.items() if sign}
 

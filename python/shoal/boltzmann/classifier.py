@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from shoal._checks import Arguments, Array, Seed
 from shoal._estimator import Estimator
 from shoal._threads import single_threaded_blas
-from shoal._warnings import warn
+from shoal._warnings import warn_unconverged
 from shoal.boltzmann.fitted import FittedClassifier, row_numbers
 from shoal.boltzmann.fitting import Fit, Training
 from shoal.boltzmann.learning.settings import Settings
@@ -338,13 +338,13 @@ def _warn_of_doubts(fitted: FittedClassifier, table: Block | None, tol: float) -
     if reason in ("callback", "constructed"):
         return
     if reason not in (("gradient", "loss") if table is None else ("error",)):
-        warn(
+        warn_unconverged(
             f"Learning stopped ({reason}) after {fitted.trace.n_iter:,} updates with an error of "
             f"{fitted.error:.3g}, before it reached tol={tol}."
         )
     elif table is not None and (n_wrong := _count_wrong(fitted, table)):
         exact = "unknown" if fitted.exact_error is None else f"{fitted.exact_error:.3g}"
-        warn(
+        warn_unconverged(
             f"The {fitted.inference} error fell to {fitted.error:.3g}, but the machine gets "
             f"{n_wrong} of {len(table)} distinct rows wrong. Its exact error is {exact}."
         )

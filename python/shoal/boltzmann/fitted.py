@@ -85,8 +85,7 @@ class FittedClassifier(MachineAnswers):
             column = self.schema.describe([self.schema.sources[is_strange.argmax()]])
             warn(
                 f"The model learned a function of two-valued columns, but {column} of X now holds "
-                "another value.",
-                UserWarning,
+                "another value."
             )
         elif (
             self.learned_rows is not None
@@ -94,8 +93,7 @@ class FittedClassifier(MachineAnswers):
         ):
             warn(
                 "The model learned its table by heart, so it only guesses at rows that the "
-                "table lacks, and too surely. For noisy data, fit with an input_penalty.",
-                UserWarning,
+                "table lacks, and too surely. For noisy data, fit with an input_penalty."
             )
 
 

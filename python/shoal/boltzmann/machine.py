@@ -20,7 +20,7 @@ from shoal._checks import (
     check_random_state,
 )
 from shoal._threads import resolve_threads
-from shoal._warnings import warn
+from shoal._warnings import warn, warn_unconverged
 from shoal.annealing import dimod_models
 from shoal.annealing.quadratic import OFF, QuadraticModel, Weights, check_values
 from shoal.annealing.search import Annealed, anneal
@@ -391,7 +391,7 @@ class BoltzmannMachine:
         else:
             result = compute(chains=chains)
         if faults := describe_faults(result.status):
-            warn(f"The {method} moments are unreliable: {faults}.")
+            warn_unconverged(f"The {method} moments are unreliable: {faults}.")
         if method == "exact" and free.largest_energy() > _LARGEST_RESOLVED_ENERGY:
             warn(
                 "The weights or biases are so large beside the temperature that rounding hides "

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from shoal._checks import Array
 from shoal._native import core
-from shoal._warnings import warn
+from shoal._warnings import warn_unconverged
 from shoal.boltzmann.frequent_sets import FrequentSets, log_weights
 from shoal.boltzmann.learning.losses import one_hot_states
 from shoal.boltzmann.learning.phases import listed
@@ -102,7 +102,7 @@ class Posterior:
             if (rows := rows[differences > MOST_DISAGREEMENT]).size == 0:
                 return sums
         scale = "" if judged.start else " in the logarithm"
-        warn(
+        warn_unconverged(
             f"The probabilities of {len(rows):,} of {len(fields):,} rows are uncertain: two "
             f"estimates differ by up to {differences.max():.2g}{scale}."
         )

@@ -14,6 +14,7 @@ from shoal.rows import coding
 from shoal.rows.base import Block, RawBlock, Rows
 from shoal.rows.coding import code_columns
 from shoal.supervised.detection import find_dependence
+from shoal.supervised.pooling import pool_rare_levels
 from shoal.supervised.weights import write_out_counts
 from shoal.tables.schema import Roles, Schema
 
@@ -41,6 +42,7 @@ def prepare(
     found = rows
     if is_validated:
         found, schema = find_dependence(rows, schema)
+    rows, schema = pool_rare_levels(rows, schema)
     schema, expanded, statistics = coding.learn_missing(rows, schema)
 
     n_inputs = len(schema.sources)

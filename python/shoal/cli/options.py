@@ -1,6 +1,7 @@
 """The options that several commands share, such as those for reading a table."""
 
 import inspect
+import zoneinfo
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 DataArgument = Annotated[
     str,
     typer.Argument(
-        metavar="DATA", help="CSV, text, xlsx, Parquet, ARFF or NumPy; - is standard input."
+        metavar="DATA",
+        help="CSV, text, xlsx, Parquet, SPSS, Stata, SAS and more; - is standard input.",
     ),
 ]
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")]
@@ -48,22 +50,37 @@ WorkersOption = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="The same, on a new local cluster.")
 ]
 
+
+def _hint(kind: object, *flags: str, **settings: Any) -> object:
+    option = typer.Option(*flags, rich_help_panel="Reading the table", **settings)
+    return Annotated[kind | None, option]  # type: ignore[operator]
+
+
 _HINTS = {
-    "header": Annotated[
-        bool | None,
-        typer.Option("--header/--no-header", help="Whether the first row names the columns."),
-    ],
-    "separator": Annotated[
-        str | None, typer.Option(metavar="MARK", help="One character, or 'tab'.")
-    ],
-    "decimal": Annotated[str | None, typer.Option(metavar="MARK", help="A point or a comma.")],
-    "encoding": Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1251.")],
-    "sheet": Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of a workbook, or an array of an npz file.")
-    ],
-    "day_first": Annotated[
-        bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2024.")
-    ],
+    "header": _hint(bool, "--header/--no-header", help="Whether the first row names the columns."),
+    "header_rows": _hint(int, min=1, metavar="N", help="How many rows the names take."),
+    "skip_rows": _hint(int, min=0, metavar="N", help="How many rows stand above the table."),
+    "skip_footer": _hint(
+        int, min=0, metavar="N", help="How many stand below it, but for empty ones."
+    ),
+    "row_labels": _hint(
+        bool, "--row-labels/--no-row-labels", help="Whether the first column only names the rows."
+    ),
+    "separator": _hint(str, metavar="MARK", help="One character, or 'tab'."),
+    "decimal": _hint(str, metavar="MARK", help="A point or a comma."),
+    "encoding": _hint(str, metavar="NAME", help="Such as cp1251."),
+    "sheet": _hint(str, metavar="NAME", help="Of a workbook, or an array of an npz file."),
+    "missing": _hint(list[str], metavar="[COLUMN=]CODE", help="Such as -999; repeat it for more."),
+    "keep_question_marks": _hint(bool, "--keep-question-marks", help="? is a level, not a gap."),
+    "text": _hint(list[str], metavar="COLUMN", help="Reads it as categories."),
+    "number": _hint(list[str], metavar="COLUMN", help="Reads it as numbers."),
+    "date": _hint(list[str], metavar="COLUMN", help="Reads it as dates, such as 20240131."),
+    "day_first": _hint(bool, "--day-first/--month-first", help="How to read 01/02/2024."),
+    "date_format": _hint(str, metavar="FORMAT", help="As for strftime, such as %y%m%d."),
+    "zone": _hint(str, metavar="NAME", help="The local clock of dates, such as Europe/Paris."),
+    "ignore_case": _hint(
+        bool, "--ignore-case/--keep-case", help="Whether Paris and PARIS are one level."
+    ),
 }
 
 
@@ -92,6 +109,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 def read(path: str, hints: ReadingOptions, **more: object) -> "Sheet":
     """The file's cells. `more` are further fields of `Hints`, which the command itself decides."""
     from shoal.readers.formats import read_sheet
+    from shoal.tables.meaning import Meaning
     from shoal.tables.text.sheet import Hints
 
     if Path(path).is_dir():
@@ -104,7 +122,22 @@ def read(path: str, hints: ReadingOptions, **more: object) -> "Sheet":
     if hints["decimal"] not in (None, ".", ","):
         raise ValueError(f"--decimal must be a point or a comma, not {hints['decimal']!r}")
     given: ReadingOptions = hints | {"separator": separator, **more}
-    return read_sheet(path, Hints(**given))
+    if given["header_rows"]:
+        given["header"] = True
+    if (zone := given.pop("zone")) and zone not in zoneinfo.available_timezones():
+        raise ValueError(f"--zone must be a name such as Europe/Paris or UTC, not {zone!r}")
+    codes = [code.rpartition("=") for code in given.pop("missing") or []]
+    meaning = Meaning(
+        zone=zone,
+        day_first=given.pop("day_first"),
+        date_format=given.pop("date_format"),
+        missing=[code.strip() for name, _, code in codes if not name],
+        spellings={"?": "?"} if given.pop("keep_question_marks") else {},
+        ignores_case=given.pop("ignore_case"),
+    )
+    missing = [(name, code.strip()) for name, _, code in codes if name]
+    kinds = [(name, kind) for kind in ("text", "number", "date") for name in given.pop(kind) or []]
+    return read_sheet(path, Hints(meaning=meaning, missing=missing, kinds=kinds, **given))
 
 
 @contextmanager
@@ -118,6 +151,11 @@ def open_table(
 ) -> Iterator[tuple["dd.DataFrame | None", "Sheet"]]:
     """On a cluster, a Dask frame and a sheet of its names. Otherwise None, and the file's cells."""
     if scheduler or workers:
+        if given := [name for name, value in hints.items() if value is not None and name != "text"]:
+            raise ValueError(
+                f"--{given[0].replace('_', '-')} is for a single file. On a cluster, the Parquet "
+                "files are read as they are."
+            )
         from shoal.cli.cluster import open_on_cluster
 
         with open_on_cluster(path, scheduler, workers, threads) as opened:
@@ -129,4 +167,4 @@ def open_table(
 def warn_of_empty_rows(sheet: "Sheet") -> None:
     """For a command that answers each row, since its output will then be shorter than the file."""
     if sheet.blank_row:
-        warn(f"Empty rows, from row {sheet.blank_row:,}, get no prediction.", UserWarning)
+        warn(f"Empty rows, from row {sheet.blank_row:,}, get no prediction.")

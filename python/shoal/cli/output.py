@@ -4,10 +4,9 @@ import csv
 import io
 import json
 import math
-import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -39,21 +38,6 @@ def hint(text: str) -> None:
     """Prints advice, but only to a terminal."""
     if is_verbose():
         print(f"Hint: {text}", file=sys.stderr)
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
-    """Checks, before any long work, that each output is writable and overwrites nothing in use."""
-    taken = [Path(path).resolve() for path in inputs]
-    for path in filter(None, outputs):
-        if path.is_dir():
-            raise ValueError(f"{path} is a folder. Name a file.")
-        if path.exists() and not path.is_file():
-            continue
-        if not os.access(path.resolve().parent, os.W_OK | os.X_OK):
-            raise ValueError(f"{path} cannot be written: its folder is missing or read-only")
-        if path.resolve() in taken:
-            raise ValueError(f"{path} is named twice, and would be overwritten")
-        taken.append(path.resolve())
 
 
 def check_csv(path: Path | None) -> None:

@@ -101,7 +101,7 @@ def _scores(model: AdditiveClassifier | AdditiveRegressor, sheet: Sheet | None) 
         cause = "a model from Python does not know its target's name"
         if source:
             cause = f"it has no value in a column {source.targets[0]!r}"
-        warn(f"The page does not use the file, since {cause}.", UserWarning)
+        warn(f"The page does not use the file, since {cause}.")
     if rows:
         predicted = Predicted.of(model, rows, loss if isinstance(loss, RegressionLoss) else None)
         metrics, calibration = predicted.metrics(), predicted.calibration()

@@ -22,8 +22,9 @@ def export(model: object, format: str, *, name: str = "shoal") -> str | bytes:
 
     The C and the formula take one row of numbers in the order of the training columns, and ONNX
     takes a float64 matrix of such rows. A category is passed as its index, which the export lists,
-    a yes or a no as 1 or 0, a missing value as NaN, and a date as days since 1970. The SQL goes
-    after SELECT, and reads a table's own columns by name, with their text and dates.
+    a yes or a no as 1 or 0, a missing value as NaN, and a date as days since 1970 on its local
+    clock. The SQL goes after SELECT, and reads a table's own columns by name, with their text and
+    dates.
 
     A blend with networks is too large for SQL.
 

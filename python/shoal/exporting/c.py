@@ -1,6 +1,7 @@
 """C99 that includes no header and calls no library."""
 
 import math
+import sys
 import textwrap
 from collections.abc import Iterable
 from string import ascii_letters, digits
@@ -136,7 +137,7 @@ def write_c(plan: AnyPlan, name: str) -> str:
         parts += _sum_of_tables(plan, name)
     else:
         parts += [*_weights(plan, name), "", *_helpers(plan, name), *_network(plan, name)]
-    return "\n".join(parts + _ending(plan, name))
+    return "\n".join(parts + _ending(plan, name) + _entry(plan, name))
 
 
 def _real(plan: Plan) -> str:
@@ -151,14 +152,14 @@ def _header(plan: AnyPlan, name: str) -> str:
         ]
     else:
         results = "probabilities" if plan.link is Link.SOFTMAX else "scores"
-        failure = ", or -1 if x holds an infinity" if isinstance(plan, Plan) else ""
         lines = [
-            f"{name}_predict returns an index into {name}_labels{failure}.",
+            f"{name}_predict returns an index into {name}_labels.",
             f"Unless `out` is null, it gets the {n_outputs} {results}.",
         ]
     lines.append(
         f"x holds {schema.n_columns} raw values, with NaN for a missing one. -ffast-math loses NaN."
     )
+    lines.append("An infinity, or a date such as 20240131, gives NaN, or -1 for a label.")
     if plan.output_names:
         lines.append(
             f"The outputs are those of the groups {', '.join(map(_quoted, plan.output_names))}."
@@ -169,12 +170,11 @@ def _header(plan: AnyPlan, name: str) -> str:
     for column in range(schema.n_columns):
         levels = schema.categories.get(column, [])
         notes = [_quoted(names[column])] if names else []
-        if column in schema.cycles:
-            notes.append("in days since 1970")
+        notes += [_quoted(remark)[1:-1] for remark in plan.remarks(column)]
         if column in (plan.exposure, plan.offset):
             notes.append("the exposure" if column == plan.exposure else "the offset")
         if notes or levels:
-            lines.append(f"  x[{column}] {' '.join(notes)}")
+            lines.append(f"  x[{column}] {', '.join(notes)}")
         lines += [f"    {code} = {_quoted(level)}" for code, level in enumerate(levels)]
     return "\n * ".join(["/* A model written by shoal.", *lines]) + "\n */\n"
 
@@ -334,8 +334,40 @@ def _position(axis: Axis, label: str, name: str) -> str:
 
 
 def _signature(plan: AnyPlan, name: str) -> str:
-    result = "double" if plan.classes is None else "int"
-    return f"{result} {name}_predict(const double *x, double *out) {{"
+    return f"static {_result(plan)} {name}_evaluate(const double *x, double *out) {{"
+
+
+def _result(plan: AnyPlan) -> str:
+    return "double" if plan.classes is None else "int"
+
+
+def _entry(plan: AnyPlan, name: str) -> list[str]:
+    """The public function, which refuses a row as `predict` would, and reads missing codes."""
+    n_columns, codes = plan.schema.n_columns, plan.missing_codes
+    lines = [
+        f"{_result(plan)} {name}_predict(const double *x, double *out) {{",
+        "  double zero = 0;" if not codes else f"  double zero = 0, row[{n_columns}];",
+        "  long i, is_refused = 0;",
+    ]
+    if codes:
+        lines.append(f"  for (i = 0; i < {n_columns}; ++i) row[i] = x[i];")
+        for column, own in codes.items():
+            lines += [
+                f"  if (x[{column}] == {code!r}) row[{column}] = zero / zero;" for code in own
+            ]
+        lines.append("  x = row;")
+    is_infinite = f"(x[i] > {sys.float_info.max!r}) | (x[i] < -{sys.float_info.max!r})"
+    lines.append(f"  for (i = 0; i < {n_columns}; ++i) is_refused |= {is_infinite};")
+    for column in plan.schema.cycles:
+        limit = plan.limits[column]
+        lines.append(f"  is_refused |= x[{column}] > {limit} || x[{column}] < -{limit};")
+    return [
+        *lines,
+        f"  if (!is_refused) return {name}_evaluate(x, out);",
+        f"  for (i = 0; out && i < {plan.n_outputs}; ++i) out[i] = zero / zero;",
+        "  return zero / zero;" if plan.classes is None else "  return -1;",
+        "}\n",
+    ]
 
 
 def _ending(plan: AnyPlan, name: str) -> list[str]:

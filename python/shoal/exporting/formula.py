@@ -169,8 +169,8 @@ def _variable(plan: TablePlan, axis: Axis) -> str:
 
 
 def _missing_test(plan: TablePlan, axis: Axis) -> list[str]:
-    """The one test, or none if the column had no missing value in training."""
-    return [_is_missing(_symbol(plan, axis.column))] if axis.column in plan.schema.flagged else []
+    """The one test, or none if the column had no missing value or code in training."""
+    return [_is_missing(plan, axis.column)] if _may_be_missing(plan, axis.column) else []
 
 
 def _group_tests(x: str, axis: CategoryAxis) -> list[str]:
@@ -193,8 +193,15 @@ def _piecewise(pieces: list[tuple[str, str]], otherwise: str) -> str:
     return f"Piecewise({listed})"
 
 
-def _is_missing(x: str) -> str:
-    return f"Eq({_call('isnan', x)}, 1)"
+def _may_be_missing(plan: AnyPlan, column: int) -> bool:
+    return column in plan.schema.flagged or column in plan.missing_codes
+
+
+def _is_missing(plan: AnyPlan, column: int) -> str:
+    x = _symbol(plan, column)
+    tests = [f"Eq({x}, {code!r})" for code in plan.missing_codes.get(column, [])]
+    is_nan = f"Eq({_call('isnan', x)}, 1)"
+    return f"Or({', '.join([is_nan, *tests])})" if tests else is_nan
 
 
 def _notes(plan: AnyPlan) -> list[str]:
@@ -202,7 +209,8 @@ def _notes(plan: AnyPlan) -> list[str]:
         f"{_symbol(plan, column)}: {dict(enumerate(map(str, levels)))}"
         for column, levels in plan.schema.categories.items()
     ]
-    notes += [f"{_symbol(plan, column)}: days since 1970" for column in plan.schema.cycles]
+    for column in range(plan.schema.n_columns):
+        notes += [f"{_symbol(plan, column)}: {remark}" for remark in plan.remarks(column)]
     if plan.output_names:
         notes.append(f"groups: {plan.output_names}")
     if plan.caveat:
@@ -221,13 +229,13 @@ def _symbol(plan: AnyPlan, column: int) -> str:
 def _input(plan: Plan, each: Input, centre: float) -> str:
     column, kind, value = each.feature
     x = _symbol(plan, column)
-    is_missing = _is_missing(x)
+    is_missing = _is_missing(plan, column)
     if kind in ("missing", "category"):
         test = is_missing if kind == "missing" else f"Eq({x}, {value:.0f})"
         text = f"Piecewise((1, {test}), (0, True))"
     else:
         text = x if kind == "number" else f"{kind[:3]}(2*pi*{x}/{value!r})"
-        if column in plan.schema.flagged:
+        if _may_be_missing(plan, column):
             stand_in = value if kind == "number" else 0
             text = f"Piecewise(({stand_in!r}, {is_missing}), ({text}, True))"
     if each.warp:

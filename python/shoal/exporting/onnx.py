@@ -15,6 +15,7 @@ except ImportError:
     raise ImportError("ONNX needs its package: pip install 'shoal[onnx]'") from None
 
 _OPSET, _IR_VERSION = 17, 8
+_ROWS = "rows_read"  # X, with NaN for a missing code
 
 
 class _Graph:
@@ -41,12 +42,14 @@ class _Graph:
 def write_onnx(plan: AnyPlan, name: str) -> bytes:
     """X gives "prediction", or "label" with "probabilities" or "scores"."""
     add = _Graph()
+    refusals = _read_rows(add, plan)
     outputs = _sum_of_tables(add, plan) if isinstance(plan, TablePlan) else _network(add, plan)
+    outputs = add("Add", outputs, refusals)
     is_regressor = plan.classes is None
     if plan.link is Link.SOFTMAX:
         result = add("Softmax", outputs, axis=1, out="probabilities")
     elif plan.exposure is not None:
-        exposures = add("Gather", "X", [plan.exposure], axis=1)
+        exposures = add("Gather", _ROWS, [plan.exposure], axis=1)
         result = add("Mul", add("Exp", outputs), exposures, out="prediction")
     elif plan.link is Link.LOG:
         result = add("Exp", outputs, out="prediction")
@@ -73,6 +76,8 @@ def write_onnx(plan: AnyPlan, name: str) -> bytes:
         "categories": plan.schema.categories,
         "dates": list(plan.schema.cycles),
     }
+    remarks = {column: plan.remarks(column) for column in range(plan.schema.n_columns)}
+    notes["remarks"] = {column: own for column, own in remarks.items() if own}
     if plan.output_names:
         notes["groups"] = plan.output_names
     if plan.caveat:
@@ -81,6 +86,18 @@ def write_onnx(plan: AnyPlan, name: str) -> bytes:
         model, {key: json.dumps(value, default=str) for key, value in notes.items()}
     )
     return model.SerializeToString()
+
+
+def _read_rows(add: _Graph, plan: AnyPlan) -> str:
+    """Makes `_ROWS`. The result is a column with NaN for a row that `predict` refuses, or 0."""
+    rows, codes = "X", plan.missing_codes
+    for rank in range(max(map(len, codes.values()), default=0)):
+        each = np.full(plan.schema.n_columns, np.nan)
+        each[list(codes)] = [own[rank % len(own)] for own in codes.values()]
+        rows = add("Where", add("Equal", rows, each), np.nan, rows)
+    add("Identity", rows, out=_ROWS)
+    is_refused = add("Greater", add("Abs", _ROWS), np.array(plan.limits, float))
+    return add("ReduceSum", add("Where", is_refused, np.nan, 0.0), [1])
 
 
 def _sum_of_tables(add: _Graph, plan: TablePlan) -> str:
@@ -95,7 +112,7 @@ def _sum_of_tables(add: _Graph, plan: TablePlan) -> str:
             values = add("Sin", add("Gemm", values, matrix, phases + np.pi / 2))
         total = add("Add", total, add("Gemm", values, *network.layers[-1]))
     if plan.offset is not None:
-        total = add("Add", total, add("Gather", "X", [plan.offset], axis=1))
+        total = add("Add", total, add("Gather", _ROWS, [plan.offset], axis=1))
     return total if len(plan.intercept) == plan.n_outputs else add("Mul", total, [0.0, 1.0])
 
 
@@ -113,7 +130,7 @@ def _term(add: _Graph, term: Term, neighbours: dict[Axis, tuple[str, str]]) -> s
 
 def _neighbours(add: _Graph, axis: Axis) -> tuple[str, str]:
     """Two matrices: the nodes between which each row lies, and their weights."""
-    x = add("Gather", "X", [axis.column], axis=1)
+    x = add("Gather", _ROWS, [axis.column], axis=1)
     is_known = add("Equal", x, x)
     x = add("Where", is_known, x, 0.0)
     if isinstance(axis, CategoryAxis):
@@ -175,7 +192,7 @@ def _inputs(add: _Graph, plan: Plan) -> str:
 
 def _features(add: _Graph, group: str, inputs: list[Input]) -> str:
     """A matrix of features that are all computed in the same way."""
-    x = add("Gather", "X", np.array([each.feature.column for each in inputs], np.int64), axis=1)
+    x = add("Gather", _ROWS, np.array([each.feature.column for each in inputs], np.int64), axis=1)
     values = np.array([each.feature.value for each in inputs], float)
     if group == "category":
         return add("Cast", add("Equal", x, values), to=TensorProto.DOUBLE)

@@ -4,6 +4,7 @@ A network has a `Plan`, and an additive model a `TablePlan`. Each gives outputs,
 are the inverse of the link at those.
 """
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self, TypeAlias, runtime_checkable
@@ -11,6 +12,7 @@ from typing import Protocol, Self, TypeAlias, runtime_checkable
 from shoal._checks import Array
 from shoal.losses import Link
 from shoal.tables.axes import Axis, Term
+from shoal.tables.meaning import LAST_DAY
 from shoal.tables.schema import Feature, Schema
 from shoal.tables.values import Kind
 
@@ -34,6 +36,33 @@ class _PlanBase:
     def names(self) -> list[str] | None:
         names = self.schema.feature_names
         return None if names is None else names.tolist()
+
+    @property
+    def limits(self) -> list[float]:
+        """For each column, the size past which a value is refused: an infinity, or a false date."""
+        return [LAST_DAY if kind is Kind.DATE else sys.float_info.max for kind in self.schema.kinds]
+
+    @property
+    def missing_codes(self) -> dict[int, list[float]]:
+        """The numbers that stand for a missing value, in the columns that have any."""
+        schema = self.schema
+        return {
+            column: meaning.missing_numbers
+            for column, meaning in schema.meanings.items()
+            if meaning.missing_numbers and column not in schema.categories
+        }
+
+    def remarks(self, column: int) -> list[str]:
+        """What a value of this column means, beyond any levels."""
+        meaning = self.schema.meaning(column)
+        if column in self.schema.categories:
+            return ["-1 for any other level"] * (meaning.pooled_share > 0)
+        found = [f"{code:g} is missing" for code in meaning.missing_numbers]
+        if column in self.schema.cycles:
+            clock = f"the clock of {meaning.zone}" if meaning.zone else "its local clock"
+            return [f"in days since 1970 on {clock}", *found]
+        unit = "as a fraction, so 12% is 0.12" if meaning.unit == "%" else f"in {meaning.unit}"
+        return [unit, *found] if meaning.unit else found
 
 
 @dataclass(frozen=True)

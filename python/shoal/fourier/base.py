@@ -26,7 +26,8 @@ from shoal.rows.coding import code_columns
 from shoal.rows.opening import answer, open_rows
 from shoal.rows.statistics import column_statistics
 from shoal.supervised.arguments import Given, TakesGroups, open_training_rows
-from shoal.supervised.detection import find_dependence, with_found_dependence
+from shoal.supervised.detection import coded_with_dependence, find_dependence
+from shoal.supervised.pooling import pool_rare_levels
 from shoal.supervised.scores import score
 from shoal.supervised.target_coding import TargetCoding
 from shoal.supervised.weights import write_out_counts
@@ -352,15 +353,17 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         rows = self._weighed(rows, targets)
         if holds_out:
             rows, schema = find_dependence(rows, schema)
+        rows, schema = pool_rare_levels(rows, schema)
         schema, expanded, statistics = coding.learn_missing(rows, schema)
         return Prepared(schema, targets, expanded, statistics, held=None)
 
     def _prepare_later(self, raw: Rows[RawBlock], holds_out: bool) -> Prepared:
         """Reads the rows as the last fit read its own."""
         schema, targets = self._fitted.schema, self._continued_targets()
-        coded = coding.coded(raw, schema)
         if holds_out:
-            coded = with_found_dependence(write_out_counts(coded), schema)
+            coded = write_out_counts(coded_with_dependence(raw, schema))
+        else:
+            coded = coding.coded(raw, schema)
         rows = self._weighed(targets.encode(coding.expanded(coded, schema), "y"), targets)
         return Prepared(schema, targets, rows, column_statistics(rows), held=None)
 

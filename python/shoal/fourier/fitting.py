@@ -335,7 +335,9 @@ def _described(
     squared_slopes = gradients.sensitivities(network, angles, transform.components, is_softmax)
     deviations = (data.statistics if transform.warp else extent).deviation
     scaled_variances = (deviations * transform.scaling.factor) ** 2
-    sizes = np.sqrt(np.bincount(sources, squared_slopes * scaled_variances))
+    sizes = np.sqrt(
+        np.bincount(sources, squared_slopes * scaled_variances, fitted.schema.n_columns)
+    )
     frequencies = gradients.rms_frequencies(network, transform.components)
     domain = Domain.of(extent, transform, frequencies)
     return replace(fitted, importances=sizes / (sizes.sum() or 1), domain=domain)

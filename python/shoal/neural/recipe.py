@@ -239,7 +239,9 @@ def columns_to_read(scales: list[Scale], importances: Array, n_rows: int) -> Arr
 
 def _varies(scale: Scale, n_rows: int) -> bool:
     """To the networks, all rare levels are the same."""
-    is_all_rare = scale.places is None and scale.masses.max() * n_rows < _ROWS_AS_UNSEEN + 0.5
+    is_all_rare = (
+        scale.places is None and scale.masses.max(initial=0) * n_rows < _ROWS_AS_UNSEEN + 0.5
+    )
     return scale.axis.n_values > 1 and not is_all_rare
 
 

@@ -141,7 +141,7 @@ class Journal:
 
     def leave_path(self) -> None:
         """Forgets the saved state of the present run and of all later ones, with a warning."""
-        warn(LEFT_THE_PATH, UserWarning)
+        warn(LEFT_THE_PATH)
         del self._runs[self._n_begun :]
         self._runs[-1]["state"] = None
 

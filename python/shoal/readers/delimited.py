@@ -6,6 +6,8 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from charset_normalizer import from_bytes
+
 from shoal._warnings import warn
 from shoal.readers import layout
 from shoal.tables.text.numerals import is_numeral, read_number
@@ -23,8 +25,6 @@ def decoded(data: bytes, encoding: str | None) -> str:
 
     charset-normalizer only lists those that fit, since its ranking misjudges short text and signs.
     """
-    from charset_normalizer import from_bytes
-
     if encoding:
         try:
             return data.decode(encoding).removeprefix("\ufeff")
@@ -35,25 +35,19 @@ def decoded(data: bytes, encoding: str | None) -> str:
     )
     match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
     if match is None:
-        raise ValueError(
-            "it is not UTF-8, UTF-16 or Western text. If it is text, name its --encoding."
-        )
+        raise ValueError("it is not Unicode or Western text. If it is text, name its --encoding.")
     if match.encoding == "cp1252":
-        warn(
-            "The file is read as Windows-1252. If its letters are wrong, pass --encoding.",
-            UserWarning,
-        )
+        warn("The file is read as Windows-1252. If its letters are wrong, pass --encoding.")
     return str(match)
 
 
 def read_delimited(text: str, first_lines: list[str], hints: Hints) -> Sheet:
     if "\0" in text:
-        raise ValueError(
-            "it holds NUL bytes. If it is text, name its --encoding, such as utf-16-le."
-        )
+        raise ValueError("it holds NUL bytes. If it is text, name its --encoding, as utf-16-le.")
     counts = [line.count(mark) for line in first_lines[:3] for mark in _SEPARATORS]
     check_size(n_columns=max(counts, default=0))
-    separator = hints.separator or _find_separator(first_lines[:_SAMPLE_LINES])
+    sample = first_lines[min(hints.skip_rows or 0, len(first_lines) // 2) :][:_SAMPLE_LINES]
+    separator = hints.separator or _find_separator(sample)
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     return layout.arrange(_records(_tidied(lines, separator), separator), hints, separator)
 

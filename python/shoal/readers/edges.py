@@ -22,18 +22,11 @@ _DIMOD_HEADER = re.compile(r"#\s*vartype\s*[=:]\s*(\w+)", re.I)
 
 @dataclass(frozen=True)
 class Edges:
-    """Repeated pairs add up.
+    """Repeated pairs add up. Outside a graph to cut, an entry with i = j is a linear term."""
 
-    Attributes:
-        kind: "gset" for the largest cut, "qubo" for the lowest sum of weight * x_i * x_j over 0/1
-            values, or "ising" for the same over -1/+1 values. In the last two, an entry with
-            i = j is a linear term.
-        first, second: the nodes of each entry, counted from 0.
-    """
-
-    kind: str
+    kind: str  # "gset", or for the lowest sum of weight * x_i * x_j, "qubo" (0/1) or "ising" (±1)
     n_nodes: int
-    first: Array
+    first: Array  # each entry's nodes, counted from 0
     second: Array
     weights: Array
 
@@ -52,10 +45,8 @@ class _Header:
 
 def read_edges(path: str, kind: str | None) -> Edges:
     """`path` may be "-", for standard input. Without a `kind`, the file's header must tell it."""
-    try:
-        return _parse(decoded(unpacked(path), None), kind)
-    except ValueError as error:
-        raise ValueError(f"{'standard input' if path == '-' else path}: {error}") from None
+    with unpacked(path) as data:
+        return _parse(decoded(data, None), kind)
 
 
 def _parse(text: str, kind: str | None) -> Edges:

@@ -9,9 +9,10 @@ import numpy as np
 from shoal._checks import Array
 from shoal._warnings import warn
 from shoal.readers import ending
-from shoal.tables.text.cells import MISSING
+from shoal.tables.meaning import MISSING
 from shoal.tables.text.numerals import decimal_mark, is_numeral
-from shoal.tables.text.sheet import TEXT, Hints, Sheet, check_size, numbered
+from shoal.tables.text.sheet import TEXT, UNNAMED, Hints, Sheet, check_size, numbered
+from shoal.tables.text.spellings import tidied
 
 _MOST_TITLES, _SAMPLE = 20, 200
 _MOST_DIGITS = 15  # in a number. A longer row of ones and zeros holds bits.
@@ -31,49 +32,42 @@ class _Lines:
 
 def arrange(source: Iterator[tuple[int, list[str]]], hints: Hints, separator: str | None) -> Sheet:
     """The table among these numbered rows. A workbook has no separator, and may be ragged."""
-    lines, blanks = _gather(source)
+    lines, blanks = _gather(row for row in source if row[0] > (hints.skip_rows or 0))
+    lines = lines[: -hints.skip_footer if hints.skip_footer else None]
     if not len(lines.grid):
         raise ValueError("it is empty")
-    if lines.grid.shape[1] == 1 and hints.header is not True:
+    if lines.grid.shape[1] == 1 and not (hints.header or hints.separator):
         lines = _split_digits(lines, hints.wants_one_column)
     grid, numbers = _table_among(lines, hints, separator)
 
     has_header = _has_header(grid[:_SAMPLE], numbers[0], hints)
-    names, n_header_rows = [""] * grid.shape[1], 0
+    names, n_header_rows = numbered(grid.shape[1]), 0
     if has_header:
-        names, n_header_rows = _read_header(grid[:_SAMPLE], numbers)
+        names, n_header_rows = _read_header(grid[:_SAMPLE], numbers, hints.header_rows)
+        names = [name or UNNAMED.format(place) for place, name in enumerate(names)]
     body, rows = grid[n_header_rows:], numbers[n_header_rows:]
     inner_blanks = {row: size for row, size in blanks.items() if numbers[0] < row < numbers[-1]}
     if body.shape[1] == 1 and not hints.transpose:
         body, rows = _with_empty_cells(body, rows, list(inner_blanks))
         inner_blanks = {}
-    columns = list(body.T)
-    # pandas and R write their row labels as a first column without a name.
-    has_labels = has_header and names[0] == "" and _are_distinct(body[:_SAMPLE, 0])
-    names = [name or number for name, number in zip(names, numbered(len(names)), strict=True)]
-    if has_labels:
-        warn("The first column has no name, so it is taken for row labels.", UserWarning)
-        names, columns = names[1:], columns[1:]
     decimal: str | None = hints.decimal or "."
     is_sure = True
     if separator and not hints.decimal:
         decimal, is_sure = decimal_mark(body, separator)
     blank_row = next((row for row, size in inner_blanks.items() if size > 1), None)
-    sheet = Sheet(names, columns, rows, has_header, decimal, is_sure, blank_row=blank_row)
-    return ending.without_summaries(sheet)
+    sheet = Sheet(names, list(body.T), rows, has_header, decimal, is_sure, blank_row=blank_row)
+    return ending.without_summaries(sheet) if hints.skip_footer is None else sheet
 
 
 def _table_among(lines: _Lines, hints: Hints, separator: str | None) -> tuple[Array, Array]:
     """The cells of the header and the data, and their rows' numbers."""
     if separator and hints.header is not False:
         lines = _with_room_for_row_labels(lines)
-    lengths = lines.lengths if separator else None
-    lines = lines[_count_titles(lines.grid[:_SAMPLE], lines.numbers, lengths) :]
-    lengths = lines.lengths if separator else None
-    lines = lines[: ending.count_rows_above_notes(lines.grid, lines.numbers, lengths)]
-    if ending.has_total_label(lines.grid):
-        warn(f"Row {lines.numbers[-1]} holds totals, and is left out.", UserWarning)
-        lines = lines[:-1]
+    if hints.skip_rows is None:
+        lines = lines[_count_titles(lines, bool(separator)) :]
+    if hints.skip_footer is None:
+        lengths = lines.lengths if separator else None
+        lines = lines[: ending.count_rows_above_notes(lines.grid, lines.numbers, lengths)]
     grid, numbers = lines.grid, lines.numbers
     is_filled = grid != ""
     is_used = is_filled.any(axis=0)
@@ -159,25 +153,20 @@ def _are_distinct(cells: Array) -> bool:
     return len(set(cells.tolist())) == len(cells)
 
 
-def _read_header(sample: Array, numbers: Array) -> tuple[list[str], int]:
+def _read_header(sample: Array, numbers: Array, n_rows: int | None) -> tuple[list[str], int]:
     """The names, and how many rows they take. A second row has units, or is under group names."""
-    first, second = (
-        [" ".join(name.split()) for name in row] for row in sample[[0, 1 % len(sample)]]
-    )
+    first, second = ([tidied(name) for name in row] for row in sample[[0, 1 % len(sample)]])
+    if n_rows is None and len(sample) > 2 and sample[2, 0].startswith('{"ImportId"'):
+        return first, 3  # Qualtrics puts each question under its name, and then its identifier.
     has_numbers, has_words = _kinds(sample)
-    if (
-        len(sample) < 4
-        or has_numbers.shape[1] < 2
-        or has_numbers[1].any()
-        or not has_words[1].any()
-    ):
-        return first, 1
-    for names, number in ((first, numbers[1]), (second, numbers[0])):
-        if all(names[1:]) and len(set(names)) == len(names):
-            warn(f"The header has two rows. Row {number} is left out.", UserWarning)
-            return names, 2
-    warn("The header has two rows, whose names are joined.", UserWarning)
-    return [f"{group} {name}".strip() for group, name in zip(first, second, strict=True)], 2
+    is_wide = len(sample) > 3 and has_numbers.shape[1] > 1
+    count = n_rows or 1 + bool(is_wide and has_words[1].any() and not has_numbers[1].any())
+    if count > 1 and not n_rows:
+        warn(f"Row {numbers[1]} is taken for a header. If not, pass --header-rows 1.")
+    for names in (first, second):
+        if count == 1 or (all(names[1:]) and _are_distinct(np.array(names))):
+            return names, count
+    return [f"{group} {name}".strip() for group, name in zip(first, second, strict=True)], count
 
 
 def _with_empty_cells(body: Array, rows: Array, blanks: list[int]) -> tuple[Array, Array]:
@@ -198,8 +187,9 @@ def _kinds(sample: Array) -> tuple[Array, Array]:
     return numbers[:, is_numeric], words[:, is_numeric]
 
 
-def _count_titles(sample: Array, numbers: Array, lengths: Array | None) -> int:
+def _count_titles(lines: _Lines, has_lengths: bool) -> int:
     """Counts the titles: leading rows that are no data, and sparse, short or above a blank row."""
+    sample, numbers, lengths = lines.grid[:_SAMPLE], lines.numbers, lines.lengths
     counts, (has_numbers, has_words) = (sample != "").sum(axis=1), _kinds(sample)
     usual, start = np.median(counts[len(sample) // 2 :]), 0
     is_data = (has_numbers.any(axis=1) & ~has_words.any(axis=1)) | (has_numbers.sum(axis=1) > 1)
@@ -208,7 +198,7 @@ def _count_titles(sample: Array, numbers: Array, lengths: Array | None) -> int:
     for k in range(min(_MOST_TITLES, len(sample) - 2)):
         if is_data[k] and (counts[k] >= usual or not (names > k).any()):
             break
-        is_short = lengths is not None and lengths[k] < np.median(lengths[:_SAMPLE]) - 1
+        is_short = has_lengths and lengths[k] < np.median(lengths[:_SAMPLE]) - 1
         is_sparse = counts[k] * 2 <= usual and (sample[k, 0] != "" or counts[k] + 1 < usual)
         is_apart = numbers[k + 1] > numbers[k] + 1 and k + 1 in names
         if is_apart or (k == start and (is_short or is_sparse)):
@@ -224,6 +214,7 @@ def _check_lengths(filled: Array, numbers: Array, lengths: Array) -> None:
         row = is_odd.argmax()
         raise ValueError(
             f"row {numbers[row]:,} has {lengths[row]:,} cells, but row {numbers[0]:,} has {width:,}"
+            ". Correct it, or pass --separator, --skip-rows or --skip-footer."
         )
 
 

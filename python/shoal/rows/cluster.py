@@ -25,7 +25,7 @@ from shoal.rows.base import (
     add,
     stack_blocks,
 )
-from shoal.rows.collections import matching_blocks
+from shoal.rows.collections import check_same_rows, matching_blocks
 from shoal.tables.frames import TableLike, as_container
 from shoal.tables.targets import as_array
 
@@ -177,6 +177,7 @@ def _open(blocks: Sequence[Sequence[Any]], names: Sequence[str]) -> Group:
             parts[name] = np.full(X.shape[0], part) if np.isscalar(part) else part
             if part is not None and np.shape(parts[name])[:1] != X.shape[:1]:
                 raise ValueError(f"in block {number}, X and {_argument(name)} differ in their rows")
+            check_same_rows(X, _argument(name), part)
         if parts.get("weights") is not None:
             parts["weights"] = weights = check_finite("sample_weight", as_array(parts["weights"]))
             refuse_entries("sample_weight", weights, weights < 0, "not be negative")

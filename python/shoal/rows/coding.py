@@ -48,7 +48,9 @@ def learn_missing(
     Returns the whole schema, the expanded rows, and their statistics.
     """
     flagged = coded.sum(lambda block: columns_with_missing(block.X), join=np.union1d)
-    fills = np.zeros(schema.n_columns)
+    # A category whose levels were all rare gets the flag too, so that each column has a feature.
+    empty = [column for column, levels in schema.categories.items() if not levels]
+    flagged, fills = np.union1d(flagged, np.array(empty, int)), np.zeros(schema.n_columns)
     if flagged.size:
         sums, counts = coded.sum(lambda block: known_sums(block.X, block.weights, flagged))
         fills[flagged] = sums / np.maximum(counts, 1)

@@ -7,6 +7,7 @@ from typing import Any
 import dask
 import dask.array
 import numpy as np
+import pandas as pd
 
 from shoal._checks import Array
 from shoal.rows.base import Block
@@ -60,8 +61,14 @@ def _cut_like(X: TableLike, n_blocks: int, name: str, values: TableLike) -> list
         return [values] * n_blocks
     if not is_lazy(values):
         values = as_container(values)
-        sizes = _block_sizes(X)
+        if isinstance(X, dask.array.Array):
+            sizes = _block_sizes(X)
+        else:
+            indexes = dask.compute(*(block.index for block in _row_blocks(X)))
+            sizes = tuple(map(len, indexes))
         _check_length(name, values.shape[0] if values.ndim else 0, sum(sizes))
+        if not isinstance(X, dask.array.Array):
+            values = _in_order_of(indexes[0].append(list(indexes[1:])), name, values)
         slices = (slice(*ends) for ends in pairwise(np.cumsum([0, *sizes])))
         return [dask.delayed(take_rows(values, rows), traverse=False) for rows in slices]
     if _has_known_sizes(X) and _block_sizes(values) != X.chunks[0]:
@@ -74,6 +81,47 @@ def _cut_like(X: TableLike, n_blocks: int, name: str, values: TableLike) -> list
     return _row_blocks(values)
 
 
+def _in_order_of(index: pd.Index, name: str, values: TableLike) -> TableLike:
+    """Dask sorts a frame by its index, so local values may be in another order than X's rows."""
+    own, counted = getattr(values, "index", None), pd.RangeIndex(len(index))
+    if own is not None and own.equals(index):
+        return values
+    is_permutation = own is not None and index.is_unique and own.is_unique and own.isin(index).all()
+    if own is not None and not own.equals(counted):
+        if is_permutation and not isinstance(index, pd.RangeIndex):  # That one may have been reset.
+            return values.loc[index]
+        is_unclear = is_permutation or not _is_counted(index)
+    else:
+        # The gaps in a sorted index are the trace of a split, which usually shuffles the rows.
+        is_sorted = index.dtype.kind in "iu" and index.is_unique and index.is_monotonic_increasing
+        is_unclear = is_permutation or (is_sorted and index[-1] - index[0] >= len(index))
+    if is_unclear:
+        raise ValueError(
+            f"{name} lacks X's index, and Dask may have sorted X by that. Give {name} as a Series "
+            "with the same index, or if the rows are in the same order, reset both indexes."
+        )
+    return values if own is None else values.set_axis(index)
+
+
+def _is_counted(index: pd.Index) -> bool:
+    """Whether it only counts the rows, from 0 in each block or in the whole."""
+    return index.dtype.kind in "iu" and bool(
+        ((index == 0) | (np.diff(index, prepend=-1) == 1)).all()
+    )
+
+
+def check_same_rows(X: TableLike, name: str, values: TableLike) -> None:
+    """For the blocks of two Dask collections, which are paired by position."""
+    if all(isinstance(each, pd.DataFrame | pd.Series) for each in (X, values)):
+        differ = not X.index.equals(values.index)
+        if differ and not (_is_run(X.index) or _is_run(values.index)):
+            raise ValueError(f"X and {name} have different indexes, so their rows may not match")
+
+
+def _is_run(index: pd.Index) -> bool:
+    return index.dtype.kind in "iu" and bool((np.diff(index) == 1).all())
+
+
 class _Shared:
     """Keeps Dask from taking the function for a task."""
 
@@ -82,6 +130,8 @@ class _Shared:
 
 
 def _answer(shared: _Shared, table: TableLike, parts: dict[str, Any], empty: Array) -> Array:
+    for name, part in parts.items():
+        check_same_rows(table, name, part)
     return shared.function(Block(table, **parts)) if table.shape[0] else empty
 
 

@@ -47,8 +47,7 @@ def warn_of_outliers(
     others = f" So it is in {len(found) - 1:,} more of the columns." * (len(found) > 1)
     warn(
         f"An outlier may spoil the fit: {name} holds {shown}, and its ordinary values lie from "
-        f"about {low} to {high}.{others} If it is a slip or marks a missing value, mend it.",
-        UserWarning,
+        f"about {low} to {high}.{others} If it is a slip or marks a missing value, mend it."
     )
 
 

@@ -259,14 +259,13 @@ def _warn(found: _Pass, fitted: FittedSpectrum, points: Points) -> None:
         subject = f"One value, {worst:.6g}, lies"
         if outliers.size > 1:
             subject = f"{outliers.size:,} values, such as {worst:.6g}, lie"
-        warn(f"{subject} far from the fit, which leaves out such outliers.", UserWarning)
+        warn(f"{subject} far from the fit, which leaves out such outliers.")
     if fitted.is_ambiguous:
         rows = fitted.candidate_table().head(3).itertuples()
         periods = joined([f"{row.period:.7g} ({row.probability:.0%})" for row in rows], 3)
         warn(
             f"These times leave the period in doubt. It may be {periods}. candidates() lists them "
-            "all, and min_frequency or max_frequency can rule some out.",
-            UserWarning,
+            "all, and min_frequency or max_frequency can rule some out."
         )
     _warn_of_a_faster_cycle(found.search, found.selection.fit, points.span)
 
@@ -287,8 +286,7 @@ def _warn_of_a_faster_cycle(search: Search, fit: Fit, span: float) -> None:
         frequency = candidates.frequencies[0] / span
         warn(
             f"A cycle that is faster than the time steps fits better, with a period of about "
-            f"{1 / frequency:.6g}. To include it, set max_frequency above {frequency:.3g}.",
-            UserWarning,
+            f"{1 / frequency:.6g}. To include it, set max_frequency above {frequency:.3g}."
         )
 
 

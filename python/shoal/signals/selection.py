@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shoal._checks import Array
-from shoal._warnings import warn
+from shoal._warnings import warn_unconverged
 from shoal.optimize.history import Trace, recording
 from shoal.signals import cycles
 from shoal.signals.candidates import MOST_HARMONICS, Candidates, find_candidates
@@ -129,7 +129,9 @@ def _grown(search: Search, fit: Fit, settings: Settings) -> tuple[Fit, Trace]:
             fit = search.grow(fit, n_terms, go_on)
     n_found = len(fit.terms.tones)
     if reason == "max_iter" and n_found - n_given == most_tries:
-        warn(f"The search stopped at max_iter={most_tries} terms, and there may be more.")
+        warn_unconverged(
+            f"The search stopped at max_iter={most_tries} terms, and there may be more."
+        )
     if reason == "n_terms" and n_found != n_terms:
         raise ValueError(f"n_terms is {n_terms}, but these times can separate only {n_found}")
     return fit, Trace(recorder.history, search.n_evaluations, reason)

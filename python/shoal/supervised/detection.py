@@ -14,7 +14,8 @@ from scipy import linalg, sparse
 
 from shoal._checks import Array
 from shoal._warnings import warn
-from shoal.rows.base import Block, CodedBlock, Rows
+from shoal.rows.base import Block, CodedBlock, RawBlock, Rows
+from shoal.rows.coding import coded
 from shoal.supervised.clusters import cluster_sums, intraclass_correlation
 from shoal.supervised.keys import keys_of, own_keys
 from shoal.tables.axes import numbers_of
@@ -61,14 +62,26 @@ def find_dependence(
         remedy, option = "takes that column for time, and is judged on later rows", "--time"
     warn(
         f"{finding}: their residuals have a correlation of {correlation:.2f}. So the fit {remedy}. "
-        f"To confirm that, or to name another column, give {role}= or {option}.",
-        UserWarning,
+        f"To confirm that, or to name another column, give {role}= or {option}."
     )
     schema = replace(schema, roles=replace(schema.roles, **{role: label}))
-    return with_found_dependence(rows, schema), schema
+    return _with_roles(rows, schema), schema
 
 
-def with_found_dependence(rows: Rows[CodedBlock], schema: Schema) -> Rows[CodedBlock]:
+def coded_with_dependence(raw: Rows[RawBlock], schema: Schema) -> Rows[CodedBlock]:
+    """Codes later rows, with the groups and the times that an earlier fit has found."""
+
+    def grouped(block: RawBlock) -> RawBlock:
+        """Small groups share one code, so they are told apart before they are coded."""
+        if schema.group_column is None or block.groups is not None:
+            return block
+        column = pd.DataFrame(schema.select(block.X)).iloc[:, schema.group_column]
+        return block.having(groups=np.where(column.isna(), own_keys(block), keys_of(column)))
+
+    return _with_roles(coded(raw.map(grouped), schema), schema)
+
+
+def _with_roles(rows: Rows[CodedBlock], schema: Schema) -> Rows[CodedBlock]:
     """Gives coded rows the `groups` and `times` that the schema's roles name, if they lack them.
 
     A row without a group is one of its own, and a row without a time comes first.

@@ -25,12 +25,17 @@ class Scale:
     masses: Array  # each node's share of the rows
     places: Array | None  # from 0 to 1, along which a curve is smooth; None for a category
     intraclass: float = 0.0  # from 0 to 1: how alike its values are within a cluster
+    is_ordered: bool = False  # whether a category's levels are
 
     def coarse(self, n_values: int) -> Axis:
         """An axis with at most this many of the same knots, or groups of the same levels."""
         axis = self.axis
         if axis.n_values <= n_values:
             return axis
+        if self.is_ordered:  # Neighbours are grouped, into about equal shares of the rows.
+            ranks = (self.masses.cumsum() - self.masses / 2) / (self.masses.sum() or 1)
+            bands = np.minimum(ranks * n_values, n_values - 1).astype(int)
+            return CategoryAxis(axis.column, np.unique(bands, return_inverse=True)[1])
         if isinstance(axis, CategoryAxis):
             commonest = np.sort(np.argsort(-self.masses, kind="stable")[: n_values - 1])
             groups = np.full(axis.n_values, n_values - 1)
@@ -51,7 +56,7 @@ def choose_scales(
     scales = []
     for column in range(schema.n_columns):
         if column in schema.categories:
-            scales.append(_of_category(coded, counts, column, len(schema.categories[column])))
+            scales.append(_of_category(coded, counts, column, schema))
             continue
         cycles = [] if column in steady else schema.cycles.get(column, [])
         for cycle in [None, *cycles]:
@@ -89,10 +94,13 @@ def _intraclass(scales: list[Scale], coded: Array, clusters: Array) -> Array:
     return found.clip(0, 1)
 
 
-def _of_category(coded: Array, counts: Array, column: int, n_levels: int) -> Scale:
+def _of_category(coded: Array, counts: Array, column: int, schema: Schema) -> Scale:
+    n_levels = len(schema.categories[column])
     axis = CategoryAxis(column, np.arange(n_levels))
     masses = np.bincount(axis.locate(coded).astype(np.intp), counts, axis.n_nodes)
-    return Scale(axis, masses[:n_levels] / counts.sum(), None)
+    return Scale(
+        axis, masses[:n_levels] / counts.sum(), None, is_ordered=schema.meaning(column).is_ordered
+    )
 
 
 def _knots(numbers: Array, counts: Array, n_knots: int) -> tuple[Array, Array, Array]:

@@ -75,7 +75,7 @@ class NumberAxis:
 
 @dataclass(frozen=True, eq=False)
 class CategoryAxis:
-    """A node for each group of levels, one for a missing value, and one for an unseen level."""
+    """A node for each group of levels, one for a missing value, and one for a rare or new level."""
 
     column: int
     groups: Array  # each level's node
@@ -83,7 +83,7 @@ class CategoryAxis:
 
     @property
     def n_values(self) -> int:
-        return int(self.groups.max()) + 1
+        return int(self.groups.max(initial=-1)) + 1
 
     @property
     def n_nodes(self) -> int:

@@ -1,15 +1,19 @@
 """Dates as numbers: their time in days since 1970, and their place in the day, week and year.
 
-Everything is derived from the days alone, in UTC, so that an exported model can do the same. A
-date without a time zone counts as UTC.
+A table's dates are counted on their local clock, so that nine in the morning is the same place in
+the day all year. Everything else is derived from those days, and an export needs no time zones.
 """
 
+import re
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from shoal._checks import Array
+from shoal.tables.meaning import Meaning
 
 PERIODS = {"day": 1.0, "week": 7.0, "year": 365.2425}  # in days
 # Seven daily dates span only six days, and twelve monthly ones only eleven months.
@@ -17,6 +21,82 @@ _LEAST_SPAN = 0.85
 # Above this length of the mean of the phases' unit vectors, the dates all share one phase. The
 # hour by which summer time moves a local midnight stays above it.
 _SAME_PHASE = 0.99
+# An offset follows a time of day. After UTC or GMT it is still ahead of them, unlike POSIX's.
+_OFFSET = re.compile(
+    r"(?P<time>\d(?::\d\d|T\d{4,6})(?:\.\d+)?(?: ?[AP]M)?) ?(?=[ZUG+\u2212-])(?:Z|UTC|GMT)? ?"
+    r"(?:(?P<sign>[-+\u2212])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?\s*$",
+    re.IGNORECASE,
+)
+
+
+class Moments(NamedTuple):
+    """Dates as they were given."""
+
+    clock: pd.DatetimeIndex  # without a zone
+    offsets: Array  # in seconds ahead of UTC, or NaN where none was given
+    zone: str | None = None
+
+    @classmethod
+    def of(cls, dates: pd.DatetimeIndex) -> "Moments":
+        if dates.tz is None:
+            return cls(dates, np.full(len(dates), np.nan))
+        clock = dates.tz_localize(None)
+        zone = getattr(dates.tz, "key", getattr(dates.tz, "zone", None))  # zoneinfo's, or pytz's
+        offsets = np.asarray((clock - dates.tz_convert(None)).total_seconds())
+        return cls(clock, offsets, "UTC" if str(dates.tz) == "UTC" else zone)
+
+    @classmethod
+    def parse(cls, texts: pd.Series, formats: Iterable[str] = ("ISO8601",)) -> "Moments":
+        """Each text by the first of pandas' formats that fits it, or else as NaT."""
+        places, distinct = pd.factorize(texts, use_na_sentinel=False)
+        plain = pd.Series(distinct, dtype=object).fillna("").map(str).astype(object).str.strip()
+        parts = plain.str.extract(_OFFSET)
+        hours, minutes = (parts[name].astype(float).fillna(0) for name in ("hours", "minutes"))
+        ahead = np.where(parts["sign"] == "+", 1, -1) * (3600 * hours + 60 * minutes) + 0.0
+        plain = plain.str.replace(_OFFSET, r"\g<time>", regex=True)
+        clock = np.full(len(plain), np.datetime64("NaT", "us"))
+        for form in formats:
+            # pandas would also take "now" for a date, and any four digits for ISO 8601.
+            start = r"\d{4}(?:\D\d|\d{4})" if form == "ISO8601" else r"\D*\d"
+            unread = np.flatnonzero(np.isnat(clock))
+            unread = unread[plain.iloc[unread].str.match(start, na=False).to_numpy(bool)]
+            dates = pd.to_datetime(plain.iloc[unread], format=form, errors="coerce", utc=True)
+            clock[unread] = dates.dt.tz_localize(None)
+        has_offset = parts["time"].notna()
+        is_utc = has_offset.any() and parts["sign"].isna().all()
+        offsets = np.where(has_offset, ahead, np.nan)
+        return cls(pd.DatetimeIndex(clock[places]), offsets[places], "UTC" if is_utc else None)
+
+    def take(self, rows: Array) -> "Moments":
+        return Moments(self.clock[rows], self.offsets[rows], self.zone)
+
+    def meaning(self) -> Meaning:
+        given = self.offsets[~np.isnan(self.offsets)]
+        if self.zone or not given.size:
+            return Meaning(zone=self.zone)
+        return Meaning(offsets=(float(given.min()), float(given.max())))
+
+    def in_utc(self) -> pd.DatetimeIndex:
+        """A date without an offset counts as UTC."""
+        return self.clock - np.nan_to_num(self.offsets).astype("timedelta64[s]")
+
+    def on_clock(self, meaning: Meaning, name: Hashable) -> pd.DatetimeIndex:
+        """On the clock of training. A date without an offset is on that clock already."""
+        has_offset = ~np.isnan(self.offsets)
+        if meaning.zone and has_offset.any():
+            moved = self.in_utc().tz_localize("UTC").tz_convert(meaning.zone).tz_localize(None)
+            return moved.where(has_offset, self.clock)
+        least, most = meaning.local_offsets or (np.inf, np.inf)
+        if (is_foreign := (self.offsets < least) | (self.offsets > most)).any():
+            had = "no time zone"
+            if meaning.offsets:
+                had = f"UTC{meaning.offsets[0] / 3600:+g}, in a zone that was not named"
+            raise ValueError(
+                f"column {name!r} holds a date at UTC{self.offsets[is_foreign][0] / 3600:+g}, but "
+                f"in training its dates had {had}. Give them on that clock, without a zone, or fit "
+                "with a zone: by .dt.tz_localize, or by --zone."
+            )
+        return self.clock
 
 
 def to_days(dates: pd.DatetimeIndex) -> Array:

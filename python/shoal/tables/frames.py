@@ -26,26 +26,55 @@ def is_lazy(values: object) -> bool:
 def as_container(values: TableLike) -> Table:
     """A pandas frame or series, a sparse matrix or a NumPy array, of any shape.
 
-    Polars and Arrow become pandas, and a masked entry becomes NaN. Arrays are not copied.
+    Polars, Arrow and DuckDB become pandas, and a masked entry becomes NaN. Arrays are not copied.
     """
     if is_lazy(values):
         values = values.compute()
-    elif hasattr(values, "collect"):  # a Polars LazyFrame
-        values = values.collect()
     if isinstance(values, pd.DataFrame | pd.Series) or sparse.issparse(values):
         return values
     if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(values)
     if type(values).__module__.startswith("astropy.") and not hasattr(values, "colnames"):
         values = _from_astropy(values)
+    if hasattr(type(values), "collect"):  # a Polars LazyFrame
+        values = values.collect()
+    if hasattr(type(values), "to_native"):  # Narwhals' wrapper
+        return as_container(values.to_native())
+    if hasattr(type(values), "to_arrow"):  # Polars
+        return _with_orders(_from_arrow(values.to_arrow()), getattr(values, "dtypes", ()))
+    if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+        return _from_arrow(values)
     if hasattr(values, "to_pandas"):
-        return _with_orders(values.to_pandas(), getattr(values, "dtypes", ()))
+        return values.to_pandas()
     if np.ma.is_masked(values):
         return values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan)
     if hasattr(values, "columns"):  # a frame of some other library
         return pd.DataFrame(np.asarray(values), columns=list(values.columns))
     array = np.asarray(values)
     return pd.DataFrame(array) if array.dtype.names else array
+
+
+def _from_arrow(values: TableLike) -> Table:
+    """A table or a column. Whole numbers beside a null keep the digits that a float would lose."""
+    import pyarrow
+
+    def column_of(array: pyarrow.ChunkedArray) -> pd.Series:
+        if array.null_count and array.type in (pyarrow.int64(), pyarrow.uint64()):
+            return pd.Series(pd.array(array.to_pandas(integer_object_nulls=True)))
+        return array.to_pandas()
+
+    if isinstance(values, pyarrow.Array | pyarrow.ChunkedArray):
+        return column_of(values)
+    table = pyarrow.table(values)
+    frame = table.to_pandas()
+    for place, name in enumerate(frame.columns):
+        if (
+            table.column_names.count(name) == 1
+            and table[name].null_count
+            and frame.dtypes.iloc[place].kind == "f"
+        ):
+            frame.isetitem(place, column_of(table[name]).array)
+    return frame
 
 
 def _with_orders(table: pd.DataFrame, dtypes: Iterable[object]) -> pd.DataFrame:
@@ -72,6 +101,8 @@ def as_matrix(table: Table) -> Matrix:
     """A table of numbers as the kernels read it. float32 is enough for small integers."""
     if is_sparse_frame(table):
         table = table.sparse.to_coo()
+    if isinstance(table, pd.DataFrame):  # scikit-learn would take a column for an attribute.
+        table = table.set_axis(range(table.shape[1]), axis=1)
     dtype = getattr(table, "dtype", np.dtype(float))
     is_small = dtype.kind in "biuf" and dtype.itemsize <= 2
     dtypes = [np.float32] if is_small else [np.float64, np.float32]
@@ -110,7 +141,7 @@ def plain_column(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.ArrowDtype):
         import pyarrow
 
-        return pyarrow.array(column).to_pandas().rename(column.name)
+        return _from_arrow(pyarrow.array(column)).rename(column.name)
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
     return column

@@ -28,12 +28,14 @@ from shoal._text import listed, plural
 from shoal._warnings import warn
 from shoal.tables import dates, frames, scales, spins, values
 from shoal.tables.frames import Matrix, Table, TableLike
+from shoal.tables.meaning import PLAIN, Meaning
 from shoal.tables.missing import columns_with_missing
 from shoal.tables.source import Source, read_cells, restore_missing_level
 from shoal.tables.text.cells import Cells
 from shoal.tables.text.sheet import Sheet
 from shoal.tables.values import Kind
 
+_IS_READ = "shoal: read by its schema"  # marks a frame whose cells have been placed already
 _MOST_DENSE_LEVELS = 200  # in all columns together. With more, the expanded rows are sparse.
 
 
@@ -86,7 +88,7 @@ class Schema(Stored):
     names : tuple or None
         The columns' labels, or None if the training table was an array.
     categories : dict of int to list
-        Each category column's levels. Those of an ordinal item are in their order.
+        Each category column's levels, in their order if they have one. Rare ones are left out.
     cycles : dict of int to list of str
         For each date column, those of "day", "week" and "year" that the training dates spanned.
     words : dict of int to dict
@@ -99,6 +101,8 @@ class Schema(Stored):
         For a model from a command, the targets and the conventions of its training file.
     roles : Roles
         The labels of the columns that hold the groups, the times, the exposure and the offset.
+    meanings : dict of int to Meaning
+        The zone, unit, order, spellings and missing codes of each column that has any.
 
     Examples
     --------
@@ -121,6 +125,7 @@ class Schema(Stored):
     fills: Array = field(default_factory=lambda: np.zeros(0))
     source: Source | None = None
     roles: Roles = field(default_factory=Roles)
+    meanings: dict[int, Meaning] = field(default_factory=dict)
 
     @classmethod
     def of_times(cls, X: TableLike) -> Self:
@@ -144,7 +149,9 @@ class Schema(Stored):
         table = frames.as_container(X)
         kind = values.kind_of_times(frames.only_column(table))
         names = tuple(table.columns) if isinstance(table, pd.DataFrame) else None
-        return cls((kind,), names, cycles={0: []} if kind is Kind.DATE else {})
+        if kind is not Kind.DATE:
+            return cls((kind,), names)
+        return cls((kind,), names, cycles={0: []}, meanings={0: Meaning(zone="UTC")})
 
     @property
     def n_columns(self) -> int:
@@ -196,6 +203,21 @@ class Schema(Stored):
         """The column that each expanded one comes from."""
         derived = np.array([feature.column for feature in self._derived_features], int)
         return np.concatenate([self.numeric, derived])
+
+    def meaning(self, column: int) -> Meaning:
+        """Give what is recorded of one column.
+
+        Parameters
+        ----------
+        column : int
+            Its position.
+
+        Returns
+        -------
+        Meaning
+            The defaults, if nothing is.
+        """
+        return self.meanings.get(column, PLAIN)
 
     def describe(self, columns: Iterable[int]) -> str:
         """Name some columns, for a message.
@@ -280,25 +302,34 @@ class Schema(Stored):
         Returns
         -------
         ndarray or sparse array of shape (n_rows, n_columns)
-            Floats: a category's index, or -1 with a warning if training never saw it; 1 or 0 for
-            yes or no; a date's days since 1970; and NaN for a missing value.
+            Floats: a category's index, or -1 if it was rare or absent in training; 1 or 0 for yes
+            or no; a date's days since 1970 on its local clock; and NaN for a missing value.
 
         Raises
         ------
         ValueError
             If the columns are not the model's, or a value does not suit its column's kind.
         """
-        table = self._select(frames.as_table(X))
-        if not self.categories and (
-            not isinstance(table, pd.DataFrame) or frames.is_sparse_frame(table)
-        ):
+        table = self.select(X)
+        is_frame = isinstance(table, pd.DataFrame) and not frames.is_sparse_frame(table)
+        has_records = self.categories or (self._checked and not sparse.issparse(table))
+        if not (is_frame or has_records):
             return frames.as_matrix(table)
         frame = pd.DataFrame(table.toarray() if sparse.issparse(table) else table, copy=False)
         coded = frame.copy(deep=False)
+        is_read = is_frame and table.attrs.get(_IS_READ, False)
         for place, dtype in enumerate(frame.dtypes):
-            if place in self.categories or not frames.has_numpy_numbers(dtype):
-                coded.isetitem(place, self._code_column(place, frame.iloc[:, place]))
+            if place in self._checked or not frames.has_numpy_numbers(dtype):
+                coded.isetitem(place, self._code_column(place, frame.iloc[:, place], is_read))
         return frames.as_matrix(coded)
+
+    @cached_property
+    def _checked(self) -> set[int]:
+        """The columns in which even plain numbers are not taken as they are."""
+        found = {*self.categories, *self.cycles}
+        found |= {place for place, own in self.meanings.items() if own.missing or own.unit}
+        truths = {place for place, kind in enumerate(self.kinds) if kind is Kind.TRUTH}
+        return found | truths if self.source else found
 
     def other_column(self, X: TableLike, label: Hashable) -> Array | None:
         """Read a column of numbers that is not among the schema's, such as an exposure.
@@ -329,7 +360,7 @@ class Schema(Stored):
         if not names.has(str(label)):
             return None
         column = frames.plain_column(table.iloc[:, names.find(label)])
-        return values.read_numbers(self.source.retype(column, Kind.NUMBER, []))
+        return values.read_numbers(self.source.retype(column, Kind.NUMBER, [], Meaning(unit=None)))
 
     def expand(self, coded: Matrix, missing: Array | None = None) -> Matrix:
         """Turn coded rows into the `features`. Rows that need no change are not copied.
@@ -356,7 +387,7 @@ class Schema(Stored):
         if missing is None:
             missing = columns_with_missing(coded)
             self.warn_of_new_missing(missing, "counts as the mean, or as no category")
-        if not (missing.size or self._derived_features):
+        if not (missing.size or self._derived_features or self.categories):
             return coded
         if sparse.issparse(coded):
             coded = coded.toarray()
@@ -475,14 +506,16 @@ class Schema(Stored):
         """
         table = frames.as_container(X)
         if self.source and self.names and isinstance(table, pd.DataFrame) and table.shape[1] > 1:
-            table = self._select(table)
+            table = self.select(table)
         column = frames.only_column(table)
         if column.hasnans:
             raise ValueError(f"X has no time in row {column.isna().argmax()}")
         has_dates = self.kinds[0] is Kind.DATE
         is_text = values.content_of(column) == "string"
         if self.source and (is_text or (has_dates and column.dtype.kind in "iu")):
-            column = pd.Series(self.source.cells(column).times(has_dates), name=column.name)
+            column = pd.Series(
+                self.source.cells(column, self.meaning(0)).times(has_dates), name=column.name
+            )
         if has_dates != (values.kind_of_times(column) is Kind.DATE):
             raise ValueError(f"X must hold {'dates' if has_dates else 'numbers'}, as it did in fit")
         return (
@@ -492,7 +525,7 @@ class Schema(Stored):
         )
 
     def with_conventions(self, sheet: Sheet) -> Sheet:
-        """Give a file the training file's decimal mark and order of dates, where its own are open.
+        """Give a file the training file's decimal mark, where its own is open.
 
         Parameters
         ----------
@@ -508,7 +541,7 @@ class Schema(Stored):
         if source is None:
             return sheet
         decimal = sheet.decimal if sheet.is_decimal_sure else source.decimal or sheet.decimal
-        return replace(sheet, decimal=decimal, usual_day_first=source.day_first)
+        return replace(sheet, decimal=decimal)
 
     def read_sheet(self, sheet: Sheet) -> pd.DataFrame:
         """Read the model's columns from a file, each as its kind.
@@ -528,26 +561,25 @@ class Schema(Stored):
         ValueError
             If a column is absent, or a cell does not suit its kind. The message names the row.
         """
-        source, names, sheet = self.source, self.feature_names, self.with_conventions(sheet)
-        n_given = len(sheet.names)
-        has_other_layout = source and not source.has_header and n_given != source.n_columns
+        source, sheet = self.source, self.with_conventions(sheet)
+        names = None if self.names in (None, tuple(range(self.n_columns))) else self.names
+        has_other_layout = source and not source.has_header and len(sheet.names) != source.n_columns
         if names is not None and not has_other_layout:
-            places = sheet.find_all(list(names))
-        elif n_given == self.n_columns:
-            places = list(range(n_given))
-        else:
+            places = sheet.find_all(names)
+        elif len(places := sheet.others([])) != self.n_columns:
             raise ValueError(
                 f"the model's {self.n_columns:,} columns have no names, and the file has "
-                f"{n_given:,}"
+                f"{len(places):,}"
             )
         columns = {}
         for own, (place, kind) in enumerate(zip(places, self.kinds, strict=True)):
-            cells = Cells(sheet, place)
-            if not source and kind is not Kind.CATEGORY:
+            cells = Cells(sheet, place, self.meaning(own))
+            if kind is Kind.DATE or (not source and kind is not Kind.CATEGORY):
                 kind = _kind_in_file(cells, kind)
-            label = own if names is None else names[own]
-            columns[label] = read_cells(cells, kind, self.categories.get(own))
-        return pd.DataFrame(columns)
+            columns[self.labels[own]] = read_cells(cells, kind, self.categories.get(own))
+        frame = pd.DataFrame(columns)
+        frame.attrs[_IS_READ] = True
+        return frame
 
     def attributes(self) -> dict[str, object]:
         """Give the fitted attributes that every estimator takes from its schema.
@@ -562,8 +594,25 @@ class Schema(Stored):
             found["feature_names_in_"] = self.feature_names
         return found
 
-    def _select(self, table: Table) -> Table:
-        """The model's columns. Only a model from a command picks them out of a wider table."""
+    def select(self, X: TableLike) -> Table:
+        """Give the model's columns. Only a model from a command picks them out of a wider table.
+
+        Parameters
+        ----------
+        X : table
+            An array, a sparse matrix or a frame.
+
+        Returns
+        -------
+        ndarray, sparse array or DataFrame
+            The columns as they were given, in the model's order.
+
+        Raises
+        ------
+        ValueError
+            If the columns are not the model's.
+        """
+        table = frames.as_table(X)
         if self.source and isinstance(table, pd.DataFrame):
             places = self.source.find_columns(self.labels, table)
             if places is not None:
@@ -575,23 +624,32 @@ class Schema(Stored):
             table = table.drop(columns=list(self.roles.of_link.values()), errors="ignore")
         if table.shape[1] == self.n_columns and not is_frame and self.feature_names is None:
             return table
+        if is_frame and self.names and self.feature_names is None:
+            _check_labels(self.names, tuple(table.columns))
         model = Model()
         model.n_features_in_ = self.n_columns
         if self.feature_names is not None:
             model.feature_names_in_ = self.feature_names
         return validate_data(model, table, reset=False, skip_check_array=True)
 
-    def _code_column(self, place: int, column: pd.Series) -> Array:
-        kind, levels = self.kinds[place], self.categories.get(place, [])
+    def _code_column(self, place: int, column: pd.Series, is_read: bool) -> Array:
+        kind, levels, meaning = (
+            self.kinds[place],
+            self.categories.get(place, []),
+            self.meaning(place),
+        )
         column = frames.plain_column(column)
-        if self.source:
+        is_bare = not is_read and values.kind_of(column) is Kind.NUMBER
+        if self.source and not is_read:
             column = restore_missing_level(column, levels, place in self.flagged)
-            column = self.source.retype(column, kind, levels)
-        elif kind is Kind.TRUTH:
-            column = Source([]).retype(column, kind, levels)  # It may be spelt as yes and no.
+            column = self.source.retype(column, kind, levels, meaning)
+        elif kind is Kind.TRUTH and not is_bare:
+            column = Source([]).retype(column, kind, levels, meaning)  # It may say yes and no.
         if kind is Kind.CATEGORY:
-            return values.read_codes(column, levels)
-        return values.read_days(column) if kind is Kind.DATE else values.read_numbers(column)
+            return values.read_codes(column, levels, meaning.pooled_share)
+        if kind is Kind.DATE:
+            return values.read_days(column, meaning)
+        return values.read_amounts(column, meaning) if is_bare else values.read_numbers(column)
 
     def _indicators(self, coded: Array) -> sparse.csr_array:
         """A 0/1 column for each level. A missing or an unseen value has a 0 in all of them."""
@@ -618,14 +676,23 @@ class Schema(Stored):
             labels = self.labels
             warn(
                 "X has missing values in columns that had none in training: "
-                f"{listed([labels[column] for column in new])}. Each {treatment}.",
-                UserWarning,
+                f"{listed([labels[column] for column in new])}. Each {treatment}."
             )
 
 
 def _kind_in_file(cells: Cells, kind: Kind) -> Kind:
-    """For a model from Python, a file may give yes and no for numbers, or numbers for dates."""
+    """A file may give numbers for dates, and to a model from Python, yes and no for numbers."""
     found = Kind(cells.kind())
     if found is Kind.TRUTH and kind is Kind.NUMBER:
         return found
-    return Kind.NUMBER if found is Kind.NUMBER else kind
+    return Kind.NUMBER if found is Kind.NUMBER and not cells.meaning.date_format else kind
+
+
+def _check_labels(trained: tuple[Hashable, ...], given: tuple[Hashable, ...]) -> None:
+    """scikit-learn compares only names that are text. pandas' default labels say nothing."""
+    default = tuple(range(len(trained)))
+    if given not in (trained, default) and (trained != default or set(given) == set(default)):
+        raise ValueError(
+            f"X must have the columns {listed(trained)} in that order, as in fit, but has "
+            f"{listed(given)}"
+        )

@@ -3,7 +3,7 @@
 `shoal predict` and a frame from `pandas.read_csv` both come through here, and so they agree.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -15,33 +15,10 @@ from shoal._checks import State
 from shoal._text import listed
 from shoal._warnings import warn
 from shoal.tables import values
+from shoal.tables.meaning import MISSING_TO_PANDAS, PLAIN, Meaning
 from shoal.tables.text.cells import Cells
 from shoal.tables.text.sheet import TEXT, Sheet, numbered
 from shoal.tables.values import Kind
-
-# The texts that pandas.read_csv turns into NaN by default, but for the empty one.
-_MISSING_TO_PANDAS = frozenset(
-    [
-        "#N/A",
-        "#N/A N/A",
-        "#NA",
-        "-1.#IND",
-        "-1.#QNAN",
-        "-NaN",
-        "-nan",
-        "1.#IND",
-        "1.#QNAN",
-        "<NA>",
-        "N/A",
-        "NA",
-        "NULL",
-        "NaN",
-        "None",
-        "n/a",
-        "nan",
-        "null",
-    ]
-)
 
 Model = TypeVar("Model", bound=BaseEstimator)
 
@@ -53,37 +30,53 @@ class Source:
     targets: list[str]
     has_header: bool = True
     n_columns: int = 0  # in the file, with the targets and the dropped columns
-    decimal: str | None = None  # None if the file left it open, and likewise `day_first`
-    day_first: bool | None = None
+    decimal: str | None = None  # None if the file left it open
     labels: list[list[str]] | None = None  # for a label set: each target's cells for off and on
     group: str | None = None  # for a series, the name of the column with its bands
     held_out: State | None = None  # for an additive model: kind, n_rows, metrics and calibration
 
-    def attach_to(self, model: Model) -> Model:
-        """Makes a fitted model read later tables as its training file was read."""
-        fitted = model._fitted
-        return model._adopt(replace(fitted, schema=replace(fitted.schema, source=self)))
+    def attach_to(self, model: Model, meanings: Mapping[str, Meaning] | None = None) -> Model:
+        """Makes a fitted model read later tables as its training file was read.
+
+        `meanings` have what the file and the options said of each column, by its name.
+        """
+        schema = model._fitted.schema
+        joined = dict(schema.meanings)
+        for place, name in enumerate(schema.labels):
+            said, levels = (meanings or {}).get(name, PLAIN), set(schema.categories.get(place, []))
+            kept = {cell: level for cell, level in said.spellings.items() if level in levels}
+            joined[place] = schema.meaning(place) | replace(said, spellings=kept)
+        joined = {place: joined[place] for place in sorted(joined) if joined[place] != PLAIN}
+        schema = replace(schema, source=self, meanings=joined)
+        return model._adopt(replace(model._fitted, schema=schema))
 
     def find_columns(self, names: Sequence[Hashable], frame: pd.DataFrame) -> list[int] | None:
         """Where the frame has these columns, or None if it has no names that could tell."""
         given = list(frame.columns)
-        if all(isinstance(name, str) for name in given):
-            return Sheet.of_names(given).find_all(names)
+        are_names = self.has_header and given != list(range(len(given)))
+        if are_names or all(isinstance(name, str) for name in given):
+            return Sheet.of_names(list(map(str, given))).find_all(names)
         if not self.has_header and given == list(range(self.n_columns)):
             return Sheet.of_names(numbered(len(given))).find_all(names)
         return None
 
-    def retype(self, column: pd.Series, kind: Kind, levels: Sequence[Hashable]) -> pd.Series:
+    def retype(
+        self, column: pd.Series, kind: Kind, levels: Sequence[Hashable], meaning: Meaning
+    ) -> pd.Series:
         """The column as the command would have read it, whatever pandas has made of it."""
+        own = values.kind_of(column)
         if kind is Kind.CATEGORY:
             if column.dropna().isin(levels).all():
                 return column
             column = _with_leading_zeros(column, levels)
-        elif values.content_of(column) != "string":
-            return column
-        return pd.Series(read_cells(self.cells(column), kind, levels), name=column.name)
+        elif own is not Kind.CATEGORY:
+            is_spelt = kind is Kind.TRUTH or (kind is Kind.DATE and meaning.date_format)
+            if not (is_spelt and own is Kind.NUMBER):
+                return column
+        cells = self.cells(column, meaning)
+        return pd.Series(read_cells(cells, kind, levels), name=column.name)
 
-    def cells(self, column: pd.Series) -> Cells:
+    def cells(self, column: pd.Series, meaning: Meaning | None = None) -> Cells:
         """The column's values as the cells of a file. Messages count its rows from 0."""
         name, is_declared = str(column.name), isinstance(column.dtype, pd.CategoricalDtype)
         texts = column.astype(object).map(_as_cell, na_action="ignore")
@@ -94,10 +87,9 @@ class Source:
             rows=np.arange(len(column)),
             has_header=True,
             decimal=self.decimal,
-            usual_day_first=self.day_first,
-            categorical=frozenset([name] if is_declared else []),
+            kinds={name: "text"} if is_declared else {},
         )
-        return Cells(sheet, 0)
+        return Cells(sheet, 0, meaning)
 
 
 def read_cells(cells: Cells, kind: Kind, levels: Sequence[Hashable] | None = None) -> object:
@@ -106,7 +98,11 @@ def read_cells(cells: Cells, kind: Kind, levels: Sequence[Hashable] | None = Non
     With `levels`, another spelling of one of them becomes that level.
     """
     if kind is Kind.CATEGORY:
-        return pd.Categorical(cells.texts(levels))
+        texts = cells.texts(levels)
+        if levels is None and cells.order:
+            order = dict.fromkeys([*cells.order, *filter(None, texts)])
+            return pd.Categorical(texts, list(order), ordered=True)
+        return pd.Categorical(texts)
     if kind is Kind.DATE:
         return cells.dates()
     if kind is Kind.TRUTH:
@@ -122,10 +118,8 @@ def read_spin_cells(sheet: Sheet, places: Sequence[int]) -> pd.DataFrame:
     for place in places:
         cells = Cells(sheet, place)
         kind = cells.kind()
-        if cells.name in sheet.orders:
-            texts = cells.texts()
-            levels = dict.fromkeys([*sheet.orders[cells.name], *filter(None, texts)])
-            columns[cells.name] = pd.Categorical(texts, list(levels), ordered=True)
+        if cells.order and kind == "text":
+            columns[cells.name] = read_cells(cells, Kind.CATEGORY)
         elif kind == "truth":
             columns[cells.name] = cells.truths()
         elif kind == "number":
@@ -142,15 +136,14 @@ def restore_missing_level(
 
     A column that is declared a category has been typed with care, and is left alone.
     """
-    lost = [level for level in levels if level in _MISSING_TO_PANDAS]
+    lost = [level for level in levels if level in MISSING_TO_PANDAS]
     if not lost or not column.hasnans or isinstance(column.dtype, pd.CategoricalDtype):
         return column
     if len(lost) == 1 and not had_missing:
         return column.astype(object).fillna(lost[0])
     warn(
         f"Column {column.name!r} has missing values, which may have been {listed(lost)} in the "
-        "file. To tell them apart, give keep_default_na=False to pandas.read_csv.",
-        UserWarning,
+        "file. To tell them apart, give keep_default_na=False to pandas.read_csv."
     )
     return column
 

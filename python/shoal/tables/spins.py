@@ -18,7 +18,7 @@ from shoal._slices import row_slices
 from shoal._text import joined, listed, plural
 from shoal.tables import frames
 from shoal.tables.frames import Table, TableLike
-from shoal.tables.text.cells import MISSING
+from shoal.tables.meaning import MISSING
 
 # A value without its spelling: a number, or a word in lower case.
 Level: TypeAlias = float | str

@@ -5,7 +5,7 @@ and only their sum decides anything.
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 
 import numpy as np
@@ -13,8 +13,9 @@ import pandas as pd
 
 from shoal._warnings import warn
 from shoal.tables import values
-from shoal.tables.dates import DateSpan
+from shoal.tables.dates import DateSpan, to_days
 from shoal.tables.frames import Table, as_table, plain_column
+from shoal.tables.meaning import DAYS, PLAIN, Meaning
 from shoal.tables.schema import Schema
 from shoal.tables.text import date_spellings, numerals
 from shoal.tables.values import Kind
@@ -28,11 +29,12 @@ class _Seen:
 
     name: Hashable
     kind: Kind  # by the type of its values
-    n_values: int = 0
     levels: frozenset[Hashable] = frozenset()  # of a category; it stops growing past the limit
     is_declared: bool = False  # whether its dtype says that it is a category
     is_numerical: bool = False  # whether a category could be read as numbers
     span: DateSpan | None = None  # of dates, or of a category that could be read as dates
+    meaning: Meaning = PLAIN
+    order: tuple[Hashable, ...] = ()  # all the levels of an ordered category
 
     @classmethod
     def of(cls, column: pd.Series) -> "_Seen | None":
@@ -41,23 +43,27 @@ class _Seen:
         if kind is None:
             return None
         if kind is Kind.DATE:
-            return cls(column.name, kind, span=DateSpan.of(values.read_days(column)))
+            return cls(column.name, kind)._with_dates(column)
         if kind is not Kind.CATEGORY:
-            return cls(column.name, kind)
+            return cls(column.name, kind, meaning=Meaning(unit=DAYS * values.is_duration(column)))
         distinct = pd.Series(_distinct(column), dtype=object, name=column.name)
         is_declared = isinstance(column.dtype, pd.CategoricalDtype)
-        span = None
-        if values.content_of(column) == "string" and values.are_iso_dates(distinct):
-            span = DateSpan.of(values.read_days(column))
-        return cls(
+        seen = cls(
             column.name,
             kind,
-            n_values=int(column.count()),
             levels=frozenset(distinct[: MOST_CATEGORIES + 1]),
             is_declared=is_declared,
             is_numerical=_is_numerical(distinct, is_declared),
-            span=span,
+            order=tuple(column.cat.categories.tolist())
+            if is_declared and column.cat.ordered
+            else (),
         )
+        are_dates = values.content_of(column) == "string" and values.are_iso_dates(distinct)
+        return seen._with_dates(column) if are_dates else seen
+
+    def _with_dates(self, column: pd.Series) -> "_Seen":
+        moments = values.read_moments(column)
+        return replace(self, span=DateSpan.of(to_days(moments.clock)), meaning=moments.meaning())
 
     def __add__(self, other: "_Seen") -> "_Seen":
         if self.kind != other.kind:
@@ -65,15 +71,19 @@ class _Seen:
                 f"column {self.name!r} is of kind {self.kind.value!r} in some blocks of rows, and "
                 f"of kind {other.kind.value!r} in others. Give it one type."
             )
+        meaning = self.meaning | other.meaning
+        if ends := [*(self.meaning.offsets or ()), *(other.meaning.offsets or ())]:
+            meaning = replace(meaning, offsets=(min(ends), max(ends)))
         is_full = len(self.levels) > MOST_CATEGORIES
         return _Seen(
             self.name,
             self.kind,
-            n_values=self.n_values + other.n_values,
             levels=self.levels if is_full else self.levels | other.levels,
             is_declared=self.is_declared or other.is_declared,
             is_numerical=self.is_numerical and other.is_numerical,
             span=self.span + other.span if self.span and other.span else None,
+            meaning=meaning,
+            order=max(self.order, other.order, key=len),
         )
 
 
@@ -110,15 +120,20 @@ class Survey:
         """
         prefer_numbers = prefer_numbers or self.names is None
         kinds = [Kind.NUMBER] * self.n_columns
-        categories, cycles = {}, {}
+        categories, cycles, meanings = {}, {}, {}
         for place, seen in sorted(self.columns.items()):
             if seen.span:
                 kinds[place], cycles[place] = Kind.DATE, seen.span.cycles()
+                meanings[place] = seen.meaning | Meaning(
+                    span=(float(seen.span.first), float(seen.span.last))
+                )
             elif seen.kind is not Kind.CATEGORY:
-                kinds[place] = seen.kind
+                kinds[place], meanings[place] = seen.kind, seen.meaning
             elif seen.levels and not (prefer_numbers and seen.is_numerical):
                 kinds[place], categories[place] = Kind.CATEGORY, _checked_levels(seen)
-        return Schema(tuple(kinds), self.names, categories=categories, cycles=cycles)
+                meanings[place] = Meaning(is_ordered=bool(seen.order))
+        meanings = {place: meaning for place, meaning in meanings.items() if meaning != PLAIN}
+        return Schema(tuple(kinds), self.names, categories, cycles, meanings=meanings)
 
 
 def _distinct(column: pd.Series) -> list[Hashable]:
@@ -143,12 +158,14 @@ def _is_numerical(distinct: pd.Series, is_declared: bool) -> bool:
 
 
 def _checked_levels(seen: _Seen) -> list[Hashable]:
-    """The levels in order, with numbers before text."""
+    """The levels in their own order, or else sorted, with numbers before text."""
     if len(seen.levels) > MOST_CATEGORIES:
         raise ValueError(
             f"column {seen.name!r} has at least {len(seen.levels):,} categories, but the limit is "
             f"{MOST_CATEGORIES:,}"
         )
+    if seen.order and seen.levels <= set(seen.order) and len(seen.order) <= MOST_CATEGORIES:
+        return list(seen.order)
     try:
         levels = sorted(seen.levels, key=lambda level: (isinstance(level, str), level))
     except TypeError as error:
@@ -159,7 +176,7 @@ def _checked_levels(seen: _Seen) -> list[Hashable]:
 
 
 def _question_text(seen: _Seen, levels: list[Hashable]) -> None:
-    """Text that nobody declared a category may be numbers with a typing error, or row labels."""
+    """Text that nobody declared a category may be numbers, perhaps with a typing error."""
     numbers = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce")
     is_number = np.asarray(numbers.notna())
     advice = "or use .astype('category') if they are categories."
@@ -169,17 +186,11 @@ def _question_text(seen: _Seen, levels: list[Hashable]) -> None:
             f"column {seen.name!r} holds numbers, but also {stray!r}. Correct that, {advice}"
         )
     if len(levels) > 10 and is_number.all():
-        warn(f"Column {seen.name!r} holds numbers as text. Convert them, {advice}", UserWarning)
+        warn(f"Column {seen.name!r} holds numbers as text. Convert them, {advice}")
     elif len(levels) > 10 and (content := _spelt_content(levels)):
         warn(
             f"Column {seen.name!r} holds {content} as text, such as {levels[0]!r}, so each counts "
-            f"as a category. Convert them, {advice}",
-            UserWarning,
-        )
-    elif len(levels) == seen.n_values > 20:
-        warn(
-            f"Column {seen.name!r} has a different text in each row, so it tells nothing.",
-            UserWarning,
+            f"as a category. Convert them, {advice}"
         )
 
 

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from shoal._checks import Array
 from shoal.tables import frames
 from shoal.tables.frames import TableLike
+from shoal.tables.meaning import PLAIN
 from shoal.tables.source import Source
 from shoal.tables.values import Kind
 
@@ -64,7 +65,7 @@ def spelt_as_classes(y: TableLike, classes: Array | None, source: Source | None)
     if source is None or classes is None or classes.dtype != object or labels.ndim != 1:
         return labels
     column = pd.Series(labels, name=source.targets[0])
-    return source.retype(column, Kind.CATEGORY, classes.tolist()).to_numpy(object)
+    return source.retype(column, Kind.CATEGORY, classes.tolist(), PLAIN).to_numpy(object)
 
 
 def class_numbers(name: str, labels: Array, classes: Array) -> Array:

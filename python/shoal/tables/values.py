@@ -8,9 +8,11 @@ import pandas as pd
 
 from shoal._checks import Array
 from shoal._warnings import warn
-from shoal.tables.dates import to_days
+from shoal.tables.dates import Moments, to_days
+from shoal.tables.meaning import DAYS, MOST_RARE_ROWS, Meaning
 
 _DAY = pd.Timedelta(days=1)
+_DURATIONS = ("timedelta64", "timedelta", "time")
 _ISO_DATE = r"\s*\d{4}-\d\d-\d\d([T ]\d.*)?\s*"
 
 
@@ -45,6 +47,10 @@ def kind_of(column: pd.Series) -> Kind | None:
     return None if content == "empty" else _KINDS.get(content, Kind.CATEGORY)
 
 
+def is_duration(column: pd.Series) -> bool:
+    return content_of(column) in _DURATIONS
+
+
 def kind_of_times(column: pd.Series) -> Kind:
     """Times are numbers or dates, so text is taken for dates."""
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -56,7 +62,7 @@ def are_iso_dates(texts: pd.Series) -> bool:
     """Whether each of these texts is a date such as 2024-01-31, perhaps with a time."""
     if not all(part.str.fullmatch(_ISO_DATE).all() for part in (texts[:1], texts)):
         return False
-    return not _parse_iso(texts).hasnans
+    return not Moments.parse(texts).clock.hasnans
 
 
 def read_numbers(column: pd.Series) -> Array:
@@ -68,7 +74,7 @@ def read_numbers(column: pd.Series) -> Array:
         return np.full(len(column), np.nan)
     if content == "time":
         column = column.map(str, na_action="ignore")
-    if content in ("timedelta64", "timedelta", "time"):
+    if content in _DURATIONS:
         return np.asarray(pd.to_timedelta(column) / _DAY, float)
     if content == "complex" or _KINDS.get(content) is Kind.DATE:
         found = "complex ones" if content == "complex" else "dates"
@@ -79,17 +85,33 @@ def read_numbers(column: pd.Series) -> Array:
         raise ValueError(f"column {column.name!r} must hold numbers: {error}") from None
 
 
-def read_dates(column: pd.Series) -> pd.DatetimeIndex:
+def read_amounts(column: pd.Series, meaning: Meaning) -> Array:
+    """Numbers or durations, if they can be in the unit of training. A missing code becomes NaN."""
+    numbers = read_numbers(column)
+    numbers = np.where(np.isin(numbers, meaning.missing_numbers), np.nan, numbers)
+    if is_duration(column):
+        if meaning.unit not in (DAYS, None):
+            raise ValueError(
+                f"column {column.name!r} holds durations, but in training it held numbers. "
+                "Convert it to their unit."
+            )
+    elif (is_large := abs(numbers) > meaning.most_bare).any():
+        raise ValueError(
+            f"column {column.name!r} holds {numbers[is_large][0]:.15g}, which is too large to be "
+            f"without the unit {meaning.unit!r} of training."
+        )
+    return numbers
+
+
+def read_moments(column: pd.Series) -> Moments:
     """From dates of any type, or from ISO 8601 text. A missing one is NaT."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
     index = pd.Index(column, dtype=column.dtype).infer_objects()
-    if isinstance(index, pd.PeriodIndex):
-        return index.to_timestamp()
-    if isinstance(index, pd.DatetimeIndex):
-        return index
-    dates = _parse_iso(column)
-    is_unread = dates.isna() & column.notna().to_numpy()
+    if isinstance(index, pd.PeriodIndex | pd.DatetimeIndex):
+        return Moments.of(index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index)
+    moments = Moments.parse(column)
+    is_unread = moments.clock.isna() & column.notna().to_numpy()
     if is_unread.any():
         row = is_unread.argmax()
         raise ValueError(
@@ -97,35 +119,55 @@ def read_dates(column: pd.Series) -> pd.DatetimeIndex:
             "such as 2024-01-31; convert anything else with pandas.to_datetime or "
             "pandas.to_numeric."
         )
-    return dates
+    return moments
 
 
-def read_days(column: pd.Series) -> Array:
-    """Dates as days since 1970. Numbers are taken to be such days already."""
+def read_dates(column: pd.Series) -> pd.DatetimeIndex:
+    """As instants, for a series: in their zone if they have one, and else in UTC."""
+    moments = read_moments(column)
+    in_utc = moments.in_utc()
+    return (
+        in_utc.tz_localize("UTC").tz_convert(column.dt.tz)
+        if hasattr(column.dtype, "tz")
+        else in_utc
+    )
+
+
+def read_days(column: pd.Series, meaning: Meaning) -> Array:
+    """Dates as days since 1970 on the training clock. Numbers are such days, or as 20240131."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
-    if content_of(column) in ("timedelta64", "timedelta", "time", "boolean"):
+    if is_duration(column) or content_of(column) == "boolean":
         raise ValueError(f"column {column.name!r} must hold dates, as it did in training")
-    if kind_of(column) in (Kind.NUMBER, None):
-        return read_numbers(column)
-    return to_days(read_dates(column))
+    if kind_of(column) not in (Kind.NUMBER, None):
+        return to_days(read_moments(column).on_clock(meaning, column.name))
+    days, (least, most) = read_numbers(column), meaning.days
+    days = np.where(np.isin(days, meaning.missing_numbers), np.nan, days)
+    if (is_far := (days < least) | (days > most)).any():
+        digits = pd.Series([f"{number:.15g}" for number in days[is_far]])
+        dates = Moments.parse(digits.where(digits.str.len() == 8), ["%Y%m%d"]).clock
+        if dates.hasnans:
+            raise ValueError(
+                f"column {column.name!r} must hold dates, but holds {digits[dates.isna().argmax()]}"
+                ". As days since 1970, that is far from those of training. Write it as a date."
+            )
+        days[is_far] = to_days(dates)
+    return days
 
 
-def read_codes(column: pd.Series, levels: Sequence[Hashable]) -> Array:
-    """Each value's place among the levels. A missing one is NaN, and one not among them is -1."""
+def read_codes(column: pd.Series, levels: Sequence[Hashable], pooled_share: float) -> Array:
+    """Each value's place among the levels. A missing one is NaN, and any other is -1.
+
+    The training rows had this share of others, and about so many more give no warning.
+    """
     places, distinct = pd.factorize(column)  # A missing value's place is -1.
     found = pd.Index(levels, dtype=object).get_indexer(pd.Index(distinct, dtype=object))
     codes, is_missing = np.append(found, -1)[places], places < 0
     is_new = (codes < 0) & ~is_missing
-    if is_new.any():
+    if is_new.sum() > 2 * pooled_share * len(codes) + MOST_RARE_ROWS * (pooled_share > 0):
+        found = "never saw, or too rarely to keep," if pooled_share else "never saw"
         warn(
-            f"Column {column.name!r} holds a category that training never saw in {is_new.sum():,} "
-            f"rows, such as {column[is_new].head(1).item()!r}. It counts as none of the others.",
-            UserWarning,
+            f"Column {column.name!r} holds a category that training {found} in {is_new.sum():,} "
+            f"rows, such as {column[is_new].head(1).item()!r}. It counts as none of the others."
         )
     return np.where(is_missing, np.nan, codes)
-
-
-def _parse_iso(column: pd.Series) -> pd.DatetimeIndex:
-    values = pd.Index(column, dtype=object)
-    return pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce").tz_localize(None)

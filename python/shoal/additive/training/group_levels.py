@@ -56,6 +56,7 @@ def with_group_levels(
             rows, examples.targets, lambda b: b.offset + sum_of_terms([term], b.X, b.n_threads)
         )
     table = target_scale * (term.table + change[:, None]) * (masses.table > 0)
+    table[:, -1] = 0  # A new group shares this node with the smallest ones.
     mean = table @ masses.table[0]
     place = [own.axes[0].column for own in fitted.terms].index(scale.axis.column)
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from shoal._checks import Array, check_choice, check_number
 from shoal._progress import status
 from shoal._threads import single_threaded_blas
-from shoal._warnings import warn
+from shoal._warnings import warn_unconverged
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.boltzmann.separation import symmetry, xor_rule
 from shoal.boltzmann.separation.budget import Budget, OutOfTime
@@ -153,7 +153,7 @@ def separate(
             # A row with a unit of its own can be given any output, so only the others matter.
             rest = np.delete(np.arange(len(rows)), chosen)
             if not _without_hidden_units(inputs[rest], outputs[rest], time_limit).separable:
-                warn(
+                warn_unconverged(
                     "No XOR quadruple is left, but the outputs are still not linearly separable. "
                     "The xor rule's hidden units may not be enough for this table."
                 )
@@ -163,12 +163,12 @@ def separate(
             result = _with_hidden_units(result, inputs, outputs, row_of, budget)
         budget.report(f"{result.hidden.shape[1]:,} hidden units")
     if result.timed_out:
-        warn(
+        warn_unconverged(
             f"The search reached its limit of {time_limit:g} s. Its {result.hidden.shape[1]:,} "
             "hidden units are valid, but a longer `time_limit` may find fewer."
         )
     if result.separable is None:
-        warn(
+        warn_unconverged(
             "The table is too large to decide whether it needs hidden units, so separable is None."
         )
     return result

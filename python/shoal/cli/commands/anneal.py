@@ -10,12 +10,12 @@ from shoal.cli.options import JsonOption, OutputOption, SeedOption, ThreadsOptio
 from shoal.cli.output import (
     Exact,
     check_csv,
-    check_outputs,
     hint,
     is_verbose,
     report,
     write_columns,
 )
+from shoal.cli.overwriting import check_outputs
 
 if TYPE_CHECKING:
     from shoal import BoltzmannMachine
@@ -50,7 +50,7 @@ def anneal(
     Example: shoal anneal G22.txt --time-limit 10 -o sides.csv
     """
     check_csv(output)
-    check_outputs([output], [file])
+    check_outputs([(output, "csv")], [file])
     import numpy as np
 
     from shoal.annealing.search import AnnealingInterrupted

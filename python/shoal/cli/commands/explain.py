@@ -20,11 +20,11 @@ from shoal.cli.output import (
     PLOT_SUFFIXES,
     Columns,
     check_csv,
-    check_outputs,
     destination,
     report,
     write_columns,
 )
+from shoal.cli.overwriting import check_outputs
 
 if TYPE_CHECKING:
     from shoal.tables.text.sheet import Sheet
@@ -52,18 +52,18 @@ def explain(
     Example: shoal explain loans.shoal -o report.html
     """
     check_csv(output)
-    check_outputs([output], [model, *filter(None, [data])])
     is_page = output is not None and output.suffix.lower() in (".html", ".htm")
     if output and output.suffix.lower() in PLOT_SUFFIXES:
         raise ValueError(f"name an .html or a .csv file, and not {output.name!r}")
     if is_page and is_json:
         raise ValueError("--json cannot go into an .html file")
+    kind = "html" if is_page else "json" if is_json else "csv"
+    check_outputs([(output, kind)], [model, *filter(None, [data])])
     fitted, title = shoal.load(model), model.name
     if hasattr(fitted, "additive_"):
         warn(
             f"This shows only the additive part, whose weight is {fitted.additive_share_:.0%}. Its "
-            "predictions are not those of shoal predict.",
-            UserWarning,
+            "predictions are not those of shoal predict."
         )
         fitted, title = fitted.additive_, f"The additive part of {model.name}"
     if not isinstance(fitted, shoal.AdditiveClassifier | shoal.AdditiveRegressor):

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from shoal.cli.options import ModelArgument, OutputOption
-from shoal.cli.output import check_outputs, destination
+from shoal.cli.output import destination
+from shoal.cli.overwriting import check_outputs
 
 Format = StrEnum("Format", ["c", "formula", "onnx", "sql"])
 
@@ -22,7 +23,7 @@ def export(
 
     Example: shoal export houses.shoal --format c -o houses.c
     """
-    check_outputs([output], [model])
+    check_outputs([(output, str(format))], [model])
     if format == "onnx" and not output and sys.stdout.isatty():
         raise ValueError("ONNX is binary, so name a file with -o")
 

@@ -23,7 +23,8 @@ from shoal.cli.options import (
     open_table,
     reads_table,
 )
-from shoal.cli.output import check_outputs, is_verbose, report
+from shoal.cli.output import is_verbose, report
+from shoal.cli.overwriting import check_outputs
 
 if TYPE_CHECKING:
     from shoal.losses import RegressionLoss
@@ -96,9 +97,6 @@ def fit(
         int | None, typer.Option(min=0, metavar="N", help="For additive: how many pairs.")
     ] = None,
     drop: DropOption = None,
-    text: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Reads its numbers as categories.")
-    ] = None,
     prune: Annotated[
         float | None, typer.Option(min=0, metavar="TOLERANCE", help="Shrinks a Fourier network.")
     ] = None,
@@ -117,7 +115,7 @@ def fit(
 
     Example: shoal fit houses.csv --target price -o houses.shoal
     """
-    check_outputs([output, checkpoint], [data])
+    check_outputs([(output, "model"), (checkpoint, "checkpoint")], [data])
     family = model.value if model else None
     if exposure is not None or monotone or interactions is not None:
         family = family or "additive"
@@ -150,7 +148,7 @@ def fit(
         request = Request(
             inputs=inputs,
             targets=list(dict.fromkeys(map(sheet.find, target))),
-            as_text=set(map(sheet.find, [*(text or []), *filter(None, [groups])])),
+            as_text=set(map(sheet.find, [*(hints["text"] or []), *filter(None, [groups])])),
             task=task.value if task else None,
             family=family,
             loss=_chosen_loss(loss, {"quantile": quantile, "power": power}),

@@ -23,7 +23,8 @@ from shoal.cli.options import (
     open_table,
     reads_table,
 )
-from shoal.cli.output import check_csv, check_outputs, check_plot, is_verbose, report, write_columns
+from shoal.cli.output import check_csv, check_plot, is_verbose, report, write_columns
+from shoal.cli.overwriting import check_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,7 +90,16 @@ def ising(
     check_plot(plot)
     check_plot(network, "--network")
     check_csv(edges)
-    check_outputs([output, plot, network, edges, checkpoint], [data])
+    check_outputs(
+        [
+            (output, "model"),
+            (plot, "plot"),
+            (network, "plot"),
+            (edges, "csv"),
+            (checkpoint, "checkpoint"),
+        ],
+        [data],
+    )
     choices: Arguments = {
         "method": str(method),
         "l1": _penalty("--l1", l1),
@@ -131,8 +141,7 @@ def ising(
                 warn(
                     f"Most columns have two values, but there are more in {listed(scales)}. "
                     "All are therefore read as ordinal scales. For an Ising model, mend or --drop "
-                    "those.",
-                    UserWarning,
+                    "those."
                 )
         else:
             model = shoal.IsingModel(**choices, **usual)
@@ -163,7 +172,8 @@ def ising(
 
 def _two_groups(table: "pd.DataFrame", sheet: "Sheet", column: str) -> dict[str, "pd.DataFrame"]:
     """The rows of each of the two groups that this column of the sheet marks, by a title."""
-    from shoal.tables.text.cells import MISSING, Cells
+    from shoal.tables.meaning import MISSING
+    from shoal.tables.text.cells import Cells
 
     cells = Cells(sheet, sheet.find(column))
     labels = cells.texts()
@@ -174,7 +184,7 @@ def _two_groups(table: "pd.DataFrame", sheet: "Sheet", column: str) -> dict[str,
         )
     groups = {f"{cells.name} = {name}": table[labels == name] for name in names}
     if n_left := len(table) - sum(map(len, groups.values())):
-        warn(f"The comparison leaves out {n_left:,} rows that have no {cells.name!r}.", UserWarning)
+        warn(f"The comparison leaves out {n_left:,} rows that have no {cells.name!r}.")
     return groups
 
 

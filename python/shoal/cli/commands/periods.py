@@ -15,7 +15,8 @@ from shoal.cli.options import (
     read,
     reads_table,
 )
-from shoal.cli.output import check_csv, check_outputs, is_verbose, write_columns
+from shoal.cli.output import check_csv, is_verbose, write_columns
+from shoal.cli.overwriting import check_outputs
 
 
 @reads_table
@@ -45,7 +46,7 @@ def periods(
     Example: shoal periods curves.csv --time mjd --value mag --error magerr --by star
     """
     check_csv(output)
-    check_outputs([output], [data])
+    check_outputs([(output, "json" if as_json else "csv")], [data])
     sheet = read(data, hints)
     given = {"time": time, "value": value, "error": error, "band": band, "by": by}
     places = {role: sheet.find(name) for role, name in given.items() if name is not None}

@@ -17,7 +17,8 @@ from shoal.cli.options import (
     reads_table,
     warn_of_empty_rows,
 )
-from shoal.cli.output import Columns, check_csv, check_outputs, write_columns
+from shoal.cli.output import Columns, check_csv, write_columns
+from shoal.cli.overwriting import check_outputs
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -34,6 +35,10 @@ def predict(
     proba: Annotated[
         bool, typer.Option("--proba", help="Adds probabilities, or a 95% interval.")
     ] = False,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copies it to the output; repeat it for more."),
+    ] = None,
     is_json: JsonOption = False,
     threads: ThreadsOption = None,
     *,
@@ -46,10 +51,11 @@ def predict(
     Example: shoal predict houses.shoal new.csv -o prices.csv
     """
     check_csv(output)
-    check_outputs([output], [model, data])
+    check_outputs([(output, "json" if is_json else "csv")], [model, data])
     # Loading takes slow imports, so a fault in the table is reported first, where that is possible.
     load = cache(lambda: shoal.load(model))
     sheet = read(data, hints, wants_one_column=lambda: getattr(load(), "n_features_in_", 0) == 1)
+    kept = [(sheet.names[k], sheet.as_typed(k)) for k in dict.fromkeys(map(sheet.find, keep or []))]
     fitted = load()
     warn_of_empty_rows(sheet)
     if isinstance(fitted, shoal.BoltzmannMachine):
@@ -64,7 +70,9 @@ def predict(
         columns = _spins(fitted, sheet)
     else:
         columns = _supervised(fitted, sheet, proba)
-    write_columns(output, columns, is_json)
+    taken = dict(kept)  # The target's own column may be among them.
+    columns = [(f"predicted {name}" if name in taken else name, own) for name, own in columns]
+    write_columns(output, kept + columns, is_json)
 
 
 def _supervised(model: "BaseEstimator", sheet: "Sheet", proba: bool) -> Columns:
@@ -114,10 +122,13 @@ def _series(model: "SpectralRegressor", sheet: "Sheet", proba: bool) -> Columns:
         if not (source and source.group):
             raise ValueError("the model has groups, but was not told their column. Use Python.")
         groups = Cells(sheet, sheet.find(source.group)).texts(model.groups_.tolist())
-    if names is None and len(sheet.names) > 1:
+    if names is not None and len(sheet.names) > 1:
+        place = sheet.find(names[0])
+    elif len(places := sheet.others([])) == 1:
+        place = places[0]
+    else:
         raise ValueError("the model's times have no name, so the file must have that one column")
-    place = sheet.find(names[0]) if len(sheet.names) > 1 else 0
-    cells = Cells(model.schema_.with_conventions(sheet), place)
+    cells = Cells(model.schema_.with_conventions(sheet), place, model.schema_.meaning(0))
     times = cells.times(are_dates=model.schema_.kinds[0] is Kind.DATE)
     name = source.targets[0] if source else "prediction"
     columns = [(name, np.asarray(model.predict(times, groups=groups)))]
@@ -132,7 +143,8 @@ def _spins(model: "IsingModel", sheet: "Sheet") -> Columns:
 
     names = model.schema_.feature_names
     if names is None:
-        names, places = sheet.names, list(range(len(sheet.names)))
+        places = sheet.others([])
+        names = [sheet.names[place] for place in places]
     else:
         places = sheet.find_all(list(names))
     chances = model.predict_proba(read_spin_cells(sheet, places).to_numpy())

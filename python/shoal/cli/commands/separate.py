@@ -14,7 +14,8 @@ from shoal.cli.options import (
     read,
     reads_table,
 )
-from shoal.cli.output import check_csv, check_outputs, destination, is_verbose, report, write_csv
+from shoal.cli.output import check_csv, destination, is_verbose, report, write_csv
+from shoal.cli.overwriting import check_outputs
 
 Method = StrEnum("Method", ["cascade", "xor"])
 
@@ -40,7 +41,7 @@ def separate(
     Example: shoal separate parity.csv --target odd
     """
     check_csv(output)
-    check_outputs([output], [data])
+    check_outputs([(output, "csv")], [data])
     sheet = read(data, hints, wants_one_column=lambda: False)
     inputs, outputs = sheet.others([*target, *(drop or [])]), [*map(sheet.find, target)]
     if not inputs:

@@ -16,7 +16,8 @@ from shoal.cli.options import (
     read,
     reads_table,
 )
-from shoal.cli.output import check_outputs, check_plot, is_verbose, report, write_plot
+from shoal.cli.output import check_plot, is_verbose, report, write_plot
+from shoal.cli.overwriting import check_outputs
 
 Seasonality = StrEnum("Seasonality", ["additive", "multiplicative", "auto"])
 
@@ -59,7 +60,7 @@ def spectrum(
     Example: shoal spectrum co2.csv --time date --value co2 --plot co2.png
     """
     check_plot(plot)
-    check_outputs([output, plot], [data])
+    check_outputs([(output, "model"), (plot, "plot")], [data])
     sheet = read(data, hints)
     when, what = sheet.find(time), sheet.find(value)
 
@@ -89,10 +90,12 @@ def spectrum(
         has_header=sheet.has_header,
         n_columns=len(sheet.names),
         decimal=sheet.decimal,
-        day_first=times.day_first,
         group=bands.name if bands else None,
     )
-    source.attach_to(model.fit(X, y, weights, groups=groups).set_params(verbose=False))
+    source.attach_to(
+        model.fit(X, y, weights, groups=groups).set_params(verbose=False),
+        {times.name: times.meaning},
+    )
     if output:
         save(model, output)
     if plot:

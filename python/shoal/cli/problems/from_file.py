@@ -9,11 +9,13 @@ from shoal.cli.problems.problem import Problem
 from shoal.cli.problems.request import Request
 from shoal.losses import RegressionLoss
 from shoal.supervised.arguments import open_training_rows
+from shoal.tables.dates import to_days
+from shoal.tables.meaning import MISSING
 from shoal.tables.source import Source, read_cells
 from shoal.tables.survey import MOST_CATEGORIES
-from shoal.tables.text.cells import MISSING, Cells
+from shoal.tables.text.cells import Cells
 from shoal.tables.text.sheet import Sheet
-from shoal.tables.values import Kind, read_days
+from shoal.tables.values import Kind
 
 _MOST_CLASSES = 1000
 _RULES = {
@@ -29,7 +31,10 @@ def read_problem(sheet: Sheet, request: Request) -> Problem:
     targets = [Cells(sheet, place) for place in request.targets]
     task, family = request.task_and_family(targets)
     inputs = [place for place in request.inputs if not _has_too_many_groups(sheet, request, place)]
-    X, day_first = _inputs(sheet, inputs, request.as_text)
+    read = {place: Cells(sheet, place) for place in inputs}
+    X = pd.DataFrame(
+        {own.name: _input(own, place in request.as_text) for place, own in read.items()}
+    )
     labels = None
     if task == "labels":
         columns = [each.bits() for each in targets]
@@ -52,10 +57,7 @@ def read_problem(sheet: Sheet, request: Request) -> Problem:
     }
     if lacks_target.any():
         first = sheet.rows[lacks_target.argmax()]
-        warn(
-            f"{lacks_target.sum():,} rows without a target are left out, from row {first:,}.",
-            UserWarning,
-        )
+        warn(f"{lacks_target.sum():,} rows without a target are left out, from row {first:,}.")
         X, y = X[~lacks_target], y[~lacks_target]
     if task == "labels":
         y = y.astype(int)
@@ -64,13 +66,14 @@ def read_problem(sheet: Sheet, request: Request) -> Problem:
         has_header=sheet.has_header,
         n_columns=len(sheet.names),
         decimal=sheet.decimal,
-        day_first=day_first,
         labels=labels,
     )
     weights = parts.pop("weight", None)
     rows, _ = open_training_rows(X, y, weights, n_threads=request.n_threads, **parts)
     roles = request.named_roles(sheet.names, inputs)
-    return Problem(task, family, request, rows, roles, source)
+    return Problem(
+        task, family, request, rows, roles, source, {own.name: own.meaning for own in read.values()}
+    )
 
 
 def _has_too_many_groups(sheet: Sheet, request: Request, place: int) -> bool:
@@ -81,32 +84,21 @@ def _has_too_many_groups(sheet: Sheet, request: Request, place: int) -> bool:
     return n_groups > MOST_CATEGORIES or n_groups == len(sheet.rows)
 
 
-def _inputs(sheet: Sheet, places: list[int], as_text: set[int]) -> tuple[pd.DataFrame, bool | None]:
-    """The typed columns, and whether their dates put the day first, if that was in question."""
-    columns, day_first = {}, None
-    for place in places:
-        cells = Cells(sheet, place)
-        kind = Kind.CATEGORY if place in as_text else Kind(cells.kind())
-        if kind is Kind.NUMBER:
-            column = pd.Series(
-                cells.numbers(" Correct it, or name the column with --text or --drop.")
-            )
-        else:
-            column = pd.Series(read_cells(cells, kind))
-        if cells.day_first is not None:
-            day_first = cells.day_first
-        if not column.count():
-            warn(f"Column {cells.name!r} has no values.", UserWarning)
-        if kind is Kind.CATEGORY:
-            n_levels = len(column.cat.categories)
-            if n_levels > MOST_CATEGORIES or n_levels == len(column) > 20:
-                raise ValueError(
-                    f"column {cells.name!r} has {n_levels:,} distinct texts in {len(column):,} "
-                    f"rows. The limit is {MOST_CATEGORIES:,}, and some must recur. "
-                    "Leave it out with --drop."
-                )
-        columns[cells.name] = column
-    return pd.DataFrame(columns), day_first
+def _input(cells: Cells, as_text: bool) -> pd.Series:
+    kind = Kind.CATEGORY if as_text else Kind(cells.kind())
+    if kind is Kind.NUMBER:
+        advice = "Correct it, name it with --missing, or name the column with --text or --drop."
+        column = pd.Series(cells.numbers(advice))
+    else:
+        column = pd.Series(read_cells(cells, kind))
+    if not column.count():
+        warn(f"Column {cells.name!r} has no values.")
+    if kind is Kind.CATEGORY and (n_levels := len(column.cat.categories)) > MOST_CATEGORIES:
+        raise ValueError(
+            f"column {cells.name!r} has {n_levels:,} distinct texts, and the limit is "
+            f"{MOST_CATEGORIES:,}. Leave it out with --drop."
+        )
+    return column
 
 
 def _classes(target: Cells) -> Array:
@@ -131,7 +123,7 @@ def read_part(role: str, cells: Cells, sheet: Sheet, y: Array | None = None) -> 
     if role == "groups":
         values = cells.texts()
     elif role == "times" and cells.kind() == "date":
-        values = read_days(pd.Series(cells.dates()))
+        values = to_days(cells.times(needed=np.zeros(len(sheet.rows), bool)))
     else:
         values = cells.numbers()
     is_wrong = ~(values >= 0) if role in ("weight", "exposure") else pd.isna(values)

@@ -37,7 +37,7 @@ def read_problem(frame: "dd.DataFrame", sheet: Sheet, request: Request) -> Probl
     if not n_rows:
         raise ValueError("no row has a value for every target")
     if n_rows < n_in_files:
-        warn(f"{n_in_files - n_rows:,} rows without a target are left out.", UserWarning)
+        warn(f"{n_in_files - n_rows:,} rows without a target are left out.")
 
     distinct = complete.sum(_distinct_targets, targets, join=_join_distinct)
     cells = [_as_cells(values) for values in distinct]

@@ -16,13 +16,12 @@ from shoal._warnings import warn
 from shoal.cli.problems.problem import Problem
 from shoal.losses import Squared
 from shoal.optimize.journal import LEFT_THE_PATH, Journal
-from shoal.rows import coding
 from shoal.rows.base import Block, Rows, stack_blocks
 from shoal.rows.memory import MemoryRows
 from shoal.supervised import scores, splits
 from shoal.supervised.clusters import as_clusters, count_clusters
 from shoal.supervised.copies import input_keys, without_copies
-from shoal.supervised.detection import with_found_dependence
+from shoal.supervised.detection import coded_with_dependence
 from shoal.supervised.scores import Predicted
 from shoal.supervised.weights import write_out_counts
 from shoal.tables.targets import as_array
@@ -94,7 +93,7 @@ def held_out_scores(problem: Problem, model: BaseEstimator, journal: Journal | N
             elif kind != "random rows":
                 break  # A score on random rows alone would flatter the model.
     if not found:
-        warn("There are too few rows for a held-out score.", UserWarning)
+        warn("There are too few rows for a held-out score.")
         return Scores()
     stricter = [each for kind, each in found.items() if kind != "random rows"]
     headline = min(stricter or found.values(), key=lambda each: each.score or 0)
@@ -102,8 +101,7 @@ def held_out_scores(problem: Problem, model: BaseEstimator, journal: Journal | N
     if score < baseline:
         warn(
             f"The model is worse than a constant: its held-out {headline.metric} is {score:g}, "
-            f"and the baseline's {baseline:g}. These columns may say little about the target.",
-            UserWarning,
+            f"and the baseline's {baseline:g}. These columns may say little about the target."
         )
     others = {kind: each.score for kind, each in found.items() if each is not headline}
     return replace(headline, others=others)
@@ -115,7 +113,7 @@ def _splits(problem: Problem, model: BaseEstimator) -> dict[str, list[Split]]:
     seed, schema = problem.request.seed, model.schema_
     rows = write_out_counts(problem.rows.map(lambda block: block.where(block.counts > 0)))
     dependent = rows.map_with(
-        [with_found_dependence(coding.coded(rows, schema), schema)],
+        [coded_with_dependence(rows, schema)],
         lambda block, coded: block.having(groups=coded.groups, times=coded.times),
     )
     has_groups, has_times = dependent.sum(lambda b: (b.groups is not None, b.times is not None))

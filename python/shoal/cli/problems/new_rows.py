@@ -8,7 +8,8 @@ from shoal._checks import Array
 from shoal.cli.problems.from_file import check_targets, read_part
 from shoal.rows.base import Rows
 from shoal.rows.opening import open_rows
-from shoal.tables.text.cells import MISSING, Cells
+from shoal.tables.meaning import MISSING
+from shoal.tables.text.cells import Cells
 from shoal.tables.text.sheet import Sheet
 
 

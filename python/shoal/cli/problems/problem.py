@@ -1,6 +1,6 @@
 """The rows that `shoal fit` has read, and the model that it fits to them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sklearn.base import BaseEstimator
 
@@ -9,6 +9,7 @@ from shoal.cli.problems.request import Request
 from shoal.losses import RegressionLoss, Squared
 from shoal.optimize.journal import Journal
 from shoal.rows.base import RawBlock, Rows
+from shoal.tables.meaning import Meaning
 from shoal.tables.schema import Roles
 from shoal.tables.source import Source
 
@@ -36,6 +37,7 @@ class Problem:
     rows: Rows[RawBlock]
     roles: Roles
     source: Source
+    meanings: dict[str, Meaning] = field(default_factory=dict)  # what the file says of its columns
 
     @property
     def loss(self) -> RegressionLoss | None:
@@ -60,5 +62,5 @@ class Problem:
             model = model.prune(rows, None, tolerance=request.pruning_tolerance, **arguments)
         fitted = model.set_params(verbose=False, n_threads=None)._fitted
         roles = replace(fitted.schema.roles, exposure=self.roles.exposure, offset=self.roles.offset)
-        schema = replace(fitted.schema, roles=roles, source=self.source)
-        return model._adopt(replace(fitted, schema=schema))
+        model._adopt(replace(fitted, schema=replace(fitted.schema, roles=roles)))
+        return self.source.attach_to(model, self.meanings)

@@ -1,13 +1,15 @@
 """What the user has asked `shoal fit` to learn, and the task and the model that this implies."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from shoal.losses import Link, RegressionLoss
 from shoal.supervised.examples import MOST_CLASSES
+from shoal.tables.meaning import MISSING
 from shoal.tables.schema import Roles
-from shoal.tables.text.cells import MISSING, Cells
+from shoal.tables.text.cells import Cells
 
 MOST_NUMBERED_CLASSES = 20
 OPTIONS = {
@@ -107,8 +109,9 @@ def _infer_task(targets: list[Cells], n_rows: int | None, *, takes_numbers: bool
             "To take them as classes, pass --task classification."
         )
     if target.kind() != "number":
+        _question_classes(target)
         return "classification"
-    values = target.numbers(" Correct it, or pass --task classification.")
+    values = target.numbers("Correct it, name it with --missing, or pass --task classification.")
     known = values[~np.isnan(values)]
     distinct = np.unique(known)
     most_classes = max(2, min(MOST_NUMBERED_CLASSES, (n_rows or len(known)) // 2))
@@ -125,3 +128,15 @@ def _infer_task(targets: list[Cells], n_rows: int | None, *, takes_numbers: bool
 
 def _is_two_valued(cells: Cells) -> bool:
     return len({text for text in set(cells.texts()) if text and text.lower() not in MISSING}) <= 2
+
+
+def _question_classes(target: Cells) -> None:
+    """Many numbers after one word may be classes, or amounts in a currency that is not known."""
+    texts = set(target.texts()) - {None}
+    found = [re.fullmatch(r"([^\W\d]+\.?) \d[\d.,]*", text) for text in texts]
+    words = {match and match[1] for match in found}
+    if len(texts) > MOST_NUMBERED_CLASSES and len(words) == 1 and (word := words.pop()):
+        raise ValueError(
+            f"column {target.name!r} holds {len(texts):,} numbers after {word!r}. If that is a "
+            "unit, remove it. Otherwise pass --task classification."
+        )

@@ -1,6 +1,8 @@
 """Reads a database's raw columns as the schema would read a frame's."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -8,9 +10,11 @@ from numbers import Real
 
 import numpy as np
 
-from shoal.exporting.sql.text import SharedValues, case, identifier, number, string
+from shoal.exporting.sql import dates, numbers
+from shoal.exporting.sql.text import SharedValues, among, case, identifier, number, string
+from shoal.tables.meaning import DAYS, MISSING, Meaning
 from shoal.tables.schema import Schema
-from shoal.tables.text.cells import MISSING, TRUTHS
+from shoal.tables.text.spellings import TRUTHS, are_truths
 from shoal.tables.values import Kind
 
 
@@ -41,8 +45,10 @@ class Columns:
         if schema.names is not None:
             self._names = list(map(str, schema.names))
         check_distinct(self._names, "columns")
-        # Written out, the reading of a date would nest too deeply for SQLite's parser.
-        self.shared = SharedValues(self._names, prefers_plain=Kind.DATE not in schema.kinds)
+        # Written out, the reading of dates and marks would nest too deeply for SQLite's parser.
+        is_deep = any(own.has_marks or own.unit for own in schema.meanings.values())
+        self.shared = SharedValues(self._names, prefers_plain=not (is_deep or schema.cycles))
+        self._absences: list[str] = []
         self._faults: list[str] = []
         self._cached = cache(self._read)
 
@@ -56,33 +62,103 @@ class Columns:
 
     def guarded(self, expression: str) -> str:
         """The expression, but NULL for a row that `predict` would refuse."""
-        return case([(f"{fault}\n", "NULL") for fault in self._faults], expression)
+        return case([(f"{test}\n", "NULL") for test in self._absences + self._faults], expression)
 
     def _read(self, column: int) -> Column:
-        name, kind = self._names[column], self._schema.kinds[column]
-        raw, levels = identifier(name), self._schema.categories.get(column, [])
+        schema, name = self._schema, self._names[column]
+        kind, meaning, levels = (
+            schema.kinds[column],
+            schema.meaning(column),
+            schema.categories.get(column, []),
+        )
+        raw = identifier(name)
         text = f"CAST({raw} AS VARCHAR)"
-        if name not in map(str, levels):
-            # SQLite takes the name of a column that is not there for a piece of text.
-            self._faults.append(f"{text} = {string(name)}")
+        self._absences += _absence(name, levels)
+        are_bools = bool(levels) and all(isinstance(level, bool | np.bool_) for level in levels)
+        if kind is Kind.CATEGORY and schema.source:
+            return _cell_category(text, list(map(str, levels)), meaning)
+        if kind is Kind.CATEGORY and not are_bools and not _are_numbers(levels):
+            return Column(text, f"{raw} IS NULL", _literals([[str(level)] for level in levels]))
 
-        are_truths = bool(levels) and all(isinstance(level, bool | np.bool_) for level in levels)
-        if kind is Kind.CATEGORY and not are_truths and not _are_numbers(levels):
-            is_missing = f"{raw} IS NULL"
-            if self._schema.source:  # In the training file, an empty cell was a missing value.
-                is_missing = f"COALESCE({text}, '') = ''"
-            return Column(text, is_missing, _spellings(levels))
-
-        if kind is Kind.DATE or kind is Kind.TRUTH or are_truths:
-            value = self.shared.share(_days(text) if kind is Kind.DATE else _truth(text))
+        text = f"LOWER(TRIM({text}))"
+        is_blank = among(text, [*MISSING, "-nan", *map(str.lower, meaning.missing_texts)])
+        if value := self._parsed(raw, text, Kind.TRUTH if are_bools else kind, meaning):
+            value = self.shared.share(case([(is_blank, "NULL")], value))
             is_missing = f"{value} IS NULL"
         else:
-            # DuckDB's NaN is above every number, and so is text in SQLite that spells none.
-            value = f"CAST({raw} AS DOUBLE)"
-            is_missing = f"({raw} IS NULL OR {raw} > CAST(1.79e308 AS DOUBLE))"
-        blanks = _listed([*MISSING, "-nan"])
-        self._faults.append(f"{is_missing} AND LOWER(TRIM({text})) NOT IN {blanks}")
+            value, is_text = f"CAST({raw} AS DOUBLE)", f"TYPEOF({raw}) IN ('text', 'VARCHAR')"
+            is_word = f"CAST({raw} AS VARCHAR) NOT GLOB '*[0-9]*'"
+            is_word += f" OR {is_blank}" * bool(meaning.missing)
+            # DuckDB's NaN is above every number.
+            is_missing = case([(is_text, is_word)], f"COALESCE(ABS({value}) > 1.79e308, TRUE)")
+            is_odd = f"NOT ({is_blank} OR {numbers.is_plain_number(text)})"
+            self._faults.append(case([(is_text, is_odd)], "FALSE"))
+        self._faults.append(f"{is_missing} AND NOT {is_blank}")
+        if codes := ", ".join(map(number, meaning.missing_numbers)):
+            is_missing = case([(is_missing, "TRUE")], f"{value} IN ({codes})")
         return Column(value, is_missing, [[number(level)] for level in np.array(levels, float)])
+
+    def _parsed(self, raw: str, text: str, kind: Kind, meaning: Meaning) -> str | None:
+        """The value, or NULL, if the database may hold it as something other than a number."""
+        source, shared = self._schema.source, self.shared
+        if kind is Kind.DATE:
+            if re.search("%Y.*%d.*%m", meaning.date_format or ""):
+                raise ValueError(f"SQL would misread dates written as {meaning.date_format}")
+            return dates.days(text, meaning, shared)
+        if kind is Kind.TRUTH:
+            spelt = [(among(text, _words_for(value)), number(value)) for value in (1.0, 0.0)]
+            return case(spelt, "NULL")
+        if meaning.unit == DAYS:
+            return numbers.duration(text, meaning, shared)
+        if meaning.has_marks:
+            return numbers.marked_number(
+                raw, text, meaning, (source and source.decimal) or ".", shared
+            )
+        return None
+
+
+def _absence(name: str, levels: Sequence[Hashable]) -> list[str]:
+    """A test that stops the query if SQLite takes an absent column's name for a piece of text.
+
+    The name in another letter case is then another text. A path that is no JSON path gives an
+    error with any words. A name without letters can only be compared with itself.
+    """
+    raw, other = identifier(name), identifier(name.encode().swapcase().decode())
+    if raw != other:
+        words = re.sub(r"\W", " ", f"there is no column {name}")
+        stop = f"JSON_EXTRACT('{{}}', {string(words)}) IS NULL"
+        return [case([(f"{raw} <> {other}", stop)], "FALSE")]
+    return (
+        []
+        if name in map(str, levels)
+        else [f"TYPEOF({raw}) = 'text' AND CAST({raw} AS VARCHAR) = {string(name)}"]
+    )
+
+
+def _cell_category(text: str, levels: list[str], meaning: Meaning) -> Column:
+    """As `spellings.find_levels` reads a file's cell."""
+    for spaces in ("\t", "\n", "\u00a0", "  ", "  "):
+        text = f"REPLACE({text}, '{spaces}', ' ')"
+    text = f"TRIM({text})"
+    texts = {level: [level, unicodedata.normalize("NFD", level)] for level in levels}
+    for cell, level in meaning.spellings.items():
+        texts[level].append(cell)
+    if are_truths(levels):  # DuckDB makes booleans of them.
+        for level, own in texts.items():
+            own += _words_for(TRUTHS.get(level.lower()))
+    is_missing = among(f"COALESCE({text}, '')", meaning.gaps(levels))
+    if not meaning.folds(levels):
+        return Column(text, is_missing, _literals(list(texts.values())))
+    # SQLite lowers only ASCII letters.
+    lowered = [
+        [
+            form.rstrip(".")
+            for cell in own
+            for form in (cell.lower(), *(c.encode().lower().decode() for c in (cell, cell.upper())))
+        ]
+        for own in texts.values()
+    ]
+    return Column(f"RTRIM(LOWER({text}), '.')", is_missing, _literals(lowered))
 
 
 def check_distinct(names: Iterable[str], what: str) -> None:
@@ -102,68 +178,26 @@ def _are_numbers(levels: Sequence[Hashable]) -> bool:
     return bool(levels) and all(isinstance(each, Real) and abs(each) < 2**53 for each in levels)
 
 
-def _spellings(levels: Sequence[Hashable]) -> list[list[str]]:
-    """Each level's literals. A code such as 7 reads 7.0 if it is kept in a column of floats."""
-    texts = list(map(str, levels))
-    taken = set(texts)
-    found = []
-    for text in texts:
-        found.append([string(text)])
-        if re.fullmatch(r"-?\d+", text) and f"{text}.0" not in taken:
-            found[-1].append(string(f"{text}.0"))
-    return found
+def _literals(texts: list[list[str]]) -> list[list[str]]:
+    """From each level's texts. A database may hold a code such as 007 as 7, or as 7.0."""
+    taken = {text for own in texts for text in own}
+    as_numbers = [{form for text in own for form in _as_number(text)} - taken for own in texts]
+    counts = Counter(form for own in as_numbers for form in own)
+    return [
+        list(
+            map(string, dict.fromkeys([*own, *sorted(form for form in forms if counts[form] == 1)]))
+        )
+        for own, forms in zip(texts, as_numbers, strict=True)
+    ]
 
 
-def _listed(words: Iterable[str]) -> str:
-    return f"({', '.join(map(string, sorted(words)))})"
+def _as_number(text: str) -> list[str]:
+    if not re.fullmatch(r"-?\d{1,15}(\.\d+)?", text):
+        return []
+    return [repr(float(text)), repr(float(text)).removesuffix(".0")]
 
 
-def _truth(text: str) -> str:
-    branches = []
-    for value in (1.0, 0.0):
-        words = [word for word, meaning in TRUTHS.items() if meaning == value] + [str(value)]
-        branches.append((f"LOWER({text}) IN {_listed(words)}", number(value)))
-    return case(branches, "NULL")
-
-
-def _days(text: str) -> str:
-    """Days since 1970 in UTC, from ISO 8601 text or from a number of days, and else NULL.
-
-    The two databases share no function for this, but each can turn its dates into such text.
-    """
-
-    def digits(source: str, start: int, length: int | str = 2) -> str:
-        return f"CAST('0' || SUBSTR({source}, {start}, {length}) AS DOUBLE)"
-
-    # The year is counted from March, so that a leap day comes last.
-    month = digits(text, 6)
-    is_early = case([(f"{month} < 3", "1")], "0")
-    year = f"({digits(text, 1, 4)} - {is_early})"
-    days = (
-        f"FLOOR(365.25e0 * {year}) - FLOOR({year} / 100) + FLOOR({year} / 400)"
-        f" + FLOOR((153 * ({month} + 12 * {is_early} - 3) + 2) / 5) + {digits(text, 9)} - 719469"
-    )
-    after_seconds = f"LTRIM(SUBSTR({text}, 17), ':.0123456789')"
-    seconds = digits(text, 18, f"LENGTH({text}) - LENGTH({after_seconds}) - 17")
-    seconds = case([(f"SUBSTR({text}, 17, 1) = ':'", seconds)], "0")
-    zone = f"REPLACE(TRIM({after_seconds}), ':', '')"
-    lead = f"3600 * {digits(zone, 2)} + 60 * {digits(zone, 4)}"
-    # Anything else after the time, such as PM, would change its meaning.
-    shift = case(
-        [
-            (f"{zone} IN ('', 'Z')", "0"),
-            (f"{zone} LIKE '+%'", f"-({lead})"),
-            (f"{zone} LIKE '-%'", lead),
-        ],
-        "NULL",
-    )
-    time = f"3600 * {digits(text, 12)} + 60 * {digits(text, 15)} + {seconds} + {shift}"
-    is_iso = f"{text} LIKE '____-__-__' OR {text} LIKE '____-__-_____:__%'"
-    is_number = f"{text} NOT IN ('', '-') AND LTRIM({text}, '-.0123456789') = ''"
-    return case(
-        [
-            (is_iso, f"(86400 * ({days}) + {time}) / 86400"),
-            (f"{is_number} AND {text} NOT LIKE '_%-%'", f"CAST({text} AS DOUBLE)"),
-        ],
-        "NULL",
+def _words_for(truth: float | None) -> list[str]:
+    return [word for word, value in TRUTHS.items() if value == truth] + [str(truth)] * (
+        truth is not None
     )

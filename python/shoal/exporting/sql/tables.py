@@ -16,11 +16,10 @@ import numpy as np
 from shoal._checks import Array
 from shoal.exporting.plan import TablePlan
 from shoal.exporting.sql.columns import Column, Columns
-from shoal.exporting.sql.text import case, check_length, number, total
+from shoal.exporting.sql.text import by_range, case, check_length, number, total
 from shoal.tables.axes import CYCLES, Axis, CategoryAxis, NumberAxis
 
 _CELL_WIDTH = 24
-_MOST_BRANCHES = 6  # in one CASE. More are split in halves, which are searched faster.
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ class TableOutputs:
             f"{number(start)} + {number((end - start) / (high - low))} * ({x} - {number(low)})"
             for (low, high), (start, end) in zip(pairwise(knots), pairwise(values), strict=False)
         ]
-        known = _by_range(x, knots, [texts[0], *lines, texts[-2]])
+        known = by_range(x, knots, [texts[0], *lines, texts[-2]])
         return case([(column.is_missing, texts[-1])], known)
 
     def _split_axis(self, axis: Axis) -> list[_Half]:
@@ -91,7 +90,7 @@ class TableOutputs:
             for parity in (0, 1):
                 own = nodes[parity::2]
                 borders = axis.knots[parity + 1 :: 2][: len(own) - 1].tolist()
-                known = _by_range(column.value, borders, list(map(str, range(len(borders) + 1))))
+                known = by_range(column.value, borders, list(map(str, range(len(borders) + 1))))
                 index = case([(column.is_missing, str(len(own) - 1))], known)
                 weight = self._curve(axis, (nodes % 2 == parity).astype(float))
                 halves.append(_Half(own, share(index), share(weight)))
@@ -114,14 +113,3 @@ class TableOutputs:
             value = self._looked_up(axes, table, [*chosen, half])
             parts.append(f"{half.weight} * {value}" if half.weight else value)
         return total(parts)
-
-
-def _by_range(x: str, borders: Sequence[float], results: Sequence[str]) -> str:
-    """The result for the range that holds x. There is one more of them than of the borders."""
-    if len(borders) <= _MOST_BRANCHES:
-        tests = [f"{x} < {number(border)}" for border in borders]
-        return case(zip(tests, results, strict=False), results[-1])
-    middle = len(borders) // 2
-    below = _by_range(x, borders[:middle], results[: middle + 1])
-    above = _by_range(x, borders[middle + 1 :], results[middle + 1 :])
-    return case([(f"{x} < {number(borders[middle])}", below)], above)

@@ -7,6 +7,8 @@ MOST_CHARACTERS = 100_000_000
 _MOST_NAMED = 2000  # SQLite's limit on the columns of a SELECT
 _MOST_REPEATED = 1_000_000  # characters
 _TERMS_IN_BRACKETS = 16
+_MOST_BRANCHES = 6  # in one CASE. More are split in halves, which are searched faster.
+DIGITS = "'0123456789'"
 # Stands for a shared value until the end. No text of the user's can look like it.
 _PLACEHOLDER = re.compile("\0(\\d+)\0")
 
@@ -47,6 +49,26 @@ def case(branches: Iterable[tuple[str, str]], otherwise: str) -> str:
     """The result of the first test that holds."""
     listed = "".join(f"WHEN {test} THEN {result} " for test, result in branches)
     return f"CASE {listed}ELSE {otherwise} END" if listed else otherwise
+
+
+def by_range(x: str, borders: Sequence[float], results: Sequence[str]) -> str:
+    """The result for the range that holds x. There is one more of them than of the borders."""
+    if len(borders) <= _MOST_BRANCHES:
+        tests = [f"{x} < {number(border)}" for border in borders]
+        return case(zip(tests, results, strict=False), results[-1])
+    middle = len(borders) // 2
+    below = by_range(x, borders[:middle], results[: middle + 1])
+    above = by_range(x, borders[middle + 1 :], results[middle + 1 :])
+    return case([(f"{x} < {number(borders[middle])}", below)], above)
+
+
+def like_any(text: str, *patterns: str) -> str:
+    """Whether it matches one of these patterns of GLOB's."""
+    return "(" + " OR ".join(f"{text} GLOB '{pattern}'" for pattern in patterns) + ")"
+
+
+def among(text: str, words: Iterable[str]) -> str:
+    return f"{text} IN ({', '.join(map(string, sorted(set(words))))})"
 
 
 def check_length(n_characters: float) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from shoal._checks import Array
-from shoal._warnings import warn
+from shoal._warnings import warn_unconverged
 from shoal.fourier.network import Network
 from shoal.fourier.settings import Settings
 from shoal.fourier.training import adam, full_batch
@@ -53,19 +53,21 @@ def warn_if_unconverged(
     recent_fall = result.history[-100:][0].loss - result.loss
     is_good_enough = settings.is_max_iter_auto and recent_fall < _SMALL_FALL
     if result.stop_reason == "max_iter" and not is_good_enough:
-        warn(
+        warn_unconverged(
             f"L-BFGS reached max_iter={stopping.max_iter} before the loss levelled off to "
             f"tol={stopping.tol}."
         )
     elif result.stop_reason == "non_finite":
-        warn(f"L-BFGS met non-finite values and stopped after {result.n_iter} iterations.")
+        warn_unconverged(
+            f"L-BFGS met non-finite values and stopped after {result.n_iter} iterations."
+        )
     elif network.deviation_bound(data.variances) < _LEAST_DEVIATION and data.targets_vary():
         to_lower = "frequency_penalty and amplitude_penalty"
         if noise:
             to_lower += ", noise"
         if margin:
             to_lower += ", margin"
-        warn(
+        warn_unconverged(
             "The network has shrunk to a constant. Either X says little about y, or the "
             f"penalties are too large for these rows and their weights: lower {to_lower}."
         )
@@ -73,7 +75,7 @@ def warn_if_unconverged(
         return
     before_step, after_step = data.margin_losses(network, margin)
     if before_step > after_step:
-        warn(
+        warn_unconverged(
             f"The fit has collapsed: margin={margin:g} is too large. The network has learned "
             f"to mislead the margin's step: its loss is {before_step:.3g} on the rows themselves, "
             f"and {after_step:.3g} after the step. Lower the margin, or raise frequency_penalty."

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from scipy.special import entr, softmax
 
 from shoal._checks import Array, check_finite, refuse_entries
-from shoal._warnings import warn
+from shoal._warnings import warn_unconverged
 from shoal.mrf.analysis import landscape
 from shoal.mrf.fitted import FittedNetwork
 from shoal.mrf.parameters.spins import SpinParameters
@@ -86,7 +86,7 @@ def _sampled_variances(
         if not is_unmixed.any():
             break
     else:
-        warn(
+        warn_unconverged(
             "The heat capacity is unreliable at temperatures up to "
             f"{1 / betas[is_unmixed].min():.3g}, where the chains have not mixed."
         )

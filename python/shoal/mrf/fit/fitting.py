@@ -7,7 +7,7 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._text import joined
-from shoal._warnings import warn
+from shoal._warnings import warn_unconverged
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.fit import exact, penalties, pseudolikelihood
@@ -47,7 +47,7 @@ def fit_network(
         gives_up_unbounded=settings.l2 is None,
     )
     if len(varying) < whole.n_units:
-        warn(
+        warn_unconverged(
             f"S is constant in {describe(np.flatnonzero(n_seen == 1))}. Such a unit gets no "
             "couplings. A value that it never took has no finite estimate, and gets the one that "
             "half a row would give."
@@ -135,7 +135,7 @@ def _fit(method: str, problem: Problem, settings: Settings) -> tuple[str, penalt
             remedy = "use method='gibbs'" + ("" if settings.l1 == 0 else " with l1=0")
             if not are_spins:
                 remedy = "fit a few items at a time by method='exact'"
-            warn(
+            warn_unconverged(
                 f"The {method} fit {misfit}. Its couplings may still be of use, but its scores and "
                 f"samples are not. For those, {remedy}."
             )
@@ -146,17 +146,19 @@ def _fit(method: str, problem: Problem, settings: Settings) -> tuple[str, penalt
 def _warn_of_doubts(method: str, solved: Solved, settings: Settings) -> None:
     reason, n_iter = solved.result.stop_reason, solved.result.n_iter
     if reason in ("max_iter", "no_progress", "non_finite") and not solved.unbounded:
-        warn(f"The {method} fit stopped ({reason}) after {n_iter:,} iterations, before converging.")
+        warn_unconverged(
+            f"The {method} fit stopped ({reason}) after {n_iter:,} iterations, before converging."
+        )
     if reason == "not_mixed":
         advice = "Use method='pseudolikelihood', which needs no sampling."
         if settings.method is None:
             advice = "Fewer units, or a larger l2, would help."
-        warn(
+        warn_unconverged(
             f"The Gibbs chains had not mixed after {n_iter:,} updates, so the fit is unreliable. "
             f"{advice}"
         )
     if solved.bias > _MOST_BIAS:
-        warn(
+        warn_unconverged(
             f"The couplings are too strong for method={method!r}, which is off by "
             f"{min(solved.bias, 1):.0%} or more. Use 'exact' or 'pseudolikelihood'."
         )
@@ -171,7 +173,7 @@ def _with_unused_levels(
         f"{schema.categories[unit][level]!r} in {schema.describe([unit])}"
         for unit, level in places[:5].tolist()
     ]
-    warn(
+    warn_unconverged(
         f"Nobody answered {joined(shown, len(places))}. Such a level keeps its place on the scale. "
         "Its threshold has no finite estimate, and is the one that half a row would give."
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from shoal._warnings import warn
+from shoal._warnings import warn_unconverged
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.fit.problem import Problem
 from shoal.mrf.fit.selection import choose_l1
@@ -64,12 +64,12 @@ def warn_of_few_rows(
         remedy = "Give an l2 above 0, or chance"
         if settings.l2 is None:
             remedy = f"The fit uses l2={WEAK_L2:g}, which"
-        warn(
+        warn_unconverged(
             f"{verdict} without a penalty: {describe(fit.unbounded)} {cause}. {remedy} decides "
             "how large their couplings are."
         )
     elif has_defaults and fit.penalty.l2 and data.total < 3 * data.n_units:
-        warn(
+        warn_unconverged(
             f"{data.total:,.6g} rows are too few to tell the couplings of {data.n_units:,} units "
             "from noise. Consider l1='auto', or a larger l2."
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._slices import row_slices, slices
-from shoal._warnings import warn
+from shoal._warnings import warn_unconverged
 from shoal.mrf.data.observations import count_missing, distinct
 from shoal.mrf.parameters.base import Parameters
 from shoal.mrf.sample import partition
@@ -47,7 +47,7 @@ class Distribution:
             self._estimates[method] = partition.estimate(self._path(n_threads), rng, n_threads)
         estimate, doubt = self._estimates[method]
         if doubt:
-            warn(
+            warn_unconverged(
                 f"log Z = {estimate.value:.6g} may be off by more than its standard error: {doubt}."
             )
         return estimate
@@ -95,7 +95,7 @@ class Distribution:
                 )
             left = left[errors[left] > (_MEAN_ERROR if for_means else _ROW_ERROR)]
         if len(left):
-            warn(
+            warn_unconverged(
                 f"The probabilities of {len(left):,} distinct rows that lack many values are "
                 f"uncertain: the standard error is up to {errors.max() / (1 + for_means):.2g}"
                 f"{'' if for_means else ' in the logarithm'}."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shoal._checks import Array
-from shoal._warnings import warn
+from shoal._warnings import warn, warn_unconverged
 from shoal.mrf.parameters.spins import SpinParameters
 from shoal.mrf.sample.annealing import Path
 from shoal.mrf.sample.distribution import Distribution
@@ -63,15 +63,14 @@ def draw(
             warn(
                 "The chains have not mixed, so sampling goes on with longer runs, and then with "
                 f"parallel tempering. For {len(base):,} units that may take many minutes. "
-                "sample(tempering=False) rules it out, and the model's verbose shows the progress.",
-                UserWarning,
+                "sample(tempering=False) rules it out, and the model's verbose shows the progress."
             )
     rows, diagnostics = run.thinned(
         plan.n_samples, stride, thin=run_thin, n_temperatures=len(betas)
     )
     if not diagnostics.mixed:
         advice = "sample(tempering=True)" if plan.tempering is False else "a larger thin in sample"
-        warn(
+        warn_unconverged(
             f"The model's samples are unreliable, as the chains are {diagnostics}."
             + (f" Try {advice}." if isinstance(model, SpinParameters) else "")
         )

@@ -6,26 +6,39 @@ from collections.abc import Collection
 import numpy as np
 
 from shoal._checks import Array
+from shoal.tables.meaning import DAYS
 from shoal.tables.text.date_spellings import is_date
 
 _DIGITS = r"[.,]?\d[\d.,'\u2019\s]*(?:[eE][-+]?\d+)?"
-_CURRENCY = r"[A-Z]{0,2}[$¢£¤¥\u20a0-\u20c0]"
+_CURRENCY = re.compile(
+    r"[A-Z]{0,2}[$¢£¤¥\u20a0-\u20c0]|Rs\.?|[A-Z]{3}(?= ?\d+[.,])"
+    r"|(?:kr|zł|Kč|Ft|Rp|RM|AUD|BRL|CAD|CHF|CNY|EUR|GBP|INR|JPY|USD)\b"
+)
 # Accountants put a negative amount in brackets, and the currency inside or outside them.
 _NUMBER = re.compile(
-    rf"(?P<before>(?:[-+\u2212(]\s?|{_CURRENCY}\s?){{0,3}})(?P<digits>{_DIGITS})"
-    rf"(?P<after>(?:\s?[)%]|\s?{_CURRENCY}){{0,2}})"
+    rf"(?P<before>(?:[-+\u2212(]\s?|(?P<currency>{_CURRENCY.pattern})\s?){{0,3}})"
+    rf"(?P<digits>{_DIGITS})(?P<after>\)?\s?(?P<unit>[^\d.,\s)][^\d\s)]{{0,20}}[23]?)?\)?)"
 )
-_WITH_SHORT_AFFIX = re.compile(r"[^\w\s]{0,2}\s?\d[\d.,:]*\s?[^\d\s]{0,4}")
-_WITH_UNIT = re.compile(
-    rf"[-+\u2212]?{_DIGITS}(?P<unit>[^\d.,\s]\D{{0,20}}[23]?)|(?P<code>[A-Z]{{3}}) ?\d+[.,][\d.,]+"
-)
+_DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _MOST_UNITS = 3  # With more kinds of ending, the cells are addresses or codes.
 _SAMPLE = 5000
 
 
+def unit_of(cell: str) -> str | None:
+    """What stands beside a number, such as "%", "kg", "$" or nothing. None if it is no number."""
+    if match := _NUMBER.fullmatch(cell):
+        return (match["currency"] or "") + (match["unit"] or "")
+    return DAYS if _DURATION.fullmatch(cell) else None
+
+
+def is_currency(unit: str) -> bool:
+    return _CURRENCY.fullmatch(unit) is not None
+
+
 def is_number(cell: str) -> bool:
-    """Whether it is a number, with either decimal mark."""
-    return _NUMBER.fullmatch(cell) is not None
+    """Whether it is a plain number, an amount or a percentage, with either decimal mark."""
+    match = _NUMBER.fullmatch(cell)
+    return match is not None and (match["unit"] in (None, "%") or is_currency(match["unit"]))
 
 
 def is_numeral(cell: str) -> bool:
@@ -35,6 +48,8 @@ def is_numeral(cell: str) -> bool:
 
 def read_number(cell: str, decimal: str) -> float | None:
     """None if it is no number with this decimal mark. 12% is 0.12, as a spreadsheet holds it."""
+    if match := _DURATION.fullmatch(cell):
+        return float(np.array(match.groups("0"), float) @ [86_400, 3600, 60, 1]) / 86_400
     match = _NUMBER.fullmatch(cell)
     if match is None or not _fits(digits := match["digits"].strip(), decimal):
         return None
@@ -42,81 +57,46 @@ def read_number(cell: str, decimal: str) -> float | None:
     if len(signs) > 1 or ("(" in signs) != (")" in match["after"]):
         return None
     plain = re.sub(rf"[^\d{decimal}eE+-]", "", digits).replace(",", ".")
-    value = float(plain) / (100 if "%" in match["after"] else 1)
+    value = float(plain) / (100 if match["unit"] == "%" else 1)
     return -value if signs and signs != ["+"] else value
 
 
 def last_place(cell: str, decimal: str) -> float:
     """What 1 in the last digit of this number is worth."""
-    mantissa, _, exponent = cell.lower().partition("e")
-    n_decimals = len(re.sub(r"\D", "", mantissa.partition(decimal)[2]))
-    if "%" in cell:
-        n_decimals += 2
-    shift = re.match(r"[-+]?\d+", exponent)
-    return float(f"1e{(int(shift[0]) if shift else 0) - n_decimals}")
-
-
-def currency_of(cell: str) -> str | None:
-    match = re.search(_CURRENCY, cell)
-    return match[0] if match else None
-
-
-def unit_of(cell: str) -> str | None:
-    """The word beside a number, such as "miles" or "EUR"."""
-    match = _WITH_UNIT.fullmatch(cell)
-    return (match["unit"] or match["code"]) if match else None
+    found = re.search(rf"\d(?:[{decimal}](\d*))?(?:[eE]([-+]?\d+))?\D*$", cell)
+    decimals, exponent = found.groups("") if found else ("", "")
+    return float(f"1e{int(exponent or 0) - len(decimals) - 2 * ('%' in cell)}")
 
 
 def are_measurements(cells: Collection[str]) -> bool:
     """Whether most are numbers with a unit, and too varied to be meant as categories."""
-    if len(set(cells)) <= 10:
-        return False
-    units = [unit.lower() for unit in map(unit_of, cells) if unit]
-    if len(units) * 2 > len(cells) and len(set(units)) <= _MOST_UNITS:
-        return True
-    return sum(bool(_WITH_SHORT_AFFIX.fullmatch(cell)) for cell in cells) * 2 > len(cells)
+    units = list(filter(None, map(unit_of, cells)))
+    return len(set(cells)) > 10 and len(units) * 2 > len(cells) and len(set(units)) <= _MOST_UNITS
 
 
 def decimal_mark(body: Array, separator: str) -> tuple[str | None, bool]:
     """The mark, and whether some cell proves it. None if 1,234 or 1.234 could well be either."""
-    marked = {
-        ",": _numbers_with(",", body[np.strings.find(body, ",") >= 0]),
-        ".": _numbers_with(".", body[:2000].ravel()),
+    # A random sample cannot fall in step with the columns.
+    with_commas = np.random.default_rng(0).permutation(body[np.strings.find(body, ",") >= 0])
+    sample = [*with_commas[:_SAMPLE].tolist(), *body[: _SAMPLE // body.shape[1] + 20].flat]
+    numbers = [cell for cell in sample if _NUMBER.fullmatch(cell) and not is_date(cell)]
+    marked = {mark: [cell for cell in numbers if mark in cell] for mark in ",."}
+    read = {
+        mark: {cell for cell in numbers if read_number(cell, mark) is not None} for mark in ",."
     }
-    usual = "," if separator == ";" else "."
-    other = "." if usual == "," else ","
-    proofs = {mark: _proofs(mark, {*marked[","], *marked["."]}) for mark in ",."}
-    if len(proofs[other]) > len(proofs[usual]):
+    usual, other = ",." if separator == ";" else ".,"
+    if (n_proofs := len(read[other] - read[usual])) > len(read[usual] - read[other]):
         # A few cells such as 1,2 that recur may be lists. They cannot turn 13.016 into 13016.
-        contrary = {cell for cell in marked[usual] if other not in cell}
-        n_proofs = len(proofs[other])
-        if 4 * n_proofs >= len(marked[other]) or n_proofs >= len(contrary):
+        if n_proofs >= min(len(marked[other]) / 4, len({*marked[usual]} - {*marked[other]})):
             return other, True
         return "." if separator == "," else None, False
-    if proofs[usual]:
+    if read[usual] - read[other]:
         return usual, True
-    if separator == ";" and marked[","]:
-        return ",", False
-    return None if marked[other] else ".", False
-
-
-def _numbers_with(mark: str, cells: Array) -> list[str]:
-    """Some of the cells. A random sample cannot fall in step with the columns."""
-    if len(cells) > _SAMPLE:
-        cells = np.random.default_rng(0).choice(cells, _SAMPLE, replace=False)
-    return [
-        cell for cell in cells.tolist() if mark in cell and is_number(cell) and not is_date(cell)
-    ]
-
-
-def _proofs(mark: str, cells: set[str]) -> list[str]:
-    """The cells that are numbers only if this is the decimal mark."""
-    other = "." if mark == "," else ","
-    return [
-        cell
-        for cell in cells
-        if read_number(cell, mark) is not None and read_number(cell, other) is None
-    ]
+    # Beside 500, the last zero of 2.500 looks like that of a whole number.
+    has_zero = np.isin(body[:200].astype(object), [cell for cell in marked["."] if cell[-1] == "0"])
+    is_whole = np.strings.isdecimal(body[:200]) & (np.strings.str_len(body[:200]) == 3)
+    is_open = marked[","] or marked[other] or (has_zero.any(axis=0) & is_whole.any(axis=0)).any()
+    return None if is_open else ".", False
 
 
 def _fits(digits: str, decimal: str) -> bool:

@@ -2,17 +2,20 @@
 
 import difflib
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._text import listed
+from shoal._warnings import warn
+from shoal.tables.meaning import PLAIN, Meaning
 
 TEXT = np.dtypes.StringDType()
+UNNAMED = "Unnamed: {}"  # pandas' name for a column under an empty cell, counted from 0
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 2**29, 20_000_000, 100_000, 200_000_000
 
 
@@ -32,11 +35,17 @@ class Hints:
     """What the user has said about a file. None leaves it to be found."""
 
     header: bool | None = None
+    header_rows: int | None = None
+    skip_rows: int | None = None
+    skip_footer: int | None = None
+    row_labels: bool | None = None
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
-    day_first: bool | None = None
+    meaning: Meaning = PLAIN  # of every column
+    missing: Sequence[tuple[str, str]] = ()  # a column's name, and a code of its own
+    kinds: Sequence[tuple[str, str]] = ()  # a column's name, and "text", "number" or "date"
     transpose: bool = False
     # It is asked if rows such as 110000 could be one column or six. None leaves that to the file.
     wants_one_column: Callable[[], bool] | None = None
@@ -50,12 +59,12 @@ class Sheet:
     has_header: bool
     decimal: str | None = "."  # None if the file leaves it open
     is_decimal_sure: bool = True
-    day_first: bool | None = None  # as the user said
-    usual_day_first: bool | None = None  # for dates that leave it open
     blank_row: int | None = None  # the first row of bare separators that was skipped
-    categorical: frozenset[str] = frozenset()  # the columns that the file declares so
+    has_row_labels: bool = False  # in its first column, which is then read only if it is named
+    kinds: dict[str, str] = field(default_factory=dict)  # as declared; "nested" for lists
+    meaning: Meaning = PLAIN  # of every column, as the user said
+    meanings: dict[str, Meaning] = field(default_factory=dict)  # what else is declared of some
     orders: dict[str, list[str]] = field(default_factory=dict)  # of its ordered categories
-    nested: frozenset[str] = frozenset()  # the columns of lists or records, which are not read
 
     @classmethod
     def of_names(cls, names: Sequence[str]) -> "Sheet":
@@ -71,6 +80,8 @@ class Sheet:
         places = defaultdict(list)
         for place, name in enumerate(self.names):
             places[_bare(name)].append(place)
+            if name == UNNAMED.format(place):
+                places[str(place + 1)].append(place)
         return places
 
     def find(self, name: object) -> int:
@@ -95,17 +106,28 @@ class Sheet:
     def find_all(self, names: Sequence[object]) -> list[int]:
         places = [self.find(name) for name in names]
         if len(set(places)) < len(set(names)):
-            shared = Counter(places).most_common(1)[0][0]
-            absent = next(
-                n
-                for n, k in zip(names, places, strict=True)
-                if k == shared and n not in self._places
-            )
-            raise ValueError(f"there is no column {absent!r}")
+            absent = [n for n in map(str, names) if n not in self._places]
+            raise ValueError(f"there is no column {listed(absent)}")
         return places
+
+    def as_told(self, hints: Hints) -> "Sheet":
+        """With what the user has said of its columns, which overrules the file."""
+        meanings = defaultdict(Meaning, self.meanings)
+        for name, code in hints.missing:
+            meanings[self.names[self.find(name)]] |= Meaning(missing=[code])
+        kinds = self.kinds | {self.names[self.find(name)]: kind for name, kind in hints.kinds}
+        return replace(self, kinds=kinds, meaning=hints.meaning, meanings=meanings)
+
+    def as_typed(self, place: int) -> Array:
+        """A column's cells, with None for a missing number."""
+        column = self.columns[place]
+        return np.where(column == column, column.astype(object), np.array(None))
 
     def others(self, names: Sequence[str]) -> list[int]:
         gone = {self.find(name) for name in names}
+        if self.has_row_labels and 0 not in gone:
+            gone.add(0)
+            warn("The first column is left out as row labels. To keep it, pass --no-row-labels.")
         return [k for k in range(len(self.names)) if k not in gone]
 
 

@@ -1,0 +1,66 @@
+"""Pools the levels of a category that are worth only a row or two.
+
+Such a level has no effect that could be told from noise, and its text may name a person. The schema
+forgets it, so that it is coded as -1 like a level that training never saw. What these rows have in
+common is thus learned for new levels too.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shoal._checks import Array
+from shoal._warnings import warn
+from shoal.rows.base import CodedBlock, Rows
+from shoal.supervised.copies import without_copies
+from shoal.tables.meaning import MOST_RARE_ROWS, Meaning
+from shoal.tables.schema import Schema
+
+_LEAST_COMMON_SHARE = 0.2  # of the rows. So a tiny table, such as one of logic, keeps its levels.
+
+
+def pool_rare_levels(rows: Rows[CodedBlock], schema: Schema) -> tuple[Rows[CodedBlock], Schema]:
+    """Copies count as one row. The levels of an ordered category are a scale, and all stay."""
+    columns = [column for column in schema.categories if not schema.meaning(column).is_ordered]
+    if not columns:
+        return rows, schema
+    n_levels = {column: len(schema.categories[column]) for column in columns}
+    n_rows, sizes = rows.sum(_sizes, n_levels)
+    categories, meanings, new_codes = dict(schema.categories), dict(schema.meanings), {}
+    for column, own in zip(columns, sizes, strict=True):
+        is_kept = (own > MOST_RARE_ROWS) | (own >= _LEAST_COMMON_SHARE * n_rows)
+        if is_kept.all():
+            continue
+        if not is_kept.any() and column != schema.group_column:
+            warn(
+                f"No value of {schema.describe([column])} is in more than {MOST_RARE_ROWS} rows, "
+                "so it has no effect."
+            )
+        categories[column] = [categories[column][code] for code in np.flatnonzero(is_kept)]
+        share = float(own[~is_kept].sum() / n_rows)
+        meanings[column] = schema.meaning(column) | Meaning(pooled_share=share)
+        new_codes[column] = np.append(np.where(is_kept, is_kept.cumsum() - 1, -1), np.nan)
+    if not new_codes:
+        return rows, schema
+    schema = replace(schema, categories=categories, meanings=dict(sorted(meanings.items())))
+    return rows.map(_recoded, new_codes), schema
+
+
+def _sizes(block: CodedBlock, n_levels: dict[int, int]) -> tuple[int, tuple[Array, ...]]:
+    X = without_copies(block.where(block.counts > 0)).X
+    return len(X), tuple(
+        np.bincount(_places(X[:, column], count), minlength=count + 1)[:count]
+        for column, count in n_levels.items()
+    )
+
+
+def _recoded(block: CodedBlock, new_codes: dict[int, Array]) -> CodedBlock:
+    X = block.X.copy(order="K")
+    for column, codes in new_codes.items():
+        X[:, column] = codes[_places(X[:, column], len(codes) - 1)]
+    return block.having(X=X)
+
+
+def _places(codes: Array, n_levels: int) -> Array:
+    """A missing value comes after the levels."""
+    return np.nan_to_num(codes, nan=n_levels).astype(np.intp)
