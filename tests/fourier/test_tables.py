@@ -86,8 +86,8 @@ def test_doubtful_text_columns():
     with pytest.raises(ValueError, match="'x' holds numbers, but also 'n/a'"):
         model.fit(pd.DataFrame({"x": [*y[1:], "n/a"]}), y)
     with pytest.warns(UserWarning, match="numbers as text"):
-        model.fit(pd.DataFrame({"x": y.astype(str)}), y)
-    with pytest.warns(UserWarning, match="different text in each row"):
+        model.fit(pd.DataFrame({"x": (y % 12).astype(str)}), y)
+    with pytest.warns(UserWarning, match="No value of column 'id'"):
         model.fit(pd.DataFrame({"x": y, "id": [f"r{k}" for k in y]}), y)
     with pytest.raises(ValueError, match="at least 10,001 categories"):
         model.fit(pd.DataFrame({"x": pd.Categorical(range(10_001))}), range(10_001))

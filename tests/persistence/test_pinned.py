@@ -60,6 +60,12 @@ def assert_holds(found, expected, tolerance, where=""):
         assert (found, type(found)) == (expected, type(expected)), where
 
 
+def assert_day_first(schema, expected):
+    """Up to format 3, it was recorded once for all the columns."""
+    if expected is not None:
+        assert {schema.meaning(column).day_first for column in schema.cycles} == {expected}
+
+
 def assert_has_attributes(model, recorded):
     """What the attributes `table_` and `encoding_` held is looked for in `schema_`."""
     expected, found = dict(recorded), pinned.attributes(model)
@@ -70,8 +76,13 @@ def assert_has_attributes(model, recorded):
     for encoding in (expected.pop("encoding_", None), table.pop("encoding", None)):
         if encoding:
             assert_holds(found["schema_"], encoding, 0)
+    schema = model.schema_ if table or "schema_" in expected else None
+    if source := expected.get("schema_", {}).get("source"):
+        source = {key: value for key, value in source.items() if key != "day_first"}
+        assert_day_first(schema, expected["schema_"]["source"].get("day_first"))
+        expected["schema_"] = expected["schema_"] | {"source": source}
     if table:
-        schema = model.schema_
+        assert_day_first(schema, table.pop("day_first", None))
         kinds = dict(zip(schema.labels, schema.kinds, strict=True))
         known = {"kinds": kinds} | vars(schema.source) | vars(schema.roles)
         assert_holds(pinned.plain(known), table, 0)
@@ -122,7 +133,7 @@ def test_a_checkpoint_resumes(folder, name, tmp_path, request):
         model.fit(*arguments, checkpoint=checkpoint)
     if any(LEFT_THE_PATH in str(each.message) for each in caught):
         holds_out = name.endswith("searched") or model.early_stopping
-        assert holds_out, "only a fit that holds rows out may change"
+        assert holds_out or name == "many_levels", "only held rows or pooling may change a fit"
         return
     assert first_seconds(checkpoint) == first_seconds(released)
     found = pinned.answers(model, pinned.rows_for(name))

@@ -88,7 +88,7 @@ def test_an_unseen_level_does_not_harm_the_blend():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.uniform(-1, 1, (4000, 3)), columns=[*"abc"])
     truth = 3 * X["a"] * X["b"] * X["c"]
-    y, codes = truth + rng.normal(0, 0.2, 4000), pd.Categorical(np.arange(4000) // 2)
+    y, codes = truth + rng.normal(0, 0.2, 4000), pd.Categorical(np.arange(4000) // 4)
     plain = shoal.ShoalRegressor().fit(X[:2000], y[:2000]).predict(X[2000:])
     model = shoal.ShoalRegressor().fit(X.assign(code=codes)[:2000], y[:2000])
     with pytest.warns(UserWarning, match="never saw"):
