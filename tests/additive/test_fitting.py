@@ -63,7 +63,7 @@ def test_levels_dates_and_missing_values():
     week = model.effects().query("term == 'when (day of week)'")
     assert week.loc[week["effect"].idxmax(), "value"] == 6
     with pytest.warns(UserWarning, match="never saw"):
-        assert abs(model.explain(X[:1].assign(shop="new"))["shop"].item()) < 0.01
+        assert abs(model.explain(X[:9].assign(shop="new"))["shop"]).max() < 0.01
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
