@@ -306,7 +306,7 @@ def test_sql(case, query, most_repeated, monkeypatch):
         with pytest.raises(ValueError, match="its additive_ part"):
             export(model, "sql")
         return
-    monkeypatch.setattr("shoal.exporting.sql.text._MOST_REPEATED", most_repeated)
+    monkeypatch.setattr("shoal.exporting.sql.shared._MOST_REPEATED", most_repeated)
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
     expected = outputs(model, X)
     if len(getattr(model, "classes_", [])) == 2:

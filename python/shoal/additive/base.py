@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shoal._checks import Array, check_coverage, check_random_state
+from shoal._checks import check_coverage, check_random_state
 from shoal._progress import status
 from shoal._threads import resolve_threads, single_threaded_blas
 from shoal.additive import explaining
@@ -16,8 +15,6 @@ from shoal.additive.settings import Interactions, Monotony, Structure
 from shoal.additive.training.fitting import fit_terms
 from shoal.exporting.plan import TablePlan
 from shoal.losses import Loss
-from shoal.rows.base import Block
-from shoal.rows.opening import open_rows
 from shoal.supervised.arguments import Given, open_training_rows
 from shoal.supervised.estimators import TableEstimator
 from shoal.supervised.examples import read_examples
@@ -184,15 +181,3 @@ class AdditiveEstimator(TableEstimator[FittedTerms]):
             examples = read_examples(rows, roles, loss, class_weight, paired_columns)
             structure = Structure.of(self.interactions, self.monotonic_cst, examples.schema)
             return self._adopt(fit_terms(examples, structure, Run(rng, n_threads, report)))
-
-    def _explain(self, X: ArrayLike, **given: ArrayLike | None) -> pd.DataFrame:
-        fitted = self._fitted
-
-        def explained(block: Block) -> list[tuple[Array, list[str], object]]:
-            return [(*explaining.contributions(fitted, block), getattr(block.X, "index", None))]
-
-        found = open_rows(X, n_threads=self.n_threads, **given).sum(explained)
-        parts = np.concatenate([own for own, *_ in found]) if len(found) > 1 else found[0][0]
-        indexes = [index for *_, index in found if isinstance(index, pd.Index)]
-        index = indexes[0].append(indexes[1:]) if indexes else pd.RangeIndex(len(parts))
-        return explaining.explanation(fitted, parts, found[0][1], index)

@@ -245,7 +245,7 @@ class AdditiveClassifier(ClassifierMixin, AdditiveEstimator):
         ValueError
             If X does not match the training table, or another argument does not match X.
         """
-        return self._explain(X, offset=offset)
+        return self._fitted.explain(X, self.n_threads, offset=offset)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -384,4 +384,4 @@ class AdditiveRegressor(LinkRegressor[FittedTerms], AdditiveEstimator):
         ValueError
             If X does not match the training table, or another argument does not match X.
         """
-        return self._explain(X, exposure=exposure, offset=offset)
+        return self._fitted.explain(X, self.n_threads, exposure=exposure, offset=offset)

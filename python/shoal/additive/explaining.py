@@ -7,40 +7,14 @@ from scipy.special import ndtri
 from shoal._checks import Array
 from shoal.additive.fitted import FittedTerms
 from shoal.additive.purity import masses_of_axes
-from shoal.rows.base import Block
 from shoal.tables.axes import Axis, CategoryAxis, NumberAxis, numbers_of
+from shoal.tables.derived import Score, WordScore
 from shoal.tables.schema import Schema
-from shoal.tables.terms import sum_of_terms
 from shoal.tables.values import Kind
 
 OTHER_LEVELS = "(other)"  # In a pair, a category's rarer levels share one row of the table.
+ANY_ROW = "(any row)"
 RARE_LEVELS = "(rare or new)"  # those that the schema does not list
-
-
-def contributions(fitted: FittedTerms, block: Block) -> tuple[Array, list[str]]:
-    """Rows by outputs by parts, and their names: the intercept, the terms, and any known parts."""
-    rows = fitted.read(block)
-    known = rows.known_parts()
-    names = ["intercept", *fitted.names, *known]
-    found = np.empty((len(rows.coded), len(fitted.intercept), len(names)))
-    found[..., 0] = fitted.intercept
-    for place, term in enumerate(fitted.shown, start=1):
-        found[..., place] = sum_of_terms([term], rows.coded, block.n_threads)
-    for place, part in enumerate(known.values(), start=1 + len(fitted.terms)):
-        found[:, 0, place] = part
-    return found, names
-
-
-def explanation(
-    fitted: FittedTerms, parts: Array, names: list[str], index: pd.Index
-) -> pd.DataFrame:
-    """The `contributions` of the rows with this index."""
-    n_rows, n_outputs, n_parts = parts.shape
-    if n_outputs > 1:
-        levels = [index.get_level_values(level).repeat(n_outputs) for level in range(index.nlevels)]
-        classes = pd.Index(np.tile(np.asarray(fitted.classes), n_rows), name="class")
-        index = pd.MultiIndex.from_arrays([*levels, classes])
-    return pd.DataFrame(parts.reshape(-1, n_parts), index, names, copy=False)
 
 
 def effects(fitted: FittedTerms, coverage: float) -> pd.DataFrame:
@@ -48,9 +22,11 @@ def effects(fitted: FittedTerms, coverage: float) -> pd.DataFrame:
     nodes = {axis: shown_nodes(axis, masses) for axis, masses in by_axis.items()}
     values = {axis: node_values(axis, fitted.schema) for axis in by_axis}
     frames = []
-    for name, term, errors, masses in zip(
-        fitted.names, fitted.shown, fitted.errors, fitted.masses, strict=True
-    ):
+    for name, (place, *_) in fitted.parts.items():
+        if fitted.score_of(place):
+            frames.append(score_effects(fitted, name, coverage))
+            continue
+        term, errors, masses = fitted.shown[place], fitted.errors[place], fitted.masses[place]
         outputs = np.arange(len(fitted.intercept))
         grids = np.meshgrid(outputs, *(nodes[axis] for axis in term.axes), indexing="ij")
         cells = tuple(grid.ravel() for grid in grids)
@@ -66,21 +42,55 @@ def effects(fitted: FittedTerms, coverage: float) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)[frames[-1].columns]
 
 
+def score_effects(fitted: FittedTerms, name: str, coverage: float) -> pd.DataFrame:
+    """The rows of `effects` for words or a cross. The first has what a row gets in any case."""
+    places, score = fitted.parts[name], fitted.score_of(fitted.parts[name][0])
+    assert score
+    slopes, constant = np.empty((score.width, score.width)), np.zeros(score.width)
+    for own, term in zip(slopes, (fitted.shown[place] for place in places), strict=True):
+        (axis,) = term.axes
+        assert isinstance(axis, NumberAxis)
+        own[:] = (term.table[:, -2] - term.table[:, 0]) / np.ptp(axis.knots)
+        constant += term.table[:, 0] - own * axis.knots[0]
+    effect = np.vstack([constant, score.weights @ slopes]).T
+    margin = ndtri((1 + coverage) / 2) * np.outer(np.hypot.reduce(abs(slopes)), [0, *score.errors])
+    columns: dict[str, object] = {"term": name}
+    if score.width > 1:
+        columns["class"] = np.repeat(np.asarray(fitted.classes), effect.shape[1])
+    columns["value"] = pd.Series(
+        [ANY_ROW, *_labels_of(score, fitted.schema)] * score.width, dtype=object
+    )
+    bands = {"effect": effect, "lower": effect - margin, "upper": effect + margin}
+    columns |= {key: own.ravel() for key, own in bands.items()}
+    return pd.DataFrame(columns | {"share": np.tile([1, *score.shares], score.width)})
+
+
+def _labels_of(score: Score, schema: Schema) -> list[str]:
+    if isinstance(score, WordScore):
+        return [token.replace("\n", "(first)").strip(" ") for token in score.tokens]
+    levels = [["(missing)", RARE_LEVELS, *map(str, schema.categories[k])] for k in score.sources]
+    digits = score.keys[:, None] // score.strides % score.radices
+    return [" × ".join(own[k] for own, k in zip(levels, row, strict=True)) for row in digits]
+
+
 def summary(fitted: FittedTerms) -> pd.DataFrame:
-    by_axis = masses_of_axes(fitted.masses)
-    outputs = np.arange(len(fitted.intercept))
-    tables = [
-        term.table[np.ix_(outputs, *(shown_nodes(a, by_axis[a]) for a in term.axes))]
-        for term in fitted.shown
-    ]
-    columns = {
-        "kind": [_kind(term.axes, fitted.schema) for term in fitted.terms],
-        "importance": fitted.importances(),
-        "lowest": [table.min() for table in tables],
-        "highest": [table.max() for table in tables],
-        "parameters": fitted.edfs,
-    }
-    frame = pd.DataFrame(columns, pd.Index(fitted.names, name="term"))
+    by_axis, importances = masses_of_axes(fitted.masses), fitted.importances()
+    outputs, rows = np.arange(len(fitted.intercept)), {}
+    for name, places in fitted.parts.items():
+        # A score's outermost knots lie far beyond the training rows.
+        inner = slice(1, -1) if fitted.score_of(places[0]) else slice(None)
+        tables = [
+            term.table[np.ix_(outputs, *(shown_nodes(a, by_axis[a])[inner] for a in term.axes))]
+            for term in (fitted.shown[place] for place in places)
+        ]
+        rows[name] = {
+            "kind": _kind(fitted.terms[places[0]].axes, fitted.schema),
+            "importance": importances[places].sum(),
+            "lowest": min(table.min() for table in tables),
+            "highest": max(table.max() for table in tables),
+            "parameters": fitted.edfs[places].sum(),
+        }
+    frame = pd.DataFrame.from_dict(rows, orient="index").rename_axis("term")
     return frame.sort_values("importance", ascending=False, kind="stable")
 
 
@@ -109,23 +119,25 @@ def node_values(axis: Axis, schema: Schema) -> Array:
 
 def value_of(axis: Axis, number: float, schema: Schema) -> object:
     """A known number on this axis, in the type that the column had."""
-    kind = schema.kinds[axis.column]
+    kind = schema.kinds[axis.column] if axis.column < schema.n_columns else None
     if kind is Kind.DATE and not axis.cycle:
         return pd.Timestamp(np.datetime64(round(number * 86_400_000), "ms"))
     return bool(number) if kind is Kind.TRUTH else number
 
 
-def reason(fitted: FittedTerms, place: int, coded_row: Array) -> str:
-    """The columns of the term in this place, with their values in one row."""
+def reason(fitted: FittedTerms, name: str, coded_row: Array) -> str:
+    """The columns of the term with this name, with their values in one row."""
+    place = fitted.parts[name][0]
+    if fitted.score_of(place):
+        return name
     parts = []
     for axis in fitted.terms[place].axes:
         (number,) = numbers_of(coded_row[None], axis.column, axis.cycle).tolist()
         if np.isnan(number):
             value = None
         elif isinstance(axis, CategoryAxis):
-            value = (
-                fitted.schema.categories[axis.column][int(number)] if number >= 0 else RARE_LEVELS
-            )
+            levels = fitted.schema.categories[axis.column]
+            value = levels[int(number)] if number >= 0 else RARE_LEVELS
         else:
             value = value_of(axis, number, fitted.schema)
         parts.append(f"{fitted.name_of(axis)} = {spelt(value)}")
@@ -148,5 +160,7 @@ def spelt(value: object) -> str:
 def _kind(axes: tuple[Axis, ...], schema: Schema) -> str:
     if len(axes) == 2:
         return "pair"
+    if axes[0].column in schema.origins:
+        return schema.origins[axes[0].column][0].title
     kind = schema.kinds[axes[0].column]
     return "yes/no" if kind is Kind.TRUTH else str(kind)

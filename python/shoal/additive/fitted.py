@@ -1,5 +1,6 @@
 """A fitted additive model, from the user's table to the links of its predictions."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,13 +11,15 @@ from shoal._checks import Array, State
 from shoal._state import plain, rebuilt
 from shoal.additive.purity import masses_of_axes, purified
 from shoal.exporting.plan import TablePlan
+from shoal.rows.base import Block
 from shoal.supervised.intervals import Intervals
 from shoal.supervised.links import FittedLinks
 from shoal.supervised.novelty import novelty_variances
 from shoal.supervised.target_coding import TargetCoding
 from shoal.tables.axes import CYCLES, Axis, NumberAxis, Term
+from shoal.tables.derived import Score
 from shoal.tables.schema import Schema
-from shoal.tables.terms import sum_of_terms
+from shoal.tables.terms import Layout, side_by_side, sum_of_terms
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class FittedTerms(FittedLinks):
         """
         curves = [term.axes[0] for term in self.terms if len(term.axes) == 1]
         axes = [a for a in curves if isinstance(a, NumberAxis) and a.n_values > 1 and not a.cycle]
+        axes = [axis for axis in axes if axis.column < self.schema.n_columns]
         ends = np.reshape([axis.knots[[0, -1]] for axis in axes], (-1, 2)).T
         with np.errstate(over="ignore"):
             limits = ends + 1.001 * (ends - ends[::-1])
@@ -57,25 +61,45 @@ class FittedTerms(FittedLinks):
         return purified(self.terms, masses_of_axes(self.masses))[0]
 
     @cached_property
-    def names(self) -> list[str]:
-        """One for each term. No two are alike, and none is that of another part of the link."""
+    def parts(self) -> dict[str, list[int]]:
+        """The places of the terms under each name. A score has a term for each output.
+
+        No name is that of another part of the link.
+        """
         taken = {"intercept", "exposure"} if self.has_log_link else {"intercept"}
         taken |= {"offset"} if self.has_offset else set()
-        names = []
-        for term in self.terms:
+        parts: dict[str, list[int]] = {}
+        name = ""
+        for place, term in enumerate(self.terms):
+            if self.schema.origins.get(term.axes[0].column, (None, 0))[1]:
+                parts[name].append(place)
+                continue
             name = wanted = " × ".join(map(self.name_of, term.axes))
             number = 1
-            while name in taken:
+            while name in taken or name in parts:
                 number += 1
                 name = f"{wanted} ({number})"
-            taken.add(name)
-            names.append(name)
-        return names
+            parts[name] = [place]
+        return parts
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.parts)
 
     def name_of(self, axis: Axis) -> str:
         names = self.schema.names
-        name = f"x{axis.column}" if names is None else str(names[axis.column])
+        sources = self.schema.sources_of(axis.column)
+        name = " × ".join(
+            f"x{column}" if names is None else str(names[column]) for column in sources
+        )
+        if axis.column in self.schema.origins:
+            return f"{name} ({self.schema.origins[axis.column][0].title})"
         return f"{name} ({CYCLES[axis.cycle].title})" if axis.cycle else name
+
+    def score_of(self, place: int) -> Score | None:
+        """The words or the cross of the term in this place, if it has them."""
+        derived, _ = self.schema.origins.get(self.terms[place].axes[0].column, (None, 0))
+        return derived if isinstance(derived, Score) else None
 
     @property
     def n_parameters(self) -> int:
@@ -94,15 +118,56 @@ class FittedTerms(FittedLinks):
         intercept, terms = plan.intercept + self.intercept, plan.terms + self.terms
         return replace(plan, intercept=intercept, terms=terms)
 
-    def weighted(self, weight: float) -> Self:
-        """A known group's lead over a new one keeps its full size."""
-        terms = []
+    def weighted(self, weight: float, of_columns: Mapping[int, float] | None = None) -> Self:
+        """A known group's lead over a new one keeps its full size.
+
+        A term with one of the columns in `of_columns` gets that column's weight instead.
+        """
+        terms, own = [], of_columns or {}
         for term in self.terms:
-            table = weight * term.table
+            table = next((own[a.column] for a in term.axes if a.column in own), weight) * term.table
             if term.axes[0].column == self.schema.group_column:  # Its last node is a new group's.
                 table = term.table - (1 - weight) * term.table[:, -1:]
             terms.append(Term(term.axes, table))
         return replace(self, intercept=weight * self.intercept, terms=terms)
+
+    def shapley_values(self, locate: Callable[[Axis], Array], n_rows: int) -> tuple[Array, Array]:
+        """The mean link, and rows by outputs by coded columns, were the columns independent.
+
+        `locate` gives the rows' positions on an axis. Each column of a pure pair has half of it.
+        """
+        terms, means = purified(self.terms, masses_of_axes(self.masses))
+        found = np.zeros((self.schema.n_coded, n_rows, len(self.intercept)))
+        for term in terms:
+            layout, positions = Layout.of([term.axes], term.axes), tuple(map(locate, term.axes))
+            share = layout.evaluate(side_by_side([term]), positions, n_rows, 1).T / len(term.axes)
+            for axis in term.axes:
+                found[axis.column] += share
+        return self.intercept + means, np.moveaxis(found, 0, -1)
+
+    def drawn(self, count: int, rng: np.random.Generator) -> dict[tuple[int, str | None], Array]:
+        """A Latin hypercube from the training rows' distribution, by each column and its cycle."""
+        found = {}
+        # The draws follow the columns' values, and not their order in the table.
+        for curve in sorted(self.masses, key=lambda own: own.table.ravel()[:99].round(9).tolist()):
+            if len(curve.axes) == 1:
+                (axis,), below = curve.axes, curve.table[0].cumsum()
+                nodes = np.searchsorted(below, below[-1] * (rng.permutation(count) + 0.5) / count)
+                found[axis.column, axis.cycle] = axis.node_values[nodes]
+        return found
+
+    def contributions(self, block: Block) -> tuple[Array, list[str]]:
+        rows = self.read(block)
+        known = rows.known_parts()
+        names = ["intercept", *self.parts, *known]
+        found = np.empty((len(rows.coded), len(self.intercept), len(names)))
+        found[..., 0] = self.intercept
+        for place, own in enumerate(self.parts.values(), start=1):
+            terms = [self.shown[k] for k in own]
+            found[..., place] = sum_of_terms(terms, rows.coded, block.n_threads)
+        for place, part in enumerate(known.values(), start=1 + len(self.parts)):
+            found[:, 0, place] = part
+        return found, names
 
     def importances(self) -> Array:
         return importances(self.shown, self.masses)
@@ -113,7 +178,9 @@ class FittedTerms(FittedLinks):
             found["classes_"] = self.classes
         by_column = np.zeros(self.schema.n_columns)
         for term, importance in zip(self.terms, self.importances(), strict=True):
-            np.add.at(by_column, [axis.column for axis in term.axes], importance / len(term.axes))
+            for axis in term.axes:
+                sources = list(self.schema.sources_of(axis.column))
+                by_column[sources] += importance / len(term.axes) / len(sources)
         return found | {
             "term_names_": self.names,
             "intercept_": self.intercept if len(self.intercept) > 1 else float(self.intercept[0]),

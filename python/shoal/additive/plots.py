@@ -44,9 +44,11 @@ def plot_effects(fitted: FittedTerms, terms: str | Sequence[str] | None, ax: Axe
 
     panels = [ax] if ax else _new_panels(len(names))
     for name, panel in zip(names, panels, strict=True):
-        place = fitted.names.index(name)
+        place = fitted.parts[name][0]
         first, *others = fitted.terms[place].axes
-        if others:
+        if fitted.score_of(place):
+            _draw_score(fitted, name, panel)
+        elif others:
             _draw_pair(fitted, place, panel)
         elif _is_curve(fitted, first):
             _draw_curve(fitted, place, panel)
@@ -66,15 +68,14 @@ def plot_explanation(
     ax: Axes | None,
 ) -> Axes:
     table = _as_one_row(fitted, row)
-    (parts,), names = explaining.contributions(
-        fitted, Block(table).having(exposure=exposure, offset=offset)
-    )
+    (parts,), names = fitted.contributions(Block(table).having(exposure=exposure, offset=offset))
     output = int(parts.sum(axis=1).argmax())
     coded = fitted.schema.code(table)
     effects = parts[output, 1:]
-    labels = [explaining.reason(fitted, place, coded[0]) for place in range(len(fitted.terms))]
-    errors = [sum_of_terms([term], coded, 1)[0, output] for term in fitted.errors]
-    for name, part in list(zip(names, parts[0], strict=True))[1 + len(fitted.terms) :]:
+    labels = [explaining.reason(fitted, name, coded[0]) for name in fitted.parts]
+    of_terms = np.array([sum_of_terms([term], coded, 1)[0, output] for term in fitted.errors])
+    errors = [float(np.linalg.norm(of_terms[places])) for places in fitted.parts.values()]
+    for name, part in list(zip(names, parts[0], strict=True))[1 + len(fitted.parts) :]:
         labels.append(f"{name} = {np.exp(part) if name == 'exposure' else part:g}")
         errors.append(0.0)
 
@@ -110,7 +111,7 @@ def _new_panels(count: int) -> list[Axes]:
 
 
 def _is_curve(fitted: FittedTerms, axis: Axis) -> bool:
-    is_truth = fitted.schema.kinds[axis.column] is Kind.TRUTH
+    is_truth = fitted.schema.kinds[fitted.schema.sources_of(axis.column)[0]] is Kind.TRUTH
     return isinstance(axis, NumberAxis) and axis.n_values > 2 and not is_truth
 
 
@@ -162,7 +163,7 @@ def _draw_curve(fitted: FittedTerms, place: int, ax: Axes) -> None:
 
 def _choose_scale(fitted: FittedTerms, axis: NumberAxis, shares: Array, ax: Axes) -> None:
     """A long tail gets a logarithmic axis, so that it does not squeeze the bulk of the rows."""
-    if fitted.schema.kinds[axis.column] is Kind.DATE and not axis.cycle:
+    if axis.column in fitted.schema.cycles and not axis.cycle:
         locator = AutoDateLocator(minticks=3, maxticks=_MOST_TICKS)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
@@ -212,6 +213,27 @@ def _draw_levels(fitted: FittedTerms, place: int, ax: Axes) -> None:
     ax.set_xlabel(_effect_label(fitted))
     if len(nodes) < len(every):
         ax.set_ylabel(f"the commonest {len(nodes)} of {len(every):,}")
+
+
+def _draw_score(fitted: FittedTerms, name: str, ax: Axes) -> None:
+    """The words or the combinations whose effects are surest. With many classes, each one's best."""
+    every = explaining.score_effects(fitted, name, 0.95).query("share < 1")
+    margins = every["upper"] - every["effect"]
+    sureness = (every["effect"] if "class" in every else abs(every["effect"])) / margins
+    ranks = sureness.groupby(every["class"] if "class" in every else every["effect"] > 0).rank(
+        "first", ascending=False
+    )
+    shown = every.loc[ranks.nsmallest(_MOST_LEVELS).index].sort_values(
+        [*every.columns.intersection(["class"]), "effect"]
+    )
+    rows, labels = np.arange(len(shown)), shown["value"]
+    if "class" in shown:
+        labels = labels + " \u2192 " + shown["class"].astype(str)
+    ax.errorbar(shown["effect"], rows, xerr=margins[shown.index], fmt="o", markersize=4)
+    ax.axvline(0, color="0.6", linewidth=0.6, zorder=1)
+    ax.set_yticks(rows, [_short(label, 30) for label in labels], fontsize="small")
+    ax.set_xlabel(_effect_label(fitted))
+    ax.set_ylabel(f"the surest {len(shown)} of {every['value'].nunique():,}")
 
 
 def _draw_pair(fitted: FittedTerms, place: int, ax: Axes) -> None:

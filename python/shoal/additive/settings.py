@@ -27,7 +27,7 @@ class Structure:
 
     @classmethod
     def of(cls, interactions: Interactions, monotonic_cst: Monotony, schema: Schema) -> Self:
-        signs = _signs(monotonic_cst, schema)
+        signs = monotone_signs(monotonic_cst, schema)
         if is_auto(interactions):
             count = min(_AUTO_PAIRS_A_COLUMN * schema.n_columns, _MOST_AUTO_PAIRS)
             return cls(count, True, [], signs)
@@ -60,7 +60,7 @@ def _pairs(interactions: object, schema: Schema) -> list[tuple[int, int]]:
     return list(pairs.values())
 
 
-def _signs(monotonic_cst: Monotony, schema: Schema) -> dict[int, int]:
+def monotone_signs(monotonic_cst: Monotony, schema: Schema) -> dict[int, int]:
     """As in scikit-learn, a list with an entry for each column serves too, and 0 means free."""
     if monotonic_cst is None:
         return {}

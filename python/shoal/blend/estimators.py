@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from shoal._checks import Array, Seed, State, check_random_state
 from shoal._progress import status
 from shoal._threads import resolve_threads, single_threaded_blas
+from shoal.additive.member import Monotony, monotone_signs
 from shoal.blend.fitted import FittedBlend
 from shoal.blend.fitting import fit_blend
 from shoal.exporting.plan import TablePlan
@@ -40,6 +41,51 @@ Result = TypeVar("Result", bound=FittedBlend | FittedLabels)
 
 class ShoalEstimator(TableEstimator[Result]):
     """What the two estimators share."""
+
+    monotonic_cst: Monotony
+
+    def explain(
+        self, X: ArrayLike, *, exposure: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> pd.DataFrame:
+        """Each column's part in each row's prediction.
+
+        The parts add up to the link of the prediction: the number itself, its logarithm, or the log
+        odds. They approximate Shapley values, for columns that vary independently as they did in
+        training.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            With the columns that `fit` had.
+        exposure : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+        offset : array-like or float, optional
+            Likewise.
+
+        Returns
+        -------
+        DataFrame
+            It has `intercept`, a column for each of X's, and any `exposure` and `offset`. With more
+            than two classes, each row of X has a row for each class.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            If X does not match the training table, or the model is one of label sets.
+        """
+        if not isinstance(fitted := self._fitted, FittedBlend):
+            raise ValueError("a model of label sets gives no reasons")
+        with single_threaded_blas():
+            return fitted.explain(X, self.n_threads, exposure=exposure, offset=offset)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the mean size of the reasons that `explain` gives."""
+        if not isinstance(fitted := self._fitted, FittedBlend):
+            raise AttributeError("a model of label sets has no feature_importances_")
+        return fitted.reasons.importances
 
     def summary(self) -> pd.DataFrame:
         """Each part's weight in the blend, and its loss alone.
@@ -94,8 +140,9 @@ class ShoalEstimator(TableEstimator[Result]):
     ) -> FittedBlend:
         with single_threaded_blas():
             examples = read_examples(rows, roles, loss, class_weight)
+            signs = monotone_signs(self.monotonic_cst, examples.schema)
             with self._running(checkpoint, examples.given) as (run, journal):
-                return fit_blend(examples, run, journal)
+                return fit_blend(examples, signs, run, journal)
 
     @contextmanager
     def _running(
@@ -129,6 +176,9 @@ class ShoalClassifier(ClassifierMixin, ShoalEstimator[FittedBlend | FittedLabels
 
     Parameters
     ----------
+    monotonic_cst : dict or list, optional
+        1 for a column with which the prediction may never fall, or -1 for one with which it may
+        never rise. It holds exactly. The column may be an ordered category. It needs two classes.
     class_weight : "balanced" or dict, optional
         Equal total weights for the classes, or a weight for each.
     verbose : bool
@@ -164,6 +214,7 @@ class ShoalClassifier(ClassifierMixin, ShoalEstimator[FittedBlend | FittedLabels
     ['additive', 'networks', 'blend']
     """
 
+    monotonic_cst: Monotony = None
     class_weight: ClassWeight = None
     verbose: bool = False
     random_state: Seed = 0
@@ -221,6 +272,8 @@ class ShoalClassifier(ClassifierMixin, ShoalEstimator[FittedBlend | FittedLabels
         if self.class_weight is not None:
             raise ValueError("class_weight is for classes. For label sets, give a sample_weight.")
         _usable(True, offset=offset)
+        if self.monotonic_cst is not None:
+            raise ValueError("monotonic_cst needs two classes, but y is a matrix of labels")
         with single_threaded_blas():
             prepared = prepare_labels(rows, roles)
             with self._running(checkpoint, prepared.expanded) as (run, journal):
@@ -403,6 +456,9 @@ class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator[FittedBlend]):
         For the quantile loss, between 0 and 1. The median is 0.5.
     power : float
         For the Tweedie loss, from 1, which is Poisson's, to 2, which is the gamma loss.
+    monotonic_cst : dict or list, optional
+        1 for a column with which the prediction may never fall, or -1 for one with which it may
+        never rise. It holds exactly. The column may be an ordered category.
     verbose : bool
         Whether to show a line of progress.
     random_state : int, Generator or None
@@ -434,6 +490,7 @@ class ShoalRegressor(LinkRegressor[FittedBlend], ShoalEstimator[FittedBlend]):
     loss: str = "squared"
     quantile: float | None = None
     power: float = 1.5
+    monotonic_cst: Monotony = None
     verbose: bool = False
     random_state: Seed = 0
     n_threads: int | None = None

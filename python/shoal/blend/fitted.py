@@ -1,6 +1,7 @@
 """A fitted blend, from the user's table to the links of its predictions."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,8 +10,10 @@ import numpy as np
 from shoal._checks import Array, State
 from shoal._state import plain, rebuilt
 from shoal.additive.member import FittedTerms, as_estimator
+from shoal.blend.reasons import Reasons
 from shoal.exporting.plan import TablePlan
 from shoal.neural.member import Ensemble
+from shoal.rows.base import Block
 from shoal.supervised.decoding import reported_metric
 from shoal.supervised.intervals import Intervals
 from shoal.supervised.links import FittedLinks
@@ -25,6 +28,7 @@ class FittedBlend(FittedLinks):
     (s * the additive model's link + (1 - s) * target_scale * the networks' mean) / T + constant
 
     except that a known group's lead over a new one counts in full: the networks do not read groups.
+    Nor do they read a monotone column, whose terms count in full too, before the division by T.
     """
 
     schema: Schema
@@ -36,6 +40,7 @@ class FittedBlend(FittedLinks):
     constant: float
     losses: dict[str, float]  # on held-out rows, of each member and of the blend
     intervals: Intervals | None = None
+    signs: dict[int, int] = field(default_factory=dict)  # of the monotone columns
 
     def __post_init__(self) -> None:
         """The additive model stands for the blend in all but its links."""
@@ -43,9 +48,9 @@ class FittedBlend(FittedLinks):
             object.__setattr__(self, name, getattr(self.terms, name))
 
     @classmethod
-    def of_terms_alone(cls, terms: FittedTerms, loss: float) -> Self:
+    def of_terms_alone(cls, terms: FittedTerms, loss: float, signs: dict[int, int]) -> Self:
         losses = {"additive": loss, "networks": np.nan, "blend": loss}
-        return cls(terms.schema, terms, None, 1.0, 1.0, 1.0, 0.0, losses, terms.intervals)
+        return cls(terms.schema, terms, None, 1.0, 1.0, 1.0, 0.0, losses, terms.intervals, signs)
 
     @property
     def metric(self) -> str:
@@ -60,13 +65,25 @@ class FittedBlend(FittedLinks):
         return self.terms.novelty(coded)
 
     @cached_property
+    def reasons(self) -> Reasons:
+        """It has the members with their weights, whose links and the constant are the blend's."""
+        scale, networks = self.inverse_temperature, self.networks
+        terms = self.terms.weighted(scale * self.share, dict.fromkeys(self.signs, scale))
+        weight = scale * (1 - self.share) * self.target_scale
+        return Reasons(terms, networks and networks.weighted(weight), self.constant)
+
+    @property
     def members(self) -> list[Member]:
-        """With their weights, so that their links add up to the blend's, less its constant."""
-        scale = self.inverse_temperature
-        members: list[Member] = [self.terms.weighted(scale * self.share)]
-        if self.networks:
-            members.append(self.networks.weighted(scale * (1 - self.share) * self.target_scale))
-        return members
+        terms, networks = self.reasons.terms, self.reasons.networks
+        return [terms, networks] if networks else [terms]
+
+    def contributions(self, block: Block) -> tuple[Array, Sequence[Hashable]]:
+        rows, names = self.read(block), self.schema.names
+        known = rows.known_parts()
+        parts = [part[:, None, None] for part in known.values()]
+        labels = names or [f"x{column}" for column in range(self.schema.n_columns)]
+        found = np.concatenate([self.reasons.of(rows.coded, block.n_threads), *parts], axis=2)
+        return found, ["intercept", *labels, *known]
 
     def unit_links(self, coded: Array, n_threads: int) -> Array:
         first, *others = (member.unit_links(coded, n_threads) for member in self.members)
@@ -77,7 +94,7 @@ class FittedBlend(FittedLinks):
 
     @cached_property
     def _additive(self) -> object:
-        return as_estimator(replace(self.terms, schema=self.schema))
+        return as_estimator(replace(self.terms, schema=self.schema), self.signs)
 
     def attributes(self) -> dict[str, object]:
         found = self.schema.attributes()
@@ -99,6 +116,7 @@ class FittedBlend(FittedLinks):
                 "offset": self.constant,
                 "losses": self.losses,
                 "intervals": plain(self.intervals),
+                "signs": self.signs,
             }
         }
 
@@ -115,4 +133,5 @@ class FittedBlend(FittedLinks):
             constant=blend["offset"],
             losses=blend["losses"],
             intervals=rebuilt(Intervals | None, blend["intervals"]),
+            signs=blend["signs"],
         )

@@ -14,20 +14,25 @@ from shoal.optimize.journal import Journal
 from shoal.rows.base import Block
 from shoal.supervised.decoding import reported_loss, summed_loss, with_offsets
 from shoal.supervised.examples import Examples
-from shoal.supervised.members import Run
+from shoal.supervised.members import CrossFit, Relevance, Run
 from shoal.supervised.splits import Folds
 from shoal.supervised.target_coding import ClassCoding, balancing_change
+from shoal.tables.terms import sum_of_terms
 
 
-def fit_blend(examples: Examples, run: Run, journal: Journal | None) -> FittedBlend:
+def fit_blend(
+    examples: Examples, signs: dict[int, int], run: Run, journal: Journal | None
+) -> FittedBlend:
     targets, folds = examples.targets, Folds.of(examples.rows.mixed(run.rng), run.rng)
-    terms, relevance = additive.cross_fit(examples, folds, run)
+    terms, relevance = additive.cross_fit(examples, folds, signs, run)
     (of_terms,) = terms.outputs
-    networks = neural.cross_fit(examples, folds, relevance, of_terms, run, journal)
+    networks = _fit_networks(examples, folds, terms, relevance, signs, run, journal)
     if networks is None:
         scored = folds.held.where(folds.is_scored)
         summed = summed_loss(examples, scored, of_terms[folds.is_scored])
-        return FittedBlend.of_terms_alone(terms.member, reported_loss(examples, scored, summed))
+        return FittedBlend.of_terms_alone(
+            terms.member, reported_loss(examples, scored, summed), signs
+        )
 
     run.report("weighing the blend")
     parts = HeldParts(examples, folds.held, of_terms, networks.outputs, networks.n_averaged)
@@ -42,6 +47,7 @@ def fit_blend(examples: Examples, run: Run, journal: Journal | None) -> FittedBl
         target_scale=target_scale,
         constant=(1 - inverse_temperature * share) * shift + target_scale * constant,
         losses={},
+        signs=signs,
     )
 
     def training_outputs(block: Block) -> Array:
@@ -59,6 +65,34 @@ def fit_blend(examples: Examples, run: Run, journal: Journal | None) -> FittedBl
     return replace(
         fitted, constant=fitted.constant + target_scale * change, losses=losses, intervals=intervals
     )
+
+
+def _fit_networks(
+    examples: Examples,
+    folds: Folds,
+    terms: CrossFit[additive.FittedTerms],
+    relevance: Relevance,
+    signs: dict[int, int],
+    run: Run,
+    journal: Journal | None,
+) -> CrossFit[neural.Ensemble] | None:
+    """They cannot be kept monotone, so they get such columns' terms as an offset, and no more."""
+    monotone = [t for t in terms.member.terms if any(axis.column in signs for axis in t.axes)]
+    if not monotone:
+        return neural.cross_fit(examples, folds, relevance, terms.outputs[0], run, journal)
+
+    def known(block: Block) -> Array:
+        return sum_of_terms(monotone, block.X, block.n_threads) / (examples.target_scale or 1)
+
+    def with_known(block: Block) -> Block:
+        return block.having(offset=with_offsets(block, known(block))[:, 0])
+
+    free = [k for k, scale in enumerate(relevance.scales) if scale.axis.column not in signs]
+    relevance = Relevance([relevance.scales[k] for k in free], relevance.importances[:, free])
+    of_held = known(folds.held)
+    folds = replace(folds, rows=folds.rows.map(with_known), held=with_known(folds.held))
+    found = neural.cross_fit(examples, folds, relevance, terms.outputs[0] - of_held, run, journal)
+    return found and replace(found, outputs=found.outputs + of_held)
 
 
 def _cross_fitted(parts: HeldParts, folds: Folds, change: float) -> tuple[dict[str, float], Array]:

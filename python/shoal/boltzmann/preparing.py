@@ -14,7 +14,7 @@ from shoal.rows import coding
 from shoal.rows.base import Block, RawBlock, Rows
 from shoal.rows.coding import code_columns
 from shoal.supervised.detection import find_dependence
-from shoal.supervised.pooling import pool_rare_levels
+from shoal.supervised.pooling import pool_rare_levels, warn_of_empty_categories
 from shoal.supervised.weights import write_out_counts
 from shoal.tables.schema import Roles, Schema
 
@@ -43,6 +43,7 @@ def prepare(
     if is_validated:
         found, schema = find_dependence(rows, schema)
     rows, schema = pool_rare_levels(rows, schema)
+    warn_of_empty_categories(schema)
     schema, expanded, statistics = coding.learn_missing(rows, schema)
 
     n_inputs = len(schema.sources)

@@ -9,10 +9,12 @@ from shoal._checks import Array
 from shoal.exporting.plan import AnyPlan, Input, LayerPlan, Plan, TablePlan
 from shoal.losses import Link
 from shoal.tables.axes import CYCLES, Axis, CategoryAxis, NumberAxis
+from shoal.tables.derived import Derived
 
 
 def write_formula(plan: AnyPlan) -> str:
     """One expression for one target, or for two classes' difference in score. Else a Matrix."""
+    plan.refuse_derived(Derived, "a formula")
     text = _sum_of_tables(plan) if isinstance(plan, TablePlan) else _network(plan)
     if plan.link is Link.LOG:
         text = f"exp({text})" if plan.n_outputs == 1 else f"({text}).applyfunc(exp)"

@@ -7,6 +7,7 @@ are the inverse of the link at those.
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from types import UnionType
 from typing import Protocol, Self, TypeAlias, runtime_checkable
 
 from shoal._checks import Array
@@ -51,6 +52,15 @@ class _PlanBase:
             for column, meaning in schema.meanings.items()
             if meaning.missing_numbers and column not in schema.categories
         }
+
+    def refuse_derived(self, kinds: type | UnionType, what: str) -> None:
+        """For an export, named by `what`, that cannot make derived columns of these kinds."""
+        for derived in self.schema.derived:
+            if isinstance(derived, kinds):
+                raise ValueError(
+                    f"{what} cannot read the {derived.title} of "
+                    f"{self.schema.describe(derived.sources)}. Export SQL, or ONNX with named columns."
+                )
 
     def remarks(self, column: int) -> list[str]:
         """What a value of this column means, beyond any levels."""
@@ -141,12 +151,23 @@ class TablePlan(_PlanBase):
         if has_offset and "offset" not in named:
             caveats.append("This is for an offset of 0. Add the offset to its link.")
         return replace(
-            self,
+            self._with_derived_moved(len(named)),
             schema=schema,
             exposure=places.get("exposure"),
             offset=places.get("offset"),
             caveat=" ".join(caveats) or None,
         )
+
+    def _with_derived_moved(self, step: int) -> Self:
+        """Derived columns come after all the inputs."""
+        origins = self.schema.origins
+        moved = {a: replace(a, column=a.column + step) for a in self.axes if a.column in origins}
+
+        def on_moved(terms: list[Term]) -> list[Term]:
+            return [Term(tuple(moved.get(a, a) for a in term.axes), term.table) for term in terms]
+
+        networks = [replace(network, inputs=on_moved(network.inputs)) for network in self.networks]
+        return replace(self, terms=on_moved(self.terms), networks=networks)
 
     @property
     def n_outputs(self) -> int:

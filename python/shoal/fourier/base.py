@@ -27,7 +27,7 @@ from shoal.rows.opening import answer, open_rows
 from shoal.rows.statistics import column_statistics
 from shoal.supervised.arguments import Given, TakesGroups, open_training_rows
 from shoal.supervised.detection import coded_with_dependence, find_dependence
-from shoal.supervised.pooling import pool_rare_levels
+from shoal.supervised.pooling import pool_rare_levels, warn_of_empty_categories
 from shoal.supervised.scores import score
 from shoal.supervised.target_coding import TargetCoding
 from shoal.supervised.weights import write_out_counts
@@ -354,6 +354,7 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
         if holds_out:
             rows, schema = find_dependence(rows, schema)
         rows, schema = pool_rare_levels(rows, schema)
+        warn_of_empty_categories(schema)
         schema, expanded, statistics = coding.learn_missing(rows, schema)
         return Prepared(schema, targets, expanded, statistics, held=None)
 

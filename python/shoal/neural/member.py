@@ -5,6 +5,7 @@ import numpy as np
 from shoal._checks import Array
 from shoal.neural.ensemble import Ensemble
 from shoal.neural.recipe import CLASSES, NUMBERS, Recipe, columns_to_read
+from shoal.neural.shapley import n_backgrounds, path_credits
 from shoal.neural.training import train_networks
 from shoal.optimize.journal import Journal
 from shoal.supervised.decoding import initial_intercept
@@ -13,7 +14,7 @@ from shoal.supervised.members import CrossFit, Relevance, Run
 from shoal.supervised.splits import Folds
 from shoal.supervised.target_coding import ClassCoding
 
-__all__ = ["Ensemble", "cross_fit"]
+__all__ = ["Ensemble", "cross_fit", "n_backgrounds", "path_credits"]
 
 FEWEST_ROWS = 40  # With fewer, no networks are trained.
 

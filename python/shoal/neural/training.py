@@ -24,6 +24,9 @@ from shoal.supervised.splits import Folds
 _FEWEST_STAGES, _MOST_SEEN_IN_A_STAGE = 12, 200_000
 # Training ends once the loss has been this much above its best, after this share of the stages.
 _CLEAR_RISE, _PATIENCE = 0.03, 0.25
+# A cycle of the learning rate is followed by one twice as long, if the last third of the training
+# so far has cut the loss by this factor. That is so where the targets follow rules with no noise.
+_STILL_FALLING, _MOST_CYCLES = 0.87, 3
 _DIVERGED = 1e300  # stands for the loss of a stage whose outputs are not finite
 # The rows that each network has in the kernel's state.
 _PARAMETERS, _AVERAGE, _N_STATE_ROWS = 0, 3, 4
@@ -43,7 +46,7 @@ class _Stage:
     loss: Loss | SetLoss
     number: int
     steps_a_row: float  # in one stage
-    n_steps: int  # in all the stages
+    cycle: range  # the steps of its cycle of the learning rate
     seed: int
 
 
@@ -84,7 +87,7 @@ def train_networks(
 
     n_stages = max(_FEWEST_STAGES, recipe.n_steps * recipe.batch_size // _MOST_SEEN_IN_A_STAGE)
     steps_a_row = recipe.n_steps / n_stages / recipe.n_rows
-    n_steps = n_stages * rows.sum(_steps_in_a_stage, steps_a_row)
+    steps_a_stage = rows.sum(_steps_in_a_stage, steps_a_row)
     mean_weight = rows.sum(lambda block: loss_weights(block).sum()) / recipe.n_rows
     rows = rows.map(_as_kernel_rows, recipe, mean_weight)
     held_positions = _within_reach(recipe.architecture, rows, folds)
@@ -100,8 +103,10 @@ def train_networks(
         return [progress.state.copy(), progress.n_steps_done, kept, judged, scores]
 
     while not _is_over(scores, n_stages):
-        run.report(f"training {n_networks} networks, stage {len(scores) + 1} of {n_stages}")
-        stage = _Stage(recipe, loss, len(scores), steps_a_row, n_steps, seed)
+        first, end = _cycle_of(len(scores), n_stages)
+        run.report(f"training {n_networks} networks, stage {len(scores) + 1} of {end}")
+        cycle = range(first * steps_a_stage, end * steps_a_stage)
+        stage = _Stage(recipe, loss, len(scores), steps_a_row, cycle, seed)
         progress = rows.fold(_train_on_block, progress, stage)
         averages = progress.state[:, _AVERAGE].copy()
         replicates = _held_outputs(recipe.ensemble(averages), held_positions, folds, run.n_threads)
@@ -121,12 +126,25 @@ def train_networks(
     return CrossFit(recipe.ensemble(kept), replicates, n_networks)
 
 
+def _cycle_of(stage: int, n_stages: int) -> tuple[int, int]:
+    """The first stage of its cycle, and that of the next. The first cycle has `n_stages`."""
+    length = n_stages << ((stage // n_stages + 1).bit_length() - 1)
+    return length - n_stages, 2 * length - n_stages
+
+
 def _is_over(scores: Array, n_stages: int) -> bool:
-    if len(scores) in (0, n_stages):
-        return len(scores) == n_stages
+    if not (n_done := len(scores)):
+        return False
     totals = scores.sum(axis=2).min(axis=1)
-    n_since_best = len(totals) - 1 - int(totals.argmin())
-    return n_since_best >= _PATIENCE * n_stages and totals[-1] > (1 + _CLEAR_RISE) * totals.min()
+    if _cycle_of(n_done, n_stages)[0] == n_done:
+        is_falling = totals.min() < _STILL_FALLING * totals[: 2 * n_done // 3].min()
+        return not is_falling or n_done >= (2**_MOST_CYCLES - 1) * n_stages
+    # A later cycle starts with a rise, since the rate goes up again.
+    n_since_best = n_done - 1 - int(totals.argmin())
+    is_rising = (
+        n_since_best >= _PATIENCE * n_stages and totals[-1] > (1 + _CLEAR_RISE) * totals.min()
+    )
+    return is_rising and n_done < n_stages
 
 
 def _within_reach(architecture: Architecture, rows: Rows, folds: Folds) -> Array:
@@ -187,7 +205,7 @@ def _train_on_block(block: Block, progress: _Progress, stage: _Stage) -> _Progre
             present(block.offset),
             stage.loss.kernel(),
             np.array(rows),
-            recipe.rates(steps, stage.n_steps),
+            recipe.rates(steps - stage.cycle.start, len(stage.cycle)),
             rng.integers(2**32, size=n_networks, dtype=np.uint32),
             state.reshape(n_networks * _N_STATE_ROWS, -1),
             block.n_threads,

@@ -23,7 +23,7 @@ def migrate(content: State) -> State:
     if "has_exposure" in fitted:
         fitted |= {"has_offset": False, "intervals": _intervals(fitted.pop("scatter"))}
     if "blend" in fitted:
-        fitted["blend"] = blend = dict(fitted["blend"])
+        fitted["blend"] = blend = fitted["blend"] | {"signs": {}}
         blend["intervals"] = _intervals(blend.pop("scatter"))
     return content | {"state": state | {"fitted": fitted}}
 

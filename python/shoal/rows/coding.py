@@ -14,8 +14,11 @@ from shoal.tables import frames, scales, spins, values
 from shoal.tables.frames import Table
 from shoal.tables.missing import columns_with_missing, known_sums
 from shoal.tables.schema import Roles, Schema
-from shoal.tables.survey import MOST_CATEGORIES, Survey
+from shoal.tables.survey import Survey
 from shoal.tables.values import Kind
+
+MOST_GROUPS = 10_000  # With more, numbers that name groups stay numbers.
+_MOST_INDICATORS = 10_000  # for one category, in a model that gives each level a column
 
 
 def code_columns(
@@ -23,8 +26,8 @@ def code_columns(
 ) -> tuple[Schema, Rows[CodedBlock]]:
     """The table's schema, and the coded rows. Numbers that name groups become a category."""
     if roles.groups is not None and not prefer_numbers:
-        few = rows.sum(_some_groups, join=lambda *both: np.union1d(*both)[: MOST_CATEGORIES + 1])
-        if len(few) <= MOST_CATEGORIES:
+        few = rows.sum(_some_groups, join=lambda *both: np.union1d(*both)[: MOST_GROUPS + 1])
+        if len(few) <= MOST_GROUPS:
             rows = rows.map(_with_category, roles.groups)
     schema = replace(learn_columns(rows, prefer_numbers=prefer_numbers), roles=roles)
     return schema, coded(rows, schema)
@@ -47,6 +50,12 @@ def learn_missing(
 
     Returns the whole schema, the expanded rows, and their statistics.
     """
+    for column, levels in schema.categories.items():
+        if len(levels) > _MOST_INDICATORS:
+            raise ValueError(
+                f"{schema.describe([column])} has {len(levels):,} categories that recur, but this "
+                f"model takes {_MOST_INDICATORS:,}. An additive model or a blend takes more."
+            )
     flagged = coded.sum(lambda block: columns_with_missing(block.X), join=np.union1d)
     # A category whose levels were all rare gets the flag too, so that each column has a feature.
     empty = [column for column, levels in schema.categories.items() if not levels]
@@ -114,7 +123,7 @@ def _join_spellings(first: _Spelt, second: _Spelt) -> _Spelt:
 
 
 def _some_groups(block: Block) -> Array:
-    return np.unique(present(block.groups))[: MOST_CATEGORIES + 1]
+    return np.unique(present(block.groups))[: MOST_GROUPS + 1]
 
 
 def _with_category(block: RawBlock, label: Hashable) -> RawBlock:

@@ -11,8 +11,9 @@ from shoal.losses import ClassificationLoss, Link, Loss, RegressionLoss
 from shoal.rows.base import CodedBlock, RawBlock, Rows, SomeBlock, present
 from shoal.rows.coding import code_columns
 from shoal.supervised.clusters import as_clusters
+from shoal.supervised.deriving import derive_columns
 from shoal.supervised.detection import find_dependence
-from shoal.supervised.pooling import pool_rare_levels
+from shoal.supervised.pooling import pool_rare_levels, warn_of_empty_categories
 from shoal.supervised.target_coding import ClassCoding, NumberCoding, TargetCoding
 from shoal.supervised.weights import (
     ClassWeight,
@@ -79,10 +80,10 @@ def read_examples(
     flagged = given.sum(lambda block: columns_with_missing(block.X), join=np.union1d)
     schema = replace(schema, flagged=flagged, fills=np.zeros(schema.n_columns))
     rows, schema = find_dependence(given, schema, not_groups=not_groups(schema))
-    rows, pooled = pool_rare_levels(rows, schema)
-    if pooled is not schema:
-        given, schema = given.map_with([rows], lambda own, other: own.having(X=other.X)), pooled
-    clusters, mean_exposure = _in_units_of_mean_exposure(with_mean_weight_of_1(as_clusters(rows)))
+    unpooled, mean_exposure = _in_units_of_mean_exposure(with_mean_weight_of_1(as_clusters(rows)))
+    clusters, pooled = pool_rare_levels(unpooled, schema)
+    clusters, schema = derive_columns(unpooled, schema, clusters, pooled, targets.n_outputs)
+    warn_of_empty_categories(schema)
     examples = Examples(schema, targets, clusters, given, mean_exposure, usual_offset=None)
     return _with_encoded_offsets(examples) if has_offset else examples
 

@@ -9,6 +9,7 @@ from shoal._checks import Array
 from shoal.rows.base import Block
 from shoal.supervised.clusters import intraclass_correlation
 from shoal.tables.axes import Axis, CategoryAxis, NumberAxis, numbers_of
+from shoal.tables.derived import Score
 from shoal.tables.schema import Schema
 
 _FEWEST_KNOTS, _MOST_KNOTS = 16, 256
@@ -26,6 +27,19 @@ class Scale:
     places: Array | None  # from 0 to 1, along which a curve is smooth; None for a category
     intraclass: float = 0.0  # from 0 to 1: how alike its values are within a cluster
     is_ordered: bool = False  # whether a category's levels are
+    is_score: bool = False  # of words or a cross, whose effect is a straight line in no pair
+
+    def widened(self, n_values: int) -> "Scale":
+        """With a few of the knots, and another far out at each end, where no training row lies."""
+        axis = self.coarse(n_values)
+        assert isinstance(axis, NumberAxis)
+        low, high = axis.knots[[0, -1]]
+        reach = (high - low) or 1
+        knots = np.concatenate([[low - reach], axis.knots, [high + reach]])
+        masses = np.full(len(knots), 1 / len(knots))
+        return replace(
+            self, axis=NumberAxis(axis.column, knots), masses=masses, places=_from_0_to_1(knots)
+        )
 
     def coarse(self, n_values: int) -> Axis:
         """An axis with at most this many of the same knots, or groups of the same levels."""
@@ -54,14 +68,17 @@ def choose_scales(
     """
     n_knots = int(np.clip(_KNOTS_PER_ROOT_ROW * n_rows**0.5, _FEWEST_KNOTS, _MOST_KNOTS))
     scales = []
-    for column in range(schema.n_columns):
+    for column in range(coded.shape[1]):
         if column in schema.categories:
             scales.append(_of_category(coded, counts, column, schema))
             continue
         cycles = [] if column in steady else schema.cycles.get(column, [])
         for cycle in [None, *cycles]:
             knots, masses, places = _knots(numbers_of(coded, column, cycle), counts, n_knots)
-            scales.append(Scale(NumberAxis(column, knots, cycle), masses, places))
+            is_score = column in schema.origins and isinstance(schema.origins[column][0], Score)
+            scales.append(
+                Scale(NumberAxis(column, knots, cycle), masses, places, is_score=is_score)
+            )
     return sorted(scales, key=_signature)
 
 

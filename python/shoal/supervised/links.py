@@ -1,10 +1,11 @@
 """A fitted model whose outputs are links, from the user's table to its answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, softmax
 
 from shoal._checks import Array
@@ -12,7 +13,7 @@ from shoal._estimator import Fitted
 from shoal.exporting.plan import TablePlan
 from shoal.losses import Link
 from shoal.rows.base import Block
-from shoal.rows.opening import answer
+from shoal.rows.opening import answer, open_rows
 from shoal.supervised.arguments import read_link_part
 from shoal.supervised.examples import check_link_parts, refuse_sparse
 from shoal.supervised.intervals import Intervals, Query
@@ -70,6 +71,10 @@ class FittedLinks(Fitted, ABC):
     @abstractmethod
     def plan(self) -> TablePlan: ...
 
+    @abstractmethod
+    def contributions(self, block: Block) -> tuple[Array, Sequence[Hashable]]:
+        """Rows by outputs by the parts of the link, and their names. The intercept comes first."""
+
     @property
     def has_log_link(self) -> bool:
         return self.targets.loss.link is Link.LOG
@@ -95,7 +100,8 @@ class FittedLinks(Fitted, ABC):
         check_link_parts(
             self.targets, has_exposure=exposures is not None, has_offset=offsets is not None
         )
-        self.schema.warn_of_new_missing(columns_with_missing(coded), "has the column's mean effect")
+        missing = columns_with_missing(coded[:, : self.schema.n_columns])
+        self.schema.warn_of_new_missing(missing, "has the column's mean effect")
         columns, trained, limits = self.ranges
         ends = np.array([np.fmin.reduce(coded), np.fmax.reduce(coded)])[:, columns]
         warn_of_far_values(self.schema, columns, ends, trained, limits)
@@ -116,6 +122,23 @@ class FittedLinks(Fitted, ABC):
 
     def decision_function(self, X: TableLike, n_threads: int | None, **given: TableLike) -> Array:
         return self._answer(_decisions, X, n_threads, given)
+
+    def explain(self, X: TableLike, n_threads: int | None, **given: TableLike) -> pd.DataFrame:
+        """The `contributions`. With many classes, each row of X has one for each class."""
+
+        def explained(block: Block) -> list[tuple[Array, Sequence[Hashable], object]]:
+            return [(*self.contributions(block), getattr(block.X, "index", None))]
+
+        found = open_rows(X, n_threads=n_threads, **given).sum(explained)
+        parts = np.concatenate([own for own, *_ in found]) if len(found) > 1 else found[0][0]
+        indexes = [index for *_, index in found if isinstance(index, pd.Index)]
+        index = indexes[0].append(indexes[1:]) if indexes else pd.RangeIndex(len(parts))
+        n_rows, n_outputs, n_parts = parts.shape
+        if n_outputs > 1:
+            levels = [index.get_level_values(k).repeat(n_outputs) for k in range(index.nlevels)]
+            classes = pd.Index(np.tile(np.asarray(self.classes), n_rows), name="class")
+            index = pd.MultiIndex.from_arrays([*levels, classes])
+        return pd.DataFrame(parts.reshape(-1, n_parts), index, found[0][1], copy=False)
 
     def quantiles(
         self, X: TableLike, shares: Array, n_threads: int | None, **given: TableLike

@@ -77,7 +77,7 @@ def novelty_variances(
     added = np.zeros(len(coded))
     for term, mass, error in zip(terms, masses, errors, strict=True):
         for place, axis in enumerate(term.axes):
-            if axis.column == schema.group_column:
+            if axis.column == schema.group_column or axis.column in schema.origins:
                 continue
             table, shares = (np.moveaxis(each.table[0], place, 0) for each in (term, mass))
             table, shares = (each.reshape(axis.n_nodes, -1) for each in (table, shares))

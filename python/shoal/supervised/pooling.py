@@ -11,7 +11,7 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._warnings import warn
-from shoal.rows.base import CodedBlock, Rows
+from shoal.rows.base import Block, Rows, SomeBlock
 from shoal.supervised.copies import without_copies
 from shoal.tables.meaning import MOST_RARE_ROWS, Meaning
 from shoal.tables.schema import Schema
@@ -19,7 +19,7 @@ from shoal.tables.schema import Schema
 _LEAST_COMMON_SHARE = 0.2  # of the rows. So a tiny table, such as one of logic, keeps its levels.
 
 
-def pool_rare_levels(rows: Rows[CodedBlock], schema: Schema) -> tuple[Rows[CodedBlock], Schema]:
+def pool_rare_levels(rows: Rows[SomeBlock], schema: Schema) -> tuple[Rows[SomeBlock], Schema]:
     """Copies count as one row. The levels of an ordered category are a scale, and all stay."""
     columns = [column for column in schema.categories if not schema.meaning(column).is_ordered]
     if not columns:
@@ -31,11 +31,6 @@ def pool_rare_levels(rows: Rows[CodedBlock], schema: Schema) -> tuple[Rows[Coded
         is_kept = (own > MOST_RARE_ROWS) | (own >= _LEAST_COMMON_SHARE * n_rows)
         if is_kept.all():
             continue
-        if not is_kept.any() and column != schema.group_column:
-            warn(
-                f"No value of {schema.describe([column])} is in more than {MOST_RARE_ROWS} rows, "
-                "so it has no effect."
-            )
         categories[column] = [categories[column][code] for code in np.flatnonzero(is_kept)]
         share = float(own[~is_kept].sum() / n_rows)
         meanings[column] = schema.meaning(column) | Meaning(pooled_share=share)
@@ -46,7 +41,17 @@ def pool_rare_levels(rows: Rows[CodedBlock], schema: Schema) -> tuple[Rows[Coded
     return rows.map(_recoded, new_codes), schema
 
 
-def _sizes(block: CodedBlock, n_levels: dict[int, int]) -> tuple[int, tuple[Array, ...]]:
+def warn_of_empty_categories(schema: Schema) -> None:
+    used = {schema.group_column, *(column for own in schema.derived for column in own.sources)}
+    for column, levels in schema.categories.items():
+        if not levels and column not in used:
+            warn(
+                f"No value of {schema.describe([column])} is in more than {MOST_RARE_ROWS} rows, "
+                "so it has no effect."
+            )
+
+
+def _sizes(block: Block, n_levels: dict[int, int]) -> tuple[int, tuple[Array, ...]]:
     X = without_copies(block.where(block.counts > 0)).X
     return len(X), tuple(
         np.bincount(_places(X[:, column], count), minlength=count + 1)[:count]
@@ -54,7 +59,7 @@ def _sizes(block: CodedBlock, n_levels: dict[int, int]) -> tuple[int, tuple[Arra
     )
 
 
-def _recoded(block: CodedBlock, new_codes: dict[int, Array]) -> CodedBlock:
+def _recoded(block: SomeBlock, new_codes: dict[int, Array]) -> SomeBlock:
     X = block.X.copy(order="K")
     for column, codes in new_codes.items():
         X[:, column] = codes[_places(X[:, column], len(codes) - 1)]

@@ -5,6 +5,7 @@ over one axis or two, which is interpolated linearly along each.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -70,7 +71,14 @@ class NumberAxis:
         return self.n_values + 1
 
     def locate(self, coded: Array) -> Array:
-        return core.locate(self.knots, numbers_of(coded, self.column, self.cycle))
+        return self.place(numbers_of(coded, self.column, self.cycle))
+
+    def place(self, values: Array) -> Array:
+        return core.locate(self.knots, values)
+
+    @property
+    def node_values(self) -> Array:
+        return np.append(self.knots, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +89,7 @@ class CategoryAxis:
     groups: Array  # each level's node
     cycle = None
 
-    @property
+    @cached_property
     def n_values(self) -> int:
         return int(self.groups.max(initial=-1)) + 1
 
@@ -89,14 +97,22 @@ class CategoryAxis:
     def n_nodes(self) -> int:
         return self.n_values + 2
 
-    @property
+    @cached_property
     def nodes_by_code(self) -> Array:
         """For the codes from 0, and then a missing value, and last of all an unseen level."""
         return np.append(self.groups, [self.n_values, self.n_values + 1])
 
     def locate(self, coded: Array) -> Array:
-        codes = np.nan_to_num(coded[:, self.column], nan=len(self.groups)).astype(np.intp)
-        return self.nodes_by_code.astype(float)[codes]
+        return self.place(coded[:, self.column])
+
+    def place(self, values: Array) -> Array:
+        codes = np.nan_to_num(values, nan=len(self.groups)).astype(np.intp)
+        return self.nodes_by_code[codes].astype(float)
+
+    @property
+    def node_values(self) -> Array:
+        """A code that each node stands for."""
+        return np.append(np.unique(self.groups, return_index=True)[1], [np.nan, -1])
 
 
 Axis: TypeAlias = NumberAxis | CategoryAxis

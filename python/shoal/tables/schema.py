@@ -27,6 +27,7 @@ from shoal._state import Stored
 from shoal._text import listed, plural
 from shoal._warnings import warn
 from shoal.tables import dates, frames, scales, spins, values
+from shoal.tables.derived import Cross, Derived
 from shoal.tables.frames import Matrix, Table, TableLike
 from shoal.tables.meaning import PLAIN, Meaning
 from shoal.tables.missing import columns_with_missing
@@ -103,6 +104,9 @@ class Schema(Stored):
         The labels of the columns that hold the groups, the times, the exposure and the offset.
     meanings : dict of int to Meaning
         The zone, unit, order, spellings and missing codes of each column that has any.
+    derived : tuple
+        For an additive model or a blend, the words, numbers and crosses that it reads from the
+        categories. Their columns follow the table's own, and count as further positions.
 
     Examples
     --------
@@ -126,6 +130,7 @@ class Schema(Stored):
     source: Source | None = None
     roles: Roles = field(default_factory=Roles)
     meanings: dict[int, Meaning] = field(default_factory=dict)
+    derived: tuple[Derived, ...] = ()
 
     @classmethod
     def of_times(cls, X: TableLike) -> Self:
@@ -157,6 +162,17 @@ class Schema(Stored):
     def n_columns(self) -> int:
         """The number of the table's columns, before they are expanded."""
         return len(self.kinds)
+
+    @cached_property
+    def origins(self) -> dict[int, tuple[Derived, int]]:
+        """For each derived position, what it comes from, and which of that one's columns it is."""
+        each = [(own, k) for own in self.derived for k in range(own.width)]
+        return dict(enumerate(each, self.n_columns))
+
+    @property
+    def n_coded(self) -> int:
+        """The number of columns that `code` gives."""
+        return self.n_columns + len(self.origins)
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
@@ -203,6 +219,21 @@ class Schema(Stored):
         """The column that each expanded one comes from."""
         derived = np.array([feature.column for feature in self._derived_features], int)
         return np.concatenate([self.numeric, derived])
+
+    def sources_of(self, column: int) -> tuple[int, ...]:
+        """Give the table's columns that a coded one comes from.
+
+        Parameters
+        ----------
+        column : int
+            Its position in the result of `code`.
+
+        Returns
+        -------
+        tuple of int
+            The position itself, unless it is a derived one.
+        """
+        return self.origins[column][0].sources if column in self.origins else (column,)
 
     def meaning(self, column: int) -> Meaning:
         """Give what is recorded of one column.
@@ -301,7 +332,7 @@ class Schema(Stored):
 
         Returns
         -------
-        ndarray or sparse array of shape (n_rows, n_columns)
+        ndarray or sparse array of shape (n_rows, n_coded)
             Floats: a category's index, or -1 if it was rare or absent in training; 1 or 0 for yes
             or no; a date's days since 1970 on its local clock; and NaN for a missing value.
 
@@ -318,10 +349,19 @@ class Schema(Stored):
         frame = pd.DataFrame(table.toarray() if sparse.issparse(table) else table, copy=False)
         coded = frame.copy(deep=False)
         is_read = is_frame and table.attrs.get(_IS_READ, False)
+        read = {}
         for place, dtype in enumerate(frame.dtypes):
             if place in self._checked or not frames.has_numpy_numbers(dtype):
-                coded.isetitem(place, self._code_column(place, frame.iloc[:, place], is_read))
-        return frames.as_matrix(coded)
+                read[place], codes = self._code_column(place, frame.iloc[:, place], is_read)
+                coded.isetitem(place, codes)
+        matrix = frames.as_matrix(coded)
+        if not self.derived:
+            return matrix
+        return np.hstack([matrix, *(_derive(own, matrix, read) for own in self.derived)])
+
+    @cached_property
+    def _level_indexes(self) -> dict[int, pd.Index]:
+        return {place: pd.Index(levels, dtype=object) for place, levels in self.categories.items()}
 
     @cached_property
     def _checked(self) -> set[int]:
@@ -632,7 +672,8 @@ class Schema(Stored):
             model.feature_names_in_ = self.feature_names
         return validate_data(model, table, reset=False, skip_check_array=True)
 
-    def _code_column(self, place: int, column: pd.Series, is_read: bool) -> Array:
+    def _code_column(self, place: int, column: pd.Series, is_read: bool) -> tuple[pd.Series, Array]:
+        """The column in the spellings of training, and its numbers."""
         kind, levels, meaning = (
             self.kinds[place],
             self.categories.get(place, []),
@@ -646,10 +687,13 @@ class Schema(Stored):
         elif kind is Kind.TRUTH and not is_bare:
             column = Source([]).retype(column, kind, levels, meaning)  # It may say yes and no.
         if kind is Kind.CATEGORY:
-            return values.read_codes(column, levels, meaning.pooled_share)
+            return column, values.read_codes(
+                column, self._level_indexes[place], meaning.pooled_share
+            )
         if kind is Kind.DATE:
-            return values.read_days(column, meaning)
-        return values.read_amounts(column, meaning) if is_bare else values.read_numbers(column)
+            return column, values.read_days(column, meaning)
+        numbers = values.read_amounts(column, meaning) if is_bare else values.read_numbers(column)
+        return column, numbers
 
     def _indicators(self, coded: Array) -> sparse.csr_array:
         """A 0/1 column for each level. A missing or an unseen value has a 0 in all of them."""
@@ -678,6 +722,13 @@ class Schema(Stored):
                 "X has missing values in columns that had none in training: "
                 f"{listed([labels[column] for column in new])}. Each {treatment}."
             )
+
+
+def _derive(derived: Derived, coded: Array, read: dict[int, pd.Series]) -> Array:
+    if isinstance(derived, Cross):
+        return derived.of_codes(coded)
+    places, texts = pd.factorize(read[derived.column])
+    return derived.of_texts([*map(str, texts), ""])[places]
 
 
 def _kind_in_file(cells: Cells, kind: Kind) -> Kind:

@@ -20,7 +20,7 @@ from shoal.tables.schema import Schema
 from shoal.tables.text import date_spellings, numerals
 from shoal.tables.values import Kind
 
-MOST_CATEGORIES = 10_000  # in one column
+MOST_CATEGORIES = 2_000_000  # distinct values or texts, in one column
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Tells what one pandas column holds, and reads it as numbers, dates or category numbers."""
 
-from collections.abc import Hashable, Sequence
 from enum import StrEnum
 
 import numpy as np
@@ -155,13 +154,13 @@ def read_days(column: pd.Series, meaning: Meaning) -> Array:
     return days
 
 
-def read_codes(column: pd.Series, levels: Sequence[Hashable], pooled_share: float) -> Array:
+def read_codes(column: pd.Series, levels: pd.Index, pooled_share: float) -> Array:
     """Each value's place among the levels. A missing one is NaN, and any other is -1.
 
     The training rows had this share of others, and about so many more give no warning.
     """
     places, distinct = pd.factorize(column)  # A missing value's place is -1.
-    found = pd.Index(levels, dtype=object).get_indexer(pd.Index(distinct, dtype=object))
+    found = levels.get_indexer(pd.Index(distinct, dtype=object))
     codes, is_missing = np.append(found, -1)[places], places < 0
     is_new = (codes < 0) & ~is_missing
     if is_new.sum() > 2 * pooled_share * len(codes) + MOST_RARE_ROWS * (pooled_share > 0):

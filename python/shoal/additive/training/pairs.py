@@ -37,7 +37,11 @@ def best_pairs(
     n_rows: float,
 ) -> list[SmoothTerm]:
     """Up to `count`. `curves` has a term for each scale, and `n_rows` is the whole table's."""
-    usable = [place for place, scale in enumerate(scales) if scale.axis.n_values > 1]
+    usable = [
+        place
+        for place, scale in enumerate(scales)
+        if scale.axis.n_values > 1 and not scale.is_score
+    ]
     strengths = _strengths(objective, curves, curves.smooths)
     usable.sort(key=lambda place: -strengths[place])
     screened = sorted(usable[: max(_COLUMNS_SCREENED, isqrt(2 * count) + 2)])

@@ -48,6 +48,8 @@ class Prior:
 
 def curve_prior(scale: Scale) -> Prior:
     """For a term of one column."""
+    if scale.is_score and scale.places is not None:
+        return _line_prior(scale.places)
     if scale.places is None or len(scale.places) <= 2:
         return _levels_prior(scale.axis.n_nodes)
     n_knots = len(scale.places)
@@ -76,6 +78,20 @@ def curve_prior(scale: Scale) -> Prior:
     return Prior(
         3, columns.reshape(-1, 3), coefficients.reshape(-1, 3), roles.ravel(), spans.ravel()
     )
+
+
+def _line_prior(places: Array) -> Prior:
+    """Each inner knot is pinned to the line through its neighbours, which leaves one slope."""
+    n_knots, gaps = len(places), np.diff(places)
+    columns = np.arange(n_knots + 1)[:, None] + np.array([-1, 0, 1])
+    coefficients, roles = np.tile([0.0, 1, 0], (n_knots + 1, 1)), np.full(n_knots + 1, Role.PINNED)
+    coefficients[1:-2, ::2] = (
+        -np.column_stack([gaps[1:], gaps[:-1]]) / (gaps[1:] + gaps[:-1])[:, None]
+    )
+    # The two ends' contrasts give the slope, and pin the middle knot.
+    coefficients[0], roles[0] = (0, -0.1 / gaps[0], 0.1 / gaps[0]), Role.SLOPE
+    columns[n_knots - 1] = columns[n_knots // 2]
+    return Prior(1, columns, coefficients, roles, np.ones(n_knots + 1))
 
 
 @lru_cache(maxsize=64)

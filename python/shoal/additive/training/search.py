@@ -21,6 +21,7 @@ from shoal.tables.terms import sum_of_terms
 
 ROUGH, FINE = 0.1, 0.02  # tolerances, in log-likelihood for each effective parameter
 _ROWS_A_FREE_CURVE = _ROWS_A_PAIR = 20
+_KNOTS_OF_A_SCORE = 12  # A line needs two. The others tell where the rows lie.
 # What a pair needs to survive each pruning. At the first, its size has not yet settled.
 _PAIR_STRENGTHS = (-np.inf, 1.5, 1.5)
 
@@ -31,6 +32,7 @@ class Search:
     def __init__(
         self, block: Block, loss: Loss, scales: list[Scale], n_outputs: int, run: Run
     ) -> None:
+        scales = [scale.widened(_KNOTS_OF_A_SCORE) if scale.is_score else scale for scale in scales]
         self._block, self._loss, self._scales, self._run = block, loss, scales, run
         self.objective = Objective.of(MemoryRows(block), loss, n_outputs)
         curves = [

@@ -22,7 +22,6 @@ from shoal.supervised.members import Run
 from shoal.supervised.splits import sample_of
 from shoal.tables.axes import Term
 from shoal.tables.schema import Schema
-from shoal.tables.values import Kind
 
 _MOST_ROWS = 10_000  # in each block
 _LEAST_SIZE = 0.01  # of a residual, as a share of the mean size, so that no width falls to 0
@@ -41,8 +40,7 @@ def _fit_widths(blocks: list[Block], schema: Schema, run: Run) -> list[list[Term
     """A `WidthFit`. X has the columns of `width_columns`, and y the residuals' sizes."""
     blocks = [sample_of(MemoryRows(block), _MOST_ROWS, run.rng).block for block in blocks]
     whole = stack_blocks(blocks)
-    wider = replace(schema, kinds=(*schema.kinds, Kind.NUMBER, Kind.NUMBER))
-    scales = choose_scales(whole.X, whole.counts, wider, n_rows=400, steady=set())
+    scales = choose_scales(whole.X, whole.counts, schema, n_rows=400, steady=set())
     # The held rows are a few of the groups or times, and new rows will have others.
     dependent = {
         schema.labels.index(own)

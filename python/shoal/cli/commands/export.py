@@ -11,6 +11,8 @@ from shoal.cli.output import destination
 from shoal.cli.overwriting import check_outputs
 
 Format = StrEnum("Format", ["c", "formula", "onnx", "sql"])
+Dialect = StrEnum("Dialect", ["sqlite", "duckdb", "postgresql"])
+Inputs = StrEnum("Inputs", ["matrix", "columns"])
 
 
 def export(
@@ -18,6 +20,13 @@ def export(
     format: Annotated[Format, typer.Option(case_sensitive=False, help="C99, SymPy, ONNX or SQL.")],
     output: OutputOption = None,
     name: Annotated[str, typer.Option(help="Starts the C identifiers.")] = "shoal",
+    dialect: Annotated[
+        Dialect | None,
+        typer.Option(case_sensitive=False, help="For SQL. By default, both SQLite and DuckDB."),
+    ] = None,
+    inputs: Annotated[
+        Inputs, typer.Option(case_sensitive=False, help="For ONNX. Named columns may hold strings.")
+    ] = Inputs.matrix,
 ) -> None:
     """Write a shoal, additive, Fourier or spectral model as C, a formula, ONNX or SQL.
 
@@ -29,6 +38,12 @@ def export(
 
     import shoal
 
-    result = shoal.export(shoal.load(model), str(format), name=name)
+    result = shoal.export(
+        shoal.load(model),
+        str(format),
+        name=name,
+        dialect=dialect and str(dialect),
+        inputs=str(inputs),
+    )
     with destination(output) as file:
         file.write(result if isinstance(result, bytes) else (result.rstrip("\n") + "\n").encode())

@@ -8,6 +8,7 @@ from shoal._warnings import warn
 from shoal.cli.problems.problem import Problem
 from shoal.cli.problems.request import Request
 from shoal.losses import RegressionLoss
+from shoal.rows.coding import MOST_GROUPS
 from shoal.supervised.arguments import open_training_rows
 from shoal.tables.dates import to_days
 from shoal.tables.meaning import MISSING
@@ -81,7 +82,7 @@ def _has_too_many_groups(sheet: Sheet, request: Request, place: int) -> bool:
     if place != request.roles.get("groups") or len(request.inputs) == 1:
         return False
     n_groups = len(set(Cells(sheet, place).texts()))
-    return n_groups > MOST_CATEGORIES or n_groups == len(sheet.rows)
+    return n_groups > MOST_GROUPS or n_groups == len(sheet.rows)
 
 
 def _input(cells: Cells, as_text: bool) -> pd.Series:

@@ -10,12 +10,16 @@ from numbers import Real
 
 import numpy as np
 
-from shoal.exporting.sql import dates, numbers
-from shoal.exporting.sql.text import SharedValues, among, case, identifier, number, string
+from shoal.exporting.sql import dates, derived, numbers
+from shoal.exporting.sql.shared import SharedValues
+from shoal.exporting.sql.text import among, case, holds_text, identifier, number, string
+from shoal.tables.derived import Cross, Derived, WordScore
 from shoal.tables.meaning import DAYS, MISSING, Meaning
 from shoal.tables.schema import Schema
 from shoal.tables.text.spellings import TRUTHS, are_truths
 from shoal.tables.values import Kind
+
+_MOST_LEVELS = 20_000  # SQLite prepares a CASE in quadratic time.
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Column:
 class Columns:
     """Calling it gives a column, by its position. It remembers which have been used."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, dialect: str | None) -> None:
         self._schema = schema
         self._names = [f"x{column}" for column in range(schema.n_columns)]
         if schema.names is not None:
@@ -47,13 +51,19 @@ class Columns:
         check_distinct(self._names, "columns")
         # Written out, the reading of dates and marks would nest too deeply for SQLite's parser.
         is_deep = any(own.has_marks or own.unit for own in schema.meanings.values())
-        self.shared = SharedValues(self._names, prefers_plain=not (is_deep or schema.cycles))
+        self.shared = SharedValues(
+            self._names, dialect, prefers_plain=not (is_deep or schema.cycles or schema.derived)
+        )
         self._absences: list[str] = []
         self._faults: list[str] = []
-        self._cached = cache(self._read)
+        self._cached, self._derived = cache(self._read), cache(self._derive)
 
     def __call__(self, column: int) -> Column:
-        return self._cached(column)
+        if column not in self._schema.origins:
+            return self._cached(column)
+        own, output = self._schema.origins[column]
+        value = self._derived(own)[output]
+        return Column(value, f"{value} IS NULL")
 
     def required(self, column: int) -> str:
         """The value of a number that may not be missing."""
@@ -64,6 +74,20 @@ class Columns:
         """The expression, but NULL for a row that `predict` would refuse."""
         return case([(f"{test}\n", "NULL") for test in self._absences + self._faults], expression)
 
+    def _derive(self, own: Derived) -> list[str]:
+        if isinstance(own, Cross):
+            digits = [
+                self(column).of_level(list(map(str, range(2, radix))), "0", "1")
+                for column, radix in zip(own.sources, own.radices, strict=True)
+            ]
+            return derived.cross_score(digits, own, self.shared)
+        text = f"CAST({identifier(self._names[own.column])} AS VARCHAR)"
+        text = _tidied(text) if self._schema.source else text
+        text = self.shared.share(case([(self(own.column).is_missing, "''")], text))
+        if isinstance(own, WordScore):
+            return derived.word_score(text, own, self.shared)
+        return [derived.first_number(text, self.shared)]
+
     def _read(self, column: int) -> Column:
         schema, name = self._schema, self._names[column]
         kind, meaning, levels = (
@@ -73,7 +97,13 @@ class Columns:
         )
         raw = identifier(name)
         text = f"CAST({raw} AS VARCHAR)"
-        self._absences += _absence(name, levels)
+        if self.shared.dialect in (None, "sqlite"):
+            self._absences += _absence(name, levels)
+        if len(levels) > _MOST_LEVELS:
+            raise ValueError(
+                f"{schema.describe([column])} has {len(levels):,} levels, and SQL takes "
+                f"{_MOST_LEVELS:,}. Export C or ONNX."
+            )
         are_bools = bool(levels) and all(isinstance(level, bool | np.bool_) for level in levels)
         if kind is Kind.CATEGORY and schema.source:
             return _cell_category(text, list(map(str, levels)), meaning)
@@ -86,7 +116,7 @@ class Columns:
             value = self.shared.share(case([(is_blank, "NULL")], value))
             is_missing = f"{value} IS NULL"
         else:
-            value, is_text = f"CAST({raw} AS DOUBLE)", f"TYPEOF({raw}) IN ('text', 'VARCHAR')"
+            value, is_text = f"CAST({raw} AS DOUBLE)", holds_text(raw)
             is_word = f"CAST({raw} AS VARCHAR) NOT GLOB '*[0-9]*'"
             is_word += f" OR {is_blank}" * bool(meaning.missing)
             # DuckDB's NaN is above every number.
@@ -135,11 +165,15 @@ def _absence(name: str, levels: Sequence[Hashable]) -> list[str]:
     )
 
 
-def _cell_category(text: str, levels: list[str], meaning: Meaning) -> Column:
-    """As `spellings.find_levels` reads a file's cell."""
+def _tidied(text: str) -> str:
     for spaces in ("\t", "\n", "\u00a0", "  ", "  "):
         text = f"REPLACE({text}, '{spaces}', ' ')"
-    text = f"TRIM({text})"
+    return f"TRIM({text})"
+
+
+def _cell_category(text: str, levels: list[str], meaning: Meaning) -> Column:
+    """As `spellings.find_levels` reads a file's cell."""
+    text = _tidied(text)
     texts = {level: [level, unicodedata.normalize("NFD", level)] for level in levels}
     for cell, level in meaning.spellings.items():
         texts[level].append(cell)

@@ -9,7 +9,8 @@ import pandas as pd
 
 from shoal._checks import Array
 from shoal.exporting.sql.numbers import is_plain_number, whole_number
-from shoal.exporting.sql.text import DIGITS, SharedValues, by_range, case, like_any, number
+from shoal.exporting.sql.shared import SharedValues
+from shoal.exporting.sql.text import DIGITS, by_range, case, like_any, number, remainder
 from shoal.tables.dates import Moments
 from shoal.tables.meaning import Meaning
 
@@ -54,7 +55,7 @@ def _calendar(fields: list[str], day_first: bool | None) -> list[str]:
         case([(test, order[k]) for test, order in orders], usual[k]) for k in range(3)
     )
     count = whole_number(year)
-    short = f"1969 + ({count} + 31) % 100"
+    short = f"1969 + {remainder(f'({count} + 31)', 100)}"
     named = (
         f"(NULLIF(INSTR('{_MONTHS}-', '-' || SUBSTR({month} || '??', 1, 3) || '-'), 0) + 3) / 4e0"
     )
@@ -66,7 +67,8 @@ def _calendar(fields: list[str], day_first: bool | None) -> list[str]:
 
 
 def _day_number(year: str, month: str, day: str) -> str:
-    is_leap = f"{year} % 4 = 0 AND ({year} % 100 <> 0 OR {year} % 400 = 0)"
+    by_4, by_100, by_400 = (f"{remainder(year, count)} = 0" for count in (4, 100, 400))
+    is_leap = f"{by_4} AND (NOT {by_100} OR {by_400})"
     lengths = [(f"{month} IN (4, 6, 9, 11)", "30"), (f"{month} <> 2", "31"), (is_leap, "29")]
     exists = f"{month} BETWEEN 1 AND 12 AND {day} BETWEEN 1 AND {case(lengths, '28')}"
     # The year is counted from March, so that a leap day comes last.
@@ -86,8 +88,8 @@ def _time_of_day(time: str) -> tuple[str, str]:
     seconds = f"CAST(SUBSTR({time}, 7, LENGTH({time}) - LENGTH({after}) - 6) AS DOUBLE)"
     hour = f"CAST(SUBSTR({time}, 1, 2) AS DOUBLE)"
     halves = [
-        (like_any(time, "*pm*"), f"{hour} % 12 + 12"),
-        (like_any(time, "*am*"), f"{hour} % 12"),
+        (like_any(time, "*pm*"), f"{remainder(hour, 12)} + 12"),
+        (like_any(time, "*am*"), remainder(hour, 12)),
     ]
     total = (
         f"3600 * {case(halves, hour)} + 60 * CAST(SUBSTR({time}, 4, 2) AS DOUBLE)"

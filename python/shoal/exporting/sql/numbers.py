@@ -4,7 +4,8 @@ Each result is NULL for text that it cannot read. A cast of such text would stop
 query and give a wrong number in SQLite, so the text's form is tested first.
 """
 
-from shoal.exporting.sql.text import DIGITS, SharedValues, case, like_any, number, string
+from shoal.exporting.sql.shared import SharedValues
+from shoal.exporting.sql.text import DIGITS, case, holds_text, like_any, number, string
 from shoal.tables.meaning import Meaning
 
 _IGNORED = " \u00a0\u202f'\u2019)"  # They part the thousands, or close a negative amount.
@@ -40,7 +41,7 @@ def marked_number(raw: str, text: str, meaning: Meaning, decimal: str, shared: S
     misplaced = [f"*{group}{end}" for end in ends] + [f"*{decimal}*{group}*", f"0{group}*"]
     value = case(
         [
-            (f"LOWER(TYPEOF({raw})) NOT IN ('text', 'varchar')", f"CAST({raw} AS DOUBLE)"),
+            (f"NOT {holds_text(raw)}", f"CAST({raw} AS DOUBLE)"),
             (like_any(bare, *misplaced), "NULL"),
             (is_plain_number(plain), f"CAST({plain} AS DOUBLE)"),
         ],
@@ -62,7 +63,7 @@ def duration(text: str, meaning: Meaning, shared: SharedValues) -> str:
     rest = shared.share(
         case([(has_days, f"LTRIM(SUBSTR({text}, INSTR({text}, 'day')), 'days, +')")], text)
     )
-    colon = f"INSTR({rest}, ':')"
+    colon = f"INSTR({rest} || ':', ':')"
     hours = whole_number(f"LTRIM(SUBSTR({rest}, 1, {colon} - 1), '-')")
     minutes, seconds = (
         whole_number(f"SUBSTR({rest}, {colon} + 1, 2)"),

@@ -1,4 +1,4 @@
-"""The outputs of an additive model.
+"""The outputs of an additive model or a blend.
 
 A curve is a CASE. A pair has too many cells for that: SQLite takes quadratic time in the number of
 constants that it computes with. So its table is kept as text of a fixed width, and read by SUBSTR.
@@ -14,9 +14,9 @@ from itertools import pairwise
 import numpy as np
 
 from shoal._checks import Array
-from shoal.exporting.plan import TablePlan
+from shoal.exporting.plan import LayerPlan, TablePlan
 from shoal.exporting.sql.columns import Column, Columns
-from shoal.exporting.sql.text import by_range, case, check_length, number, total
+from shoal.exporting.sql.text import by_range, case, check_length, number, remainder, total
 from shoal.tables.axes import CYCLES, Axis, CategoryAxis, NumberAxis
 
 _CELL_WIDTH = 24
@@ -33,16 +33,17 @@ class _Half:
 
 class TableOutputs:
     def __init__(self, plan: TablePlan, columns: Columns) -> None:
-        if plan.networks:
-            raise ValueError(
-                "a blend with networks is too large for SQL. Export its additive_ part, or fit "
-                "with --model additive."
-            )
         n_tables = len(plan.intercept)
         n_cells = sum(term.table.size for term in plan.terms)
-        check_length(_CELL_WIDTH * n_cells * max(n_tables - 1, 1))
+        n_weights = sum(
+            sum(term.table.size for term in own.inputs)
+            + sum(matrix.size for matrix, _ in own.layers)
+            for own in plan.networks
+        )
+        check_length(_CELL_WIDTH * (n_cells * max(n_tables - 1, 1) + n_weights * n_tables))
         self._plan, self._columns = plan, columns
         self._read, self._halves = cache(self._read_axis), cache(self._split_axis)
+        self._networks = [self._network(network) for network in plan.networks]
 
     def combined(self, weights: Array) -> str:
         """The sum of the outputs, times these weights."""
@@ -56,9 +57,39 @@ class TableOutputs:
                 terms.append(self._curve(axis, table))
             else:
                 terms.append(self._looked_up(term.axes, table, []))
+        for outputs in self._networks:
+            terms += [f"{number(w)} * {own}" for w, own in zip(weights, outputs, strict=True) if w]
         if plan.offset is not None:
             terms.append(f"{number(float(weights[0]))} * {self._columns.required(plan.offset)}")
         return total(terms)
+
+    def _network(self, network: LayerPlan) -> list[str]:
+        """Its outputs. A table has a row for each first cosine, with its weights in and out."""
+        shared = self._columns.shared
+        (first, phases), (second, later_phases), (last, biases) = network.layers
+        inputs = [self._looked_up(t.axes, table, []) for t in network.inputs for table in t.table]
+        named = ",\n".join(f"{own} AS {shared.prefix}i{k}" for k, own in enumerate(inputs))
+        phase, *weights = shared.columns_of_table(1 + len(inputs) + second.shape[1])
+        products = [f"{weights[k]} * {shared.prefix}i{k}" for k in range(len(inputs))]
+        outgoing = weights[len(inputs) :]
+        # The LIMIT keeps SQLite from computing the cosine again for each sum.
+        source = (
+            f"(SELECT COS{total([phase, *products])} AS {phase}, {','.join(outgoing)}\n"
+            f"FROM (SELECT {named}{shared.fence}) AS i CROSS JOIN w LIMIT {len(phases)}) AS h"
+        )
+        cosines = [
+            f"COS(SUM({phase} * {weight}) + {number(own)})"
+            for weight, own in zip(outgoing, later_phases, strict=True)
+        ]
+        outputs = [
+            total(
+                [number(bias), *(f"{number(w)} * {c}" for w, c in zip(own, cosines, strict=True))]
+            )
+            for own, bias in zip(last.T, biases, strict=True)
+        ]
+        return shared.aggregate(
+            outputs, list(map(number, phases)), np.hstack([first.T, second]), source
+        )
 
     def _read_axis(self, axis: Axis) -> Column:
         column = self._columns(axis.column)
@@ -66,8 +97,8 @@ class TableOutputs:
             return column
         cycle = CYCLES[axis.cycle]
         seconds = f"(FLOOR({column.value} * 86400 + 0.5e0) + {cycle.shift})"
-        within = f"{seconds} - {cycle.period} * FLOOR({seconds} / {number(cycle.period)})"
-        place = f"(FLOOR(({within}) / {number(cycle.step)}) / {number(cycle.divisor)})"
+        within = remainder(seconds, cycle.period)
+        place = f"(FLOOR({within} / {number(cycle.step)}) / {number(cycle.divisor)})"
         return Column(self._columns.shared.share(place), column.is_missing)
 
     def _curve(self, axis: Axis, values: Array) -> str:
@@ -102,12 +133,15 @@ class TableOutputs:
         """The table's value, given the halves that have been `chosen` on the first axes."""
         if len(chosen) == len(axes):
             cells = table[np.ix_(*(half.nodes for half in chosen))]
-            text = "".join(f"{cell:{_CELL_WIDTH}.16e}" for cell in cells.ravel().tolist())
-            strides = np.array([cells[0].size, 1][: len(axes)]) * _CELL_WIDTH
-            steps = [
-                f"{stride} * {half.index}" for stride, half in zip(strides, chosen, strict=True)
-            ]
-            return f"CAST(SUBSTR('{text}', 1 + {' + '.join(steps)}, {_CELL_WIDTH}) AS DOUBLE)"
+            strides = [cells[0].size, 1][: len(axes)]
+            place = " + ".join(
+                f"{k} * {half.index}" for k, half in zip(strides, chosen, strict=True)
+            )
+            values = cells.ravel().tolist()
+            if self._columns.shared.dialect == "postgresql":  # Its SUBSTR counts from the start.
+                return f"(CAST('{{{','.join(map(repr, values))}}}' AS FLOAT8[]))[1 + {place}]"
+            text = "".join(f"{cell:{_CELL_WIDTH}.16e}" for cell in values)
+            return f"CAST(SUBSTR('{text}', 1 + {_CELL_WIDTH} * ({place}), {_CELL_WIDTH}) AS DOUBLE)"
         parts = []
         for half in self._halves(axes[len(chosen)]):
             value = self._looked_up(axes, table, [*chosen, half])

@@ -1,16 +1,12 @@
-"""The pieces of SQL's syntax, and values that an expression uses more than once."""
+"""The pieces of SQL's syntax that SQLite and DuckDB share."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 MOST_CHARACTERS = 100_000_000
-_MOST_NAMED = 2000  # SQLite's limit on the columns of a SELECT
-_MOST_REPEATED = 1_000_000  # characters
 _TERMS_IN_BRACKETS = 16
 _MOST_BRANCHES = 6  # in one CASE. More are split in halves, which are searched faster.
 DIGITS = "'0123456789'"
-# Stands for a shared value until the end. No text of the user's can look like it.
-_PLACEHOLDER = re.compile("\0(\\d+)\0")
 
 
 def string(text: object) -> str:
@@ -67,6 +63,15 @@ def like_any(text: str, *patterns: str) -> str:
     return "(" + " OR ".join(f"{text} GLOB '{pattern}'" for pattern in patterns) + ")"
 
 
+def holds_text(raw: str) -> str:
+    return f"TYPEOF({raw}) IN ('text', 'VARCHAR')"
+
+
+def remainder(x: str, divisor: int) -> str:
+    """PostgreSQL has no % for floats."""
+    return f"({x} - {divisor} * FLOOR({x} / {number(divisor)}))"
+
+
 def among(text: str, words: Iterable[str]) -> str:
     return f"{text} IN ({', '.join(map(string, sorted(set(words))))})"
 
@@ -77,57 +82,3 @@ def check_length(n_characters: float) -> None:
             f"the SQL would have over {MOST_CHARACTERS:,} characters. Export a smaller model: one "
             "with fewer classes or interactions, or a pruned network."
         )
-
-
-class SharedValues:
-    """Values that are written out wherever they are used, or if that is too long, named once.
-
-    A plain expression serves in more places than one with subqueries, so it is usually preferred.
-    """
-
-    def __init__(self, column_names: Sequence[str], *, prefers_plain: bool) -> None:
-        self._prefers_plain = prefers_plain
-        self._texts: list[str] = []
-        self._lengths: list[int] = []  # once each is written out
-        self._depths: list[int] = []  # 0 for a value that uses no other
-        self._prefix = "v"
-        while any(re.fullmatch(f"{self._prefix}\\d+", name.lower()) for name in column_names):
-            self._prefix += "v"
-
-    def share(self, text: str) -> str:
-        """A placeholder for this value, which may itself use earlier ones."""
-        self._lengths.append(self._written_length(text))
-        self._depths.append(max((self._depths[used] + 1 for used in _uses(text)), default=0))
-        self._texts.append(text)
-        return f"\0{len(self._texts) - 1}\0"
-
-    def resolve(self, expressions: Sequence[str]) -> list[str]:
-        """The expressions with their placeholders replaced, by the values or by their names."""
-        repeated = sum(self._written_length(text) - len(text) for text in expressions)
-        if self._prefers_plain and repeated <= _MOST_REPEATED:
-            return [self._written_out(text) for text in expressions]
-        return [self._with_subqueries(text) for text in expressions]
-
-    def _written_length(self, text: str) -> int:
-        return len(text) + sum(self._lengths[used] for used in _uses(text))
-
-    def _written_out(self, text: str) -> str:
-        return _PLACEHOLDER.sub(lambda found: self._written_out(self._texts[int(found[1])]), text)
-
-    def _with_subqueries(self, text: str) -> str:
-        """A subquery without a FROM of its own is one that SQLite does not write out again."""
-        needed = set(_uses(text))
-        for depth in range(max(self._depths), -1, -1):
-            own = sorted(value for value in needed if self._depths[value] == depth)
-            needed.update(used for value in own for used in _uses(self._texts[value]))
-            for first in range(0, len(own), _MOST_NAMED):
-                named = ",\n".join(
-                    f"{self._texts[value]} AS {self._prefix}{value}"
-                    for value in own[first : first + _MOST_NAMED]
-                )
-                text = f"(SELECT {text}\nFROM (SELECT {named}) AS {self._prefix}{own[first]}s)"
-        return _PLACEHOLDER.sub(f"{self._prefix}\\1", text)
-
-
-def _uses(text: str) -> list[int]:
-    return list(map(int, _PLACEHOLDER.findall(text)))

@@ -5,14 +5,15 @@ import numpy as np
 from shoal.exporting.plan import AnyPlan, TablePlan
 from shoal.exporting.sql.columns import Columns, check_distinct
 from shoal.exporting.sql.network import NetworkOutputs
+from shoal.exporting.sql.postgresql import for_postgresql
 from shoal.exporting.sql.tables import TableOutputs
 from shoal.exporting.sql.text import check_length, identifier, total
 from shoal.losses import Link
 
 
-def write_sql(plan: AnyPlan) -> str:
+def write_sql(plan: AnyPlan, dialect: str | None) -> str:
     """One expression for one target or for two classes, and else a named one for each."""
-    columns = Columns(plan.schema)
+    columns = Columns(plan.schema, dialect)
     outputs: TableOutputs | NetworkOutputs
     if isinstance(plan, TablePlan):
         outputs = TableOutputs(plan, columns)
@@ -35,6 +36,8 @@ def write_sql(plan: AnyPlan) -> str:
         check_length(len(expressions[0]) * (1 if has_two_classes else plan.n_outputs))
 
     expressions = columns.shared.resolve(list(map(columns.guarded, expressions)))
+    if dialect == "postgresql":
+        expressions = list(map(for_postgresql, expressions))
     if plan.caveat:
         expressions[0] = f"/* {plan.caveat} */ {expressions[0]}"
     if len(expressions) == 1:

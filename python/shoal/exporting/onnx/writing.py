@@ -1,55 +1,32 @@
-"""An ONNX graph of standard operators."""
+"""From the coded rows to the model's outputs."""
 
 import json
 from itertools import groupby
 
 import numpy as np
+from onnx import TensorProto, helper
 
+from shoal.exporting.onnx.graph import ROWS, Graph
+from shoal.exporting.onnx.inputs import read_rows
 from shoal.exporting.plan import AnyPlan, Input, Plan, TablePlan
 from shoal.losses import Link
 from shoal.tables.axes import CYCLES, SECONDS_A_DAY, Axis, CategoryAxis, Cycle, Term
 
-try:
-    from onnx import NodeProto, TensorProto, helper, numpy_helper
-except ImportError:
-    raise ImportError("ONNX needs its package: pip install 'shoal[onnx]'") from None
-
-_OPSET, _IR_VERSION = 17, 8
-_ROWS = "rows_read"  # X, with NaN for a missing code
+# The second of each pair has the operators for text.
+_OPSETS, _IR_VERSIONS = (17, 20), (8, 9)
 
 
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def __call__(
-        self, operator: str, *arguments: object, out: str = "", **attributes: object
-    ) -> str:
-        """Adds a node. An argument is an earlier result's name, or an array."""
-        names = [each if isinstance(each, str) else self._constant(each) for each in arguments]
-        out = out or f"{operator}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [out], **attributes))
-        return out
-
-    def _constant(self, values: object) -> str:
-        self.constants.append(
-            numpy_helper.from_array(np.asarray(values), f"constant_{len(self.constants)}")
-        )
-        return self.constants[-1].name
-
-
-def write_onnx(plan: AnyPlan, name: str) -> bytes:
-    """X gives "prediction", or "label" with "probabilities" or "scores"."""
-    add = _Graph()
-    refusals = _read_rows(add, plan)
+def write_onnx(plan: AnyPlan, name: str, *, has_named_inputs: bool) -> bytes:
+    """The inputs give "prediction", or "label" with "probabilities" or "scores"."""
+    add = Graph()
+    inputs, refusals = read_rows(add, plan, has_named_inputs=has_named_inputs)
     outputs = _sum_of_tables(add, plan) if isinstance(plan, TablePlan) else _network(add, plan)
     outputs = add("Add", outputs, refusals)
     is_regressor = plan.classes is None
     if plan.link is Link.SOFTMAX:
         result = add("Softmax", outputs, axis=1, out="probabilities")
     elif plan.exposure is not None:
-        exposures = add("Gather", _ROWS, [plan.exposure], axis=1)
+        exposures = add("Gather", ROWS, [plan.exposure], axis=1)
         result = add("Mul", add("Exp", outputs), exposures, out="prediction")
     elif plan.link is Link.LOG:
         result = add("Exp", outputs, out="prediction")
@@ -64,12 +41,16 @@ def write_onnx(plan: AnyPlan, name: str) -> bytes:
         add("Gather", labels, add("ArgMax", outputs, axis=1, keepdims=0), out="label")
         label_type = helper.np_dtype_to_tensor_dtype(labels.dtype)
         results.insert(0, helper.make_tensor_value_info("label", label_type, ["rows"]))
-    rows = helper.make_tensor_value_info("X", TensorProto.DOUBLE, ["rows", plan.schema.n_columns])
+    for each in inputs:
+        if each.name in ("", *(result.name for result in results)):
+            raise ValueError(f"ONNX cannot name an input {each.name!r}. Rename it, and fit again.")
+    looks_up = any(node.domain for node in add.nodes)
+    opsets = [helper.make_opsetid("", _OPSETS[looks_up]), helper.make_opsetid("ai.onnx.ml", 4)]
     model = helper.make_model(
-        helper.make_graph(add.nodes, name, [rows], results, add.constants),
+        helper.make_graph(add.nodes, name, inputs, results, add.constants),
         producer_name="shoal",
-        ir_version=_IR_VERSION,
-        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSIONS[looks_up],
+        opset_imports=opsets[: 1 + looks_up],
     )
     notes: dict[str, object] = {
         "columns": plan.names,
@@ -88,19 +69,7 @@ def write_onnx(plan: AnyPlan, name: str) -> bytes:
     return model.SerializeToString()
 
 
-def _read_rows(add: _Graph, plan: AnyPlan) -> str:
-    """Makes `_ROWS`. The result is a column with NaN for a row that `predict` refuses, or 0."""
-    rows, codes = "X", plan.missing_codes
-    for rank in range(max(map(len, codes.values()), default=0)):
-        each = np.full(plan.schema.n_columns, np.nan)
-        each[list(codes)] = [own[rank % len(own)] for own in codes.values()]
-        rows = add("Where", add("Equal", rows, each), np.nan, rows)
-    add("Identity", rows, out=_ROWS)
-    is_refused = add("Greater", add("Abs", _ROWS), np.array(plan.limits, float))
-    return add("ReduceSum", add("Where", is_refused, np.nan, 0.0), [1])
-
-
-def _sum_of_tables(add: _Graph, plan: TablePlan) -> str:
+def _sum_of_tables(add: Graph, plan: TablePlan) -> str:
     """The outputs, before the inverse of the link."""
     neighbours = {axis: _neighbours(add, axis) for axis in plan.axes}
     total = add("Identity", plan.intercept)
@@ -112,11 +81,11 @@ def _sum_of_tables(add: _Graph, plan: TablePlan) -> str:
             values = add("Sin", add("Gemm", values, matrix, phases + np.pi / 2))
         total = add("Add", total, add("Gemm", values, *network.layers[-1]))
     if plan.offset is not None:
-        total = add("Add", total, add("Gather", _ROWS, [plan.offset], axis=1))
+        total = add("Add", total, add("Gather", ROWS, [plan.offset], axis=1))
     return total if len(plan.intercept) == plan.n_outputs else add("Mul", total, [0.0, 1.0])
 
 
-def _term(add: _Graph, term: Term, neighbours: dict[Axis, tuple[str, str]]) -> str:
+def _term(add: Graph, term: Term, neighbours: dict[Axis, tuple[str, str]]) -> str:
     cells, weights = neighbours[term.axes[0]]
     for second in term.axes[1:]:
         across, shares = neighbours[second]
@@ -128,9 +97,9 @@ def _term(add: _Graph, term: Term, neighbours: dict[Axis, tuple[str, str]]) -> s
     return add("ReduceSum", add("Mul", values, add("Unsqueeze", weights, [2])), [1], keepdims=0)
 
 
-def _neighbours(add: _Graph, axis: Axis) -> tuple[str, str]:
+def _neighbours(add: Graph, axis: Axis) -> tuple[str, str]:
     """Two matrices: the nodes between which each row lies, and their weights."""
-    x = add("Gather", _ROWS, [axis.column], axis=1)
+    x = add("Gather", ROWS, [axis.column], axis=1)
     is_known = add("Equal", x, x)
     x = add("Where", is_known, x, 0.0)
     if isinstance(axis, CategoryAxis):
@@ -152,7 +121,7 @@ def _neighbours(add: _Graph, axis: Axis) -> tuple[str, str]:
     return add("Where", is_known, add("Add", low, [0, 1]), np.int64(axis.n_values)), weights
 
 
-def _place_in_cycle(add: _Graph, days: str, cycle: Cycle) -> str:
+def _place_in_cycle(add: Graph, days: str, cycle: Cycle) -> str:
     """In whole numbers, since ONNX Runtime has long had no Floor in float64."""
     seconds = add("Add", add("Mul", days, float(SECONDS_A_DAY)), 0.5)
     whole = add("Cast", seconds, to=TensorProto.INT64)
@@ -163,7 +132,7 @@ def _place_in_cycle(add: _Graph, days: str, cycle: Cycle) -> str:
     return add("Div", steps, float(cycle.divisor))
 
 
-def _network(add: _Graph, plan: Plan) -> str:
+def _network(add: Graph, plan: Plan) -> str:
     """The outputs, before the inverse of the link."""
     real = np.float32 if plan.is_single else np.float64
     inputs = _inputs(add, plan)
@@ -181,7 +150,7 @@ def _network(add: _Graph, plan: Plan) -> str:
     return add("Add", add("Mul", sums, plan.scales), plan.offsets)
 
 
-def _inputs(add: _Graph, plan: Plan) -> str:
+def _inputs(add: Graph, plan: Plan) -> str:
     def group_of(each: Input) -> str:
         return "cycle" if each.feature.kind in ("cosine", "sine") else each.feature.kind
 
@@ -190,9 +159,9 @@ def _inputs(add: _Graph, plan: Plan) -> str:
     return add("Mul", add("Sub", add("Concat", *parts, axis=1), centres), factors)
 
 
-def _features(add: _Graph, group: str, inputs: list[Input]) -> str:
+def _features(add: Graph, group: str, inputs: list[Input]) -> str:
     """A matrix of features that are all computed in the same way."""
-    x = add("Gather", _ROWS, np.array([each.feature.column for each in inputs], np.int64), axis=1)
+    x = add("Gather", ROWS, np.array([each.feature.column for each in inputs], np.int64), axis=1)
     values = np.array([each.feature.value for each in inputs], float)
     if group == "category":
         return add("Cast", add("Equal", x, values), to=TensorProto.DOUBLE)

@@ -1,20 +1,17 @@
-"""C99 that includes no header and calls no library."""
+"""The model's constants, and the function that evaluates it."""
 
 import math
-import sys
-import textwrap
 from collections.abc import Iterable
-from string import ascii_letters, digits
 
 import numpy as np
 
 from shoal._checks import Array
+from shoal.exporting.c.entry import entry, result_type
+from shoal.exporting.c.text import array, constant_array, literal, quoted
 from shoal.exporting.plan import AnyPlan, Input, LayerPlan, Plan, TablePlan
 from shoal.losses import Link
 from shoal.tables.axes import CYCLES, Axis, CategoryAxis
-
-# No quote, backslash, star or question mark: these are safe in a string and in a comment.
-_PLAIN = frozenset((ascii_letters + digits + " _-+.,:;()[]{}<>=!#%&'/|^~").encode())
+from shoal.tables.derived import FirstNumber, WordScore
 
 _COSINE = """\
 /* The cosine of t turns. A NaN stays one. */
@@ -127,17 +124,18 @@ _SOFTMAX = """\
 
 
 def write_c(plan: AnyPlan, name: str) -> str:
+    plan.refuse_derived(FirstNumber | WordScore, "C")
     parts = [_header(plan, name)]
     if plan.classes is not None:
         declaration = f"const char *const {name}_labels[{len(plan.classes)}]"
-        parts.append(_array(declaration, map(_quoted, plan.classes)))
+        parts.append(array(declaration, map(quoted, plan.classes)))
     if plan.link is Link.LOG:
         parts.append(_EXP.format(name=name))
     if isinstance(plan, TablePlan):
         parts += _sum_of_tables(plan, name)
     else:
         parts += [*_weights(plan, name), "", *_helpers(plan, name), *_network(plan, name)]
-    return "\n".join(parts + _ending(plan, name) + _entry(plan, name))
+    return "\n".join(parts + _ending(plan, name) + entry(plan, name))
 
 
 def _real(plan: Plan) -> str:
@@ -162,20 +160,20 @@ def _header(plan: AnyPlan, name: str) -> str:
     lines.append("An infinity, or a date such as 20240131, gives NaN, or -1 for a label.")
     if plan.output_names:
         lines.append(
-            f"The outputs are those of the groups {', '.join(map(_quoted, plan.output_names))}."
+            f"The outputs are those of the groups {', '.join(map(quoted, plan.output_names))}."
         )
     if plan.caveat:
         lines.append(plan.caveat)
     names = plan.names
     for column in range(schema.n_columns):
         levels = schema.categories.get(column, [])
-        notes = [_quoted(names[column])] if names else []
-        notes += [_quoted(remark)[1:-1] for remark in plan.remarks(column)]
+        notes = [quoted(names[column])] if names else []
+        notes += [quoted(remark)[1:-1] for remark in plan.remarks(column)]
         if column in (plan.exposure, plan.offset):
             notes.append("the exposure" if column == plan.exposure else "the offset")
         if notes or levels:
             lines.append(f"  x[{column}] {', '.join(notes)}")
-        lines += [f"    {code} = {_quoted(level)}" for code, level in enumerate(levels)]
+        lines += [f"    {code} = {quoted(level)}" for code, level in enumerate(levels)]
     return "\n * ".join(["/* A model written by shoal.", *lines]) + "\n */\n"
 
 
@@ -183,7 +181,7 @@ def _weights(plan: Plan, name: str) -> list[str]:
     """The weights. Frequencies and phases are in turns, and `ends` closes each unit's cosines."""
 
     def table(label: str, values: Array, kind: str = _real(plan)) -> str:
-        return _constants(f"{name}_{label}", values, kind)
+        return constant_array(f"{name}_{label}", values, kind)
 
     tables = []
     if plan.projection is not None:
@@ -258,16 +256,16 @@ def _sum_of_tables(plan: TablePlan, name: str) -> list[str]:
     for axis, place in places.items():
         label = f"{name}_axis{place}"
         if isinstance(axis, CategoryAxis):
-            constants.append(_constants(label, axis.nodes_by_code, "long"))
+            constants.append(constant_array(label, axis.nodes_by_code, "long"))
         else:
-            constants.append(_constants(label, axis.knots, "double"))
+            constants.append(constant_array(label, axis.knots, "double"))
         body.append(f"  at[{place}] = {_position(axis, label, name)};")
 
     n_tables = len(plan.intercept)
     outputs = "y" if n_tables == plan.n_outputs else "y + 1"
     for number, term in enumerate(plan.terms):
         label = f"{name}_term{number}"
-        constants.append(_constants(label, np.moveaxis(term.table, 0, -1), "double"))
+        constants.append(constant_array(label, np.moveaxis(term.table, 0, -1), "double"))
         first, *others = term.axes
         width, column = (others[0].n_nodes, f"at[{places[others[0]]}]") if others else (1, "0")
         body.append(f"  {name}_add({outputs}, {label}, {width}, at[{places[first]}], {column});")
@@ -309,13 +307,13 @@ def _layers(
     sizes = (f"h{depth}[{len(matrix)}] = {{0}}" for depth, (matrix, _) in enumerate(network.layers))
     body = ["  {", f"    double {', '.join(sizes)};"]
     for slot, term in enumerate(network.inputs):
-        constants.append(_constants(f"{label}_input{slot}", term.table.T, "double"))
+        constants.append(constant_array(f"{label}_input{slot}", term.table.T, "double"))
         to, position = f"h0 + {slot * len(term.table)}", f"at[{places[term.axes[0]]}]"
         body.append(f"    {name}_input_add({to}, {label}_input{slot}, 1, {position}, 0);")
     for depth, (matrix, biases) in enumerate(network.layers):
         is_last = depth == len(network.layers) - 1
         weights = np.vstack([matrix, biases]) / (1 if is_last else math.tau)
-        constants.append(_constants(f"{label}_layer{depth}", weights, "double"))
+        constants.append(constant_array(f"{label}_layer{depth}", weights, "double"))
         to, (height, width) = outputs if is_last else f"h{depth + 1}", matrix.shape
         body.append(f"    {name}_layer({to}, {label}_layer{depth}, h{depth}, {height}, {width});")
         if not is_last:
@@ -334,40 +332,7 @@ def _position(axis: Axis, label: str, name: str) -> str:
 
 
 def _signature(plan: AnyPlan, name: str) -> str:
-    return f"static {_result(plan)} {name}_evaluate(const double *x, double *out) {{"
-
-
-def _result(plan: AnyPlan) -> str:
-    return "double" if plan.classes is None else "int"
-
-
-def _entry(plan: AnyPlan, name: str) -> list[str]:
-    """The public function, which refuses a row as `predict` would, and reads missing codes."""
-    n_columns, codes = plan.schema.n_columns, plan.missing_codes
-    lines = [
-        f"{_result(plan)} {name}_predict(const double *x, double *out) {{",
-        "  double zero = 0;" if not codes else f"  double zero = 0, row[{n_columns}];",
-        "  long i, is_refused = 0;",
-    ]
-    if codes:
-        lines.append(f"  for (i = 0; i < {n_columns}; ++i) row[i] = x[i];")
-        for column, own in codes.items():
-            lines += [
-                f"  if (x[{column}] == {code!r}) row[{column}] = zero / zero;" for code in own
-            ]
-        lines.append("  x = row;")
-    is_infinite = f"(x[i] > {sys.float_info.max!r}) | (x[i] < -{sys.float_info.max!r})"
-    lines.append(f"  for (i = 0; i < {n_columns}; ++i) is_refused |= {is_infinite};")
-    for column in plan.schema.cycles:
-        limit = plan.limits[column]
-        lines.append(f"  is_refused |= x[{column}] > {limit} || x[{column}] < -{limit};")
-    return [
-        *lines,
-        f"  if (!is_refused) return {name}_evaluate(x, out);",
-        f"  for (i = 0; out && i < {plan.n_outputs}; ++i) out[i] = zero / zero;",
-        "  return zero / zero;" if plan.classes is None else "  return -1;",
-        "}\n",
-    ]
+    return f"static {result_type(plan)} {name}_evaluate(const double *x, double *out) {{"
 
 
 def _ending(plan: AnyPlan, name: str) -> list[str]:
@@ -387,31 +352,6 @@ def _ending(plan: AnyPlan, name: str) -> list[str]:
     if plan.link is Link.LOG:
         lines.insert(0, f"  for (i = 0; i < {n_outputs}; ++i) y[i] = {name}_exp(y[i]);")
     return lines
-
-
-def _quoted(text: object) -> str:
-    codes = str(text).encode(errors="backslashreplace")
-    return '"' + "".join(chr(code) if code in _PLAIN else f"\\{code:03o}" for code in codes) + '"'
-
-
-def _number(value: float, kind: str) -> str:
-    if kind in ("short", "long"):
-        return str(value)
-    return str(np.float32(value)) + "f" if kind == "float" else repr(float(value))
-
-
-def _constants(label: str, values: Array, kind: str) -> str:
-    texts = (_number(value, kind) for value in np.ravel(values))
-    return _array(f"static const {kind} {label}[{np.size(values)}]", texts)
-
-
-def _array(declaration: str, items: Iterable[str]) -> str:
-    rows = [""]
-    for item in items:
-        if len(rows[-1]) + len(item) > 96:
-            rows.append("")
-        rows[-1] += f" {item},"
-    return f"{declaration} = {{\n" + textwrap.indent("\n".join(rows), " ") + "\n};"
 
 
 def _input(each: Input, name: str) -> str:
@@ -444,7 +384,7 @@ def _product(out: str, weights: str, source: str, depth: int, width: int) -> str
 
 
 def _horner(coefficients: Iterable[float], variable: str, kind: str) -> str:
-    texts = [_number(value, kind) for value in coefficients]
+    texts = [literal(value, kind) for value in coefficients]
     return "(" + f" +\n      {variable} * (".join(texts) + ")" * len(texts)
 
 

@@ -1,0 +1,1 @@
+"""C99 that includes no header and calls no library."""
