@@ -1,11 +1,8 @@
 import ctypes
 import json
 import shutil
-import sqlite3
 import subprocess
-from contextlib import closing
 
-import duckdb
 import numpy as np
 import onnx
 import pandas as pd
@@ -14,6 +11,7 @@ import sympy
 from sklearn.datasets import load_iris, make_friedman1
 from sklearn.exceptions import NotFittedError
 
+from databases import DATABASES, in_duckdb, in_sqlite
 from shoal import (
     AdditiveClassifier,
     AdditiveRegressor,
@@ -273,29 +271,27 @@ def test_onnx(case):
         )
 
 
+def test_onnx_with_named_columns(case):
+    model, X, rows, error = case
+    graph = export(model, "onnx", inputs="columns")
+    onnx.checker.check_model(graph, full_check=True)
+    onnxruntime = pytest.importorskip("onnxruntime", reason="it has no wheel for this Python")
+    session = onnxruntime.InferenceSession(graph)
+    given = {
+        each.name: X[each.name].fillna("").to_numpy(object) if "string" in each.type else own
+        for each, own in zip(session.get_inputs(), rows.T.copy(), strict=True)
+    }
+    np.testing.assert_allclose(session.run(None, given)[-1], outputs(model, X), atol=error)
+
+
 @pytest.mark.parametrize("format", ["c", "formula", "onnx", "sql"])
 def test_an_export_without_its_exposure_says_that_it_is_a_rate(format):
     X = pd.DataFrame({"a": np.arange(30.0)})
     model = AdditiveRegressor(loss="poisson").fit(X, X["a"], exposure=np.full(30, 2))
     assert "This is a rate, for an exposure of 1" in str(export(model, format))
     if format == "sql":
-        found = in_sqlite(export(model, format), X).iloc[:, 0]
+        found = in_sqlite(model, X).iloc[:, 0]
         np.testing.assert_allclose(found, model.predict(X, exposure=1))
-
-
-def in_sqlite(sql, frame):
-    with closing(sqlite3.connect(":memory:")) as database:
-        frame.to_sql("t", database, index=False)
-        return pd.read_sql(f"SELECT {sql} FROM t", database)
-
-
-def in_duckdb(sql, frame):
-    with duckdb.connect(config={"threads": 1}) as database:
-        database.register("t", frame.assign(place=range(len(frame))))
-        return database.sql(f"SELECT {sql} FROM t ORDER BY place").df()
-
-
-DATABASES = pytest.mark.parametrize("query", [in_sqlite, in_duckdb])
 
 
 @DATABASES
@@ -303,15 +299,13 @@ DATABASES = pytest.mark.parametrize("query", [in_sqlite, in_duckdb])
 def test_sql(case, query, most_repeated, monkeypatch):
     model, X, _, error = case
     if hasattr(model, "additive_"):
-        with pytest.raises(ValueError, match="its additive_ part"):
-            export(model, "sql")
-        return
+        X = X[-40:]
     monkeypatch.setattr("shoal.exporting.sql.shared._MOST_REPEATED", most_repeated)
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
     expected = outputs(model, X)
     if len(getattr(model, "classes_", [])) == 2:
         expected = expected[:, 1:] - (0 if hasattr(model, "predict_proba") else expected[:, :1])
-    found = query(export(model, "sql"), frame)
+    found = query(model, frame)
     np.testing.assert_allclose(found, expected, atol=max(error, 1e-6))
     if hasattr(model, "classes_") and found.shape[1] > 1:
         assert list(found) == [f"P({label})" for label in model.classes_]
@@ -328,7 +322,7 @@ def test_sql_reads_each_spelling_of_a_date(query):
     expected = [pd.to_datetime(text, utc=True).timestamp() / 86400 for text in texts]
     unreadable = ["01/02/2024", "2023-02-29", "2024-13-01", "YYYY-MM-DD", "2024-01-02 25:00", ""]
     unreadable += ["2024-01-02 03:00 CST", "20241301", "450000", "3 Foo 2024", "2024-01-02x", None]
-    found = query(export(model, "sql"), pd.DataFrame({"t": [*texts, "-12.5", *unreadable]}))
+    found = query(model, pd.DataFrame({"t": [*texts, "-12.5", *unreadable]}))
     np.testing.assert_allclose(found.iloc[:, 0], [*expected, -12.5] + [np.nan] * 12, atol=1e-7)
 
 
@@ -339,33 +333,35 @@ def test_sql_follows_the_local_clock(query, zone):
     model = AdditiveRegressor().fit(pd.DataFrame({"t": when}), when.hour)
     expected = model.predict(pd.DataFrame({"t": when}))
     for given in (when, when.tz_convert("UTC"), when.tz_localize(None)):
-        found = query(export(model, "sql"), pd.DataFrame({"t": given.astype(str)}))
+        found = query(model, pd.DataFrame({"t": given.astype(str)}))
         np.testing.assert_allclose(found.iloc[:, 0], expected, atol=1e-6)
 
 
-def test_sql_reads_durations():
+@DATABASES
+def test_sql_reads_durations(query):
     X = pd.DataFrame({"wait": pd.to_timedelta(np.arange(-50, 250) * 1111.5, "s")})
     model = AdditiveRegressor().fit(X, np.arange(300.0))
-    sql, in_days = export(model, "sql"), X / pd.Timedelta(days=1)
-    for query, given in [(in_duckdb, X), (in_sqlite, X.astype(str)), (in_sqlite, in_days)]:
-        np.testing.assert_allclose(query(sql, given).iloc[:, 0], model.predict(X), atol=1e-6)
-    assert in_sqlite(sql, pd.DataFrame({"wait": [10**15, "1 month"]})).isna().all(axis=None)
+    in_days = X / pd.Timedelta(days=1)
+    for given in (X.astype(str), in_days, *[X] * (query is not in_sqlite)):
+        np.testing.assert_allclose(query(model, given).iloc[:, 0], model.predict(X), atol=1e-6)
+    assert query(model, pd.DataFrame({"wait": [str(10**15), "1 month"]})).isna().all(axis=None)
 
 
 def test_sqlite_gives_no_number_for_a_row_that_it_cannot_read():
     X = pd.DataFrame({"size": [*range(29), np.nan], "kind": ["a", "b"] * 15})
     model = AdditiveRegressor().fit(X, np.arange(30.0))
-    sql = export(model, "sql")
     as_imported = pd.DataFrame({"size": ["9", "10.5", "", "NA", "1,5"], "kind": "a"})
     expected = model.predict(pd.DataFrame({"size": [9, 10.5, np.nan, np.nan], "kind": "a"}))
-    np.testing.assert_allclose(in_sqlite(sql, as_imported).iloc[:, 0], [*expected, np.nan])
+    np.testing.assert_allclose(in_sqlite(model, as_imported).iloc[:, 0], [*expected, np.nan])
     assert (
-        in_sqlite(sql, pd.DataFrame({"size": [np.inf, -np.inf], "kind": "a"})).isna().all(axis=None)
+        in_sqlite(model, pd.DataFrame({"size": [np.inf, -np.inf], "kind": "a"}))
+        .isna()
+        .all(axis=None)
     )
-    assert in_sqlite(sql, X.assign(kind="kind")).notna().all(axis=None)
+    assert in_sqlite(model, X.assign(kind="kind")).notna().all(axis=None)
     for absent in X:
         with pytest.raises(pd.errors.DatabaseError, match=f"there is no column {absent}'"):
-            in_sqlite(sql, X.drop(columns=absent))
+            in_sqlite(model, X.drop(columns=absent))
 
 
 def test_sql_of_a_wide_table_with_many_levels():
@@ -375,7 +371,7 @@ def test_sql_of_a_wide_table_with_many_levels():
     y = X["x0"].astype(int) % 5 + X["x1"] + rng.normal(size=1200)
     model = AdditiveRegressor(interactions=0).fit(X, y)
     for query in (in_sqlite, in_duckdb):
-        found = query(export(model, "sql"), X[:5].astype(float))
+        found = query(model, X[:5].astype(float))
         np.testing.assert_allclose(found.iloc[:, 0], model.predict(X[:5]))
 
 

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import databases
 import shoal
 
 pytestmark = [
@@ -148,15 +149,17 @@ def test_every_route_agrees(run, seed):
         rows[:, place] = column
     rows[::2, 0] = np.nan_to_num(rows[::2, 0], nan=-999)
     typed = pd.read_csv("t.csv", sep=separator)
+    as_text = pd.read_csv("t.csv", sep=separator, dtype=str, na_filter=False)
     found = {
         "Python": model.predict(typed),
         "SQLite": in_sqlite(model, typed)
         if "None" not in str(model.schema_.categories)
         else expected,
-        "SQLite, as text": in_sqlite(
-            model, pd.read_csv("t.csv", sep=separator, dtype=str, na_filter=False)
-        ),
+        "SQLite, as text": in_sqlite(model, as_text),
         "DuckDB": in_duckdb(model, separator),
+        "PostgreSQL": databases.in_postgresql(model, as_text).iloc[:, 0]
+        if databases.POSTGRESQL
+        else expected,
         "C": in_c(model, rows),
         "ONNX": in_onnx(model, rows),
     }

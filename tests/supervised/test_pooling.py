@@ -39,7 +39,7 @@ def test_rare_text_is_not_kept(model, target, has_common_level, tmp_path):
         shoal.load(tmp_path / "m").predict(X[100:]), model.predict(X[100:])
     )
     if target is y:
-        for form in ["c", "formula", "onnx"] + ["sql"] * (not hasattr(model, "additive_")):
+        for form in ["c", "formula", "onnx", "sql"]:
             assert "private" not in str(shoal.export(model, form))
 
 

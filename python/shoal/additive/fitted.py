@@ -169,6 +169,13 @@ class FittedTerms(FittedLinks):
             found[:, 0, place] = part
         return found, names
 
+    def curves(self) -> list[tuple[str, Term, Array]]:
+        return [
+            (name, self.shown[place], self.masses[place].table[0])
+            for name, (place, *_) in self.parts.items()
+            if len(axes := self.terms[place].axes) == 1 and axes[0].column < self.schema.n_columns
+        ]
+
     def importances(self) -> Array:
         return importances(self.shown, self.masses)
 

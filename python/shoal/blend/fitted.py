@@ -18,6 +18,7 @@ from shoal.supervised.decoding import reported_metric
 from shoal.supervised.intervals import Intervals
 from shoal.supervised.links import FittedLinks
 from shoal.supervised.members import Member
+from shoal.tables.axes import Term
 from shoal.tables.schema import Schema
 
 
@@ -60,6 +61,9 @@ class FittedBlend(FittedLinks):
     @property
     def ranges(self) -> tuple[Array, Array, Array]:
         return self.terms.ranges
+
+    def curves(self) -> list[tuple[str, Term, Array]]:
+        return self.terms.curves()
 
     def novelty(self, coded: Array) -> Array:
         return self.terms.novelty(coded)

@@ -11,15 +11,16 @@ import pandas as pd
 from matplotlib import pyplot, rc_context
 from matplotlib.figure import Figure
 
-from shoal import AdditiveClassifier, AdditiveRegressor
 from shoal._plots import printable
 from shoal._warnings import warn
+from shoal.cli.commands.info import importances
 from shoal.cli.problems.new_rows import read_known_rows
+from shoal.cli.reasons import Additive, Explainable, additive_part, reasons
 from shoal.losses import Link, Loss, Quantile, RegressionLoss
 from shoal.supervised.scores import Predicted
 from shoal.tables.text.sheet import Sheet
 
-_MOST_DRAWN = 60
+_MOST_DRAWN, _MOST_ROWS = 60, 20
 _LEAST_SHARE = 0.001  # A term with less of the importance than this is listed, but not drawn.
 _METRICS = {"auc": "AUC", "rmse": "RMSE", "deviance": "mean deviance"}
 _STYLE = """
@@ -30,6 +31,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 0.15rem 0.8rem; text-align: right; border-bottom: 1px solid #ddd }
 th:first-child, td:first-child { text-align: left; padding-left: 0 }
 th, td + td { white-space: nowrap }
+.rows td:last-child, .rows th:last-child { text-align: left; white-space: normal }
 .wide { overflow-x: auto }
 .panels { display: grid; gap: 1rem; align-items: center;
   grid-template-columns: repeat(auto-fill, minmax(min(22rem, 100%), 1fr)) }
@@ -37,14 +39,15 @@ img { width: 100% }
 """
 
 
-def write_page(
-    model: AdditiveClassifier | AdditiveRegressor, title: str, sheet: Sheet | None
-) -> str:
+def write_page(model: Explainable, title: str, sheet: Sheet | None) -> str:
     """The HTML. The scores are on the sheet's rows if they have targets, or on held-out rows."""
-    summary = model.summary()
-    importances = summary["importance"]
-    drawn = summary.index[importances >= _LEAST_SHARE * importances.sum()][:_MOST_DRAWN]
-    panels = "\n".join(_image(model.plot_effects(name), f"The effect of {name}") for name in drawn)
+    additive = additive_part(model)
+    summary = additive.summary()
+    sizes = summary["importance"]
+    drawn = summary.index[sizes >= _LEAST_SHARE * sizes.sum()][:_MOST_DRAWN]
+    panels = "\n".join(
+        _image(additive.plot_effects(name), f"The effect of {name}") for name in drawn
+    )
     return f"""<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
@@ -55,7 +58,9 @@ def write_page(
 <p>{_text(_description(model))}</p>
 <h2>Scores</h2>
 {_scores(model, sheet)}
-<h2>Effects</h2>
+{_rows(model, sheet) if sheet else ""}
+{"" if additive is model else _columns(model)}
+<h2>Effects{"" if additive is model else " in the additive part"}</h2>
 <p>This shows {len(drawn):,} of the {len(summary):,} terms, by importance. A band or a whisker
 is a 95% confidence interval. Grey bars, and a pair's dots, show where the training rows lie. An
 effect describes the model, and need not be a cause.</p>
@@ -68,15 +73,33 @@ effective parameter, and a column of no use has none.</p>
 """
 
 
-def _description(model: AdditiveClassifier | AdditiveRegressor) -> str:
-    fitted, source = model._fitted, model.schema_.source
+def _rows(model: Explainable, sheet: Sheet) -> str:
+    summary, _ = reasons(model, sheet, _MOST_ROWS)
+    table = pd.DataFrame({"row": sheet.rows[:_MOST_ROWS]} | dict(summary)).rename(columns=printable)
+    return f"""<h2>Reasons</h2>
+<p>These are the file's first {len(table):,} rows, each with its three largest effects.</p>
+<div class="rows">{_table(table.map(lambda x: printable(x) if isinstance(x, str) else x))}</div>"""
+
+
+def _columns(model: Explainable) -> str:
+    table = pd.DataFrame(importances(model)[:_MOST_DRAWN])
+    return f"""<h2>Columns</h2>
+<p>Each one's share of the mean size of the whole blend's reasons. The additive part, which is drawn
+below, has a weight of {model.additive_share_:.0%} in the blend.</p>
+{_table(table.assign(column=table["column"].map(printable)))}"""
+
+
+def _description(model: Explainable) -> str:
+    fitted, source = additive_part(model)._fitted, model.schema_.source
     target = source.targets[0] if source else "the target"
     if fitted.classes is not None and len(fitted.classes) > 2:
         return (
             f"Each of the {len(fitted.classes)} classes of {target} has a score, which is its "
-            "intercept plus the effects below. Its probability is proportional to e to that power."
+            "intercept plus a row's effects. Its probability is proportional to e to that power."
         )
-    total = f"{model.intercept_:.5g} plus the effects below"
+    total = "a constant plus a reason for each column"
+    if isinstance(model, Additive):
+        total = f"{model.intercept_:.5g} plus the effects below"
     if fitted.has_offset:
         total += f", plus {model.schema_.roles.offset or 'the offset'}"
     if fitted.classes is not None:
@@ -94,14 +117,14 @@ def _description(model: AdditiveClassifier | AdditiveRegressor) -> str:
     )
 
 
-def _scores(model: AdditiveClassifier | AdditiveRegressor, sheet: Sheet | None) -> str:
-    loss, source = model._fitted.targets.loss, model.schema_.source
+def _scores(model: Explainable, sheet: Sheet | None) -> str:
+    loss, source = additive_part(model)._fitted.targets.loss, model.schema_.source
     rows = read_known_rows(model, sheet) if sheet else None
     if sheet and not rows:
         cause = "a model from Python does not know its target's name"
         if source:
             cause = f"it has no value in a column {source.targets[0]!r}"
-        warn(f"The page does not use the file, since {cause}.")
+        warn(f"The page's scores are not on the file, since {cause}.")
     if rows:
         predicted = Predicted.of(model, rows, loss if isinstance(loss, RegressionLoss) else None)
         metrics, calibration = predicted.metrics(), predicted.calibration()
@@ -122,7 +145,7 @@ def _scores(model: AdditiveClassifier | AdditiveRegressor, sheet: Sheet | None) 
         for name, value in metrics.items()
         if value is not None
     ]
-    figure = _calibration_plot(calibration, loss, len(model._fitted.intercept) > 1)
+    figure = _calibration_plot(calibration, loss, len(additive_part(model)._fitted.intercept) > 1)
     return f"""<p>{basis} Each point of the calibration plot is a group of rows with like
 predictions. It should lie on the dashed line, to within its 95% whisker.</p>
 <div class="panels">{_table(pd.DataFrame(named, columns=["score", "value"]))}

@@ -7,11 +7,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from shoal._checks import Array, Seed, check_coverage
+from shoal._checks import Array, Seed, check_coverage, check_finite, check_integer
 from shoal._estimator import Estimator, Fitted
 from shoal.losses import REGRESSION_LOSSES, Link
+from shoal.rows.base import stack_blocks
+from shoal.rows.opening import open_rows
 from shoal.supervised.arguments import TakesGroups
 from shoal.supervised.links import FittedLinks
+from shoal.supervised.rating import RatingTable, rating_table
+from shoal.tables.targets import read_targets
 
 Result = TypeVar("Result", bound=Fitted)
 Links = TypeVar("Links", bound=FittedLinks)
@@ -148,3 +152,50 @@ class LinkRegressor(RegressorMixin, TableEstimator[Links]):
         """
         fitted, n_threads = self._fitted, self.n_threads
         return fitted.score(X, y, sample_weight, n_threads, exposure=exposure, offset=offset)
+
+    def rating_table(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        exposure: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        max_bands: int = 6,
+    ) -> RatingTable:
+        """The model as a tariff: a base value, and a few bands of each factor, with no pairs.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows on which the table is to follow the model.
+        y : array-like of shape (n_rows,)
+            Their targets. They serve only to measure the deviances.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight.
+        exposure : array-like or float, optional
+            Needed if the fit had one, unless X holds the column that it named.
+        offset : array-like or float, optional
+            Likewise.
+        max_bands : int, default=6
+            For each factor, beside one for a missing number. A band that adds little is left out.
+
+        Returns
+        -------
+        RatingTable
+            Its `table` has the bands, and its `cost` is the share of deviance that they add.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        ValueError
+            For the quantile loss, or if the arguments do not match the training table.
+        """
+        fitted, most = self._fitted, check_integer("max_bands", max_bands, 2, 100)
+        rows = open_rows(
+            X, y, sample_weight, exposure=exposure, offset=offset, n_threads=self.n_threads
+        )
+        block = stack_blocks(rows.sum(lambda own: [own]))
+        targets = check_finite("y", read_targets("y", block.y, len(block), allow_matrix=False))
+        return rating_table(fitted, block.having(y=targets), most)

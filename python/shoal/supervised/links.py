@@ -21,6 +21,7 @@ from shoal.supervised.members import Member
 from shoal.supervised.novelty import warn_of_far_values
 from shoal.supervised.scores import score
 from shoal.supervised.target_coding import TargetCoding
+from shoal.tables.axes import Term
 from shoal.tables.frames import TableLike
 from shoal.tables.missing import columns_with_missing
 from shoal.tables.schema import Schema
@@ -74,6 +75,10 @@ class FittedLinks(Fitted, ABC):
     @abstractmethod
     def contributions(self, block: Block) -> tuple[Array, Sequence[Hashable]]:
         """Rows by outputs by the parts of the link, and their names. The intercept comes first."""
+
+    @abstractmethod
+    def curves(self) -> list[tuple[str, Term, Array]]:
+        """The name, the term and the nodes' shares of the rows, for the table's own columns."""
 
     @property
     def has_log_link(self) -> bool:

@@ -33,7 +33,7 @@ class Source:
     decimal: str | None = None  # None if the file left it open
     labels: list[list[str]] | None = None  # for a label set: each target's cells for off and on
     group: str | None = None  # for a series, the name of the column with its bands
-    held_out: State | None = None  # for an additive model: kind, n_rows, metrics and calibration
+    held_out: State | None = None  # for explain's page: kind, n_rows, metrics and calibration
 
     def attach_to(self, model: Model, meanings: Mapping[str, Meaning] | None = None) -> Model:
         """Makes a fitted model read later tables as its training file was read.

@@ -6,6 +6,7 @@ import typer
 
 import shoal
 from shoal._warnings import warn
+from shoal.cli.commands.info import importances
 from shoal.cli.options import (
     JsonOption,
     ModelArgument,
@@ -27,9 +28,7 @@ from shoal.cli.output import (
 from shoal.cli.overwriting import check_outputs
 
 if TYPE_CHECKING:
-    from shoal.tables.text.sheet import Sheet
-
-_N_REASONS = 3
+    pass
 
 
 @reads_table
@@ -44,7 +43,7 @@ def explain(
     *,
     hints: ReadingOptions,
 ) -> None:
-    """Show an additive model's terms, or with DATA, the reasons for each row's prediction.
+    """Show what a blend or an additive model has learned, or with DATA, each row's reasons.
 
     -o report.html writes one page with the curves, the scores and a calibration plot. Any other
     file gets CSV: the reasons, or without DATA, every term's whole table.
@@ -59,17 +58,12 @@ def explain(
         raise ValueError("--json cannot go into an .html file")
     kind = "html" if is_page else "json" if is_json else "csv"
     check_outputs([(output, kind)], [model, *filter(None, [data])])
-    fitted, title = shoal.load(model), model.name
-    if hasattr(fitted, "additive_"):
-        warn(
-            f"This shows only the additive part, whose weight is {fitted.additive_share_:.0%}. Its "
-            "predictions are not those of shoal predict."
-        )
-        fitted, title = fitted.additive_, f"The additive part of {model.name}"
-    if not isinstance(fitted, shoal.AdditiveClassifier | shoal.AdditiveRegressor):
+    fitted = shoal.load(model)
+    additive = getattr(fitted, "additive_", fitted)
+    if not isinstance(additive, shoal.AdditiveClassifier | shoal.AdditiveRegressor):
         raise ValueError(
             f"{model} is a {type(fitted).__name__}, which has no terms to show. "
-            "Fit one with --model additive."
+            "Fit one target, with --model shoal or --model additive."
         )
     fitted.set_params(n_threads=threads)
     sheet = None
@@ -79,15 +73,26 @@ def explain(
     if is_page:
         from shoal.cli.page import write_page
 
-        page = write_page(fitted, title, sheet)
+        page = write_page(fitted, model.name, sheet)
         with destination(output) as file:
             file.write(page.encode(errors="replace"))
-    elif sheet is None and output is None:
-        terms = fitted.summary().reset_index().to_dict("records")
-        report({"intercept": _intercept(fitted), "terms": terms}, is_json)
+    elif sheet is not None:
+        from shoal.cli.reasons import reasons
+
+        warn_of_empty_rows(sheet)
+        summary, effects = reasons(fitted, sheet)
+        write_columns(output, summary + effects, is_json)
     else:
-        columns = _effects(fitted) if sheet is None else _reasons(fitted, sheet)
-        write_columns(output, columns, is_json)
+        if additive is not fitted:
+            warn(
+                f"The terms are those of the additive part, whose weight is {fitted.additive_share_:.0%}."
+            )
+        if output:
+            write_columns(output, _effects(additive), is_json)
+            return
+        facts = {"importances": importances(fitted)} if additive is not fitted else {}
+        terms = additive.summary().reset_index().to_dict("records")
+        report({**facts, "intercept": _intercept(additive), "terms": terms}, is_json)
 
 
 def _intercept(model: "shoal.AdditiveClassifier | shoal.AdditiveRegressor") -> object:
@@ -99,36 +104,3 @@ def _intercept(model: "shoal.AdditiveClassifier | shoal.AdditiveRegressor") -> o
 def _effects(model: "shoal.AdditiveClassifier | shoal.AdditiveRegressor") -> Columns:
     effects = model.effects().astype(object)
     return [(name, column.where(column.notna(), None)) for name, column in effects.items()]
-
-
-def _reasons(
-    model: "shoal.AdditiveClassifier | shoal.AdditiveRegressor", sheet: "Sheet"
-) -> Columns:
-    """Each row's prediction, its largest effects in words, and all its effects.
-
-    With more than two classes, the effects are those on the predicted class's score.
-    """
-    import numpy as np
-
-    from shoal.additive import explaining
-    from shoal.cli.problems.new_rows import read_inputs
-
-    warn_of_empty_rows(sheet)
-    X, known = read_inputs(model, sheet)
-    fitted = model._fitted
-    explanation = model.explain(X, **known)
-    parts = explanation.to_numpy().reshape(len(X), -1, explanation.shape[1])
-    parts = parts[np.arange(len(X)), parts.sum(axis=2).argmax(axis=1)]
-    effects = parts[:, 1 : 1 + len(fitted.terms)]
-    largest = np.argsort(-abs(effects), axis=1, kind="stable")[:, :_N_REASONS]
-    reasons = [
-        "; ".join(f"{explaining.reason(fitted, k, row)} ({own[k]:+.3g})" for k in places)
-        for row, own, places in zip(fitted.schema.code(X), effects, largest, strict=True)
-    ]
-    columns = [("prediction", model.predict(X, **known)), ("reasons", np.array(reasons, object))]
-    named = []
-    for name, values in columns:  # One of the user's columns may have the same name.
-        while name in explanation.columns:
-            name = f"model's {name}"
-        named.append((name, values))
-    return named + list(zip(explanation.columns, parts.T, strict=True))

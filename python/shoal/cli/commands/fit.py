@@ -50,7 +50,7 @@ def fit(
         Family | None,
         typer.Option(
             case_sensitive=False,
-            help="shoal, the default, is the most accurate, and additive can be explained. Several "
+            help="shoal, the default, is the most accurate, and additive the plainest. Several "
             "numbers as targets, or over 100 classes, get fourier.",
         ),
     ] = None,
@@ -91,7 +91,7 @@ def fit(
     ] = None,
     monotone: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN=up|down", help="For additive; repeat it for more."),
+        typer.Option(metavar="COLUMN=up|down", help="For additive or shoal; repeat it for more."),
     ] = None,
     interactions: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="For additive: how many pairs.")
@@ -121,8 +121,10 @@ def fit(
         family = family or "additive"
     if prune is not None:
         family = family or "fourier"
-    if (monotone or interactions is not None) and family != "additive":
-        raise ValueError("--monotone and --interactions need --model additive")
+    if interactions is not None and family != "additive":
+        raise ValueError("--interactions needs --model additive")
+    if monotone and family not in ("additive", "shoal"):
+        raise ValueError("--monotone needs --model additive or --model shoal")
     if checkpoint and family == "additive":
         raise ValueError("an additive model is fitted in one go, and takes no --checkpoint")
     with open_table(data, hints, scheduler, workers, threads) as (frame, sheet):
@@ -172,12 +174,13 @@ def fit(
             "prune": prune,
             "loss": repr(request.loss),
         }
+        choices |= additive_arguments
         choices |= {role: name for role, name in named.items() if name is not None}
         progress = command_journal(checkpoint, output, choices, problem.rows.digest)
         with nullcontext() if family == "additive" else progress as journal:
             fitted = problem.fit(problem.rows, journal)
             scores = held_out_scores(problem, fitted, journal)
-        if problem.family == "additive":
+        if problem.family in ("additive", "shoal") and problem.task != "labels":
             replace(problem.source, held_out=scores.to_state()).attach_to(fitted)
         measured = scores.facts()
         n_rows, _ = problem.rows.count()

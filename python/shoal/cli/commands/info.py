@@ -45,6 +45,15 @@ def blend_facts(model: "BaseEstimator") -> dict[str, float]:
     return {"additive_share": model.additive_share_, "additive_excess": excess}
 
 
+def importances(model: "BaseEstimator") -> list[dict[str, object]]:
+    """Each column's share, with the largest first."""
+    shares, names = model.feature_importances_, getattr(model, "feature_names_in_", None)
+    return [
+        {"column": int(k) + 1 if names is None else names[k], "share": shares[k]}
+        for k in (-shares).argsort()
+    ]
+
+
 def _of_model(model: "BaseEstimator") -> dict[str, object]:
     schema, names = getattr(model, "schema_", None), getattr(model, "feature_names_in_", None)
     facts: dict[str, object] = {
@@ -63,22 +72,17 @@ def _of_model(model: "BaseEstimator") -> dict[str, object]:
         facts |= {"loss": loss.name, **loss.parameters}
     if schema:
         facts |= vars(schema.roles)
+    if hasattr(model, "monotonic_cst"):
+        facts["monotone"] = model.monotonic_cst
     if hasattr(model, "term_names_"):
-        facts |= {
-            "monotone": model.monotonic_cst,
-            "n_terms": len(model.term_names_),
-        }
+        facts["n_terms"] = len(model.term_names_)
     if hasattr(model, "network_"):
         facts |= {
             "n_units": model.network_.shape.n_units,
             "n_elements": model.network_.shape.n_elements,
         }
     if hasattr(model, "feature_importances_"):
-        shares = model.feature_importances_
-        facts["importances"] = [
-            {"column": int(k) + 1 if names is None else names[k], "share": shares[k]}
-            for k in (-shares).argsort()
-        ]
+        facts["importances"] = importances(model)
     if hasattr(model, "spectrum"):
         facts["terms"] = model.spectrum().to_dict("records")
     return facts
