@@ -33,8 +33,10 @@ MODELS: dict[str, tuple[str, str, dict[str, object]]] = {
         "CatBoost",
         {"thread_count": 1, "logging_level": "Silent", "allow_writing_files": False},
     ),
+    "skrub": ("lightgbm", "LGBM", {"n_jobs": 1, "verbose": -1}),  # after its TableVectorizer
     "ebm": ("interpret.glassbox", "ExplainableBoosting", {"n_jobs": 1}),
 }
+MODELS["catboost-text"] = MODELS["catboost"]  # with `text_features`
 
 
 def problems(options: argparse.Namespace) -> Iterator[tuple[str, bool, list[Any]]]:
@@ -54,15 +56,34 @@ def problems(options: argparse.Namespace) -> Iterator[tuple[str, bool, list[Any]
             yield name, has_classes, parts
 
 
+def is_text(column: pd.Series) -> bool:
+    return column.nunique() > 100 and column.astype(str).str.contains(" ").mean() > 0.5
+
+
 def measure(name: str, has_classes: bool, parts: list[Any]) -> dict[str, float]:
     module, stem, arguments = MODELS[name]
     kind = getattr(import_module(module), stem + ("Classifier" if has_classes else "Regressor"))
     X, X_test, y, y_test = parts
-    if name == "catboost" and isinstance(X, pd.DataFrame):  # It takes no missing category.
-        texts = list(X.select_dtypes("category"))
-        X, X_test = (part.assign(**{c: part[c].cat.codes for c in texts}) for part in (X, X_test))
-        arguments = arguments | {"cat_features": texts}
+    if stem == "CatBoost" and isinstance(X, pd.DataFrame):  # It takes no missing category.
+        every = list(X.select_dtypes("category"))
+        texts = [c for c in every if name == "catboost-text" and is_text(X[c])]
+        X, X_test = (
+            part.assign(
+                **{
+                    c: part[c].astype(str).fillna("") if c in texts else part[c].cat.codes
+                    for c in every
+                }
+            )
+            for part in (X, X_test)
+        )
+        categories = [c for c in every if c not in texts]
+        arguments = arguments | {"cat_features": categories, "text_features": texts or None}
     start = time.process_time()
+    if name == "skrub":
+        plain = dict.fromkeys(X.select_dtypes("category"), object)
+        vectorizer = import_module("skrub").TableVectorizer()
+        X = vectorizer.fit_transform(X.astype(plain)).to_numpy(float)
+        X_test = vectorizer.transform(X_test.astype(plain)).to_numpy(float)
     model = kind(**arguments).fit(X, y)
     answers = model.predict_proba(X_test) if has_classes else model.predict(X_test)
     seconds = time.process_time() - start
@@ -95,7 +116,8 @@ def main() -> None:
         losses = table["loss", ours] / table["loss", peer]
         speeds = table["seconds", peer] / table["seconds", ours]
         print(
-            f"{ours} against {peer}: {geometric_mean(losses):.3f} of the loss, at worst "
+            f"{ours} against {peer}: {geometric_mean(losses):.3f} of the loss, a median of "
+            f"{losses.median():.3f}, at worst "
             f"{losses.max():.2f} on {losses.idxmax()}; {geometric_mean(speeds):.3g} times as fast"
         )
 

@@ -18,7 +18,7 @@ _STARTS = {
     "json": rb'\{\s*"',
     "onnx": rb"\x08.\x12\x05shoal",
     "c": rb"/\* A model written by shoal",
-    "sql": rb"(/\* This is .*?\*/ )?(CASE WHEN|\(SELECT|\(1 / |(EXP)?[(-]+(FLOAT8 ')?[\d.]+e[-+\d]+'?\)?\n)",
+    "sql": rb"(/\* This is .*?\*/ )?(CASE WHEN|\(SELECT|\(1 / |(EXP)?[(-]+[\d.]+e[-+\d]+\)?\n)",
     "formula": rb"[^\n]*(Piecewise|Matrix|cos)\([^\n]*\n?\Z",
 }
 _SUFFIXES = ("csv", "json", "html", "c", "sql")  # They tell the kind of text by someone else.

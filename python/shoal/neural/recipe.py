@@ -39,9 +39,11 @@ class Style:
     widths: tuple[int, ...] | None = None  # if not the usual ones
     rate: float = 0.014  # AdamW's highest
     noise: float = 0.0  # on each number's place on its scale, which runs from 0 to 1
+    smoothness: float = 1.1  # The k-th cosine of a curve learns k ** -smoothness times as fast.
 
 
-CLASSES, NUMBERS = Style(850, 0.04, decay=0.08), Style(1300, 0.015, decay=0.07)
+# Classes more often turn on a threshold.
+CLASSES, NUMBERS = Style(1000, 0.04, decay=0.08, smoothness=0.7), Style(1300, 0.015, decay=0.07)
 LABELS = Style(270, 0.35, widths=(128,), rate=0.009, decay=1.0, noise=0.05)
 
 
@@ -162,7 +164,7 @@ class Recipe:
         speeds, decays = (self.architecture.zeros(_N_WAVES + 1) for _ in range(2))
         fast, fading = (self.architecture.parts(each, _N_WAVES + 1) for each in (speeds, decays))
         speeds[:], decays[:] = 1, self.style.decay
-        fast.curves[:] = _frequencies()[:, None] ** -1.1
+        fast.curves[:] = _frequencies()[:, None] ** -self.style.smoothness
         fast.gains[:], fading.gains[:] = 9, 0
         for number, ((matrix, biases), (_, of_biases)) in enumerate(
             zip(fast.layers, fading.layers, strict=True)

@@ -25,7 +25,7 @@ _FEWEST_STAGES, _MOST_SEEN_IN_A_STAGE = 12, 200_000
 # Training ends once the loss has been this much above its best, after this share of the stages.
 _CLEAR_RISE, _PATIENCE = 0.03, 0.25
 # A cycle of the learning rate is followed by one twice as long, if the last third of the training
-# so far has cut the loss by this factor. That is so where the targets follow rules with no noise.
+# so far has cut their loss by this factor. That is so where the targets follow rules with no noise.
 _STILL_FALLING, _MOST_CYCLES = 0.87, 3
 _DIVERGED = 1e300  # stands for the loss of a stage whose outputs are not finite
 # The rows that each network has in the kernel's state.
@@ -135,9 +135,9 @@ def _cycle_of(stage: int, n_stages: int) -> tuple[int, int]:
 def _is_over(scores: Array, n_stages: int) -> bool:
     if not (n_done := len(scores)):
         return False
-    totals = scores.sum(axis=2).min(axis=1)
+    alone, totals = scores[:, 0].sum(axis=1), scores.sum(axis=2).min(axis=1)
     if _cycle_of(n_done, n_stages)[0] == n_done:
-        is_falling = totals.min() < _STILL_FALLING * totals[: 2 * n_done // 3].min()
+        is_falling = alone.min() < _STILL_FALLING * alone[: 2 * n_done // 3].min()
         return not is_falling or n_done >= (2**_MOST_CYCLES - 1) * n_stages
     # A later cycle starts with a rise, since the rate goes up again.
     n_since_best = n_done - 1 - int(totals.argmin())

@@ -21,7 +21,8 @@ from shoal.tables.schema import Schema
 _LARGE = 32  # A cross needs a category with more levels than this.
 _MOST_CATEGORIES, _MOST_COLUMNS, _MOST_SOURCES = 10, 8, 3
 _PRIOR_ROWS = 4  # A mean is shrunk as if by so many more rows with no residual.
-_LEAST_SIGNIFICANCE = 2.5  # of the gain on rows that were left out, in standard errors
+# Of the gain on rows that were left out, in standard errors. Most tables should get no cross.
+_FIRST_SIGNIFICANCE, _LATER_SIGNIFICANCE = 5, 2.5
 
 
 class _Candidate(NamedTuple):
@@ -70,7 +71,7 @@ def find_crosses(
                 means = _means(own, folded, residuals)[own.places, folded.folds]
                 gains[key] = _significance(means, folded.own(residuals), folded)
         best = max(gains, key=gains.__getitem__, default=None)
-        if best is None or gains[best] < _LEAST_SIGNIFICANCE:
+        if best is None or gains[best] < (_LATER_SIGNIFICANCE if found else _FIRST_SIGNIFICANCE):
             break
         chosen, candidates[best] = candidates[best], None
         assert chosen

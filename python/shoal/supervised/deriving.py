@@ -19,6 +19,7 @@ from shoal.supervised.knots import choose_scales
 from shoal.supervised.ridge import N_FOLDS, FoldedTargets, design_of, out_of_fold
 from shoal.supervised.splits import sample_of
 from shoal.tables import words
+from shoal.tables.axes import NumberAxis
 from shoal.tables.derived import Derived, FirstNumber, WordScore
 from shoal.tables.meaning import MOST_RARE_ROWS
 from shoal.tables.schema import Schema
@@ -29,7 +30,7 @@ _LEAST_RARE_SHARE = 0.01
 _MOST_TOKENS = 50_000  # the commonest, in one column
 _KNOTS = 16  # of each other column's curve
 _NODE_PENALTY, _WORD_PENALTIES = 3, (10, 3, 1, 0.3, 0.1)
-_LEAST_SIGNIFICANCE = 2  # of a column's words on rows that were left out, in standard errors
+_LEAST_SIGNIFICANCE = 2  # of a column's gain on rows that were left out, in standard errors
 _AMOUNT = re.compile(r"(?<![\w/.-])[0-9][0-9,.]* ?[^\W\d]")  # A unit follows, and no code leads.
 
 
@@ -65,10 +66,6 @@ def derive_columns(
     folded = FoldedTargets.of(sample, n_outputs)
 
     levels = {column: [*map(str, every_level.categories[column]), ""] for column in texts}
-    numbers = {}
-    for column in texts:
-        if _holds_amounts([levels[column][code] for code in _levels(of_levels[:1000], column)]):
-            numbers[column] = FirstNumber(column).of_texts(levels[column])
     candidates = [_tokens(column, levels[column], of_levels) for column in texts]
     scales = choose_scales(coded, sample.counts, schema, len(coded), steady=set())
     axes = [
@@ -77,7 +74,14 @@ def derive_columns(
         if scale.axis.column != schema.group_column
     ]
     candidates = [own for own in candidates if own.tokens]
-    scores, residuals = _fit_words(design_of(axes, coded), candidates, of_levels, folded)
+    curves, numbers = design_of(axes, coded), {}
+    for column in texts:
+        codes = _levels(of_levels, column)
+        if _holds_amounts([levels[column][code] for code in codes[:1000]]):
+            by_level = FirstNumber(column).of_texts(levels[column])
+            if (wider := _with_number(curves, by_level[codes], folded)) is not None:
+                curves, numbers[column] = wider, by_level
+    scores, residuals = _fit_words(curves, candidates, of_levels, folded)
     crosses = find_crosses(coded, schema, folded, residuals)
 
     def extended(block: Block) -> Block:
@@ -129,6 +133,24 @@ def _tokens(column: int, levels: list[str], unpooled: Array) -> _Text:
     return _Text(column, tokens, words.shares(present))
 
 
+def _with_number(
+    curves: sparse.csr_array, numbers: Array, folded: FoldedTargets
+) -> sparse.csr_array | None:
+    """The design with a curve of this column too, or None if that does not help."""
+    known = numbers[~np.isnan(numbers)]
+    knots = np.unique(np.quantile(known, np.linspace(0, 1, _KNOTS))) if known.size else np.zeros(1)
+    wider = sparse.hstack([curves, design_of([NumberAxis(0, knots)], numbers)], format="csr")
+    errors = []
+    for design in (curves, wider):
+        weights = folded.solve(design, np.full(design.shape[1], _NODE_PENALTY))
+        errors.append(folded.squares(folded.targets - out_of_fold(design, weights, folded.folds)))
+    return wider if _is_clear(errors[0] - errors[1]) else None
+
+
+def _is_clear(gains: Array) -> bool:
+    return bool(gains.sum() > _LEAST_SIGNIFICANCE * np.sqrt(len(gains)) * gains.std())
+
+
 def _fit_words(
     curves: sparse.csr_array, texts: list[_Text], unpooled: Array, folded: FoldedTargets
 ) -> tuple[list[tuple[_Text, WordScore, Array]], Array]:
@@ -151,7 +173,7 @@ def _fit_words(
     for text, part, by_fold in zip(texts, parts, np.split(weights, ends)[1:], strict=False):
         scores = out_of_fold(part, by_fold, folded.folds)
         gains = folded.squares(residuals + scores - scores.mean(axis=0)) - folded.squares(residuals)
-        if gains.sum() > _LEAST_SIGNIFICANCE * np.sqrt(len(gains)) * gains.std():
+        if _is_clear(gains):
             errors = np.sqrt(loss / residuals.shape[1] / (folded.weights @ part.power(2) + penalty))
             shares = np.bincount(part.indices, minlength=part.shape[1]) / len(gains)
             score = WordScore(text.column, text.tokens, by_fold.mean(axis=1), shares, errors)

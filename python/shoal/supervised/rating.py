@@ -194,7 +194,9 @@ def _banded(
     bands = np.full(axis.n_nodes, len(cuts) + 1)  # off an ordered category's scale
     bands[order] = np.digitize(runs, cuts)
     names = np.array([*map(str, schema.categories[axis.column]), "(missing)", "(other)"], object)
-    labels = [", ".join(names[bands == band]) for band in range(len(cuts) + 1)]
+    # A missing or a rare value that training never had has the mean effect, and goes unnamed.
+    is_named = (shares > 0) | (np.arange(axis.n_nodes) < axis.n_values)
+    labels = [", ".join(names[(bands == band) & is_named]) for band in range(len(cuts) + 1)]
     return _Factor(name, axis, bands, labels + ["(missing)"] * is_ordered)
 
 

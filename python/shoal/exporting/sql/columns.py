@@ -113,7 +113,7 @@ class Columns:
         text = f"LOWER(TRIM({text}))"
         is_blank = among(text, [*MISSING, "-nan", *map(str.lower, meaning.missing_texts)])
         if value := self._parsed(raw, text, Kind.TRUTH if are_bools else kind, meaning):
-            value = self.shared.share(case([(is_blank, "NULL")], value))
+            value = self.shared.seal(case([(is_blank, "NULL")], value))
             is_missing = f"{value} IS NULL"
         else:
             value, is_text = f"CAST({raw} AS DOUBLE)", holds_text(raw)

@@ -22,7 +22,7 @@ def word_score(text: str, score: WordScore, shared: SharedValues) -> list[str]:
     for count, (old, new) in enumerate(changes, 1):
         text = f"REPLACE({text}, {string(old)}, {string(new)})"
         text = text if count % _MOST_NESTED else shared.share(text)
-    text = shared.share(f"'\n ' || LTRIM(LOWER({text})) || ' '")
+    text = shared.seal(f"'\n ' || LTRIM(LOWER({text})) || ' '")
     token, *weights = shared.columns_of_table(1 + score.width)
     results = [f"COALESCE(SUM({weight}) / SQRT(COUNT(*)), 0)" for weight in weights]
     tokens = list(map(string, score.tokens))
@@ -49,4 +49,4 @@ def first_number(text: str, shared: SharedValues) -> str:
     decimals = f"SUBSTR({tail}, 1, LENGTH({tail}) - LENGTH(LTRIM({tail}, {DIGITS})))"
     decimals = case([(f"SUBSTR({after}, 1, 1) = '.'", decimals)], "''")
     value = f"CAST({whole} || '.' || {decimals} || '0' AS DOUBLE)"
-    return shared.share(case([(f"LENGTH({whole}) BETWEEN 1 AND {MOST_DIGITS[0]}", value)], "NULL"))
+    return shared.seal(case([(f"LENGTH({whole}) BETWEEN 1 AND {MOST_DIGITS[0]}", value)], "NULL"))

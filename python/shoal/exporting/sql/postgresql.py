@@ -10,7 +10,16 @@ _TOKEN = re.compile(
 
 
 def for_postgresql(sql: str) -> str:
-    return _TOKEN.sub(_respelt, sql)
+    """The expression is the only row that is ever read of a far longer query.
+
+    The planner then expects it to cost next to nothing. It would otherwise spend seconds or minutes
+    on compiling it, which is far more than that saves.
+    """
+    return (
+        "(SELECT FLOAT8 '0' WHERE CURRENT_DATE IS NULL\n"
+        f"UNION ALL SELECT {_TOKEN.sub(_respelt, sql)}\n"
+        "UNION ALL SELECT GENERATE_SERIES(1, 1000000000) LIMIT 1)"
+    )
 
 
 def _respelt(token: re.Match[str]) -> str:

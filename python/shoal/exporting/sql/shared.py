@@ -58,6 +58,13 @@ class SharedValues:
         self._values.append(_Value(text, query, uses, depth, self._written_length(text)))
         return f"\0{len(self._values) - 1}\0"
 
+    def seal(self, text: str) -> str:
+        """Like `share`, but the values that it uses are named within it.
+
+        SQLite's parser allows about ten levels of values, and these then count as one.
+        """
+        return self.share(self._with_subqueries(text))
+
     def columns_of_table(self, width: int) -> list[str]:
         """The names that `aggregate` gives to the columns of its table."""
         return [f"{self.prefix}w{place}" for place in range(width)]
