@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import databases
 import shoal
 
 RNG = np.random.default_rng(0)
@@ -81,3 +82,32 @@ def test_only_a_file_of_the_same_kind_is_overwritten(run):
     assert "not overwritten" in run(
         "spectrum t.csv --time size --value sales --plot p.png", fails=True
     )
+
+
+@pytest.mark.filterwarnings("ignore:.*training never saw")
+def test_a_blend_of_text_is_explained(run):
+    moods, debts = RNG.choice(["awful", "lovely"], 400), RNG.random(400)
+    is_good = (moods == "lovely") ^ (RNG.random(400) < 0.3 * debts)
+    notes = [f"<b> {mood} private{k}" for k, mood in enumerate(moods)]
+    table = pd.DataFrame(
+        {
+            "note": notes,
+            "debt": debts,
+            "size": RNG.random(400),
+            "ok": np.where(is_good, "yes", "no"),
+        }
+    )
+    table.to_csv("t.csv", index=False)
+    run("fit t.csv --target ok --model shoal --monotone debt=down -o m")
+    found = pd.read_csv(io.StringIO(run("explain m t.csv")))
+    expected = json.loads(run("predict m t.csv --proba --json"))["P(yes)"]
+    np.testing.assert_allclose(found["P(yes)"], expected)
+    link = found[["intercept", "note", "debt", "size"]].sum(axis=1)
+    np.testing.assert_allclose(1 / (1 + np.exp(-link)), expected)
+    assert found["reasons"].str.startswith("note (words)").all()
+    np.testing.assert_allclose(
+        databases.in_sqlite(shoal.load("m"), table).iloc[:, 0], expected, atol=1e-5
+    )
+    run("explain m t.csv -o r.html")
+    page = Path("r.html").read_text()
+    assert ("P(yes)" in page, "private" in page, "<b>" in page) == (True, False, False)

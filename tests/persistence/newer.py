@@ -21,12 +21,15 @@ from shoal.neural.recipe import Style
 FOLDER = Path(__file__).with_name("added")
 TABLE = MIXED.assign(when=np.datetime64("2024-01-01") + 9 * STEPS)
 COUNTS = STEPS % 4
+NOTED = TABLE.assign(
+    note=[f"{k % 7} kg, {['red', 'blue', 'grey', 'teal'][k % 4]} r{k}" for k in STEPS]
+)
 SCALES = pd.DataFrame(
     {"a": COUNTS + 1, "b": COUNTS + STEPS % 3, "c": STEPS % 5, "d": STEPS % 7, "e": STEPS % 2}
 ).assign(often=np.array(["never", "sometimes", "always", None])[STEPS // 3 % 4])
 
 
-def tiny(model, y, **more):
+def tiny(model, y, X=TABLE, **more):
     """With small networks, so that the file is small."""
     with (
         mock.patch("shoal.neural.recipe._WIDTHS", (16, 16)),
@@ -34,7 +37,7 @@ def tiny(model, y, **more):
         mock.patch("shoal.supervised.splits._FEW_CLUSTERS", 0),
         mock.patch("shoal.supervised.splits._ONE_ROUND", (2, 10)),
     ):
-        return model.fit(TABLE, y, **more)
+        return model.fit(X, y, **more)
 
 
 FITS = {
@@ -60,6 +63,9 @@ FITS = {
     "blend_classes": lambda: tiny(ShoalClassifier(), CLASSES),
     "blend_amounts": lambda: tiny(ShoalRegressor(loss="gamma"), COUNTS + 0.5),
     "blend_groups": lambda: tiny(ShoalRegressor(), AMOUNT, groups="floors", offset="a"),
+    "blend_text": lambda: tiny(
+        ShoalRegressor(monotonic_cst={"a": 1}), 1.0 * COUNTS + STEPS % 7, NOTED
+    ),
 }
 
 
@@ -67,7 +73,7 @@ def record(model):
     if isinstance(model, shoal.BoltzmannMachine):
         return pinned.plain([model.weights.data, model.labels, model.energy([1, 1, 1])])
     names = [*model.feature_names_in_, *model.schema_.roles.of_link.values()]
-    rows = (SCALES if hasattr(model, "levels_") else TABLE)[names][:12]
+    rows = (SCALES if hasattr(model, "levels_") else NOTED)[names][:12]
     if isinstance(model, shoal.IsingModel):
         rows = rows > 2
     found = {"answers": pinned.answers(model, rows), "attributes": pinned.attributes(model)}

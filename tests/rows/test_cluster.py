@@ -479,3 +479,12 @@ def test_local_targets_follow_a_frame_that_dask_has_sorted(client):
     for unmatched in (y[order], pd.Series(y[order]), shuffled):
         with pytest.raises(ValueError, match="index"):
             model.fit(lazy, unmatched)
+
+
+@pytest.mark.filterwarnings("ignore:.*training never saw")
+def test_words_on_a_cluster(client):
+    moods = np.resize(["awful", "fine", "great"], 1200)
+    frame = pd.DataFrame({"note": [f"{mood} r{k}" for k, mood in enumerate(moods)], "x": X[:, 0]})
+    targets = np.arange(1200) % 3 + X[:, 0]
+    model = AdditiveRegressor().fit(dd.from_pandas(frame, npartitions=3), targets)
+    assert model.score(frame.assign(note=moods + " again"), targets) > 0.99

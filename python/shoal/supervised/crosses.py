@@ -22,7 +22,7 @@ _LARGE = 32  # A cross needs a category with more levels than this.
 _MOST_CATEGORIES, _MOST_COLUMNS, _MOST_SOURCES = 10, 8, 3
 _PRIOR_ROWS = 4  # A mean is shrunk as if by so many more rows with no residual.
 # Of the gain on rows that were left out, in standard errors. Most tables should get no cross.
-_FIRST_SIGNIFICANCE, _LATER_SIGNIFICANCE = 5, 2.5
+_FIRST_SIGNIFICANCE, _LATER_SIGNIFICANCE = 5, 1
 
 
 class _Candidate(NamedTuple):

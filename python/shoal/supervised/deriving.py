@@ -101,6 +101,7 @@ def derive_columns(
 
 
 def _is_text(schema: Schema, every_level: Schema, column: int) -> bool:
+    """An ordered category has no rare levels, and so is never text."""
     is_open = schema.meaning(column).pooled_share >= _LEAST_RARE_SHARE
     return is_open and all(isinstance(level, str) for level in every_level.categories[column])
 

@@ -15,7 +15,7 @@ from shoal.supervised.clusters import cluster_numbers, count_clusters, sorted_ti
 _MOST_FOLD_ROWS = 10_000
 # Few clusters, in a table that is quick to fit, are all held out in turn.
 _FEW_CLUSTERS, _FEW_ROWS = 500, 20_000
-_ALL_IN_TURN, _ONE_ROUND = (5, 5), (3, 12)  # how many folds are held out, and out of how many
+_ALL_IN_TURN, _ONE_ROUND = (5, 5), (4, 16)  # how many folds are held out, and out of how many
 _FEWEST_SAMPLED_CLUSTERS = 100
 
 
@@ -105,7 +105,7 @@ class Folds:
 
     @classmethod
     def of(cls, rows: Rows, rng: np.random.Generator) -> Self:
-        """Three twelfths of the rows in one round, or if they are few, five fifths in five."""
+        """Four sixteenths of the rows in one round, or if they are few, five fifths in five."""
         n_rows, _ = rows.count()
         if count_clusters(rows) < _FEW_CLUSTERS and n_rows <= _FEW_ROWS:
             return cls.dealt(rows, *_ALL_IN_TURN, rng, is_one_round=False)
