@@ -4,7 +4,7 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.neural.ensemble import Ensemble
-from shoal.neural.recipe import CLASSES, NUMBERS, Recipe, columns_to_read
+from shoal.neural.recipe import CLASSES, NUMBERS, TWO_CLASSES, Recipe, columns_to_read
 from shoal.neural.shapley import n_backgrounds, path_credits
 from shoal.neural.training import train_networks
 from shoal.optimize.journal import Journal
@@ -34,6 +34,8 @@ def cross_fit(
         return None
     loss = examples.targets.training_loss
     intercept = initial_intercept(folds.held, loss, other_outputs.shape[1])
-    style = CLASSES if isinstance(examples.targets, ClassCoding) else NUMBERS
+    style = NUMBERS
+    if isinstance(examples.targets, ClassCoding):
+        style = CLASSES if len(intercept) > 1 else TWO_CLASSES
     recipe = Recipe.of(scales, importances, is_read, intercept, style, n_rows)
     return train_networks(recipe, folds, loss, other_outputs, run=run, journal=journal)

@@ -3,7 +3,7 @@
 The constants were chosen together, on other splits of the benchmark's tables and on twelve more.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -42,8 +42,8 @@ class Style:
     smoothness: float = 1.1  # The k-th cosine of a curve learns k ** -smoothness times as fast.
 
 
-# Classes more often turn on a threshold.
-CLASSES, NUMBERS = Style(1000, 0.04, decay=0.08, smoothness=0.7), Style(1300, 0.015, decay=0.07)
+CLASSES, NUMBERS = Style(1000, 0.04, decay=0.08), Style(1300, 0.015, decay=0.07)
+TWO_CLASSES = replace(CLASSES, smoothness=0.7)  # A yes or a no more often turns on a threshold.
 LABELS = Style(270, 0.35, widths=(128,), rate=0.009, decay=1.0, noise=0.05)
 
 

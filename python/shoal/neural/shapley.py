@@ -14,7 +14,7 @@ from shoal._checks import Array
 from shoal.neural.ensemble import SLOT_WIDTH, Ensemble, Parts
 
 _EVALUATIONS = 500  # of one network, for each row. A wide table takes more: two paths a network.
-_MOST_PAIRS = 4
+_MOST_PAIRS = 3
 _PART_ROWS = 256  # Their activations stay in the cache.
 
 

@@ -24,9 +24,10 @@ from shoal.supervised.splits import Folds
 _FEWEST_STAGES, _MOST_SEEN_IN_A_STAGE = 12, 200_000
 # Training ends once the loss has been this much above its best, after this share of the stages.
 _CLEAR_RISE, _PATIENCE = 0.03, 0.25
-# A cycle of the learning rate is followed by one twice as long, if the last third of the training
-# so far has cut their loss by this factor. That is so where the targets follow rules with no noise.
-_STILL_FALLING, _MOST_CYCLES = 0.87, 3
+# A cycle of the learning rate is followed by one twice as long, if the last sixth of the training
+# so far has still cut their loss by this factor. Where the targets follow rules, that is 0.93 or
+# less, and on the benchmark's noisy tables it is 0.97 or more.
+_STILL_FALLING, _MOST_CYCLES = 0.955, 3
 _DIVERGED = 1e300  # stands for the loss of a stage whose outputs are not finite
 # The rows that each network has in the kernel's state.
 _PARAMETERS, _AVERAGE, _N_STATE_ROWS = 0, 3, 4
@@ -137,7 +138,7 @@ def _is_over(scores: Array, n_stages: int) -> bool:
         return False
     alone, totals = scores[:, 0].sum(axis=1), scores.sum(axis=2).min(axis=1)
     if _cycle_of(n_done, n_stages)[0] == n_done:
-        is_falling = alone.min() < _STILL_FALLING * alone[: 2 * n_done // 3].min()
+        is_falling = alone.min() < _STILL_FALLING * alone[: 5 * n_done // 6].min()
         return not is_falling or n_done >= (2**_MOST_CYCLES - 1) * n_stages
     # A later cycle starts with a rise, since the rate goes up again.
     n_since_best = n_done - 1 - int(totals.argmin())
