@@ -20,6 +20,7 @@ from shoal.additive.fitted import FittedTerms
 from shoal.additive.purity import masses_of_axes
 from shoal.rows.base import Block
 from shoal.tables.axes import Axis, NumberAxis
+from shoal.tables.derived import WordScore
 from shoal.tables.frames import TableLike
 from shoal.tables.terms import sum_of_terms
 from shoal.tables.values import Kind
@@ -232,7 +233,8 @@ def _draw_score(fitted: FittedTerms, name: str, ax: Axes) -> None:
     ax.errorbar(shown["effect"], rows, xerr=margins[shown.index], fmt="o", markersize=4)
     ax.axvline(0, color="0.6", linewidth=0.6, zorder=1)
     ax.set_yticks(rows, [_short(label, 30) for label in labels], fontsize="small")
-    ax.set_xlabel(_effect_label(fitted))
+    has_words = isinstance(fitted.score_of(fitted.parts[name][0]), WordScore)
+    ax.set_xlabel(_effect_label(fitted) + ",\nto divide by \u221a(the text's tokens)" * has_words)
     ax.set_ylabel(f"the surest {len(shown)} of {every['value'].nunique():,}")
 
 
