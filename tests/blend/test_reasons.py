@@ -95,3 +95,8 @@ def test_networks_go_on_while_their_loss_falls(monkeypatch):
         monkeypatch.setattr("shoal.neural.training._MOST_CYCLES", most)
         losses.append(shoal.ShoalClassifier().fit(cards, has_pair).summary().iloc[1, 1])
     assert losses[1] < 0.6 * losses[0]
+
+
+def test_a_column_may_be_called_intercept():
+    table = X[:100].rename(columns={"idle": "intercept"})
+    assert shoal.ShoalRegressor().fit(table, y[:100]).explain(table).columns.is_unique

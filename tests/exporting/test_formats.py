@@ -393,3 +393,12 @@ def test_mistakes():
         export(FourierRegressor(), "java")
     with pytest.raises(ValueError, match="C identifier"):
         export(FourierRegressor(), "c", name="a b")
+
+
+def test_onnx_keeps_an_empty_level():
+    onnxruntime = pytest.importorskip("onnxruntime", reason="it has no wheel for this Python")
+    X = pd.DataFrame({"kind": ["", "a", "b"] * 10})
+    model = AdditiveRegressor().fit(X, np.arange(30.0) % 3)
+    session = onnxruntime.InferenceSession(export(model, "onnx", inputs="columns"))
+    (found,) = session.run(None, {"kind": X["kind"].to_numpy(object)})
+    np.testing.assert_allclose(found.ravel(), model.predict(X), atol=1e-9)

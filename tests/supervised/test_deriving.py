@@ -15,7 +15,8 @@ from shoal.tables import words
 pytestmark = pytest.mark.filterwarnings("ignore:.*training never saw")
 
 EFFECTS = {"good": 2.0, "Плохо": -2.0, "好吃": 1.5, "ÉTÉ": -1.0, "it's": 1.0}
-FILLERS = [f"word{chr(97 + k // 26)}{chr(97 + k % 26)}" for k in range(40)]
+# They have every Russian and Greek letter, each of which SQLite must lower on its own.
+FILLERS = [f"word{chr(0x430 + k % 32)}{chr(0x3B1 + k % 25)}" for k in range(40)]
 
 
 @cache
@@ -27,7 +28,10 @@ def reviews(n_rows=1500):
         truth[row] = sum(EFFECTS[word] for word in own)
         own += rng.choice(FILLERS, 8 - len(own), replace=False).tolist()
         own = [rng.choice([word, word.upper(), word.lower()]) for word in rng.permutation(own)]
-        text = "".join(word + rng.choice([" ", " ", ", ", "! ", "\n", "\u3002"]) for word in own)
+        text = "".join(
+            word + rng.choice([" ", " ", ", ", "! ", "     ", "\r\n", "\u2009", "\n", "\u3002"])
+            for word in own
+        )
         texts.append(
             rng.choice(["", " ", '"', "很"]) * (own[0] == "好吃")
             + text

@@ -62,3 +62,15 @@ def test_a_table_of_counts_keeps_its_levels():
     table = pd.DataFrame({"town": np.repeat([*"abcdefghij"], 2)})
     model = shoal.AdditiveClassifier().fit(table, [0, 1] * 10, RNG.integers(20, 90, 20))
     assert model.schema_.categories == {0: [*"abcdefghij"]}
+
+
+@pytest.mark.parametrize("kind", [shoal.AdditiveClassifier, shoal.ShoalClassifier])
+@pytest.mark.parametrize("has_price", [False, True])
+def test_pooling_does_not_tell_the_target(kind, has_price):
+    rng = np.random.default_rng(0)
+    codes, noise = rng.integers(200, size=4000), rng.random(4000) < 0.05
+    table = pd.DataFrame({"sku": [f"s{k}" for k in codes], "name": [f"n{k}" for k in codes]})
+    table = table.assign(price=rng.random(200)[codes]) if has_price else table
+    model = kind().fit(table, noise)
+    assert (len(model.schema_.categories[0]), model.schema_.derived) == (200, ())
+    np.testing.assert_allclose(model.predict_proba(table)[:, 1], 0.05, atol=0.06)

@@ -67,3 +67,15 @@ def test_without_a_log_link_the_effects_add():
         shoal.AdditiveRegressor(loss="quantile", quantile=0.5).fit(table, targets).rating_table(
             table, targets
         )
+
+
+def test_the_bands_follow_the_curves_on_any_rows():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.normal(size=2000)})
+    table["twin"] = 100 * table["a"] + rng.normal(size=2000)
+    targets = table["a"] + rng.normal(0, 0.1, 2000)
+    model = shoal.AdditiveRegressor(monotonic_cst=[1, 1]).fit(table, targets)
+    is_low = table["a"] < 0
+    bands = model.rating_table(table[is_low], targets[is_low]).table
+    assert (bands["share"] == 0).any()
+    assert (bands.groupby("factor")["effect"].diff().dropna() > 0).all()

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from typing import Self
 
 import numpy as np
+from scipy.stats import qmc
 
 from shoal._checks import Array, State
 from shoal._state import plain, rebuilt
@@ -146,14 +148,16 @@ class FittedTerms(FittedLinks):
         return self.intercept + means, np.moveaxis(found, 0, -1)
 
     def drawn(self, count: int, rng: np.random.Generator) -> dict[tuple[int, str | None], Array]:
-        """A Latin hypercube from the training rows' distribution, by each column and its cycle."""
-        found = {}
+        """Sobol's points in the training distribution of each column, by the column and cycle."""
         # The draws follow the columns' values, and not their order in the table.
-        for curve in sorted(self.masses, key=lambda own: own.table.ravel()[:99].round(9).tolist()):
-            if len(curve.axes) == 1:
-                (axis,), below = curve.axes, curve.table[0].cumsum()
-                nodes = np.searchsorted(below, below[-1] * (rng.permutation(count) + 0.5) / count)
-                found[axis.column, axis.cycle] = axis.node_values[nodes]
+        curves = [own for own in self.masses if len(own.axes) == 1]
+        curves.sort(key=lambda own: own.table.ravel()[:99].round(9).tolist())
+        sobol = qmc.Sobol(min(len(curves), qmc.Sobol.MAXDIM), rng=rng)
+        points, found = sobol.random_base2((count - 1).bit_length())[:count], {}
+        for curve, shares in zip(curves, cycle(points.T)):
+            (axis,), below = curve.axes, curve.table[0].cumsum()
+            nodes = np.searchsorted(below, below[-1] * shares, "right")
+            found[axis.column, axis.cycle] = axis.node_values[nodes]
         return found
 
     def contributions(self, block: Block) -> tuple[Array, list[str]]:

@@ -217,7 +217,7 @@ def _draw_levels(fitted: FittedTerms, place: int, ax: Axes) -> None:
 
 
 def _draw_score(fitted: FittedTerms, name: str, ax: Axes) -> None:
-    """The words or the combinations whose effects are surest. With many classes, each one's best."""
+    """The words or the combinations whose effects are surest, for each class or each sign."""
     every = explaining.score_effects(fitted, name, 0.95).query("share < 1")
     margins = every["upper"] - every["effect"]
     sureness = (every["effect"] if "class" in every else abs(every["effect"])) / margins

@@ -86,6 +86,7 @@ class FittedBlend(FittedLinks):
         known = rows.known_parts()
         parts = [part[:, None, None] for part in known.values()]
         labels = names or [f"x{column}" for column in range(self.schema.n_columns)]
+        labels = [f"{own} (2)" if own in ("intercept", *known) else own for own in labels]
         found = np.concatenate([self.reasons.of(rows.coded, block.n_threads), *parts], axis=2)
         return found, ["intercept", *labels, *known]
 

@@ -59,7 +59,8 @@ class _PlanBase:
             if isinstance(derived, kinds):
                 raise ValueError(
                     f"{what} cannot read the {derived.title} of "
-                    f"{self.schema.describe(derived.sources)}. Export SQL, or ONNX with named columns."
+                    f"{self.schema.describe(derived.sources)}. Export SQL, or ONNX with named "
+                    "columns."
                 )
 
     def remarks(self, column: int) -> list[str]:

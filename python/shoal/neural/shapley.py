@@ -8,13 +8,15 @@ own, and since the networks are alike, their errors cancel. Every row takes the 
 See Mitchell, Cooper, Frank and Holmes (2022), Sampling permutations for Shapley value estimation.
 """
 
+from functools import cache
+
 import numpy as np
 
 from shoal._checks import Array
 from shoal.neural.ensemble import SLOT_WIDTH, Ensemble, Parts
 
 _EVALUATIONS = 500  # of one network, for each row. A wide table takes more: two paths a network.
-_MOST_PAIRS = 3
+_MOST_PAIRS, _TRIED_ORDERS = 4, 8
 _PART_ROWS = 256  # Their activations stay in the cache.
 
 
@@ -29,19 +31,42 @@ def path_credits(ensemble: Ensemble, positions: Array, backgrounds: Array, playe
     `positions` and `backgrounds` are rows by slots, and `players` numbers each slot's, from 0.
     """
     architecture, n_networks = ensemble.architecture, len(ensemble.weights)
-    n_players, rng = players.max() + 1, np.random.default_rng(0)
+    n_players = players.max() + 1
+    every_order = np.split(_balanced_orders(n_players, len(backgrounds)), n_networks)
     credits = np.zeros((n_players, len(positions), architecture.n_outputs))
-    for weights, own in zip(ensemble.weights, np.split(backgrounds, n_networks), strict=True):
+    for weights, own, orders in zip(
+        ensemble.weights, np.split(backgrounds, n_networks), every_order, strict=True
+    ):
         parts = architecture.parts(weights, architecture.n_nodes)
         starts = _angles(parts, own, players)
-        orders = [rng.permutation(n_players) for _ in own]
         for first in range(0, len(positions), _PART_ROWS):
             rows = slice(first, first + _PART_ROWS)
             ends = _angles(parts, positions[rows], players)
+            at_end = _outputs(parts, ends.sum(axis=0) + parts.layers[0][1], credits.shape[2])
             for start, order in zip(starts.swapaxes(0, 1), orders, strict=True):
                 for way in (order, order[::-1]):
-                    _walk(parts, start, ends, way, credits[:, rows])
+                    last = _walk(parts, start, ends, way[:-1], credits[:, rows])
+                    credits[way[-1], rows] += at_end - last
     return np.moveaxis(credits, 0, -1) * ensemble.factor / (2 * len(backgrounds))
+
+
+@cache
+def _balanced_orders(n_players: int, count: int) -> Array:
+    """Of any three players, each should lie between the other two equally often.
+
+    So each order is the one of several random ones that agrees least with those before it.
+    """
+    rng, orders = np.random.default_rng(0), list[Array]()
+    is_before = np.zeros((n_players, n_players, 0), np.float32)
+    for _ in range(count):
+        ranks = rng.random((_TRIED_ORDERS, n_players))
+        signs = np.sign(ranks[:, :, None] - ranks[:, None]).astype(np.float32)
+        # Two players are on one side of a third in both orders, or in neither, so often.
+        agreement = ((signs.swapaxes(0, 1) @ is_before) ** 2).sum(axis=(0, 2))
+        best = agreement.argmin()
+        orders.append(ranks[best].argsort())
+        is_before = np.dstack([is_before, signs[best]])
+    return np.array(orders)
 
 
 def _angles(parts: Parts, positions: Array, players: Array) -> Array:
@@ -58,18 +83,21 @@ def _angles(parts: Parts, positions: Array, players: Array) -> Array:
     return angles
 
 
-def _walk(parts: Parts, start: Array, ends: Array, order: Array, credits: Array) -> None:
-    def outputs(angles: Array) -> Array:
-        for matrix, biases in parts.layers[1:]:
-            angles = np.cos(angles) @ matrix
-            angles += biases
-        return angles[:, : credits.shape[2]]
+def _outputs(parts: Parts, angles: Array, n_outputs: int) -> Array:
+    for matrix, biases in parts.layers[1:]:
+        angles = np.cos(angles) @ matrix
+        angles += biases
+    return angles[:, :n_outputs]
 
+
+def _walk(parts: Parts, start: Array, ends: Array, order: Array, credits: Array) -> Array:
+    """Credits these players in turn, and gives the outputs after the last of them."""
     angles = start.sum(axis=0, keepdims=True) + parts.layers[0][1]
-    last, angles = outputs(angles), angles.repeat(ends.shape[1], axis=0)
+    last, angles = _outputs(parts, angles, credits.shape[2]), angles.repeat(ends.shape[1], axis=0)
     for player in order:
         angles += ends[player]
         angles -= start[player]
-        now = outputs(angles)
+        now = _outputs(parts, angles, credits.shape[2])
         credits[player] += now - last
         last = now
+    return last

@@ -84,10 +84,15 @@ def find_crosses(
     return found
 
 
-def _candidate(coded: Array, sources: tuple[int, ...], radices: tuple[int, ...]) -> _Candidate:
+def _candidate(
+    coded: Array, sources: tuple[int, ...], radices: tuple[int, ...]
+) -> _Candidate | None:
+    """None if one column fixes the others, so that its own effects say it all."""
     empty = np.zeros(0)
     keys = Cross(sources, radices, empty, empty, empty, empty).keys_of(coded)
     distinct, places, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    if len(distinct) == max(len(np.unique(coded[:, column])) for column in sources):
+        return None
     return _Candidate(Cross(sources, radices, distinct, empty, sizes / len(coded), empty), places)
 
 

@@ -168,7 +168,7 @@ class LinkRegressor(RegressorMixin, TableEstimator[Links]):
         Parameters
         ----------
         X : table of shape (n_rows, n_columns)
-            The rows on which the table is to follow the model.
+            The rows that choose the base levels, and on which the table has the model's total.
         y : array-like of shape (n_rows,)
             Their targets. They serve only to measure the deviances.
         sample_weight : array-like of shape (n_rows,), optional

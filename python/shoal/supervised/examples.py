@@ -81,7 +81,7 @@ def read_examples(
     schema = replace(schema, flagged=flagged, fills=np.zeros(schema.n_columns))
     rows, schema = find_dependence(given, schema, not_groups=not_groups(schema))
     unpooled, mean_exposure = _in_units_of_mean_exposure(with_mean_weight_of_1(as_clusters(rows)))
-    clusters, pooled = pool_rare_levels(unpooled, schema)
+    clusters, pooled = pool_rare_levels(unpooled, schema, counted=rows)
     clusters, schema = derive_columns(unpooled, schema, clusters, pooled, targets.n_outputs)
     warn_of_empty_categories(schema)
     examples = Examples(schema, targets, clusters, given, mean_exposure, usual_offset=None)

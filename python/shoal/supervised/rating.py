@@ -1,7 +1,7 @@
 """A rating table: a base value, and a few bands of each factor, as a tariff has them.
 
-Each curve is cut where that loses least of it, by Fisher's (1958) dynamic programme. The bands'
-effects are then those of the generalised linear model that is nearest to the full model.
+Each curve is cut where that loses least of it, by Fisher's (1958) dynamic programme. A band's
+effect is the curve's mean there, so it keeps the curve's shrinkage and its direction.
 """
 
 from dataclasses import dataclass, field
@@ -9,7 +9,6 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse
 
 from shoal._checks import Array
 from shoal.losses import Link, RegressionLoss
@@ -21,7 +20,6 @@ from shoal.tables.schema import Schema
 
 _LEAST_GAIN = 0.002  # for one more band, as a share of the variance of all the curves
 _MOST_RUNS = 256  # A large category's levels are first put in so many runs of like effects.
-_MOST_STEPS, _RIDGE = 30, 1e-9
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class _Factor:
     axis: Axis
     bands: Array  # of a category's nodes. Of a number's, the edges between its bands.
     labels: list[str]
+    effects: Array  # of the bands, on the link
 
     def band_of(self, coded: Array) -> Array:
         if isinstance(self.axis, CategoryAxis):
@@ -48,7 +47,7 @@ class RatingTable:
         The prediction for one unit of exposure, where every factor is at its base level.
     table : DataFrame
         A row for each `factor` and `band`, with its `share` of the exposure. `is_base` marks each
-        factor's largest. `relativity` multiplies the base, or without a log link, `effect` is added.
+        factor's largest. `relativity` multiplies the base. Without a log link, `effect` is added.
     deviance, model_deviance : float
         The mean deviance of this table and of the model, on the rows that were given.
 
@@ -68,7 +67,7 @@ class RatingTable:
     model_deviance: float
     _fitted: FittedLinks = field(repr=False)
     _factors: list[_Factor] = field(repr=False)
-    _effects: Array = field(repr=False)  # the base's link, and then each band's
+    _intercept: float = field(repr=False)
 
     @property
     def cost(self) -> float:
@@ -100,7 +99,7 @@ class RatingTable:
             If X does not match the training table.
         """
         rows = self._fitted.read(Block(X, exposure=exposure, offset=offset))
-        links = _design(self._factors, rows.coded) @ self._effects
+        links = self._intercept + _links(self._factors, rows.coded)
         return self._fitted.targets.loss.link.predictions(sum(rows.known_parts().values(), links))
 
 
@@ -116,76 +115,73 @@ def rating_table(fitted: FittedLinks, block: Block, max_bands: int) -> RatingTab
     offsets = 0 if rows.offsets is None else rows.offsets
     weights = exposures * (1 if block.weights is None else block.weights)
     least = _LEAST_GAIN * sum(shares @ term.table[0] ** 2 for _, term, shares in curves)
-    factors = [_banded(*curve, fitted.schema, max_bands, least) for curve in curves]
-    factors = [own for own in factors if len(np.unique(own.band_of(rows.coded))) > 1]
+    banded = (_banded(*curve, fitted.schema, loss.link, max_bands, least) for curve in curves)
+    factors = [own for own in banded if own]
 
-    design = _design(factors, rows.coded)
-    shares = (weights @ design)[1:] / weights.sum()
-    table = pd.DataFrame(
-        [(own.name, label) for own in factors for label in own.labels], columns=["factor", "band"]
-    )
-    table["share"] = shares
-    table["is_base"] = table.index.isin(table.groupby("factor")["share"].idxmax())
-    is_free = np.append(True, ~table["is_base"] & (shares > 0))
     links = fitted.unit_links(rows.coded, block.n_threads)[:, 0] + offsets
-    effects = np.zeros(design.shape[1])
-    effects[is_free] = _nearest(loss, design[:, np.flatnonzero(is_free)], links, offsets, weights)
-    table["relativity" if loss.link is Link.LOG else "effect"] = loss.link.predictions(effects[1:])
+    of_bands = _links(factors, rows.coded) + offsets
+    # The table and the model predict the same total.
+    intercept = _mean(links, weights, loss.link) - _mean(of_bands, weights, loss.link)
+    base, lines = intercept, []
+    for own in factors:
+        shares = np.bincount(own.band_of(rows.coded), weights, len(own.labels)) / weights.sum()
+        largest = shares.argmax()
+        base += own.effects[largest]
+        sizes = loss.link.predictions(own.effects - own.effects[largest])
+        for band, label in enumerate(own.labels):
+            if shares[band] or label != "(missing)":
+                lines.append((own.name, label, shares[band], band == largest, sizes[band]))
+    size = "relativity" if loss.link is Link.LOG else "effect"
+    table = pd.DataFrame(lines, columns=["factor", "band", "share", "is_base", size])
 
     def deviance(own: Array) -> float:
         rates = block.y / np.where(exposures > 0, exposures, 1)
         total = len(rates) if block.weights is None else block.weights.sum()
         return float(loss.metric_factor * weights @ loss.value(rates, own) / total)
 
-    base, banded = float(loss.link.predictions(effects[:1])[0]), design @ effects + offsets
-    shown = table[(shares > 0) | (table["band"] != "(missing)")].reset_index(drop=True)
-    return RatingTable(base, shown, deviance(banded), deviance(links), fitted, factors, effects)
+    base = float(loss.link.predictions(np.array([base]))[0])
+    deviances = deviance(intercept + of_bands), deviance(links)
+    return RatingTable(base, table, *deviances, fitted, factors, intercept)
 
 
-def _design(factors: list[_Factor], coded: Array) -> sparse.csr_array:
-    starts = np.cumsum([1, *(len(own.labels) for own in factors)])
-    columns = [start + own.band_of(coded) for start, own in zip(starts, factors, strict=False)]
-    places = np.column_stack([np.zeros(len(coded), int), *columns])
-    rows = np.arange(0, places.size + 1, places.shape[1])
-    return sparse.csr_array((np.ones(places.size), places.ravel(), rows), (len(coded), starts[-1]))
+def _links(factors: list[_Factor], coded: Array) -> Array:
+    return sum((own.effects[own.band_of(coded)] for own in factors), np.zeros(len(coded)))
 
 
-def _nearest(
-    loss: RegressionLoss,
-    design: sparse.csr_array,
-    links: Array,
-    offsets: Array | int,
-    weights: Array,
-) -> Array:
-    """Newton's method for the model's own predictions, from the least squares of their links."""
-
-    def step(slopes: Array, bends: Array) -> Array:
-        hessian = (design.T @ (design * (weights * bends)[:, None])).toarray()
-        hessian += _RIDGE * np.diag(hessian.diagonal())
-        return linalg.solve(hessian, design.T @ (weights * slopes), assume_a="pos")
-
-    targets, effects = loss.link.predictions(links), step(links - offsets, np.ones(len(links)))
-    for _ in range(_MOST_STEPS if loss.link is Link.LOG else 0):
-        outputs = design @ effects + offsets
-        change = step(loss.gradient(targets, outputs), loss.curvature(targets, outputs))
-        effects -= change / max(abs(change).max(), 1)
-        if abs(change).max() < 1e-9:
-            break
-    return effects
+def _mean(links: Array, weights: Array, link: Link) -> float:
+    """The link of the mean prediction. Without any weight, it is that of a mean effect."""
+    if not weights.sum():
+        return 0.0
+    mean = np.average(link.predictions(links), weights=weights)
+    return float(np.log(mean) if link is Link.LOG else mean)
 
 
 def _banded(
-    name: str, term: Term, shares: Array, schema: Schema, most: int, least: float
-) -> _Factor:
+    name: str, term: Term, shares: Array, schema: Schema, link: Link, most: int, least: float
+) -> _Factor | None:
+    """None if the bands differ too little to be a factor."""
     (axis,), effects = term.axes, term.table[0]
-    if not isinstance(axis, CategoryAxis):
-        edges = axis.knots[_cuts(effects[:-1], shares[:-1], most, least)]
+    if isinstance(axis, CategoryAxis):
+        bands, labels = _of_levels(axis, effects, shares, schema, most, least)
+        of_nodes = bands
+    else:
+        cuts = _cuts(effects[:-1], shares[:-1], most, least)
+        bands = axis.knots[cuts]
+        of_nodes = np.append(np.digitize(axis.knots, bands), len(cuts) + 1)
         is_date = axis.column in schema.cycles and not axis.cycle
-        ends = [schema.spell(axis.column, edge) if is_date else f"{edge:.15g}" for edge in edges]
-        labels = [f"{low} to under {high}" for low, high in pairwise(ends)]
-        labels = [f"under {ends[0]}", *labels, f"{ends[-1]} or more"] if ends else ["any"]
-        return _Factor(name, axis, edges, [*labels, "(missing)"])
+        ends = [schema.spell(axis.column, edge) if is_date else f"{edge:.15g}" for edge in bands]
+        inner = [f"{low} to under {high}" for low, high in pairwise(ends)]
+        labels = [f"under {ends[0]}", *inner, f"{ends[-1]} or more"] if ends else ["any"]
+        labels.append("(missing)")
+    means = np.array([_mean(effects, shares * (of_nodes == k), link) for k in range(len(labels))])
+    spread = shares @ (means[of_nodes] - shares @ means[of_nodes]) ** 2
+    return _Factor(name, axis, bands, labels, means) if spread > least else None
 
+
+def _of_levels(
+    axis: CategoryAxis, effects: Array, shares: Array, schema: Schema, most: int, least: float
+) -> tuple[Array, list[str]]:
+    """Each node's band, and the bands' labels. Levels of like effect go together, or neighbours."""
     is_ordered = schema.meaning(axis.column).is_ordered
     order = np.arange(axis.n_values) if is_ordered else np.argsort(effects, kind="stable")
     runs = np.arange(len(order)) * min(len(order), _MOST_RUNS) // len(order)
@@ -197,7 +193,7 @@ def _banded(
     # A missing or a rare value that training never had has the mean effect, and goes unnamed.
     is_named = (shares > 0) | (np.arange(axis.n_nodes) < axis.n_values)
     labels = [", ".join(names[(bands == band) & is_named]) for band in range(len(cuts) + 1)]
-    return _Factor(name, axis, bands, labels + ["(missing)"] * is_ordered)
+    return bands, labels + ["(missing)"] * is_ordered
 
 
 def _cuts(values: Array, weights: Array, most: int, least_gain: float) -> list[int]:

@@ -1,8 +1,8 @@
 """Cuts a text into tokens, in a way that SQL and a regular expression can repeat exactly.
 
-A text is put in lower case. Each of its `SEPARATORS` becomes a space, and each of its `MARKS` gets
-a space on both sides. A line break and one space take the place of any leading spaces, and a space
-is added at the end. The text has a token if that is then a piece of it.
+A text is put in lower case. Each of its `MARKS` becomes a word, and each run of spaces and
+`SEPARATORS` one space. It then starts with a line break and a space, and ends with a space. It has
+a token if that is a piece of the result.
 
 A token is a word between two spaces, two such words in a row, the first word after the line break,
 or in a script that writes no spaces, one or two characters.
@@ -12,14 +12,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
-from itertools import islice, pairwise
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-SEPARATORS = (
-    "\t\n\r'()*,-./:;[]_|"
-    "\u00a0\u00ab\u00bb\u2013\u2014\u2018\u2019\u201c\u201d\u2026\u060c\u0964\u3001\u3002\uff0c"
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))).replace(" ", "")
+SEPARATORS = _SPACES + (
+    "'()*,-./:;[]_|"
+    "\u00ab\u00bb\u2013\u2014\u2018\u2019\u201c\u201d\u2026\u060c\u0964\u3001\u3002\uff0c"
 )
 MARKS = '!"#$%&?@'  # Each is a word of its own.
 # Thai, Lao, Tibetan, Burmese, Khmer, kana, Chinese characters, and emoji.
@@ -49,10 +50,10 @@ def originals() -> dict[str, str]:
 
 def tokens_of(text: str) -> set[str]:
     plain = text.translate(_translation())
-    words = plain.split(" ")
-    found = {f" {word} " for word in words if word}
+    words = plain.split()
+    found = {f" {word} " for word in words}
     found.update(f" {a} {b} " for a, b in pairwise(words) if a not in MARKS and b not in MARKS)
-    found.update(f"\n {word} " for word in islice(filter(None, words), 1))
+    found.update(f"\n {word} " for word in words[:1])
     for run in () if plain.isascii() else _UNSPACED.findall(plain):
         found.update(run, map("".join, pairwise(run)))
     return found

@@ -85,7 +85,8 @@ def explain(
     else:
         if additive is not fitted:
             warn(
-                f"The terms are those of the additive part, whose weight is {fitted.additive_share_:.0%}."
+                "The terms are those of the additive part, whose weight is "
+                f"{fitted.additive_share_:.0%}."
             )
         if output:
             write_columns(output, _effects(additive), is_json)

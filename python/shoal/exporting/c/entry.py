@@ -65,7 +65,8 @@ def _crosses(plan: AnyPlan, name: str) -> tuple[list[str], list[str]]:
         label = f"{name}_cross{column}"
         if output == 0:
             digits = (
-                f"{stride}.0 * (x[{k}] != x[{k}] ? 0 : x[{k}] >= 0 && x[{k}] < {radix - 2} ? x[{k}] + 2 : 1)"
+                f"{stride}.0 * (x[{k}] != x[{k}] ? 0 : "
+                f"x[{k}] >= 0 && x[{k}] < {radix - 2} ? x[{k}] + 2 : 1)"
                 for k, radix, stride in zip(
                     cross.sources, cross.radices, cross.strides, strict=True
                 )

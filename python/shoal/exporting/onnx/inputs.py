@@ -75,7 +75,11 @@ def _spellings(schema: Schema, column: int, levels: list[Hashable]) -> dict[str,
     """Each text's code, with -2 for a missing value."""
     meaning, codes = schema.meaning(column), {str(level): k for k, level in enumerate(levels)}
     if not schema.source:
-        return codes | {"": -2}
+        if "" in codes and column in schema.flagged:
+            raise ValueError(
+                f"ONNX cannot tell '' from a missing value in {schema.describe([column])}"
+            )
+        return {"": -2} | codes
     found = {cell: codes[level] for cell, level in meaning.spellings.items()} | codes
     for change in (str.lower, str.upper, str.title, str.capitalize) if meaning.folds(codes) else ():
         found = {change(level): code for level, code in codes.items()} | found

@@ -47,7 +47,10 @@ def _matches(add: Graph, text: str, patterns: list[str]) -> str:
 def _pattern_of(token: str) -> str:
     space, border = _any_of(" " + words.SEPARATORS), _any_of(" " + words.SEPARATORS + words.MARKS)
     inner = token.strip(" \n")
-    letters = "".join(_any_of(each + words.originals().get(each, "")) for each in inner)
+    letters = "".join(
+        f"{space}+" if each == " " else _any_of(each + words.originals().get(each, ""))
+        for each in inner
+    )
     is_delimited = token.endswith(" ") and inner not in words.MARKS
     start = f"{space}*" if token[0] == "\n" else f"(?:.*{border})?" if is_delimited else ".*"
     return start + letters + (f"(?:{border}.*)?" if is_delimited else ".*")

@@ -82,7 +82,6 @@ class Columns:
             ]
             return derived.cross_score(digits, own, self.shared)
         text = f"CAST({identifier(self._names[own.column])} AS VARCHAR)"
-        text = _tidied(text) if self._schema.source else text
         text = self.shared.share(case([(self(own.column).is_missing, "''")], text))
         if isinstance(own, WordScore):
             return derived.word_score(text, own, self.shared)
@@ -166,7 +165,7 @@ def _absence(name: str, levels: Sequence[Hashable]) -> list[str]:
 
 
 def _tidied(text: str) -> str:
-    for spaces in ("\t", "\n", "\u00a0", "  ", "  "):
+    for spaces in ("\t", "\r", "\n", "\u00a0", "  ", "  ", "  "):
         text = f"REPLACE({text}, '{spaces}', ' ')"
     return f"TRIM({text})"
 

@@ -5,7 +5,7 @@ from shoal.exporting.sql.text import DIGITS, case, number, string
 from shoal.tables import words
 from shoal.tables.derived import MOST_DIGITS, Cross, WordScore
 
-_MOST_NESTED = 20  # calls in one value. SQLite's parser has room for about thirty.
+_MOST_NESTED = 12  # calls in one step. SQLite's parser has room for about thirty in all.
 
 
 def word_score(text: str, score: WordScore, shared: SharedValues) -> list[str]:
@@ -19,10 +19,16 @@ def word_score(text: str, score: WordScore, shared: SharedValues) -> list[str]:
         if not (old.isascii() and old.isupper())
     ]
     changes += [(mark, f" {mark} ") for mark in words.MARKS]
-    for count, (old, new) in enumerate(changes, 1):
-        text = f"REPLACE({text}, {string(old)}, {string(new)})"
-        text = text if count % _MOST_NESTED else shared.share(text)
-    text = shared.seal(f"'\n ' || LTRIM(LOWER({text})) || ' '")
+    # No bracket is left by now. These three make one space of each run of them.
+    changes += [(" ", "()"), (")(", ""), ("()", " ")]
+    name, steps, source = f"{shared.prefix}t0", [], ""
+    for first in range(0, len(changes), _MOST_NESTED):
+        for old, new in changes[first : first + _MOST_NESTED]:
+            text = f"REPLACE({text}, {string(old)}, {string(new)})"
+        steps.append(f"t{first} AS (SELECT {text} AS {name}{source})")
+        text, source = name, f" FROM t{first}"
+    prepared = f"'\n ' || LTRIM(LOWER({text})) || ' '"
+    text = shared.share(f"(WITH {', '.join(steps)} SELECT {prepared}{source})")
     token, *weights = shared.columns_of_table(1 + score.width)
     results = [f"COALESCE(SUM({weight}) / SQRT(COUNT(*)), 0)" for weight in weights]
     tokens = list(map(string, score.tokens))
