@@ -109,7 +109,9 @@ def test_a_quantile_follows_the_noise(quantile):
     centre, width = np.sin(6 * X["a"]), 0.2 + X["b"]
     y = centre + width * rng.standard_t(4, 12_000)
     model = AdditiveRegressor(loss="quantile", quantile=quantile).fit(X[:4000], y[:4000])
-    assert np.mean(y[4000:] < model.predict(X[4000:])) == pytest.approx(quantile, abs=0.02)
+    # The intercept comes from the 1,000 rows that were held out.
+    margin = 3 * (quantile * (1 - quantile) / 1000) ** 0.5
+    assert np.mean(y[4000:] < model.predict(X[4000:])) == pytest.approx(quantile, abs=margin)
     assert error(model.predict(X), centre + width * stats.t.ppf(quantile, 4)) < 0.2
 
 

@@ -144,7 +144,6 @@ def test_the_scores_equal_scikit_learns():
         ("--target claims --loss poisson --exposure claims", "the same column"),
         ("--target age --loss poisson --exposure claims", "holds 0 in row"),
         (f"{PRICING} --model fourier", "needs --model shoal or"),
-        (f"{PRICING} --model shoal --monotone age=up", "need --model additive"),
         (f"{PRICING} --monotone age", "COLUMN=up or COLUMN=down"),
         (f"{PRICING} --monotone years=up", "does not learn from"),
         (f"{PRICING} --monotone age=up --monotone age:-1", "both directions"),
@@ -169,14 +168,11 @@ def test_explain_needs_an_additive_model_and_keeps_its_input(fit, run):
     assert "--model additive" in run("explain s", fails=True)
 
 
-def test_a_blend_with_an_exposure_and_its_additive_part(fit, run):
+def test_a_blend_with_an_exposure(fit, run):
     facts = json.loads(fit(f"{PRICING} --model shoal --checkpoint c"))
     model = shoal.load("m")
     assert (facts["model"], facts["additive_share"]) == ("ShoalRegressor", model.additive_share_)
     assert json.loads(fit(f"{PRICING} --model shoal --checkpoint c")) == facts
     expected = model.predict(INPUTS, exposure=POLICIES["years"])
     np.testing.assert_allclose(frame(run("predict m p.csv"))["claims"], expected)
-    with pytest.warns(UserWarning, match="only the additive part"):
-        reasons = frame(run("explain m p.csv"))
-    expected = model.additive_.predict(INPUTS, exposure=POLICIES["years"])
-    np.testing.assert_allclose(reasons["prediction"], expected)
+    np.testing.assert_allclose(frame(run("explain m p.csv"))["prediction"], expected)

@@ -89,8 +89,9 @@ def test_doubtful_text_columns():
         model.fit(pd.DataFrame({"x": (y % 12).astype(str)}), y)
     with pytest.warns(UserWarning, match="No value of column 'id'"):
         model.fit(pd.DataFrame({"x": y, "id": [f"r{k}" for k in y]}), y)
-    with pytest.raises(ValueError, match="at least 10,001 categories"):
-        model.fit(pd.DataFrame({"x": pd.Categorical(range(10_001))}), range(10_001))
+    codes = np.arange(30_003) // 3
+    with pytest.raises(ValueError, match="10,001"):
+        model.fit(pd.DataFrame({"x": pd.Categorical(codes)}), np.arange(30_003) % 3)
 
 
 def test_many_categories():

@@ -85,8 +85,8 @@ class FittedBlend(FittedLinks):
         rows, names = self.read(block), self.schema.names
         known = rows.known_parts()
         parts = [part[:, None, None] for part in known.values()]
-        labels = names or [f"x{column}" for column in range(self.schema.n_columns)]
-        labels = [f"{own} (2)" if own in ("intercept", *known) else own for own in labels]
+        given = names or tuple(f"x{column}" for column in range(self.schema.n_columns))
+        labels = [f"{own} (2)" if own in ("intercept", *known) else own for own in given]
         found = np.concatenate([self.reasons.of(rows.coded, block.n_threads), *parts], axis=2)
         return found, ["intercept", *labels, *known]
 

@@ -16,6 +16,7 @@ from shoal._text import joined
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from sklearn.base import BaseEstimator
 
     from shoal._checks import Array
 
@@ -103,6 +104,15 @@ def as_json(value: object) -> str:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     return json.dumps(plain(value), default=str)
+
+
+def importances(model: "BaseEstimator") -> list[dict[str, object]]:
+    """Each column's share, with the largest first."""
+    shares, names = model.feature_importances_, getattr(model, "feature_names_in_", None)
+    return [
+        {"column": int(k) + 1 if names is None else names[k], "share": shares[k]}
+        for k in (-shares).argsort()
+    ]
 
 
 def report(facts: Mapping[str, object], is_json: bool) -> None:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from shoal._plots import printable
 from shoal._warnings import warn
-from shoal.cli.commands.info import importances
+from shoal.cli.output import importances
 from shoal.cli.problems.new_rows import read_known_rows
 from shoal.cli.reasons import Additive, Explainable, additive_part, reasons
 from shoal.losses import Link, Loss, Quantile, RegressionLoss

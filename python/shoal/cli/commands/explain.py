@@ -6,7 +6,6 @@ import typer
 
 import shoal
 from shoal._warnings import warn
-from shoal.cli.commands.info import importances
 from shoal.cli.options import (
     JsonOption,
     ModelArgument,
@@ -22,6 +21,7 @@ from shoal.cli.output import (
     Columns,
     check_csv,
     destination,
+    importances,
     report,
     write_columns,
 )

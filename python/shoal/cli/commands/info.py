@@ -8,7 +8,7 @@ import typer
 
 import shoal
 from shoal.cli.options import JsonOption
-from shoal.cli.output import report
+from shoal.cli.output import importances, report
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -43,15 +43,6 @@ def blend_facts(model: "BaseEstimator") -> dict[str, float]:
         return {}
     excess = float(model.summary().loc["additive", "excess"])
     return {"additive_share": model.additive_share_, "additive_excess": excess}
-
-
-def importances(model: "BaseEstimator") -> list[dict[str, object]]:
-    """Each column's share, with the largest first."""
-    shares, names = model.feature_importances_, getattr(model, "feature_names_in_", None)
-    return [
-        {"column": int(k) + 1 if names is None else names[k], "share": shares[k]}
-        for k in (-shares).argsort()
-    ]
 
 
 def _of_model(model: "BaseEstimator") -> dict[str, object]:
