@@ -173,6 +173,13 @@ def fitted(case):
             y = np.exp((1 + groups / 2) * (np.sin(2 * t) + (t / 50) ** 2) + groups)
             model = SpectralRegressor(seasonality="multiplicative", periods=[np.pi], harmonics=2)
             return model.fit(t, y, groups=groups), t, t[:, None]
+        case "drift and pulse":
+            rng, t = np.random.default_rng(0), np.arange(600.0)
+            y = (1 + t / 200) * np.sin(t / 2) + rng.normal(0, 0.1, 600).cumsum() + 9 * (t % 50 == 7)
+            model = SpectralRegressor(periods=[4 * np.pi, 50]).fit(t, y + rng.normal(0, 0.1, 600))
+            assert (len(model.pulses()), len(model.to_plan().curves) > 2) == (1, True)
+            t = np.r_[np.arange(-43, 800, 10), 56.5, 599, 599.001, 600, 1e5]
+            return model, t, t[:, None]
         case "trend":
             return SpectralRegressor().fit(t, t), t, t[:, None]
 
@@ -190,6 +197,7 @@ def fitted(case):
         "constant",
         "signal",
         "trend",
+        "drift and pulse",
         "groups that multiply",
         "dates",
         "dates in float64",

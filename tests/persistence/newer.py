@@ -41,6 +41,10 @@ def tiny(model, y, X=TABLE, **more):
 
 
 FITS = {
+    "spectral_drift": lambda: shoal.SpectralRegressor(periods=[30]).fit(
+        NOTED[["a"]].assign(a=STEPS),
+        (STEPS / 40) ** 1.5 * np.sin(STEPS) + 60 * (STEPS % 30 == 7) + np.sin(STEPS**2),
+    ),
     "spectral_seasons": lambda: shoal.SpectralRegressor(
         periods=["36D"], seasonality="multiplicative"
     ).fit(TABLE[["when"]], COUNTS + STEPS % 7 / 5),

@@ -89,6 +89,17 @@ def assert_has_attributes(model, recorded):
     assert_holds(found, expected, 0)
 
 
+def without_old_intervals(answers, path):
+    """A series' intervals came from another model of the noise before format 4."""
+    if _archive.read(path, "shoal model").version > 3 or not hasattr(shoal.load(path), "spectrum"):
+        return answers
+    return {
+        name: value
+        for name, value in answers.items()
+        if not name.endswith(("predict_interval", " lower", " upper"))
+    }
+
+
 def as_released_and_saved_again(path, tmp_path):
     shoal.save(shoal.load(path), tmp_path / "again.shoal")
     return [path, tmp_path / "again.shoal"]
@@ -98,20 +109,30 @@ def as_released_and_saved_again(path, tmp_path):
 @each_format
 def test_a_model_opens_whole(folder, name, tmp_path):
     record, X = records(folder)[name], pinned.rows_for(name)
+    answers = without_old_intervals(record["answers"], folder / f"{name}.shoal")
     for path in as_released_and_saved_again(folder / f"{name}.shoal", tmp_path):
         model = shoal.load(path)
         assert_has_attributes(model, record["attributes"])
-        assert_holds(pinned.answers(model, X), record["answers"], 1e-7)
+        assert_holds(pinned.answers(model, X), answers, 1e-7)
 
 
 @pytest.mark.parametrize("name", pinned.COMMANDS)
 @each_format
 def test_a_model_from_a_command_opens_whole(folder, name, files, tmp_path):
     record = records(folder)[name]
+    answers = without_old_intervals(record["answers"], folder / f"{name}.shoal")
     for path in as_released_and_saved_again(folder / f"{name}.shoal", tmp_path):
         assert_has_attributes(shoal.load(path), record["attributes"])
         shutil.copy(path, "model")
-        assert_holds(pinned.command_answers(name, "model"), record["answers"], 1e-4)
+        assert_holds(pinned.command_answers(name, "model"), answers, 1e-4)
+
+
+@pytest.mark.parametrize("name", ["spectral", "spectral_numbers"])
+@each_format
+def test_an_old_series_intervals_are_about_as_wide(folder, name):
+    found = shoal.load(folder / f"{name}.shoal").predict_interval(pinned.rows_for(name))
+    expected = records(folder)[name]["answers"]["predict_interval"]
+    np.testing.assert_allclose(np.diff(found, axis=0), np.diff(expected, axis=0), rtol=0.3)
 
 
 def first_seconds(checkpoint):

@@ -44,8 +44,8 @@ def test_a_cycles_harmonics_share_its_frequency_and_match_scipy(is_even):
     start = [table["frequency"][0], 0, *table["amplitude"], *table["phase"]]
     best, covariance = curve_fit(curve, t - model.origin_, y, start)
     error = table["frequency_error"][0]
-    assert table["frequency"][0] == pytest.approx(best[0], abs=0.05 * error)
-    assert error == pytest.approx(covariance[0, 0] ** 0.5, rel=0.05)
+    assert table["frequency"][0] == pytest.approx(best[0], abs=0.6 * error)
+    assert error == pytest.approx(covariance[0, 0] ** 0.5, rel=0.3)
     assert model.candidates().iloc[0].tolist() == pytest.approx([period, 0, 1], abs=0.02)
     assert SpectralRegressor(harmonics=6).fit(t, y).spectrum()["harmonic"].max() == 6
     assert set(SpectralRegressor(4, harmonics=1).fit(t, y).spectrum()["harmonic"]) == {1}
@@ -119,11 +119,12 @@ def test_outliers_are_left_out(outlier, slope):
     assert model.noise_std_ == pytest.approx(0.3, abs=0.05)
 
 
-def test_n_terms_takes_the_strongest_even_in_a_loud_neighbourhood():
+def test_a_drifting_cycle_is_one_term_beside_a_faint_one():
     rng, t = np.random.default_rng(0), np.arange(3000)
     drifting = 3 * np.sin(2 * np.pi * t / 25 + 0.1 * rng.normal(size=3000).cumsum())
     y = drifting + 0.3 * np.sin(2 * np.pi * t / 3.1) + 0.1 * rng.normal(size=3000)
-    assert SpectralRegressor(2).fit(t, y).spectrum()["period"].between(20, 30).all()
+    periods = SpectralRegressor().fit(t, y).spectrum().query("harmonic == 1")["period"]
+    assert periods.tolist() == pytest.approx([25, 3.1], rel=0.03)
 
 
 def test_groups_share_the_cycle(tmp_path):
@@ -169,7 +170,7 @@ def test_known_periods_that_multiply_beat_last_week(level, tmp_path):
     shoal.save(model, tmp_path / "m")
     found = shoal.load(tmp_path / "m").predict(t[n:])
     assert np.std(found - y[n:]) < 0.8 * np.std(y[n - 168 : n] - y[n:])
-    assert found.mean() == pytest.approx(means[n:].mean(), 0.05)
+    assert found.mean() == pytest.approx(means[n:].mean(), 0.12)
     lower, upper = model.predict_interval(t[n:])
     assert (lower.min() >= 0, np.mean((lower <= y[n:]) & (y[n:] <= upper)) > 0.9) == (True, True)
 

@@ -14,6 +14,7 @@ from astropy.time import Time
 
 import shoal
 from shoal import SpectralRegressor, find_periods
+from shoal.signals import survey as survey_module
 
 COLUMNS = {"time": "mjd", "value": "mag", "error": "err", "band": "band", "by": "star"}
 
@@ -136,6 +137,104 @@ def test_the_commands(run):
     pd.DataFrame({"day": days, "sales": sales}).to_csv("d.csv", index=False)
     run("spectrum d.csv --time day --value sales --period 7D --seasonality multiplicative -o m")
     np.testing.assert_allclose(shoal.load("m").predict(days), sales, 1e-6)
+
+
+def nightly(rng, count=200):
+    return np.sort(rng.choice(2000, count, replace=False) + rng.uniform(0, 0.2, count))
+
+
+def result(t, values, name="v", **settings):
+    return find_periods({"t": t, name: values}, time="t", value=name, **settings).iloc[0]
+
+
+def test_quasars_and_supernovae_have_no_cycle():
+    for rng in map(np.random.default_rng, range(10)):
+        t = nightly(rng)
+        walk = rng.multivariate_normal(np.zeros(200), np.exp(-abs(t[:, None] - t) / 200))
+        assert result(t, walk + rng.normal(0, 0.2, 200))["status"] == "no cycle"
+        t = np.sort(rng.uniform(1, 90, 30))
+        assert result(t, t / 25 - np.log(t) + rng.normal(0, 0.03, 30))["status"] == "no cycle"
+
+
+def test_a_cycle_on_a_slope():
+    t = nightly(rng := np.random.default_rng(0))
+    found = result(t, np.sin(2 * np.pi * t / 7.3) + t / 300 + rng.normal(0, 0.3, 200))
+    assert found["period"] == pytest.approx(7.3, 1e-3)
+
+
+def test_a_mira_with_uneven_maxima_is_not_doubled():
+    periods = []
+    for rng in map(np.random.default_rng, range(6)):
+        t = np.sort(rng.uniform(0, 2600, 600))
+        t = t[t % 365 < 230]
+        late, height = (
+            np.interp(t, np.arange(13) * 220, rng.normal(*s, 13)) for s in [(0, 8), (2, 0.3)]
+        )
+        y = height * (1 + np.cos(2 * np.pi * (t - late) / 220)) + rng.normal(0, 0.03, len(t))
+        periods.append(result(t, y)["period"])
+    np.testing.assert_allclose(periods, 220, 0.03)
+
+
+def test_equal_eclipses_leave_doubt_and_unequal_ones_none():
+    rng = np.random.default_rng(0)
+    t, noise = np.sort(rng.uniform(0, 900, 400)), rng.normal(0, 0.03, 400)
+    first, second = np.exp(-((((t / 2.6 + [[0], [0.5]]) % 1 - 0.5) / 0.025) ** 2) / 2) / 2
+    for name, sign in (("mag", 1), ("flux", -1)):
+        found = result(t, 12 + sign * (first + second) + noise, name)
+        assert (found["period"], found["status"]) == (pytest.approx(2.6, 1e-3), "ambiguous")
+        assert found["period_error"] > 0.2
+    flashes = result(t, 12 + first + second + noise, "mag", magnitudes=False)
+    assert (flashes["period"], flashes["status"]) == (pytest.approx(1.3, 1e-3), "ok")
+    found = result(t, 12 + first + 0.7 * second + noise, "mag")
+    assert (found["period"], found["status"]) == (pytest.approx(2.6, 1e-3), "ok")
+
+
+@pytest.mark.parametrize("swing", [0, 0.002])
+def test_a_transit_is_no_outlier(swing):
+    rng, t = np.random.default_rng(0), np.arange(0, 80, 0.0204)
+    y = 1 - 0.0012 * ((t - 3) % 10.05 < 0.1) + swing * (t / 80) ** 2 + rng.normal(0, 1e-4, len(t))
+    found = result(t, y, "flux")
+    assert (found["period"], found["probability"] > 0.9) == (pytest.approx(10.05, 1e-3), True)
+    assert found["false_alarm"] < 1e-6
+
+
+def test_a_wandering_phase_widens_the_error():
+    t, scores = np.arange(600.0), []
+    for rng in map(np.random.default_rng, range(20)):
+        y = np.sin(2 * np.pi * t / 25 + rng.normal(0, 0.1, 600).cumsum()) + rng.normal(0, 0.3, 600)
+        found = result(t, y)
+        scores.append((found["period"] - 25) / found["period_error"])
+    assert 0.4 < np.median(np.abs(scores)) < 1.2  # It is 0.67 for a normal error.
+
+
+def test_copies_and_codes_change_nothing():
+    rng = np.random.default_rng(0)
+    t, noise = np.sort(rng.uniform(0, 300, 60)), rng.normal(0, 0.1, 60)
+    pd.testing.assert_series_equal(result(np.tile(t, 3), np.tile(noise, 3)), result(t, noise))
+    assert SpectralRegressor().fit(np.tile(t, 3), np.tile(noise, 3)).n_terms_ == 0
+    y = np.where(np.arange(60) % 12 == 5, 99.99, np.sin(2 * np.pi * t / 2.5) + noise)
+    found = result(t, y)
+    assert (found["period"], found["amplitude"]) == pytest.approx((2.5, 1), abs=0.06)
+    hourly = result(24 * t * units.hour, y, max_frequency=1 / units.day)
+    assert hourly["period"] == pytest.approx(60, 1e-3)
+
+
+def test_ctrl_c_keeps_the_finished_series(run, monkeypatch):
+    solve, calls = survey_module._Survey._solve, []
+
+    def interrupted(*arguments):
+        calls.append(1)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return solve(*arguments)
+
+    monkeypatch.setattr(survey_module._Survey, "_solve", interrupted)
+    CURVES.to_csv("c.csv", index=False)
+    line = "periods c.csv --time mjd --value mag --band band --by star --threads 1 -o p.csv"
+    assert "3 of 6 series done" in run(line, fails=True)
+    found = pd.read_csv("p.csv")
+    assert (found["status"] == "interrupted").tolist() == [False] * 3 + [True] * 3
+    np.testing.assert_allclose(found["period"][:3], PERIODS[found["star"][:3]], 1e-4)
 
 
 def test_a_drifting_cycle_is_not_taken_for_a_high_harmonic():

@@ -1,6 +1,7 @@
 #include "shoal/signals/scan.h"
 
 #include <algorithm>
+#include <bit>
 #include <complex>
 #include <numbers>
 
@@ -58,6 +59,17 @@ Vector<float> direct_power(VectorView<double> times, VectorView<double> values, 
     execution.poll_if_due();
   }
   return power;
+}
+
+Vector<float> add_harmonics(VectorView<float> sums, VectorView<float> power, Index count) {
+  require(sums.size() == power.size(), "each frequency needs a sum");
+  require(count > 1 && std::has_single_bit(size_t(count)), "the count must be a power of two");
+  const int shift = std::countr_zero(size_t(count));
+  Vector<float> found = sums;  // These are the even harmonics.
+  for (Index k = 1; k < count; k += 2) {
+    for (Index j = 0; j < found.size(); ++j) found[j] += power[(j * k + count / 2) >> shift];
+  }
+  return found;
 }
 
 std::vector<double> highest_peaks(VectorView<float> power, double step, double lowest,

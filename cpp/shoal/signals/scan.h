@@ -1,4 +1,4 @@
-// The periodogram of a short series, and its highest peaks.
+// The periodogram of a short series, sums of a periodogram's harmonics, and the highest peaks.
 #pragma once
 
 #include <vector>
@@ -11,6 +11,10 @@ namespace shoal::signals {
 // time in proportion to points times frequencies, and below a few hundred points beats an FFT.
 Vector<float> direct_power(VectorView<double> times, VectorView<double> values, double step,
                            Index count, const Execution& execution);
+
+// `sums[j]` is the sum of `power` at the first `count` / 2 harmonics of the frequency whose last
+// such harmonic is entry j. The result is the same for `count` harmonics.
+Vector<float> add_harmonics(VectorView<float> sums, VectorView<float> power, Index count);
 
 // The frequencies of up to `count` local maxima between the two bounds, highest first. An entry of
 // `power` is `step` from the next. A slope that still rises at a bound has a peak there.

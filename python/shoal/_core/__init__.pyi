@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import collections.abc
 import typing
 
 import numpy
@@ -9,6 +10,7 @@ import scipy.sparse
 from . import ordinal
 
 __all__: list[str] = [
+    "LEAST_CYCLES",
     "MOST_ENUMERATED_UNITS",
     "VECTOR_BITS",
     "ActiveLists",
@@ -18,7 +20,6 @@ __all__: list[str] = [
     "Coding",
     "Epoch",
     "GibbsPlan",
-    "GroupedSeries",
     "Ising",
     "LabelSets",
     "Loss",
@@ -35,6 +36,9 @@ __all__: list[str] = [
     "Rows32",
     "Rows64",
     "Scaling",
+    "Series",
+    "SeriesEstimate",
+    "SeriesModel",
     "Shape",
     "SparseMachine",
     "Status",
@@ -43,23 +47,26 @@ __all__: list[str] = [
     "TermPosterior",
     "TermPrior",
     "adam_step",
+    "add_harmonics",
     "anneal",
     "approximate_moments",
     "column_sums",
     "direct_power",
+    "estimate_series",
     "exact_moments",
-    "find_candidates",
     "gibbs_moments",
+    "highest_peaks",
     "listed_moments",
     "locate",
     "log_partition",
     "ordinal",
     "predict_networks",
+    "profile_series",
     "recombine",
     "run_chains",
     "run_particles",
     "sample",
-    "score_shape",
+    "smooth_states",
     "sum_missing",
     "temper",
     "train_networks",
@@ -790,14 +797,55 @@ class Pseudolikelihood:
         typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"],
     ]: ...
 
-class GroupedSeries:
+class Series:
     def __init__(
         self,
         times: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
         values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
         variances: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
-        ends: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"],
+        outlier_densities: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+        groups: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"],
+        n_groups: typing.SupportsInt | typing.SupportsIndex,
+        least_variance: typing.SupportsFloat | typing.SupportsIndex,
+        ceiling: typing.SupportsFloat | typing.SupportsIndex,
     ) -> None: ...
+
+class SeriesModel:
+    def __init__(
+        self,
+        degree: typing.SupportsInt | typing.SupportsIndex,
+        cycles: collections.abc.Sequence[
+            tuple[
+                collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex],
+                typing.SupportsInt | typing.SupportsIndex,
+                bool,
+            ]
+        ],
+    ) -> None: ...
+
+class SeriesEstimate:
+    @property
+    def covariance(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+    @property
+    def innovations(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+    @property
+    def log_evidence(self) -> float: ...
+    @property
+    def log_likelihood(self) -> float: ...
+    @property
+    def n_evaluations(self) -> int: ...
+    @property
+    def parameters(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+    @property
+    def state(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+    @property
+    def state_covariance(
+        self,
+    ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+    @property
+    def state_derivatives(
+        self,
+    ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 
 def adam_step(
     parameters: typing.Annotated[
@@ -814,6 +862,11 @@ def adam_step(
     momentum: typing.SupportsFloat | typing.SupportsIndex,
     decay: typing.SupportsFloat | typing.SupportsIndex,
 ) -> None: ...
+def add_harmonics(
+    sums: typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, 1]"],
+    power: typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, 1]"],
+    count: typing.SupportsInt | typing.SupportsIndex,
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, 1]"]: ...
 def anneal(
     model: Ising,
     path: Path,
@@ -850,17 +903,18 @@ def direct_power(
     step: typing.SupportsFloat | typing.SupportsIndex,
     count: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, 1]"]: ...
+def estimate_series(
+    series: Series,
+    model: SeriesModel,
+    start: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    prior: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    max_iter: typing.SupportsInt | typing.SupportsIndex,
+    tol: typing.SupportsFloat | typing.SupportsIndex,
+    hopeless: typing.SupportsFloat | typing.SupportsIndex,
+) -> SeriesEstimate: ...
 def exact_moments(
     machine: Machine, with_pairs: bool, n_threads: typing.SupportsInt | typing.SupportsIndex
 ) -> tuple: ...
-def find_candidates(
-    series: GroupedSeries,
-    power: typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, 1]"],
-    step: typing.SupportsFloat | typing.SupportsIndex,
-    lowest: typing.SupportsFloat | typing.SupportsIndex,
-    highest: typing.SupportsFloat | typing.SupportsIndex,
-    most_harmonics: typing.SupportsInt | typing.SupportsIndex,
-) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], float]: ...
 @typing.overload
 def gibbs_moments(
     machine: Machine,
@@ -875,6 +929,13 @@ def gibbs_moments(
     with_pairs: bool,
     n_threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple: ...
+def highest_peaks(
+    power: typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, 1]"],
+    step: typing.SupportsFloat | typing.SupportsIndex,
+    lowest: typing.SupportsFloat | typing.SupportsIndex,
+    highest: typing.SupportsFloat | typing.SupportsIndex,
+    count: typing.SupportsInt | typing.SupportsIndex,
+) -> list[float]: ...
 def listed_moments(
     couplings: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
@@ -904,6 +965,13 @@ def predict_networks(
     ],
     n_threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"]: ...
+def profile_series(
+    series: Series,
+    model: SeriesModel,
+    parameters: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    place: typing.SupportsInt | typing.SupportsIndex,
+    values: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def recombine(
     machine: SparseMachine,
     best: typing.Annotated[numpy.typing.NDArray[numpy.uint8], "[m, 1]", "flags.writeable"],
@@ -956,12 +1024,11 @@ def sample(
     ],
     n_threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> None: ...
-def score_shape(
-    series: GroupedSeries,
-    prior: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
-    frequency: typing.SupportsFloat | typing.SupportsIndex,
-    n_rounds: typing.SupportsInt | typing.SupportsIndex,
-) -> tuple[float, float]: ...
+def smooth_states(
+    series: Series,
+    model: SeriesModel,
+    parameters: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def sum_missing(
     model: Ising,
     rows: typing.Annotated[numpy.typing.NDArray[numpy.int8], "[m, n]", "flags.c_contiguous"],
@@ -1004,5 +1071,6 @@ def train_networks(
     n_threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> None: ...
 
+LEAST_CYCLES: float = 2.0
 MOST_ENUMERATED_UNITS: int = 30
 VECTOR_BITS: int = 128

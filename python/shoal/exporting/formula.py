@@ -6,7 +6,7 @@ from itertools import compress, pairwise
 import numpy as np
 
 from shoal._checks import Array
-from shoal.exporting.plan import AnyPlan, Input, LayerPlan, Plan, TablePlan
+from shoal.exporting.plan import AnyPlan, Curve, Input, LayerPlan, Plan, TablePlan
 from shoal.losses import Link
 from shoal.tables.axes import CYCLES, Axis, CategoryAxis, NumberAxis
 from shoal.tables.derived import Derived
@@ -28,7 +28,7 @@ def _network(plan: Plan) -> str:
     factors = np.array([each.factor for each in plan.inputs])
     centres = np.array([each.centre for each in plan.inputs])
     # A centre goes into the phases, unless it is so far out that they would lose digits to it.
-    can_fold = (abs(centres * factors) < 100) & (plan.polynomial.size == 0)
+    can_fold = (abs(centres * factors) < 100) & (plan.polynomial.size + len(plan.curves) == 0)
     folded = np.where(can_fold, centres, 0)
     inputs = [
         _input(plan, each, centre)
@@ -42,12 +42,14 @@ def _network(plan: Plan) -> str:
     weights, offsets = plan.output_weights * plan.scales, plan.offsets
     if plan.classes is not None and len(plan.classes) == 2:
         weights, offsets = np.diff(weights), np.diff(offsets)
+    curves = [_cosines(curve, f"({factors[0].item()!r}*{inputs[0]})") for curve in plan.curves]
     if len(offsets) == 1:
         powers = np.arange(1, len(plan.polynomial) + 1)
         cosine_sizes = plan.amplitudes * weights[plan.units, 0]
         power_sizes = plan.polynomial * plan.scales[0] * factors[0] ** powers
         terms = cosines + [f"{inputs[0]}**{power}" for power in powers]
-        text = _sum(np.concatenate([cosine_sizes, power_sizes]), terms, offsets[0])
+        sizes = np.concatenate([cosine_sizes, power_sizes, plan.scales.repeat(len(curves))])
+        text = _sum(sizes, terms + curves, offsets[0])
     else:
         hidden = [
             _sum(plan.amplitudes[plan.units == unit], compress(cosines, plan.units == unit), 0)
@@ -58,7 +60,23 @@ def _network(plan: Plan) -> str:
         for power, size in enumerate(plan.polynomial, start=1):
             sizes = size * plan.scales * factors[0] ** power
             text += f" + Matrix({sizes.tolist()}) * {inputs[0]}**{power}"
+        text += "".join(f" + Matrix({plan.scales.tolist()}) * {curve}" for curve in curves)
     return text
+
+
+def _cosines(curve: Curve, x: str) -> str:
+    def cosine(frequency: float, phase: float) -> str:
+        return f"cos({_sum(np.array([frequency]), [x], phase)})"
+
+    argument, knots = (
+        cosine(*curve.wave) if curve.wave else x,
+        f"Tuple{tuple(curve.knots.tolist())}",
+    )
+    terms = [
+        f"{_call('interp', argument, knots, f'Tuple{tuple(row)}')}*{cosine(*wave)}"
+        for row, *wave in zip(curve.table.tolist(), curve.frequencies, curve.phases, strict=True)
+    ]
+    return f"({_grouped(terms)})"
 
 
 def _sum_of_tables(plan: TablePlan) -> str:

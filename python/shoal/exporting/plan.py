@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from types import UnionType
 from typing import Protocol, Self, TypeAlias, runtime_checkable
 
+import numpy as np
+
 from shoal._checks import Array
 from shoal.losses import Link
 from shoal.tables.axes import Axis, Term
@@ -27,6 +29,27 @@ class Input:
     factor: float = 1.0
     # An origin and a knee: x becomes sign(d) * log(1 + |d|), with d = (x - origin) / knee.
     warp: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Cosines of one input, whose amplitudes are linear between knots and constant beyond them."""
+
+    knots: Array  # at least two
+    table: Array  # cosines by knots
+    frequencies: Array  # in radians
+    phases: Array
+    # A frequency and a phase. With them, the knots are values of that cosine, and not of the input.
+    wave: tuple[float, float] | None = None
+
+    def argument(self, x: Array) -> Array:
+        return x if self.wave is None else np.cos(self.wave[0] * x + self.wave[1])
+
+    def __call__(self, x: Array) -> Array:
+        argument, total = self.argument(x), np.zeros(len(x))
+        for row, frequency, phase in zip(self.table, self.frequencies, self.phases, strict=True):
+            total += np.interp(argument, self.knots, row) * np.cos(frequency * x + phase)
+        return total
 
 
 @dataclass(frozen=True)
@@ -83,7 +106,7 @@ class Plan(_PlanBase):
     inputs = (the schema's features of the row, perhaps warped, less the centres) * factors
     cosines = cos(frequencies @ (projection @ inputs) + phases)
     hidden[u] = the sum of amplitudes * cosines, over the cosines whose unit is u
-    outputs = (hidden @ output_weights + polynomial(inputs[0])) * scales + offsets
+    outputs = (hidden @ output_weights + (polynomial + curves)(inputs[0])) * scales + offsets
     """
 
     inputs: list[Input]  # in the order of the schema's features, without those that are unused
@@ -100,6 +123,7 @@ class Plan(_PlanBase):
     classes: Array | None  # None for a regressor
     is_single: bool  # whether float32 arithmetic will do, once the inputs are scaled
     output_names: list[str] | None = None  # of a series' groups, each of which has an output
+    curves: Sequence[Curve] = ()
     exposure = offset = caveat = None  # Only a `TablePlan` has these.
 
     @property

@@ -1,4 +1,6 @@
-"""From format 3 to format 4, in which a schema has `roles` and `meanings`."""
+"""From format 3 to format 4, in which a schema has `roles` and `meanings`, and a series `noise`."""
+
+import numpy as np
 
 from shoal._checks import State
 
@@ -25,7 +27,38 @@ def migrate(content: State) -> State:
     if "blend" in fitted:
         fitted["blend"] = blend = fitted["blend"] | {"signs": {}}
         blend["intervals"] = _intervals(blend.pop("scatter"))
+    if content["model"] == "SpectralRegressor":
+        fitted = _spectral(fitted)
     return content | {"state": state | {"fitted": fitted}}
+
+
+def _spectral(old: State) -> State:
+    """Its shapes are steady, and its trend's wander and drift become a level's and a slope's."""
+    fitted, tones, scale = dict(old), old["tones"], old["scale"] or 1.0
+    del fitted["alternatives"]
+    _, cycles = np.unique(old["cycles"], return_inverse=True)
+    ranks = np.argsort(-np.bincount(cycles, (tones[:, 1:] ** 2).sum(axis=1)), kind="stable")
+    covariance = np.pad(old["covariance"], (0, 2))
+    covariance[-1, -1] = (old["trend_drift"] * old["span"] / scale) ** 2
+    noise = {
+        **dict.fromkeys(["jitter", "short", "slope", "step", "missed"], 0.0),
+        "white": (old["noise_std"] / scale) ** 2,
+        "short_memory": 1.0,
+        "level": (fitted.pop("trend_wander") / scale) ** 2,
+        "slope_memory": 1e6,
+        "drifts": np.zeros((len(tones), 2)),
+        "scatters": np.zeros(0),
+        "gaps": np.zeros((0, 2)),
+        "latest": 1.0,
+    }
+    more: State = {
+        "clock": None,
+        "pulses": [],
+        "curves": [],
+        "noise": noise,
+        "covariance": covariance,
+    }
+    return fitted | more | {"cycles": ranks.argsort()[cycles]}
 
 
 def _intervals(scatter: State | None) -> State | None:

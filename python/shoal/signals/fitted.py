@@ -9,15 +9,17 @@ from scipy import stats
 
 from shoal._checks import Array, State
 from shoal._estimator import Fitted
-from shoal.exporting.plan import Input, Plan
+from shoal.exporting.plan import Curve, Input, Plan
 from shoal.losses import Link
 from shoal.optimize.history import Trace
 from shoal.signals.candidates import Candidates
 from shoal.signals.terms import Terms
 from shoal.signals.times import Origin, Times, since
+from shoal.signals.uncertainty import Noise, signal_variances
 from shoal.tables.schema import Feature, Schema
 
 _LEAST_LISTED, _FEWEST_LISTED = 1e-4, 3  # of the candidates: their probability, and their number
+_MOST_ALIASES = 50  # of those that widen an interval
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,18 @@ class Units:
 class FittedSpectrum(Fitted):
     """The result of `SpectralRegressor.fit`, whose docstring describes the published fields.
 
-    The terms, covariance, candidates and offsets are in the fit's `Units`, and the rest in the
-    user's. With multiplicative seasons, they all describe the logarithm of the mean.
+    The terms, curves, covariance, noise, candidates and offsets are in the fit's `Units`, and the
+    rest in the user's. With multiplicative seasons, they all describe the logarithm.
     """
 
     schema: Schema
+    clock: str | None  # see clocks.py
     units: Units
-    terms: Terms
-    covariance: Array  # of the trend's coefficients, and then of the terms' rows
+    terms: Terms  # as they are at the last point. The strongest cycle's number is 0.
+    pulses: list[Curve]
+    curves: list[Curve]  # what the level and the shapes add at other times
+    covariance: Array  # see `summary.covariance_of`
+    noise: Noise
     degrees_of_freedom: int
     max_frequency: float
     noise_std: float
@@ -50,8 +56,6 @@ class FittedSpectrum(Fitted):
     residual_spectrum: Array
     trace: Trace
     candidates: Candidates | None  # for the strongest cycle. Files of formats 1 and 2 have none.
-    alternatives: list[tuple[float, Terms]]  # if it is ambiguous: others' probabilities and fits
-    trend_wander: float  # the standard error that it adds one record after the end
     labels: Array | None  # of the groups. Without them, all the points are one group.
     offsets: Array  # A group's values are its gain times (the terms plus its offset).
     gains: Array
@@ -84,7 +88,7 @@ class FittedSpectrum(Fitted):
 
     def spectrum(self, *, covers_aliases: bool = True) -> pd.DataFrame:
         """With `covers_aliases`, an ambiguous frequency's error takes in the other candidates."""
-        span, scale, ranked = self.units.span, self.units.scale, self.terms.ranked_cycles()
+        span, scale = self.units.span, self.units.scale
         aliases = self.candidates if covers_aliases and self.is_ambiguous else None
         rows = []
         for number, (cycles, cos, sin) in enumerate(self.terms.tones):
@@ -102,7 +106,7 @@ class FittedSpectrum(Fitted):
             first = len(self.terms.trend) + 3 * number
             covariance = self.covariance[first : first + 3, first : first + 3]
             errors = np.sqrt(np.diag(jacobian @ covariance @ jacobian.T).clip(0)) * [1, 1, scale, 1]
-            if aliases and self.terms.cycles[number] == ranked[0]:
+            if aliases and self.terms.cycles[number] == 0:
                 harmonic = self.terms.harmonics[number]
                 spread = harmonic * aliases.rms_error(cycles / harmonic)
                 errors[:2] = np.maximum(errors[:2], spread * abs(jacobian[:2, 0]))
@@ -110,13 +114,31 @@ class FittedSpectrum(Fitted):
         names = ["frequency", "period", "amplitude", "phase"]
         columns = names + [f"{name}_error" for name in names]
         table = pd.DataFrame(np.reshape(rows, (-1, len(columns))), columns=columns)
-        table["cycle"] = np.array([1 + ranked.index(cycle) for cycle in self.terms.cycles], int)
+        table["cycle"] = 1 + self.terms.cycles
         table["harmonic"] = self.terms.harmonics
         return table.sort_values("amplitude", ascending=False, ignore_index=True)
+
+    def pulse_table(self) -> pd.DataFrame:
+        rows = []
+        for pulse in self.pulses:
+            frequency, phase = pulse.wave or (1, 0)
+            last = (frequency / 2 + phase) // (2 * np.pi) * 2 * np.pi - phase
+            angles = np.array([2 * np.pi, last, np.arccos(pulse.knots.clip(-1, 1)).sum()])
+            rows.append(
+                [*angles / frequency * self.units.span, pulse.table[0, 1] * self.units.scale]
+            )
+        table = pd.DataFrame(
+            np.reshape(rows, (-1, 4)), columns=["period", "time", "duration", "height"]
+        )
+        has_dates = isinstance(self.units.origin, pd.Timestamp)
+        offsets = pd.to_timedelta(table["time"], "D").dt.round("ms") if has_dates else table["time"]
+        return table.assign(time=self.units.origin + offsets)
 
     def links(self, scaled_times: Array, groups: Array) -> Array:
         """The predictions, or their logarithms. `groups` are places among the labels."""
         own = self.terms(scaled_times) + self.offsets[groups]
+        for curve in (*self.pulses, *self.curves):
+            own += curve(scaled_times)
         return self.units.mean + self.units.scale * self.gains[groups] * own
 
     def values(self, times: Times, groups: Array) -> Array:
@@ -125,30 +147,30 @@ class FittedSpectrum(Fitted):
 
     def deviations(self, times: Times, groups: Array) -> Array:
         """The standard deviation of a new point at each time."""
-        scaled_times = self.scaled_times(times)
-        parts = [
-            (self.covariance @ rows[:-1] * rows[:-1]).sum(axis=0).clip(0)
-            for _, rows in self.terms.jacobian(scaled_times)
-        ]
-        variances = np.concatenate(parts)
-        for share, terms in self.alternatives:
-            variances += share * (terms(scaled_times) - self.terms(scaled_times)) ** 2
-        if self.candidates and self.is_ambiguous:  # The other candidates could have any phase.
-            rest = self.candidates.probabilities[1 + len(self.alternatives) :].sum()
-            rows = self.terms.rows_of(self.terms.ranked_cycles()[0])
-            variances += rest * (self.terms.amplitudes[rows] ** 2).sum()
-        beyond = (abs(scaled_times) - 0.5).clip(0)
-        of_the_drift = np.hypot(
-            self.trend_drift * self.units.span * beyond, self.trend_wander * np.sqrt(beyond)
-        )
-        of_the_fit = self.gains[groups] * np.hypot(
-            self.units.scale * np.sqrt(variances), of_the_drift
-        )
-        if self.variance_power is None:
-            return np.hypot(of_the_fit, self.noise_std)
-        links = self.links(scaled_times, groups)
-        noise = self.noise_std * np.exp((self.variance_power / 2 - 1) * (links - self.units.mean))
-        return np.exp(links) * np.hypot(of_the_fit, noise)
+        own, noise = self.scaled_times(times), self.noise
+        variances = signal_variances(own, self.terms, self.pulses, self.covariance, noise)
+        variances += self._variances_of_aliases(own)
+        white, means = np.full(len(own), noise.white), np.ones(len(own))
+        if self.variance_power is not None:
+            links = self.links(own, groups)
+            white *= np.exp((self.variance_power - 2) * (links - self.units.mean))
+            means = np.exp(links)
+        variances = self.gains[groups] ** 2 * variances + noise.jitter
+        inside = white + np.maximum(variances, noise.missed - noise.white)
+        variances = np.where(abs(own) > 0.5, noise.latest * (white + variances), inside)
+        return means * self.units.scale * np.sqrt(variances)
+
+    def _variances_of_aliases(self, scaled_times: Array) -> Array:
+        """An alias agrees with the cycle at the points, and has drifted from it further away."""
+        if not (self.candidates and self.is_ambiguous):
+            return np.zeros(len(scaled_times))
+        first, *others = self.candidates.frequencies[:_MOST_ALIASES]
+        ratios = np.maximum(others, first) / np.minimum(others, first)
+        # Twice the period, or half of it, would give the same predictions.
+        shares = self.candidates.probabilities[1:_MOST_ALIASES] * (abs(ratios - 2) > 1e-4)
+        angles = 2 * np.pi * np.outer(self.noise.distances(scaled_times), others - first)
+        power = (self.terms.amplitudes[self.terms.rows_of(0)] ** 2).sum()
+        return power * (angles**2 / 2).clip(max=2) @ shares
 
     def interval(self, times: Times, groups: Array, coverage: float) -> tuple[Array, Array]:
         values, deviations = self.values(times, groups), self.deviations(times, groups)
@@ -187,6 +209,7 @@ class FittedSpectrum(Fitted):
             classes=None,
             is_single=False,
             output_names=None if self.labels is None else list(map(str, self.labels)),
+            curves=[*self.pulses, *self.curves],
         )
 
     def attributes(self) -> dict[str, object]:
@@ -210,7 +233,7 @@ class FittedSpectrum(Fitted):
             "trend_": trend,
             "trend_degree_": len(trend) - 1,
             "trend_drift_": self.trend_drift,
-            "covariance_": self.covariance,
+            "covariance_": self.covariance[: terms.size, : terms.size],
             "degrees_of_freedom_": self.degrees_of_freedom,
             "max_frequency_": self.max_frequency,
             "noise_std_": self.noise_std,

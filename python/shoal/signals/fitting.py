@@ -1,47 +1,33 @@
-"""The whole of `SpectralRegressor.fit`, from the user's series to a `FittedSpectrum`.
+"""The whole of `SpectralRegressor.fit`, from the user's series to a `FittedSpectrum`."""
 
-A first pass finds the outliers and each group's gain. If they change anything, there is a second.
-"""
-
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._text import joined
 from shoal._warnings import warn
-from shoal.signals.candidates import winsorised_std
+from shoal.signals import likelihood, priors, summary
+from shoal.signals.candidates import MOST_FALSE_ALARM, find_cycle
 from shoal.signals.fitted import FittedSpectrum, Units
-from shoal.signals.noise import Noise, Series, trend_drift, trend_wander
+from shoal.signals.likelihood import Fit, Hypothesis
+from shoal.signals.periodogram import Periodogram
 from shoal.signals.points import Points
-from shoal.signals.search import FALSE_ALARM, Fit, Search
-from shoal.signals.selection import MOST_POINTS_FOR_SHAPES, Selection, candidates_by_shape, select
+from shoal.signals.selection import Selection, Selector
+from shoal.signals.series import Series, last_digit
 from shoal.signals.settings import Settings
+from shoal.signals.shapes import Shapes
 from shoal.signals.times import FrequencyBand
 
-# In robust standard deviations. A value this far from its group's median is extreme, and is clipped
-# for the first pass. One this far from that pass's fit is an outlier.
-_EXTREME, _OUTLYING = 5, 8
-_FEWEST_POINTS_FOR_OUTLIERS, _MOST_OUTLYING = 15, 0.15  # a count, and a share of the points
-_GAIN_PRIOR_STD = 0.5  # how far a group's gain is expected to lie from 1
-_MULTIPLICATIVE_PENALTY = 10  # the fall in deviance that multiplicative seasons must bring
-
-
-@dataclass(frozen=True)
-class _Pass:
-    """One search. Its series is (value - mean) / scale / gain, for the points that are kept."""
-
-    search: Search
-    selection: Selection
-    units: Units
-    gains: Array
-    kept: Array  # positions among the points
-
-    def fitted_values(self, points: Points) -> Array:
-        """At every point, on the scale of the link."""
-        fit = self.selection.fit
-        own = fit.terms(points.times) + fit.offsets[points.groups]
-        return self.units.mean + self.units.scale * self.gains[points.groups] * own
+# Values that span a smaller ratio are as good as their logarithms, and are easier to read.
+_LEAST_MULTIPLIED = 1.3
+_LOG_ODDS_OF_MULTIPLYING = -2
+_MOST_DOF = (
+    30  # of an interval's Student's t. However long a real series, its tails are not normal.
+)
+_FEW = 10  # a count
+_OUTLYING = 8  # in deviations. The user is told of an outlier this far out.
+_MOST_POINTS_FOR_WIDER_SEARCH = 5000
 
 
 def fit_spectrum(points: Points, settings: Settings) -> FittedSpectrum:
@@ -56,30 +42,28 @@ def fit_spectrum(points: Points, settings: Settings) -> FittedSpectrum:
     )
     known = _known_frequencies(points, band, settings)
 
-    power, found = None, None
-    if not settings.is_multiplicative:
-        found = _robust_search(points, points.values, band, known, settings)
-    can_multiply = points.values.min() >= 0 and points.values.max() > 0
-    if settings.is_multiplicative and not can_multiply:
-        raise ValueError("multiplicative seasons need values that are not negative, nor all 0")
-    if settings.is_multiplicative is not False and can_multiply:
-        # Zeros have no logarithm, so the terms are chosen for slightly raised values.
-        floor = 0 if points.values.all() else points.values[points.values > 0].min() / 2
-        of_logs = _robust_search(points, np.log(points.values + floor), band, known, settings)
-        of_means, own_power = _quasi_likelihood_fit(of_logs, points)
-        if not found or _is_multiplicative(of_means, own_power, found, points):
-            found, power = of_means, own_power
-    assert found
-    fitted = _as_fitted(found, points, power)
-    _warn(found, fitted, points)
+    logs = np.log(points.values + _raised_by(points)) if _may_multiply(points, settings) else None
+
+    def series_of(values: Array) -> Series:
+        digit = last_digit(points.values) / (np.exp(values.mean()) if values is logs else 1)
+        return Series.of(points.times, values, 1 / points.weights, points.groups, band, digit)
+
+    is_multiplicative = bool(settings.is_multiplicative)
+    series = series_of(points.values if logs is None or not is_multiplicative else logs)
+    selector = Selector(series, settings, known)
+    if logs is not None and not is_multiplicative:
+        of_logs = series_of(logs)
+        log_jacobian = len(logs) * np.log(series.scale / of_logs.scale) - logs.sum()
+        is_multiplicative = selector.try_series(of_logs, log_jacobian + _LOG_ODDS_OF_MULTIPLYING)
+    selection, power = selector.finish(), 2.0 if is_multiplicative else None
+    if is_multiplicative and _are_counts(points):
+        selection, power = _refitted_as_counts(selection, points), 1.0
+    fitted = _as_fitted(selection, points, power)
+    _warn(selection.fit, fitted, points)
     return fitted
 
 
 def _known_frequencies(points: Points, band: FrequencyBand, settings: Settings) -> Array:
-    if settings.has_durations and not points.has_days:
-        raise ValueError(
-            "periods holds a duration, but the times are plain numbers. Give it in their unit."
-        )
     frequencies = np.sort(points.span / np.array(settings.periods))
     for frequency, before in zip(frequencies, [0, *frequencies], strict=False):
         period = f"the period {points.span / frequency:.6g}"
@@ -87,173 +71,138 @@ def _known_frequencies(points: Points, band: FrequencyBand, settings: Settings) 
             raise ValueError(f"{period} is longer than the record, which is {points.span:.6g}")
         if frequency > band.ceiling + 0.8:
             raise ValueError(f"{period} is under two time steps, so these times cannot show it")
-        if frequency - before < 0.5:
+        if frequency - before <= 0.5:
             raise ValueError(f"{period} is too near another for this record to tell them apart")
     return frequencies
 
 
-def _robust_search(
-    points: Points, values: Array, band: FrequencyBand, known: Array, settings: Settings
-) -> _Pass:
-    """Searches once or twice, to leave out outliers. `values` are the points', or their logs."""
-    n_groups, everyone = points.n_groups, np.arange(len(values))
-    centres = np.array([np.median(values[points.groups == group]) for group in range(n_groups)])
-    distances = values - centres[points.groups]
-    has_enough = len(values) >= _FEWEST_POINTS_FOR_OUTLIERS
-    reach = _EXTREME * winsorised_std(distances) if has_enough else np.inf
-    is_extreme = abs(distances) > reach
-    clipped = np.where(is_extreme, centres[points.groups] + distances.clip(-reach, reach), values)
-    first = _search(points, clipped, everyone, np.ones(n_groups), band, known, settings)
-
-    # An extreme value that the fit follows is a peak of the cycle, and no outlier.
-    fitted = first.fitted_values(points)
-    is_followed = (fitted - centres[points.groups]) * np.sign(distances) > reach / 2
-    roots = np.sqrt(points.weights / points.weights.mean())
-    is_far = _is_far(roots * (clipped - fitted), first.units.scale)
-    if values is not points.values:  # The logarithm of a small count is noisy, but its root is not.
-        of_roots = np.exp(clipped / 2) - np.exp(fitted / 2)
-        is_far &= _is_far(roots * of_roots, 0)
-        is_followed |= (distances < 0) & ~_is_far(roots * of_roots, 0)
-    is_outlying = np.where(is_extreme, ~is_followed, has_enough & is_far)
-    if is_outlying.mean() > _MOST_OUTLYING:  # So many are part of the signal, or of rounding.
-        is_outlying[:] = False
-    if not (is_extreme | is_outlying).any() and n_groups == 1:
-        return first
-    kept = np.flatnonzero(~is_outlying)
-    return _search(points, values, kept, _gains(first, n_groups), band, known, settings)
+def _may_multiply(points: Points, settings: Settings) -> bool:
+    low, high = points.values.min(), points.values.max()
+    can_multiply = low >= 0 and high > 0
+    if settings.is_multiplicative and not can_multiply:
+        raise ValueError("multiplicative seasons need values that are not negative, nor all 0")
+    if settings.is_multiplicative is not None:
+        return settings.is_multiplicative
+    if not can_multiply or points.n_groups > 1 or np.isin(points.values, [low, high]).all():
+        return False
+    low, high = np.quantile(points.values, [0.02, 0.98])
+    return bool(high / _LEAST_MULTIPLIED > low)
 
 
-def _is_far(residuals: Array, scale: float) -> Array:
-    """`scale` is that of the values. In a nearly exact fit, rounding makes no outliers."""
-    return abs(residuals) > _OUTLYING * max(winsorised_std(residuals), 1e-3 * scale)
+def _raised_by(points: Points) -> float:
+    """Zeros have no logarithm, so cycles are chosen for values raised by the least of the rest."""
+    return 0.0 if points.values.all() else float(points.values[points.values > 0].min())
 
 
-def _search(
-    points: Points,
-    values: Array,
-    kept: Array,
-    gains: Array,
-    band: FrequencyBand,
-    known: Array,
-    settings: Settings,
-) -> _Pass:
-    values, weights, groups = values[kept], points.weights[kept], points.groups[kept]
-    mean = float(weights / weights.sum() @ values)
-    units = Units(points.origin, points.span, mean, float(np.ptp(values)) / 4)
-    weights = weights * gains[groups] ** 2
-    series = Series(
-        points.times[kept],
-        (values - mean) / (units.scale or np.inf) / gains[groups],
-        weights / weights.mean(),
-        groups if len(gains) > 1 else None,
-        len(gains),
-    )
-    search = Search(series, band, settings.stopping.tol)
-    return _Pass(search, select(search, settings, known), units, gains, kept)
+def _are_counts(points: Points) -> bool:
+    """Whether some are so small that their logarithms would be skewed, or missing."""
+    least = points.values.min()
+    return bool(least == 0 or (least < _FEW and not (points.values % 1).any()))
 
 
-def _gains(first: _Pass, n_groups: int) -> Array:
-    """How strongly each group follows the fit. Their mean over the points is 1."""
-    series, fit = first.search.series, first.selection.fit
-    groups = series.groups
-    if groups is None or not len(fit.terms.tones):
-        return np.ones(n_groups)
-
-    def sums(values: Array) -> Array:
-        return np.bincount(groups, series.weights * values, n_groups)
-
-    shape = fit.terms(series.times)
-    shape -= (sums(shape) / sums(np.ones_like(shape)))[groups]
-    ridge = first.search.variance(fit) / _GAIN_PRIOR_STD**2
-    gains = 1 + sums(shape * fit.residuals) / (sums(shape**2) + ridge)
-    gains /= gains[groups].mean()
-    return np.where(abs(gains) < 0.05, 0.05, gains)
-
-
-def _is_multiplicative(multiplied: _Pass, power: float, added: _Pass, points: Points) -> bool:
-    """By BIC, at the points that both fits kept, and each with its own model of the noise."""
-    both = np.intersect1d(multiplied.kept, added.kept)
-    values, weights = points.values[both], points.weights[both]
-    series = Series(points.times[both], values, weights / weights.mean())
-
-    def bic(found: _Pass, means: Array, spreads: Array) -> float:
-        fit, residuals = found.selection.fit, (values - means) / spreads
-        if not residuals.any():
-            return -np.inf
-        unit = abs(residuals).max()
-        noise = Noise(series, fit.noise.strength, fit.noise.memory)
-        deviance = noise.deviance(residuals / unit) + 2 * np.log(unit * spreads).sum()
-        return float(deviance + fit.terms.n_free * np.log(len(both)))
-
-    means = np.exp(multiplied.fitted_values(points)[both])
-    of_sums = bic(added, added.fitted_values(points)[both], np.ones(len(both)))
-    return bic(multiplied, means, means ** (power / 2)) + _MULTIPLICATIVE_PENALTY < of_sums
-
-
-def _quasi_likelihood_fit(found: _Pass, points: Points) -> tuple[_Pass, float]:
-    """Refits the terms to the logarithm of the mean, which exceeds the mean of the logarithms.
-
-    This is a quasi-likelihood fit, whose variance is a power of the mean. It also gives that power:
-    1 suits counts, and 2 suits noise that is a share of the value.
-    """
-    kept, units, power = found.kept, found.units, 2.0
-    values, groups = points.values[kept], points.groups[kept]
-    for _ in range(4 if units.scale else 0):
-        links, fit = found.fitted_values(points)[kept], found.selection.fit
-        errors = values / np.exp(links) - 1
-        log_squares = np.log(errors**2 * points.weights[kept] + 1e-3 * errors.var() + 1e-300)
-        moments = np.cov(links, log_squares)
-        power = float(np.clip(2 + moments[0, 1] / (moments[0, 0] + 1e-9), 1, 2))
-        weights = points.weights[kept] * np.exp((2 - power) * (links - units.mean))
-        weights *= found.gains[groups] ** 2
+def _refitted_as_counts(selection: Selection, points: Points) -> Selection:
+    """Penalised quasi-likelihood for the logarithm of a mean that is also the variance."""
+    # Small counts have a long upper tail, which is not to be cut off as outliers.
+    found = replace(selection.fit, series=replace(selection.fit.series, outlier_density=1e-40))
+    means = np.exp(_links(found)) - _raised_by(points)
+    means = means.clip(min(points.values[points.values > 0].min(), points.values.mean()) / 2)
+    means *= np.minimum(points.values, np.quantile(points.values, 0.995)).sum() / means.sum() or 1
+    for _ in range(4):
+        series, links = found.series, np.log(means)
+        working = links + points.values / means - 1 - series.centres[series.groups]
+        variances = 1 / (points.weights * means)
         series = replace(
-            found.search.series,
-            values=(links + errors.clip(max=20) - units.mean) / units.scale / found.gains[groups],
-            weights=weights / weights.mean(),
+            series, values=working / series.scale, variances=variances / np.median(variances)
         )
-        search = found.search.on(series)
-        fit = search.refit(fit.terms, Noise(series, fit.noise.strength, fit.noise.memory))
-        selection = replace(found.selection, fit=fit, covariance=search.inflated_covariance(fit))
-        found = replace(found, search=search, selection=selection)
-    return found, power
+        noise = Hypothesis.without_cycles(series, found.hypothesis.degree).noise
+        pearson = np.mean((points.values / means - 1) ** 2 / series.variances) / series.scale**2
+        noise[priors.WHITE] = np.log(pearson + series.least_variance)
+        found = likelihood.fit(series, replace(found.hypothesis, noise=noise))
+        means = np.exp(links + (_links(found) - links).clip(-2, 2))
+    return replace(selection, fit=found)
 
 
-def _as_fitted(found: _Pass, points: Points, power: float | None) -> FittedSpectrum:
-    search, selection, units = found.search, found.selection, found.units
-    series, fit = search.series, selection.fit
-    noise, residuals, n_points = fit.noise, fit.residuals, len(series.times)
-    mean_square = series.weights @ residuals**2 / n_points
-    variance = max(search.variance(fit) * (1 + noise.strength), mean_square)
-    # The search's weights had a mean of 1. This is their mean before that, over that of the user's.
-    factors = found.gains[points.groups] ** 2
-    if power is not None:
-        factors = factors * np.exp((2 - power) * (found.fitted_values(points) - units.mean))
-    variance *= np.average(factors[found.kept], weights=points.weights[found.kept])
-    drift = trend_drift(series, residuals, len(fit.terms.trend) - 1) if noise.strength else 0
-    return FittedSpectrum(
+def _links(found: Fit) -> Array:
+    """The smoothed values without the short noise, in the series' own units."""
+    series, states = found.series, found.states
+    n_cycle_states = sum(cycle.n_states for cycle in found.cycles)
+    slopes = found.estimate.state[n_cycle_states:][: found.hypothesis.n_trend]
+    level = states[:, -1] + np.polynomial.polynomial.polyval(2 * series.times, [0, *slopes])
+    level += summary.offsets_of(found)[series.groups]
+    gains = found.gains[series.groups]
+    return series.centres[series.groups] + series.scale * (gains * level + found.values_of_cycles)
+
+
+def _as_fitted(selection: Selection, points: Points, power: float | None) -> FittedSpectrum:
+    found, order = selection.fit, selection.order
+    series, inliers = found.series, found.estimate.innovations[:, 2]
+    gains, gain = found.gains, found.mean_gain
+    links = _links(found)
+    residuals = series.values - (links - series.centres[series.groups]) / series.scale
+    mean = float(series.centres[0])
+    offsets = summary.offsets_of(found) + (series.centres - mean) / (series.scale * gains)
+    # The variances of the white noise, as they would be for a mean weight and at the mean link.
+    variances = series.variances * points.weights / points.weights.mean()
+    variances *= np.exp(links - mean) if power == 1 else 1
+    noise = summary.noise_of(found, float(np.median(variances)))
+    units = Units(points.origin, points.span, mean, series.scale * gain)
+    terms = summary.terms_of(found, order)
+    correlation = noise.short * np.exp(-noise.step / noise.short_memory) / noise.total
+    fitted = FittedSpectrum(
         schema=points.schema,
+        clock=points.clock,
         units=units,
-        terms=fit.terms,
-        covariance=selection.covariance,
-        degrees_of_freedom=max(search.residual_dof(fit.terms), 1),
-        max_frequency=search.band.highest / units.span,
-        noise_std=units.scale * variance**0.5,
-        noise_memory=noise.memory * units.span if noise.strength else 0.0,
-        trend_drift=units.scale * drift / units.span,
-        residual_spectrum=_residual_spectrum(search, residuals, units),
+        terms=terms,
+        pulses=summary.pulses_of(found),
+        curves=summary.curves_of(found),
+        covariance=summary.covariance_of(found),
+        noise=noise,
+        degrees_of_freedom=int(
+            np.clip(len(series) - len(terms.trend) - len(terms.tones), 1, _MOST_DOF)
+        ),
+        max_frequency=series.band.highest / units.span,
+        noise_std=units.scale * noise.total**0.5,
+        noise_memory=noise.short_memory * units.span * (bool(correlation > 2 / len(series) ** 0.5)),
+        trend_drift=units.scale * _slope_error(found) / units.span,
+        residual_spectrum=_residual_spectrum(series, inliers * residuals / gain, units),
         trace=selection.trace,
         candidates=selection.candidates,
-        alternatives=selection.alternatives,
-        trend_wander=units.scale * trend_wander(series, residuals) if noise.strength else 0.0,
         labels=points.labels,
-        offsets=fit.offsets,
-        gains=found.gains,
+        offsets=offsets,
+        gains=gains / gain,
         variance_power=power,
     )
+    sample = slice(None, None, 1 + len(series) // 2000)
+    values = series.centres[series.groups] + series.scale * series.values
+    misses = (
+        values[sample] - fitted.links(series.times[sample], series.groups[sample])
+    ) / units.scale
+    missed = np.average(misses**2, weights=(inliers / series.variances)[sample] + 1e-300)
+    return replace(fitted, noise=replace(noise, missed=float(missed)))
 
 
-def _warn(found: _Pass, fitted: FittedSpectrum, points: Points) -> None:
-    outliers = np.delete(points.values, found.kept)
+def _slope_error(found: Fit) -> float:
+    """The standard error of the slope at the last point, with the polynomial's part."""
+    row, n_trend = np.zeros(len(found.estimate.state)), found.hypothesis.n_trend
+    first = sum(cycle.n_states for cycle in found.cycles)
+    row[first : first + n_trend], row[-2] = 2 * np.arange(1, n_trend + 1), 1
+    return float(np.sqrt(abs(row @ found.estimate.state_covariance @ row)))
+
+
+def _residual_spectrum(series: Series, residuals: Array, units: Units) -> Array:
+    """Frequencies at even steps of their logarithm, and the largest amplitude in each step."""
+    weights = 1 / series.variances
+    found = Periodogram.of(series.times, weights * residuals, series.band)
+    firsts = np.unique(np.geomspace(1, len(found.power) - 1, 2000).astype(int))
+    unit = 2 * units.scale * np.linalg.norm(weights * residuals) / weights.sum()
+    amplitudes = unit * np.sqrt(np.maximum.reduceat(found.power, firsts), dtype=float)
+    frequencies = found.frequencies[firsts]
+    return np.array([frequencies / units.span, amplitudes])[:, frequencies >= 1]
+
+
+def _warn(found: Fit, fitted: FittedSpectrum, points: Points) -> None:
+    is_jump = found.estimate.innovations[:, 3] > 0
+    outliers = points.values[(abs(found.scores) > _OUTLYING) & ~is_jump]
     if outliers.size:
         worst = outliers[abs(outliers - np.median(points.values)).argmax()]
         subject = f"One value, {worst:.6g}, lies"
@@ -267,34 +216,24 @@ def _warn(found: _Pass, fitted: FittedSpectrum, points: Points) -> None:
             f"These times leave the period in doubt. It may be {periods}. candidates() lists them "
             "all, and min_frequency or max_frequency can rule some out."
         )
-    _warn_of_a_faster_cycle(found.search, found.selection.fit, points.span)
+    _warn_of_a_faster_cycle(found, points.span)
 
 
-def _warn_of_a_faster_cycle(search: Search, fit: Fit, span: float) -> None:
+def _warn_of_a_faster_cycle(found: Fit, span: float) -> None:
     """Nearly even times are searched only up to their Nyquist frequency, but may show more."""
-    band = search.band
-    if not band.further or len(search.series.times) > MOST_POINTS_FOR_SHAPES:
+    series, band = found.series, found.series.band
+    if not band.further or len(series) > _MOST_POINTS_FOR_WIDER_SEARCH or len(found.cycles) > 1:
         return
-    has_other_cycles = len(fit.terms.distinct_cycles) > 1 or (fit.terms.cycles < 0).any()
-    if has_other_cycles or fit.noise.strength or search.is_exact(fit):
+    if found.cycles and found.cycles[0].is_known:
         return
-    cycle = fit.terms.without_trend()(search.series.times)
-    wider = Search(search.series, replace(band, highest=band.further), 1)
-    candidates = candidates_by_shape(wider, replace(fit, residuals=fit.residuals + cycle), 6)
+    wider = replace(series, band=replace(band, highest=band.further, ceiling=band.further))
+    null = likelihood.fit(wider, Hypothesis.without_cycles(wider, found.hypothesis.degree))
+    candidates, best = find_cycle(null, Shapes(1, 2), binaries=None)
     of_faster = candidates.probabilities[candidates.frequencies > band.highest].sum()
-    if candidates.false_alarm < FALSE_ALARM / 10 and of_faster > 0.99:
+    is_better = best.log_evidence > found.log_evidence
+    if candidates.false_alarm < MOST_FALSE_ALARM and of_faster > 0.99 and is_better:
         frequency = candidates.frequencies[0] / span
         warn(
             f"A cycle that is faster than the time steps fits better, with a period of about "
             f"{1 / frequency:.6g}. To include it, set max_frequency above {frequency:.3g}."
         )
-
-
-def _residual_spectrum(search: Search, residuals: Array, units: Units) -> Array:
-    """Frequencies at even steps of their logarithm, and the largest amplitude in each step."""
-    power = search.transform.power(search.series.weights * residuals)
-    density = search.transform.density
-    firsts = np.unique(np.geomspace(1, max(len(power) - 1, 1), 2000).astype(int))
-    amplitudes = 2 * units.scale * np.sqrt(np.maximum.reduceat(power, firsts)) / len(residuals)
-    frequencies = firsts / density / units.span
-    return np.array([frequencies, amplitudes])[:, firsts >= density]

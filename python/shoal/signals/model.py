@@ -16,6 +16,7 @@ from shoal._estimator import Estimator
 from shoal._threads import single_threaded_blas
 from shoal.exporting.plan import Plan
 from shoal.optimize.history import Callback
+from shoal.signals.clocks import converted, on_clock, unit_of
 from shoal.signals.fitted import FittedSpectrum
 from shoal.signals.fitting import fit_spectrum
 from shoal.signals.points import Points, read_groups, read_values
@@ -30,9 +31,10 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False)
 class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
-    """A polynomial trend plus cycles, for a series that may be unevenly sampled.
+    """Cycles on a wandering level, for a series that may be unevenly sampled.
 
-    A cycle is a sum of sinusoids, called terms, at whole multiples of its frequency. X is one
+    A cycle is a sum of sinusoids, called terms, at whole multiples of its frequency, and of any
+    brief pulses. Its shape may drift. A forecast starts from the latest level and shapes. X is one
     column of numbers or dates. Times are in the unit of X, or in days for dates, and frequencies
     are in cycles for each such unit. The record is the time from the first point to the last.
 
@@ -41,7 +43,8 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
     n_terms : int or "auto", default "auto"
         How many sinusoids, up to 200. "auto" keeps those that the noise could not have made.
     trend : int or "auto", default "auto"
-        The polynomial's degree, from 0 to 6. "auto" chooses by BIC, up to 3, or 1 with `periods`.
+        The polynomial's degree, from 0 to 6. "auto" is a line that is drawn towards no slope. The
+        level wanders around it in any case.
     harmonics : int or "auto", default "auto"
         How many terms each cycle has. "auto" keeps those that the data shows, and 1 makes every
         term a cycle of its own.
@@ -51,19 +54,20 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         The end of the search. For evenly spaced times, the default is their Nyquist frequency.
         For uneven ones, it is up to 16 divided by the 20th percentile of the steps.
     periods : sequence of float, str or timedelta, optional
-        Cycles that are known to be there, as numbers or as durations such as "7D". Only their
-        shapes are fitted. Other cycles are still searched for.
-    seasonality : {"additive", "multiplicative", "auto"}, default "additive"
-        "multiplicative" fits the logarithm of the mean, so that cycles multiply each other and the
+        Cycles that are known to be there, as numbers, durations such as "7D", or Astropy
+        quantities. Only their shapes are fitted. Other cycles are still searched for.
+    seasonality : {"auto", "additive", "multiplicative"}, default "auto"
+        "multiplicative" fits the values' logarithm, so that cycles multiply each other and the
         trend. It needs values that are not negative. "auto" takes it if it is clearly likelier.
     max_iter : int, default 50
-        The most terms that "auto" tries.
-    tol : float, default 0.001
-        Refinement ends when a step gains less than this in -2 log likelihood.
+        The most cycles that "auto" looks for.
+    tol : float, default 0.1
+        A fit ends when a step promises less than this in -2 log likelihood, or with many terms, a
+        multiple of it.
     verbose : bool, default False
         Whether to draw a progress bar.
     callback : callable, optional
-        Called with a `shoal.optimize.Step` for each term tried. True ends the search.
+        Called with a `shoal.optimize.Step` for each cycle found. True ends the search.
 
     Attributes
     ----------
@@ -73,13 +77,14 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         The end of the search.
     seasonality_ : str
         "additive" or "multiplicative". With the second, the trend, the terms and the noise describe
-        the logarithm of the mean.
+        the logarithm.
     origin_ : float or pandas.Timestamp
         The middle of the record, at which phases are given.
     span_ : float
         The length of the record.
     trend_ : ndarray of shape (trend_degree_ + 1,)
-        The polynomial's coefficients in `X - origin_`, lowest power first.
+        The polynomial's coefficients in `X - origin_`, lowest power first. It passes through the
+        latest level.
     groups_, offsets_, gains_ : ndarray of shape (n_groups,)
         Only with `groups`. Each one's values are its offset, plus its gain times the trend and the
         terms.
@@ -88,20 +93,20 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
     noise_memory_ : float
         The time over which the noise's correlated part decays by e, or 0 for white noise.
     trend_drift_ : float
-        The standard error that the trend adds for each unit of time beyond the record.
+        The standard error of the slope at the end of the record.
     residual_spectrum_ : ndarray of shape (2, n)
         Frequencies, and the residuals' largest amplitude near each.
     history_ : list of shoal.optimize.Step
         The search's steps. Its loss is -2 log likelihood for each point, up to a constant.
     n_iter_, n_evaluations_ : int
-        The search's steps, and its passes over the points.
+        The search's steps, and those of its fits.
     stop_reason_ : str
         "noise", "n_terms", "max_iter" or "callback".
 
     References
     ----------
-    R. V. Baluev, "Assessing the statistical significance of periodogram peaks", Monthly Notices of
-    the Royal Astronomical Society 385, 1279, 2008. It gives the threshold for a new term.
+    J. Durbin and S. J. Koopman, "Time Series Analysis by State Space Methods", 2nd edition, Oxford
+    University Press, 2012.
 
     Examples
     --------
@@ -123,9 +128,9 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
     min_frequency: float | None = None
     max_frequency: float | None = None
     periods: Sequence[float | str | timedelta] | None = None
-    seasonality: str = "additive"
+    seasonality: str = "auto"
     max_iter: int = 50
-    tol: float = 1e-3
+    tol: float = 0.1
     verbose: bool = False
     callback: Callback | None = None
 
@@ -168,12 +173,15 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
             If outliers were left out, the period is ambiguous, or a cycle above `max_frequency_`
             would fit better.
         """
-        settings = Settings.of(self.get_params())
+        points = Points.of(X, y, sample_weight, groups)
+        settings = Settings.of(self.get_params(), unit_of(points.clock, points.has_days))
         with single_threaded_blas():
-            return self._adopt(fit_spectrum(Points.of(X, y, sample_weight, groups), settings))
+            return self._adopt(fit_spectrum(points, settings))
 
     def spectrum(self) -> pd.DataFrame:
         """The terms, each of which is amplitude * cos(2 pi frequency (X - origin_) + phase).
+
+        If a cycle drifts, they are its shape at the end of the record.
 
         Returns
         -------
@@ -189,6 +197,22 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
             Before `fit`.
         """
         return self._fitted.spectrum()
+
+    def pulses(self) -> pd.DataFrame:
+        """The brief events that recur in each cycle, such as a transit or a weekly batch job.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each, with its `period`, the `time` of its last middle in the record, its
+            `duration` at half of its height, and that `height`.
+
+        Raises
+        ------
+        NotFittedError
+            Before `fit`.
+        """
+        return self._fitted.pulse_table()
 
     def candidates(self) -> pd.DataFrame:
         """The periods that the strongest cycle could have.
@@ -214,7 +238,7 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
     def predict(
         self, X: TableLike, return_std: bool = False, *, groups: ArrayLike | None = None
     ) -> Array | tuple[Array, Array]:
-        """The trend and the terms at these times.
+        """The level and the cycles at these times: smoothed inside the record, and forecast beyond.
 
         Parameters
         ----------
@@ -247,7 +271,7 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
     def predict_interval(
         self, X: TableLike, coverage: float = 0.95, *, groups: ArrayLike | None = None
     ) -> tuple[Array, Array]:
-        """Limits for new points of mean weight, if the trend and the cycles go on.
+        """Limits for new points of mean weight. They widen with the distance from the data.
 
         Parameters
         ----------
@@ -447,14 +471,14 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         return plot_spectrum(self._fitted, ax)
 
     def _read(self, X: TableLike, groups: ArrayLike | None) -> tuple[Times, Array]:
-        times = self._fitted.schema.times(X)
+        times = self._fitted.schema.times(on_clock(X, self._fitted.clock))
         return times, read_groups(groups, self._fitted.labels, len(times))
 
     def _read_known(
         self, X: TableLike, y: ArrayLike, groups: ArrayLike | None
     ) -> tuple[Times, Array, Array, Array]:
         """The times, groups and values of the points that have a value, and which those are."""
-        table = as_container(X)
+        table = as_container(on_clock(X, self._fitted.clock))
         values, is_known = read_values(y, table.shape[0] if table.ndim else 1)
         if not is_known.any():
             raise ValueError("y has no values")
@@ -464,9 +488,13 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
         return times, places, values[is_known], is_known
 
     def _plain_settings(self) -> Arguments:
-        """A file cannot hold a duration, so it gets its text."""
+        """A file cannot hold a duration, so it gets its text. A quantity loses its unit."""
+        fitted, settings = self._fitted, super()._plain_settings()
+        unit = unit_of(fitted.clock, has_days=fitted.clock is None)
         periods = [
             period if is_number(period) or isinstance(period, str) else str(pd.Timedelta(period))
-            for period in listed_periods(self.periods)
+            for period in listed_periods(self.periods, unit)
         ]
-        return super()._plain_settings() | {"periods": None if self.periods is None else periods}
+        for name in ("min_frequency", "max_frequency"):
+            settings[name] = converted(name, settings[name], unit, -1)
+        return settings | {"periods": None if self.periods is None else periods}

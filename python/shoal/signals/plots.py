@@ -47,7 +47,11 @@ def plot_fit(fitted: FittedSpectrum, shown: Shown, ahead: float, ax: Axes | None
             shares = np.random.default_rng(0).random((_ENVELOPE_STEPS, _SAMPLES_A_STEP))
             shares = (np.arange(_ENVELOPE_STEPS)[:, None] + shares) / _ENVELOPE_STEPS
         else:
-            count = np.clip(20 * reach * terms.frequencies.max(initial=0), 500, _MOST_POINTS)
+            count = np.clip(
+                20 * reach * terms.frequencies.max(initial=0),
+                4000 if fitted.pulses else 1000,
+                _MOST_POINTS,
+            )
             shares = np.linspace(0, 1, int(count))[:, None]
         times, groups = times_at(shares.ravel()), np.full(shares.size, group)
         found = fitted.values(times, groups), *fitted.interval(times, groups, 0.95)
@@ -72,15 +76,24 @@ def plot_folded(fitted: FittedSpectrum, shown: Shown, ax: Axes | None) -> Axes:
     terms, units = fitted.terms, fitted.units
     if not len(terms.tones):
         raise ValueError("the model has no cycle to fold the points on")
-    axes, cycle = axes_or_new(ax, (7, 4)), terms.ranked_cycles()[0]
-    frequency, times = terms.fundamental(cycle), fitted.scaled_times(shown.times)
-    level = np.array([terms.take([])(times).mean()])
-    alone = replace(fitted, terms=replace(terms.take(terms.rows_of(cycle)), trend=level))
+    axes, frequency = axes_or_new(ax, (7, 4)), terms.fundamental(0)
+    times = fitted.scaled_times(shown.times)
+    own = terms.take(terms.rows_of(0))
+    pulses = [
+        each
+        for each in fitted.pulses
+        if each.wave and math.isclose(each.wave[0], math.tau * frequency)
+    ]
+    alone = replace(fitted, terms=own, pulses=pulses, curves=[])
+    level = (
+        np.mean(fitted.links(times, shown.groups) - alone.links(times, shown.groups)) / units.scale
+    )
+    alone = replace(alone, terms=replace(own, trend=np.array([level])))
     rest = fitted.links(times, shown.groups) - alone.links(times, shown.groups)
     is_additive = fitted.variance_power is None
     values = shown.values - rest if is_additive else shown.values / np.exp(rest)
 
-    phases = np.linspace(0, 1, 20 * terms.harmonics.max() + 200)
+    phases = np.linspace(0, 1, 20 * terms.harmonics.max() + 200 + 4000 * bool(pulses))
     for group in np.unique(shown.groups):
         _draw_points(axes, fitted, frequency * times % 1, values, shown.groups == group, group)
         links = alone.links(phases / frequency, np.full(len(phases), group))

@@ -8,7 +8,8 @@ import pandas as pd
 
 from shoal._checks import Array, check_finite, check_sample_weight
 from shoal._text import listed
-from shoal.signals.candidates import MOST_GROUPS
+from shoal.signals.clocks import clock_of
+from shoal.signals.series import MOST_GROUPS, without_copies
 from shoal.signals.times import Origin, middle, since
 from shoal.tables import frames
 from shoal.tables.frames import TableLike
@@ -19,9 +20,10 @@ from shoal.tables.values import Kind
 
 @dataclass(frozen=True)
 class Points:
-    """Those that have a value and a weight, in order of time."""
+    """Those that have a value and a weight, in order of time, and without copies."""
 
     schema: Schema
+    clock: str | None
     origin: Origin
     span: float
     times: Array  # from the origin, as shares of the span
@@ -67,9 +69,11 @@ class Points:
         origin = middle(times)
         offsets = since(origin, times)
         order, span = np.argsort(offsets, kind="stable"), float(np.ptp(offsets))
+        order = order[without_copies(offsets[order], values[is_used][order], codes[order])]
         values, weights = values[is_used][order], weights[is_used][order]
         return cls(
             schema,
+            clock_of(X),
             origin,
             span,
             offsets[order] / span,

@@ -1,244 +1,203 @@
-"""Adds terms at the periodogram's peaks for as long as noise could not have made them."""
+"""Fits the likelihood at the proposed frequencies of one cycle.
 
-import copy
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+It screens them all with one smooth shape, and fits the best in full. The leaders then get the
+shapes that suit them, and so do half and twice their periods.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from shoal._checks import Array
-from shoal.signals.noise import Noise, Series, fit_noise, group_offsets
-from shoal.signals.periodogram import Periodogram, Transform
-from shoal.signals.terms import Terms, free_directions, invert, normal_equations, refine
-from shoal.signals.times import FrequencyBand
+from shoal._native import core
+from shoal.signals import likelihood
+from shoal.signals.likelihood import Cycle, Fit, Hypothesis
+from shoal.signals.priors import DRIFT, HALF_WIDTH, SHAPE
+from shoal.signals.proposals import Proposals
+from shoal.signals.pulses import local_residuals, with_pulse
+from shoal.signals.shapes import Shapes, doubled, halved, is_one_shape, reshaped, wald_statistics
 
-FALSE_ALARM = 0.002  # the chance that noise alone gives a term, anywhere in the band
-_ROUNDING = 1e-6  # An amplitude below this share of the values' spread is taken for rounding.
-# A short series can afford to try several peaks, and to look past a term that seems too weak.
-_SHORT = 5000
-_LEAST_WALD = 4  # the Wald statistic that keeps a harmonic
-_SLOW = 5  # A term with fewer cycles in the record may be part of the trend.
-_JOINT_WORK = 10**6  # points times terms. Beyond it, old terms stay fixed until the end.
-
-
-@dataclass(frozen=True)
-class Fit:
-    """Fitted terms, and the noise that they leave."""
-
-    terms: Terms
-    noise: Noise
-    residuals: Array
-    deviance: float  # with the noise's penalty
-    offsets: Array  # of the groups
+_SMOOTH = 6  # the harmonics of the shape that screens
+_OFFSETS = np.array([-0.12, -0.04, 0.04, 0.12])  # from a peak, in cycles a record
+_MOST_FITTED, _MOST_RESHAPED = 10, 3
+_HOPELESS = 12  # in log evidence behind the best
+_ABSORBED = 0.5  # Innovations with less than this share of the variance show correlated noise.
+_SAFE = 4  # a factor on fitted noise, so that a poorer candidate has few outliers
+_SAME = 0.3  # Closer frequencies, in cycles a record, are one candidate.
 
 
 class Search:
-    """One series, and the steps that take one `Fit` of it to the next."""
+    """`null` is the fit without a cycle. No fit goes on that will miss the `least` evidence."""
 
-    def __init__(self, series: Series, band: FrequencyBand, tol: float) -> None:
-        self.series, self.band, self._tol = series, band, tol
-        self.transform = Transform(series.times, band.highest)
-        self.n_evaluations, self._n = 0, len(series.times)
-        self.first_deviance = 0.0
-        self._fits_noise = True
-        self._threshold = self.threshold(0)
-
-    def on(self, series: Series) -> "Search":
-        """The same search, for other values and weights at the same times."""
-        other = copy.copy(self)
-        other.series = series
-        return other
-
-    def with_white_noise(self) -> "Search":
-        other = copy.copy(self)
-        other._fits_noise = False
-        return other
-
-    def threshold(self, frequency: float) -> float:
-        """The fall in deviance that a new cycle must bring."""
-        band = self.band
-        n_cycles = band.usual if frequency <= band.usual else 4 * band.highest
-        # Baluev (2008): noise passes a power z about n_cycles * sqrt(z) * exp(-z) times.
-        z = np.log(max(n_cycles, 2) / FALSE_ALARM)
-        return float(2 * z + np.log(z))
-
-    def residual_dof(self, terms: Terms) -> int:
-        """The residual degrees of freedom."""
-        return self._n - terms.n_free - (self.series.n_groups - 1)
-
-    def n_addable(self, terms: Terms) -> int:
-        """How many more harmonics there are points for."""
-        return (self.residual_dof(terms) - 3) // 2
-
-    def is_exact(self, fit: Fit) -> bool:
-        return bool(fit.residuals.std() < _ROUNDING)
-
-    def deviance_drop(self, old: Fit, new: Fit) -> float:
-        """The fall in deviance, corrected for a small sample."""
-        return (old.deviance - new.deviance) * max(self.residual_dof(new.terms) - 2, 1) / self._n
-
-    def start(self, degree: int) -> Fit:
-        """The fit of a trend alone."""
-        fit = self.refit(Terms(np.zeros(degree + 1), np.zeros((0, 3))), Noise(self.series))
-        self.first_deviance = fit.deviance
-        return fit
-
-    def periodogram(self, fit: Fit, noise: Noise | None = None) -> Periodogram:
-        noise = noise or fit.noise
-        return Periodogram.of(self.transform, self.band, self.series, fit.residuals, noise)
-
-    def grow(self, fit: Fit, n_terms: int | None, go_on: Callable[[Fit], bool]) -> Fit:
-        """Adds terms up to `n_terms`, or while they are significant, and `go_on` allows.
-
-        A term that falls short of its threshold stays only if the next few make up for it.
-        """
-        best, surplus, power = fit, 0.0, self.periodogram(fit)
-        patience = 3 if self._n <= _SHORT else 1
-        while len(fit.terms.tones) != n_terms and self.n_addable(fit.terms) >= 1:
-            if n_terms is None and self.is_exact(fit):
+    def __init__(self, null: Fit, shapes: Shapes, proposals: Proposals, least: float) -> None:
+        self.fits: list[Fit] = []  # the best at each frequency, with the likeliest first
+        self._null, self._series, self._shapes, self._least = null, null.series, shapes, least
+        self._n_smooth = int(np.clip(len(null.series) // 4, 1, _SMOOTH))
+        self._noise = null.hypothesis
+        self._screened = self._screen(proposals.peaks)
+        if null.variance < _ABSORBED * null.series.values.clip(-4, 4).var():
+            # That noise may be the cycle itself, which then hides how its peaks differ.
+            first = self._try(self._smooth(*self._screened[0, ::2]))
+            if first.log_evidence > null.log_evidence + _HOPELESS:
+                self._noise = replace(first.hypothesis.with_noise_scaled(_SAFE), cycles=())
+                self._screened = self._screen(proposals.peaks)
+        self._gain = 0.0  # of the leader, by a simpler shape
+        self._offsets: list[float] = []  # of each fitted peak's evidence from its screened score
+        for frequency, score, factor in self._screened[:_MOST_FITTED]:
+            if self._offsets and score + max(self._offsets) < self._target:
                 break
-            if not (new := self._add(fit, power, takes_strongest=n_terms is not None)):
-                break
-            power = self.periodogram(new)
-            surplus += self._evidence(fit, new, power) - self.threshold(new.terms.frequencies[-1])
-            fit = new
-            if surplus > 0 or n_terms is not None:
-                best, surplus = fit, 0.0
-            if not go_on(fit) or len(fit.terms.tones) >= len(best.terms.tones) + patience:
-                break
-        return best
+            same = (
+                each for each in self.fits if is_among(frequency, [each.cycles[0].frequency], 0)
+            )
+            found = next(same, None) or self._try(self._smooth(frequency, factor))
+            self._offsets.append(found.log_evidence - score)
+        # A shape that drifts fares badly in the screen.
+        if not is_among(proposals.highest, self._frequencies, 0.25):
+            self._try(self._smooth(proposals.highest, 1))
+        if proposals.events.size:
+            self._try_pulse(proposals.events)
+        if not self.fits:  # They all left the band.
+            self._keep(likelihood.fit(self._series, self._smooth(proposals.highest, 1), max_iter=0))
+        self._reshape_leaders()
 
-    def without_slow_terms(self, fit: Fit) -> Fit:
-        """Drops slow sinusoids that fit little better than a trend of higher degree would."""
-        while (slow := np.flatnonzero(fit.terms.is_lone & (fit.terms.frequencies < _SLOW))).size:
-            for gone in [slow, *slow[:, None]] if len(slow) > 1 else [slow]:
-                rest = fit.terms.take(np.delete(np.arange(len(fit.terms.tones)), gone))
-                trend = np.pad(rest.trend, (0, min(3 * len(gone), 6)))
-                flexible = self.refit(replace(rest, trend=trend), fit.noise)
-                if flexible.deviance < fit.deviance + self._threshold / 2:
-                    fit = self.refit(rest, fit.noise)
-                    break
-            else:
-                break
-        return fit
-
-    def choose_degree(self, fit: Fit, least_penalty: float = 0) -> Fit:
-        """By BIC, among the lower degrees, or with a higher penalty for each."""
-        options = [fit]
-        for size in range(len(fit.terms.trend) - 1, 0, -1):
-            terms = replace(fit.terms, trend=options[-1].terms.trend[:size])
-            options.append(self.refit(terms, options[-1].noise, self._n_fixed(fit)))
-        penalty = max(np.log(self._n), least_penalty)
-        return min(options, key=lambda each: each.deviance + penalty * each.terms.n_free)
-
-    def pruned(self, fit: Fit, kept: list[int], *, keeps_harmonics: bool) -> Fit:
-        """Backward elimination of cycles and harmonics, by Wald tests. The `kept` cycles stay."""
-        while True:
-            fit = self.refit(fit.terms, fit.noise)
-            covariance, terms = self.covariance(fit), fit.terms
-            scores = [
-                tone[1:] @ np.linalg.pinv(covariance[k + 1 : k + 3, k + 1 : k + 3]) @ tone[1:]
-                for k, tone in zip(terms.frequency_places, terms.tones, strict=True)
-            ] * (terms.amplitudes > _ROUNDING)
-            # Each option is its statistic as a share of the critical value, and its rows.
-            options = [
-                (scores[terms.rows_of(cycle)].sum() / (self._threshold / 2), terms.rows_of(cycle))
-                for cycle in terms.distinct_cycles
-                if cycle >= 0 and cycle not in kept
-            ]
-            if not keeps_harmonics:
-                options += [
-                    (scores[k] / _LEAST_WALD, np.array([k]))
-                    for k in np.flatnonzero(terms.harmonics > 1)
-                ]
-            share, gone = min(options, key=lambda option: option[0], default=(np.inf, []))
-            if share > 1:
-                return fit
-            if not self.band.has_aliases and terms.harmonics[gone[0]] > 1:  # They are independent.
-                gone = np.flatnonzero((terms.harmonics > 1) & (scores <= _LEAST_WALD))
-            fit = replace(fit, terms=terms.take(np.delete(np.arange(len(scores)), gone)))
-
-    def inflated_covariance(self, fit: Fit) -> Array:
-        """`covariance`, with each term's part scaled by the residual power near its frequency."""
-        power, terms, factors = self.periodogram(fit), fit.terms, np.ones(fit.terms.size)
-        levels = np.array([power.level(own, 6 * self.band.resolution) for own in terms.frequencies])
-        for row, k in enumerate(terms.frequency_places):
-            factors[k] = levels[terms.rows_of(terms.cycles[row])].max() ** 0.5
-            factors[k + 1 : k + 3] = levels[row] ** 0.5
-        return self.covariance(fit) * np.outer(factors, factors)
-
-    def variance(self, fit: Fit) -> float:
-        """The common factor of the noise's covariance."""
-        return max(fit.noise.norm(fit.residuals) / max(self.residual_dof(fit.terms), 1), 1e-30)
-
-    def covariance(self, fit: Fit) -> Array:
-        """Of the trend's coefficients, and then of the terms' rows."""
-        sums = normal_equations(self.series, fit.terms, fit.noise)
-        free = free_directions(fit.terms, sums, self.band, np.zeros(0))
-        return self.variance(fit) * free @ invert(free.T @ sums[:-1, :-1] @ free) @ free.T
-
-    def _add(self, fit: Fit, power: Periodogram, *, takes_strongest: bool) -> Fit | None:
-        """Adds the most significant sinusoid, or with `takes_strongest`, the largest one."""
-        taken, count = fit.terms.frequencies, 3 if self._n <= _SHORT else 1
-        options = [(peak, fit.noise) for peak in power.peaks(taken, count)]
-        white = Noise(self.series)
-        if takes_strongest and (highest := self.periodogram(fit, white).highest(taken, count)):
-            apart = [(peak, white) for peak in highest if (abs(taken - peak) >= 1).all()]
-            options = apart + options
-        elif fit.noise.strength and count > 1:
-            # Terms that are still to be found look like correlated noise.
-            options += [(peak, white) for peak in self.periodogram(fit, white).peaks(taken, 1)]
-        nyquist = self.band.nyquist
-        is_high = nyquist and any(peak > nyquist - 1.5 for peak, _ in options)
-        if nyquist and is_high and (abs(taken - nyquist) > 0.5).all():
-            options.append((nyquist, fit.noise))
-        n_fixed = self._n_fixed(fit)
-        trials = [
-            self.refit(fit.terms.with_cycle(peak), noise, n_fixed, n_rounds=1)
-            for peak, noise in options
+    def unfitted(self) -> list[tuple[float, float, float]]:
+        """The other peaks' frequencies, errors and evidence, as the screen suggests them."""
+        offset, error = (
+            self._gain + float(np.median(self._offsets)),
+            self.fits[0].frequency_error(0),
+        )
+        most, target, known = self.fits[0].log_evidence - 1, self._target, self._frequencies
+        return [
+            (frequency, error, min(score + offset, most))
+            for frequency, score, _ in self._screened[len(self._offsets) :].tolist()
+            if score + offset > target and not is_among(frequency, known, error)
         ]
-        if not trials:
-            return None
 
-        def cost(trial: Fit) -> float:
-            frequency = trial.terms.frequencies[-1]
-            deviance = white.deviance(trial.residuals) if takes_strongest else trial.deviance
-            saving = 2 * np.log(self._n) if frequency == nyquist else 0  # for two fewer parameters
-            return float(deviance + self.threshold(frequency) - saving)
+    @property
+    def _frequencies(self) -> list[float]:
+        return [each.cycles[0].frequency for each in self.fits]
 
-        best = min(trials, key=cost)
-        return self.refit(best.terms, best.noise, n_fixed, n_rounds=1) if count > 1 else best
+    @property
+    def _target(self) -> float:
+        """The log evidence below which a candidate is of no account."""
+        best = self.fits[0].log_evidence if self.fits else -np.inf
+        return max(best - _HOPELESS, min(best, self._null.log_evidence) - 3, self._least)
 
-    def _evidence(self, old: Fit, new: Fit, power: Periodogram) -> float:
-        """The fall in deviance, or less if the power around the new term is high too."""
-        excess = power.excess(new.terms.frequencies[-1], old.terms.frequencies)
-        fall = new.noise.norm(old.residuals - new.residuals) / self.variance(new)
-        return min(self.deviance_drop(old, new), fall / excess)
+    def _screen(self, peaks: Array) -> Array:
+        """A row for each peak, best first: its frequency, its score and the factor on its noise."""
+        series, shapes = self._series, self._shapes
+        peaks = np.sort(peaks.clip(series.band.lowest))
+        peaks = peaks[np.diff(peaks, prepend=-1) > 0.2]
+        count = min(max(self._n_smooth, shapes.fewest), shapes.most)
+        cycle = Cycle.at(series, 0, range(1, count + 1))
+        cycle.parameters[[SHAPE, DRIFT]] = 3, -30  # It is steady, and may far exceed the noise.
+        start, tried = self._noise.with_cycle(0, cycle), peaks[:, None] + _OFFSETS
+        found = core.profile_series(
+            series.native, start.native, start.parameters, start.first_parameter(0), tried.ravel()
+        )
+        table = np.dstack([tried, found.reshape(*tried.shape, 2)])
+        table = table[np.arange(len(peaks)), table[:, :, 1].argmax(axis=1)]
+        table[:, 1] += series.band.log_prior(table[:, 0])
+        return table[np.argsort(-table[:, 1], kind="stable")]
 
-    def _n_fixed(self, fit: Fit) -> int:
-        """How many terms stay as they are while a new one is tried."""
-        n_terms = len(fit.terms.tones)
-        n_known = int((fit.terms.cycles < 0).cumprod().sum())  # Their rows come first.
-        return n_terms if n_terms * self._n > _JOINT_WORK else n_known
+    def _cycle_at(self, frequency: float, n_harmonics: int) -> Cycle:
+        harmonics = self._shapes.harmonics(self._series, frequency, n_harmonics)
+        return Cycle.at(self._series, frequency, harmonics)
 
-    def refit(self, terms: Terms, noise: Noise, n_fixed: int = 0, n_rounds: int = 3) -> Fit:
-        """Fits the terms and the noise by turns, leaving the first `n_fixed` terms alone."""
-        times, fixed = self.series.times, terms.take(slice(n_fixed)).without_trend()
-        series = replace(self.series, values=self.series.values - fixed(times))
-        free, deviance = terms.take(slice(n_fixed, None)), np.inf
-        for _ in range(n_rounds):
-            free, n = refine(series, free, noise, self.band, self._tol, fixed.frequencies)
-            self.n_evaluations += n
-            residuals, before = series.values - free(times), noise
-            offsets = group_offsets(series, residuals, noise)
-            if series.groups is not None:
-                residuals -= offsets[series.groups]
-            if residuals.std() < _ROUNDING / 1000:
-                noise, deviance = Noise(series), self._n * np.log(self._n * (_ROUNDING / 1000) ** 2)
-                break
-            if self._fits_noise:
-                noise = fit_noise(series, residuals, noise)
-            deviance = noise.deviance(residuals) + noise.penalty()
-            if before.deviance(residuals) + before.penalty() - deviance < 1:
-                break
-        return Fit(fixed.followed_by(free), noise, residuals, deviance, offsets)
+    def _smooth(self, frequency: float, factor: float) -> Hypothesis:
+        cycle = self._cycle_at(frequency, self._n_smooth)
+        if self.fits and self.fits[0].log_evidence > self._null.log_evidence:
+            leader = self.fits[0].cycles[0]
+            cycle.parameters[DRIFT] = max(leader.parameters[DRIFT], cycle.parameters[DRIFT])
+        return self._noise.with_noise_scaled(min(factor, 1)).with_cycle(0, cycle)
+
+    def _try(self, start: Hypothesis) -> Fit:
+        """Unrelated tones that passed for one shape give way to the strongest of them."""
+        found = likelihood.fit(self._series, start, hopeless=self._target)
+        if not is_one_shape(found, 0, self._shapes):
+            frequency = (1 + wald_statistics(found, 0).argmax()) * found.cycles[0].frequency
+            cycle = self._cycle_at(min(frequency, self._series.band.highest), 2)
+            found = likelihood.fit(self._series, start.with_cycle(0, cycle), hopeless=self._target)
+        return self._keep(found)
+
+    def _keep(self, found: Fit) -> Fit:
+        band = self._series.band
+        if band.lowest - 0.25 <= found.cycles[0].frequency <= band.highest + 0.5:
+            fits, self.fits = sorted([*self.fits, found], key=lambda each: -each.log_evidence), []
+            for each in fits:
+                if not any(_are_same(each, better) for better in self.fits):
+                    self.fits.append(each)
+        return found
+
+    def _try_pulse(self, frequencies: Array) -> None:
+        series, residuals = self._series, local_residuals(self._null, frequencies[0])
+
+        def best_of(tried: Array) -> Cycle:
+            cycles = (Cycle.at(series, frequency, [1]) for frequency in tried)
+            scored = [with_pulse(cycle, series.times, *residuals) for cycle in cycles]
+            highest = max(score for score, _ in scored)
+            best = [cycle for score, cycle in scored if score >= 0.999 * highest]
+            return best[len(best) // 2]
+
+        if len((rough := best_of(frequencies)).pulses):
+            near = rough.frequency + np.arange(-4, 5) * math.exp(rough.pulses[0, HALF_WIDTH]) / 2
+            self._try(self._null.hypothesis.with_cycle(0, best_of(near)))
+
+    def _reshape_leaders(self) -> None:
+        first, rivals, done = self.fits[0], self.fits[1:], list[float]()
+        for _ in range(_MOST_RESHAPED):
+            left = (
+                each
+                for each in self.fits
+                if not is_among(each.cycles[0].frequency, done, each.frequency_error(0))
+            )
+            leader, margin = next(left, None), 0 if done else _HOPELESS / 2
+            if leader is None or leader.log_evidence + margin < self._target:
+                return
+            done += self._try_family(leader)
+            if leader is first:
+                self._simplify(first, rivals)
+
+    def _simplify(self, before: Fit, rivals: list[Fit]) -> None:
+        """What the leader gained by having fewer harmonics, its aliases would gain too."""
+        after = self.fits[0]
+        if _are_same(after, before) and after.cycles[0].n_states < before.cycles[0].n_states:
+            self._gain = after.log_evidence - before.log_evidence
+            for rival in rivals:
+                if rival.log_evidence + self._gain > self._target:
+                    cycle = self._cycle_at(
+                        rival.cycles[0].frequency, len(after.cycles[0].harmonics)
+                    )
+                    self._try(after.hypothesis.with_cycle(0, cycle))
+
+    def _try_family(self, found: Fit) -> list[float]:
+        """Reshapes a candidate, and tries half and twice its period. Gives their frequencies."""
+        series, shapes = self._series, self._shapes
+        found = self._keep(reshaped(found, [0], shapes.for_any))
+        cycle, starts = found.cycles[0], []
+        if shapes.most == 1 or found.log_evidence < self._null.log_evidence:
+            return [cycle.frequency]
+        if cycle.frequency / 2 >= series.band.lowest:
+            starts.append(doubled(series, cycle, shapes))
+        squares = found.estimate.state[: 2 * len(cycle.harmonics)] ** 2
+        if 2 * cycle.frequency <= series.band.highest and squares[2:4].sum() > squares[:2].sum():
+            starts.append(halved(series, cycle, shapes))
+        for start in starts:
+            other = self._try(found.hypothesis.with_cycle(0, start))
+            if other.log_evidence > self._target:
+                other = self._keep(reshaped(other, [0], shapes.for_any))
+            if other.log_evidence > found.log_evidence - 3:  # It may only have found better noise.
+                self._try(other.hypothesis.with_cycle(0, cycle))
+        return [cycle.frequency, *(start.frequency for start in starts)]
+
+
+def is_among(frequency: float, others: Iterable[float], error: float) -> bool:
+    """Whether it is one peak with any of the others."""
+    return any(abs(frequency - other) < max(_SAME, 2 * error) for other in others)
+
+
+def _are_same(found: Fit, better: Fit) -> bool:
+    frequency, other = found.cycles[0].frequency, better.cycles[0].frequency
+    return is_among(frequency, [other], better.frequency_error(0))

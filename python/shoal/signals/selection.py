@@ -1,5 +1,6 @@
-"""Chooses a series' terms: the known cycles, or a first one by its shape, and then more."""
+"""Chooses a series' cycles: the known ones, and then more for as long as the evidence is clear."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,169 +8,256 @@ import numpy as np
 from shoal._checks import Array
 from shoal._warnings import warn_unconverged
 from shoal.optimize.history import Trace, recording
-from shoal.signals import cycles
-from shoal.signals.candidates import MOST_HARMONICS, Candidates, find_candidates
-from shoal.signals.noise import Noise
-from shoal.signals.search import FALSE_ALARM, Fit, Search
+from shoal.signals import likelihood
+from shoal.signals.candidates import MOST_FALSE_ALARM, Candidates, false_alarm, find_cycle
+from shoal.signals.eclipses import Odds
+from shoal.signals.likelihood import Cycle, Fit, Hypothesis
+from shoal.signals.periodogram import Periodogram
+from shoal.signals.proposals import is_white
+from shoal.signals.series import Series
 from shoal.signals.settings import MOST_TERMS, Settings
-from shoal.signals.terms import Terms
+from shoal.signals.shapes import MOST_HARMONICS, Shapes, doubled, reshaped
 
-MOST_POINTS_FOR_SHAPES = 5000  # A longer series shows its harmonics one by one.
-_MOST_AUTO_DEGREE = 3
-_HARMONIC_PENALTY = 3  # in deviance. Each further one costs a little more.
-_CLEAR_TREND = 15  # in deviance for each degree. A fainter trend may be the unfitted cycle.
-_MOST_REFITTED, _LEAST_PROBABILITY = 6, 0.002  # of candidates whose forecasts count
+# A known cycle starts with all the harmonics that the times show, if they are few, or else these.
+_ALL_HARMONICS, _FIRST_HARMONICS = 12, 4
+_ODDS_OF_BINARY = Odds(0.05, 0.05)  # at uneven times
+_BEATING = 30  # the least sum of squares of a drift, in variances, that could be another cycle
+_STEADY = 0.25  # the least share of that sum at one frequency
+_REDUNDANT = 9  # such a sum. A cycle that is left smaller was another's alias.
+_JOINT_WORK = 1e8  # points times cycles times the state's square. Past it, old cycles stay fixed.
 
 
 @dataclass(frozen=True)
 class Selection:
     fit: Fit
-    covariance: Array
-    trace: Trace
+    order: list[int]  # the places of the cycles, with the strongest first
     candidates: Candidates  # for the strongest cycle
-    alternatives: list[tuple[float, Terms]]  # if it is ambiguous: others' probabilities and fits
+    trace: Trace
 
 
-def select(search: Search, settings: Settings, known: Array) -> Selection:
-    """Adds terms, gathers them into cycles, and prunes them. `known` are frequencies."""
-    n_terms, n_points = settings.n_terms, len(search.series.times)
-    most_terms = MOST_TERMS if n_terms is None else n_terms
-    degree = settings.degree
-    if degree is None:
-        # Known periods are for forecasts, which a bent trend would soon carry away.
-        most = 1 if known.size else _MOST_AUTO_DEGREE
-        degree = min(most, (n_points - 3 * (n_terms or len(known)) + 2) // 8)
-    fit, by_shape = search.start(degree), None
-    if known.size:
-        fit = cycles.with_known_cycles(search, fit, known)
-        fit = cycles.with_shapes(search, fit, settings.n_harmonics, most_terms)
-    elif most_terms and search.band.has_aliases and n_points <= MOST_POINTS_FOR_SHAPES:
-        fit, by_shape = _first_cycle(search, fit, settings)
-    shaped = fit.terms.cycles[:1].tolist() if by_shape else []  # the cycle found by its shape
+class Selector:
+    """It starts with the known cycles, or else with one that it finds. `finish` adds the rest."""
 
-    fit, trace = _grown(search, fit, settings)
-    if shaped and len(fit.terms.distinct_cycles) > 1:
-        fit = cycles.without_subharmonic(search, fit, shaped[0])
-    if settings.n_harmonics != 1:
-        fit = cycles.with_harmonics_tied(search, fit, settings.n_harmonics or MOST_HARMONICS)
-        fit = cycles.with_shapes(search, fit, settings.n_harmonics, most_terms)
-    if settings.degree is None:
-        fit = search.choose_degree(search.without_slow_terms(fit) if n_terms is None else fit)
-    if n_terms is None:
-        fit = search.pruned(fit, shaped, keeps_harmonics=bool(settings.n_harmonics))
+    def __init__(self, series: Series, settings: Settings, known: Array) -> None:
+        self._series, self._settings, self._n_evaluations = series, settings, 0
+        start = Hypothesis.without_cycles(series, settings.degree)
+        for place, frequency in enumerate(np.sort(known)[::-1]):
+            shapes = replace(self._shapes(start, None, len(known) - 1 - place), is_known=True)
+            harmonics = shapes.harmonics(series, frequency, _ALL_HARMONICS + 1)
+            if len(harmonics) > _ALL_HARMONICS:
+                harmonics = shapes.harmonics(series, frequency, _FIRST_HARMONICS)
+            start = _with_cycle_at(
+                start, place, Cycle.at(series, frequency, harmonics, is_known=True)
+            )
+        self.fit = self._first = self._fitted(series, start)
+        self._candidates = Candidates(*np.zeros((3, 0)))
+        self._searched: Fit | None = None  # a fit of one cycle, if those are its candidates
+        self._is_stale = False  # whether the last fit left some cycles as they were
+        self._unsplit: set[tuple[int, int]] = set()  # places and drifts that have been tried
+        self._is_complete = not known.size and not self._add_cycle()
 
-    fit, candidates, alternatives = _with_candidates(search, fit, by_shape, shaped)
-    fit = search.refit(fit.terms, fit.noise)
-    return Selection(fit, search.inflated_covariance(fit), trace, candidates, alternatives)
+    def try_series(self, series: Series, log_odds: float) -> bool:
+        """Goes on with another form of the values, if their evidence plus this is higher."""
+        needed = self.fit.log_evidence - log_odds
+        found = self._fitted(series, self.fit.hypothesis, hopeless=needed)
+        if is_better := found.log_evidence > needed:
+            self._searched = self._searched and found
+            self._series, self.fit, self._is_complete = series, found, False
+        return is_better
 
+    def finish(self) -> Selection:
+        n_known = len(self._first.cycles)
+        self.fit = reshaped(self.fit, range(n_known), self._shapes)
+        trace = self._add_cycles()
+        if len(self.fit.cycles) > max(n_known, 1):
+            self._revisit()
+        spreads = [self.fit.shape_of(place).std() for place in range(len(self.fit.cycles))]
+        order = np.argsort(spreads)[::-1].tolist()
+        if order and (strongest := self.fit.cycles[order[0]]).is_known:
+            self._candidates = Candidates(np.array([strongest.frequency]), np.zeros(1), np.ones(1))
+        elif order and self._searched is not self.fit:
+            self._search_again(order[0])
+        trace = replace(trace, n_evaluations=self._n_evaluations)
+        return Selection(self.fit, order, self._candidates, trace)
 
-def candidates_by_shape(search: Search, fit: Fit, most_harmonics: int) -> Candidates:
-    """The frequencies at which one repeating shape could explain the fit's residuals."""
-    series = search.series
-    # The weights give the variances only up to a factor. Half of the noise is taken to follow them.
-    variances = 0.01 * fit.residuals.var() / series.weights * np.median(series.weights)
-    groups = np.zeros(len(variances), int) if series.groups is None else series.groups
-    return find_candidates(
-        series.times, fit.residuals, variances, groups, search.band, most_harmonics
-    )
+    def _add_cycles(self) -> Trace:
+        n_terms, stopping = self._settings.n_terms, self._settings.stopping
+        reason, n_known = "noise" if n_terms is None else "n_terms", len(self._first.cycles)
+        with recording(stopping) as recorder:
 
+            def record(found: Fit) -> bool:
+                loss = -2 * found.estimate.log_likelihood / len(self._series)
+                return recorder.add(loss, np.zeros(1), self._n_evaluations)
 
-def _first_cycle(search: Search, start: Fit, settings: Settings) -> tuple[Fit, Candidates | None]:
-    """Where aliases compete, the highest peak is often wrong, so the whole shape decides."""
-    plain = start if settings.degree is not None else search.choose_degree(start, _CLEAR_TREND)
-    if search.is_exact(plain) or search.n_addable(start.terms) < 1:
-        return start, None
-    candidates = candidates_by_shape(search, plain, settings.n_harmonics or MOST_HARMONICS)
-    frequency = candidates.frequencies[0]
-    if candidates.false_alarm > FALSE_ALARM and settings.n_terms is None:
-        return start, candidates
+            if len(self.fit.cycles) > n_known:
+                record(self._first)
+            while True:
+                if record(self.fit):
+                    reason = "callback"
+                elif n_terms is None and len(self.fit.cycles) - n_known >= stopping.max_iter:
+                    reason = "max_iter"
+                elif not self._is_complete and (self._split_cycle() or self._add_cycle()):
+                    continue
+                break
+        if reason == "max_iter":
+            warn_unconverged(
+                f"The search stopped at max_iter={stopping.max_iter} cycles, and there may be more."
+            )
+        if reason == "n_terms" and (n_found := _n_terms(self.fit.hypothesis)) != n_terms:
+            raise ValueError(f"n_terms is {n_terms}, but these times can separate only {n_found}")
+        return Trace(recorder.history, 0, reason)
 
-    # The harmonics are chosen at the frequency that the whole shape gave.
-    terms = plain.terms.with_cycle(frequency, is_known=True)
-    white = search.with_white_noise()
-    fit = white.refit(terms, Noise(search.series))
-    if settings.n_terms is None and settings.n_harmonics != 1:
-        fit = cycles.with_shapes(white, fit, settings.n_harmonics, MOST_TERMS, is_new=True)
-    if fit.terms.harmonics.max() > max(2.5 * len(fit.terms.tones), 6):
-        return start, None  # Harmonics so far apart are unrelated terms that match by chance.
-    terms = replace(fit.terms, cycles=np.zeros_like(fit.terms.cycles))
-    n_dropped = len(start.terms.trend) - len(terms.trend)
-    padded = replace(terms, trend=np.pad(terms.trend, (0, n_dropped)))
-    fit = search.refit(padded if search.n_addable(padded) > 8 else terms, fit.noise)
-
-    # That evidence assumed white noise, so it must also hold against correlated noise.
-    needed = search.threshold(frequency) + _HARMONIC_PENALTY * (len(terms.tones) - 1) ** 1.3
-    if plain.noise.strength and search.deviance_drop(plain, fit) < needed:
-        return start, candidates
-    if settings.n_terms is not None and fit.residuals.var() > 0.7 * plain.residuals.var():
-        return start, None  # The strongest sinusoid may be one of its higher harmonics.
-    return fit, candidates
-
-
-def _grown(search: Search, fit: Fit, settings: Settings) -> tuple[Fit, Trace]:
-    """With further sinusoids, and the record of that search."""
-    n_terms, stopping = settings.n_terms, settings.stopping
-    n_points, n_before = len(search.series.times), len(fit.terms.tones)
-    n_given = n_before - int((fit.terms.cycles >= 0).any())
-    reason = "noise" if n_terms is None else "n_terms"
-    most_tries = n_terms or min(stopping.max_iter, max(MOST_TERMS - n_given, 1))
-    with recording(replace(stopping, max_iter=most_tries)) as recorder:
-
-        def go_on(fit: Fit) -> bool:
-            nonlocal reason
-            if recorder.add(fit.deviance / n_points, np.zeros(1), search.n_evaluations):
-                reason = "callback"
-            elif n_terms is None and len(fit.terms.tones) - n_given >= most_tries:
-                reason = "max_iter"
-            return reason not in ("callback", "max_iter")
-
-        if n_before > n_given:  # The first cycle counts as a step, after that of the trend alone.
-            recorder.add(search.first_deviance / n_points, np.zeros(1), 0)
-        if go_on(fit):
-            fit = search.grow(fit, n_terms, go_on)
-    n_found = len(fit.terms.tones)
-    if reason == "max_iter" and n_found - n_given == most_tries:
-        warn_unconverged(
-            f"The search stopped at max_iter={most_tries} terms, and there may be more."
+    def _add_cycle(self) -> bool:
+        """Searches what the cycles so far leave. Returns whether it found one."""
+        found, band, is_wanted = self.fit, self._series.band, self._settings.n_terms is not None
+        shapes = self._shapes(found.hypothesis)
+        if shapes.most < 1 or band.highest <= band.lowest:
+            return False
+        if found.cycles and not is_wanted and is_white(found):
+            return False
+        candidates, best = self._search(
+            self._alone(found, None) if found.cycles else found,
+            shapes,
+            bool(found.cycles) and not is_wanted,
         )
-    if reason == "n_terms" and n_found != n_terms:
-        raise ValueError(f"n_terms is {n_terms}, but these times can separate only {n_found}")
-    return fit, Trace(recorder.history, search.n_evaluations, reason)
+        if not found.cycles:
+            self._candidates = candidates
+        if candidates.false_alarm > MOST_FALSE_ALARM and not is_wanted:
+            return False
+        start = replace(found.hypothesis, noise=best.hypothesis.noise)
+        is_added = self._adopt(start, best.cycles[0])
+        if is_added and not found.cycles:
+            if self._series.is_long:
+                self.fit = reshaped(self.fit, [0], self._shapes)
+            self._searched = self.fit
+        return is_added
+
+    def _adopt(self, others: Hypothesis, cycle: Cycle) -> bool:
+        """Fits the others with one more cycle, unless they have all its frequencies already."""
+        n_others = len(others.cycles)
+        start = _with_cycle_at(others, n_others, cycle)
+        if len(start.cycles) == n_others:
+            return False
+        self._is_stale = (
+            len(self._series) * n_others * len(self.fit.estimate.state) ** 2 > _JOINT_WORK
+        )
+        self.fit = self._fitted(self._series, start, n_fixed=n_others * self._is_stale)
+        return True
+
+    def _search(
+        self, null: Fit, shapes: Shapes, must_be_clear: bool = False
+    ) -> tuple[Candidates, Fit]:
+        # At regular times, a symmetric peak is far more often a season than half of a binary star.
+        odds = _ODDS_OF_BINARY if null.series.band.has_aliases and shapes.has_pulses else None
+        candidates, best = find_cycle(null, shapes, binaries=odds, must_be_clear=must_be_clear)
+        cycle = best.cycles[0]
+        if abs(candidates.frequencies[0] / cycle.frequency - 0.5) < 0.01:
+            best = self._fitted(
+                null.series, best.hypothesis.with_cycle(0, doubled(null.series, cycle, shapes))
+            )
+        return candidates, best
+
+    def _revisit(self) -> None:
+        """Each cycle was chosen while later ones were noise, which may have hidden its shape."""
+        found, is_counted = self.fit, self._settings.n_terms is not None
+
+        def is_needed(place: int, cycle: Cycle) -> bool:
+            squares = np.square(found.values_of(place)).sum()
+            return is_counted or cycle.is_known or squares > _REDUNDANT * found.variance
+
+        cycles = tuple(cycle for place, cycle in enumerate(found.cycles) if is_needed(place, cycle))
+        if len(cycles) < len(found.cycles) or self._is_stale:
+            self.fit = self._fitted(self._series, replace(found.hypothesis, cycles=cycles))
+        if not is_counted:
+            self.fit = reshaped(self.fit, range(len(self._first.cycles), len(cycles)), self._shapes)
+
+    def _split_cycle(self) -> bool:
+        """Two steady cycles that are close look like one that drifts. True if it parted such."""
+        found, series = self.fit, self._series
+        for place, cycle in enumerate(found.cycles):
+            mark = place, round(3 * math.log(cycle.drift_rate))
+            if mark in self._unsplit:
+                continue
+            self._unsplit.add(mark)
+            if cycle.is_known and cycle.drift_rate < 1:  # Seasons often change a little.
+                continue
+            drift = found.drift_of(place)
+            is_large = np.square(drift).sum() > _BEATING * found.variance
+            if not is_large or self._shapes(found.hypothesis).most < 1:
+                continue
+            power = Periodogram.of(series.times, drift, series.band)
+            if power.at(peak := power.peaks(1)[0]) < _STEADY * len(series) / 2:
+                continue
+            alone, start = self._without_others(found, place), found.hypothesis
+            one = self._fitted(alone, replace(start, cycles=(cycle,)))
+            pair = one.hypothesis.with_cycle(1, Cycle.at(series, peak, [1]))
+            two = self._fitted(alone, pair, one.log_evidence)
+            is_clear = false_alarm(two.log_evidence, one) < MOST_FALSE_ALARM
+            if is_clear and self._adopt(start.with_cycle(place, two.cycles[0]), two.cycles[1]):
+                return True
+        return False
+
+    def _search_again(self, place: int) -> None:
+        """For a cycle's candidates, once the others are out of the way."""
+        hypothesis, count = self.fit.hypothesis, len(self.fit.cycles[place].harmonics)
+        is_counted = self._settings.n_terms is not None
+        shapes = Shapes(count, count) if is_counted else self._shapes(hypothesis, place)
+        self._candidates, best = self._search(self._alone(self.fit, place), shapes)
+        start = _with_cycle_at(hypothesis, place, best.cycles[0])
+        has_moved = abs(best.cycles[0].frequency - hypothesis.cycles[place].frequency) > 0.3
+        is_whole = len(start.cycles) == len(hypothesis.cycles)
+        if has_moved and is_whole and (not is_counted or _n_terms(start) == _n_terms(hypothesis)):
+            self.fit = self._fitted(self._series, start)
+
+    def _without_others(self, found: Fit, place: int | None) -> Series:
+        """The series less all its cycles but the one at `place`."""
+        own = 0 if place is None else found.values_of(place)
+        return replace(self._series, values=self._series.values - found.values_of_cycles + own)
+
+    def _alone(self, found: Fit, place: int | None) -> Fit:
+        """That series' fit without a cycle."""
+        series, start = self._without_others(found, place), replace(found.hypothesis, cycles=())
+        if place is not None:
+            start = Hypothesis.without_cycles(series, self._settings.degree)
+        return (
+            likelihood.fit(series, start, max_iter=0)
+            if series.is_long
+            else self._fitted(series, start)
+        )
+
+    def _shapes(
+        self, hypothesis: Hypothesis, place: int | None = None, n_reserved: int = 0
+    ) -> Shapes:
+        """For a new cycle, or for the one at `place`."""
+        settings = self._settings
+        left = (
+            settings.n_terms
+            if settings.n_terms is not None
+            else MOST_TERMS + len(hypothesis.cycles)
+        )
+        left = min(left, len(self._series) // 2 - 1) - _n_terms(hypothesis) - n_reserved
+        left += 0 if place is None else len(hypothesis.cycles[place].harmonics)
+        most = min(settings.n_harmonics or MOST_HARMONICS, left)
+        is_known = place is not None and hypothesis.cycles[place].is_known
+        return Shapes(min(settings.n_harmonics or 1, most), most, is_known)
+
+    def _fitted(
+        self, series: Series, start: Hypothesis, hopeless: float = -np.inf, n_fixed: int = 0
+    ) -> Fit:
+        tol = self._settings.stopping.tol / 2
+        found = likelihood.fit(series, start, tol=tol, hopeless=hopeless, n_fixed=n_fixed)
+        self._n_evaluations += found.estimate.n_evaluations
+        return found
 
 
-def _with_candidates(
-    search: Search, fit: Fit, by_shape: Candidates | None, shaped: list[int]
-) -> tuple[Fit, Candidates, list[tuple[float, Terms]]]:
-    """The likeliest fit, the strongest cycle's candidates, and the alternatives to that fit."""
-    ranked = fit.terms.ranked_cycles()
-    if not ranked:
-        return fit, by_shape or Candidates(*np.zeros((3, 0))), []
-    strongest = ranked[0]
-    frequency = fit.terms.fundamental(strongest)
-    if strongest < 0:
-        return fit, Candidates(np.array([frequency]), np.zeros(1), np.ones(1)), []
-
-    # The shapes were scored with any other cycles still in the data, which can only add doubt.
-    if by_shape and abs(by_shape.frequencies[0] - frequency) < 0.3 and shaped == [strongest]:
-        if not by_shape.is_ambiguous:
-            return fit, by_shape, []
-        if len(ranked) == 1:
-            count = min(_MOST_REFITTED, int((by_shape.probabilities > _LEAST_PROBABILITY).sum()))
-            others = [_at_frequency(search, fit, each) for each in by_shape.frequencies[1:count]]
-            return fit, by_shape, _alternatives(by_shape, others)
-    candidates, fits = cycles.refitted_candidates(search, fit, strongest)
-    others = fits[1:] if candidates.is_ambiguous else []
-    return fits[0], candidates, _alternatives(candidates, others)
+def _n_terms(hypothesis: Hypothesis) -> int:
+    return sum(len(cycle.harmonics) for cycle in hypothesis.cycles)
 
 
-def _alternatives(candidates: Candidates, others: list[Fit]) -> list[tuple[float, Terms]]:
-    """`others` are the fits of the second candidate and of some after it."""
-    return [(float(candidates.probabilities[k]), each.terms) for k, each in enumerate(others, 1)]
-
-
-def _at_frequency(search: Search, fit: Fit, frequency: float) -> Fit:
-    """The fit with its one cycle moved. It has two harmonics at least, for a doubled period."""
-    terms = fit.terms.take([]).with_cycle(frequency, is_known=True)
-    most = max(len(fit.terms.tones), 2)
-    white = search.with_white_noise()
-    return cycles.with_shapes(white, white.refit(terms, Noise(search.series)), most, most)
+def _with_cycle_at(hypothesis: Hypothesis, place: int, cycle: Cycle) -> Hypothesis:
+    """In place of any that is there. It gives way where it would share a frequency with another."""
+    before, after = hypothesis.cycles[:place], hypothesis.cycles[place + 1 :]
+    others = replace(hypothesis, cycles=before + after)
+    kept = tuple(others.untaken(cycle.frequency, np.array(cycle.harmonics)).tolist())
+    own = (replace(cycle, harmonics=kept),) if kept else ()
+    return replace(hypothesis, cycles=before + own + after)

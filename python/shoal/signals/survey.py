@@ -1,9 +1,10 @@
 """`find_periods`: the period of each series in one long table."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,13 @@ from shoal._checks import Array
 from shoal._progress import status
 from shoal._text import listed
 from shoal._threads import resolve_threads
-from shoal.signals.candidates import MOST_GROUPS, find_candidates
+from shoal.signals.candidates import MOST_FALSE_ALARM, find_cycle
+from shoal.signals.clocks import clock_of, unit_of
+from shoal.signals.eclipses import Odds
+from shoal.signals.likelihood import Hypothesis, fit
+from shoal.signals.series import MOST_GROUPS, Series, without_copies
 from shoal.signals.settings import check_frequency
+from shoal.signals.shapes import Shapes
 from shoal.signals.times import FrequencyBand, middle, since
 from shoal.tables import frames, values
 from shoal.tables.frames import TableLike
@@ -23,8 +29,14 @@ if TYPE_CHECKING:
     import dask.dataframe
 
 _NUMBERS = ["period", "period_error", "probability", "false_alarm", "amplitude"]
+_ODDS_OF_BINARY = {True: Odds(2, 0), False: Odds(0, 2), None: Odds(0.3, 0.3)}  # by `magnitudes`
 _FEWEST_POINTS = 8  # and one more for each band after the first
-_MOST_FALSE_ALARM = 0.01
+
+
+class SurveyInterrupted(KeyboardInterrupt):
+    """Ctrl-C during `find_periods`. In its `result`, an unfinished series is "interrupted"."""
+
+    result: pd.DataFrame
 
 
 def find_periods(
@@ -37,13 +49,15 @@ def find_periods(
     by: Hashable | Sequence[Hashable] | None = None,
     min_frequency: float | None = None,
     max_frequency: float | None = None,
+    magnitudes: bool | None = None,
     n_threads: int | None = None,
     verbose: bool = False,
 ) -> pd.DataFrame:
     """The likeliest period of each series in a long table, such as a survey of variable stars.
 
-    A series is taken for one repeating shape, plus uncorrelated noise, with no trend. A point that
-    lacks a finite time or value, a band, or an error above 0 is left out.
+    A series is taken for one repeating shape, which may drift, on a wandering level and correlated
+    noise. "No cycle" has that level and noise too. A point that lacks a finite time or value, a
+    band, or an error above 0 is left out, and so is a copy of another.
 
     Parameters
     ----------
@@ -52,7 +66,7 @@ def find_periods(
     time, value : column name
         The times are numbers or dates.
     error : column name, optional
-        Each value's standard error.
+        Each value's standard error. Only their ratios matter, as their scale is fitted.
     band : column name, optional
         Each point's filter or instrument. Bands share the period.
     by : column name or list of them, optional
@@ -60,6 +74,10 @@ def find_periods(
     min_frequency, max_frequency : float, optional
         In cycles for each unit of time, or a day for dates. By default, each series gets the range
         that `SpectralRegressor` would search.
+    magnitudes : bool, optional
+        True if an eclipse raises the values, and False if it lowers them, as it does fluxes. That
+        helps to tell two equal eclipses from one pulsation. By default it is True if the name of
+        `value` has "mag", False if it has "flux", and otherwise either way may be a dip.
     n_threads : int, optional
         All cores by default. On Dask, each partition takes one.
     verbose : bool, default False
@@ -83,6 +101,8 @@ def find_periods(
     ValueError
         If a column is missing or cannot be read, or the two frequencies are not positive and in
         order. A fault in one series only sets its `status`.
+    KeyboardInterrupt
+        At Ctrl-C. Unless the frame is Dask's, its `result` has the series that were finished.
 
     Examples
     --------
@@ -96,17 +116,21 @@ def find_periods(
     (2.5, 'ok')
     """
     keys = [] if by is None else list(by) if isinstance(by, list) else [by]
-    bounds = (
-        check_frequency("min_frequency", min_frequency),
-        check_frequency("max_frequency", max_frequency),
-    )
-    if min_frequency and max_frequency and min_frequency >= max_frequency:
-        raise ValueError("min_frequency must be below max_frequency")
-    survey = _Survey(time, value, error, band, keys, *bounds)
+    if magnitudes not in (True, False, None):
+        raise ValueError(f"magnitudes must be True, False or None, not {magnitudes!r}")
+    magnitudes = are_magnitudes(value) if magnitudes is None else magnitudes
+    survey = _Survey(time, value, error, band, keys, min_frequency, max_frequency, magnitudes)
+    survey = survey.in_unit(_unit_of_times(frame, time))
     with status("Periods", verbose) as report:
         if frames.is_lazy(frame) and keys:
             return _on_dask(frame, survey, report)
         return survey.run(survey.columns_of(frame), resolve_threads(n_threads), report)
+
+
+def are_magnitudes(name: Hashable) -> bool | None:
+    """What a column's name says, if anything."""
+    text = str(name).lower()
+    return False if "flux" in text else True if re.search("mag(?!e|net)", text) else None
 
 
 @dataclass(frozen=True)
@@ -120,6 +144,15 @@ class _Survey:
     keys: list[Hashable]
     min_frequency: float | None
     max_frequency: float | None
+    magnitudes: bool | None
+
+    def in_unit(self, unit: str | None) -> Self:
+        """With the frequencies checked, and as plain numbers for this unit of time."""
+        lowest = check_frequency("min_frequency", self.min_frequency, unit)
+        highest = check_frequency("max_frequency", self.max_frequency, unit)
+        if lowest and highest and lowest >= highest:
+            raise ValueError("min_frequency must be below max_frequency")
+        return replace(self, min_frequency=lowest, max_frequency=highest)
 
     def names_in(self, present: list[Hashable]) -> list[Hashable]:
         wanted = [self.time, self.value, self.error, self.band, *self.keys]
@@ -147,7 +180,7 @@ class _Survey:
         self, table: pd.DataFrame, n_threads: int, report: Callable[[str], object]
     ) -> pd.DataFrame:
         times, observed = _read_times(table[self.time]), values.read_numbers(table[self.value])
-        errors, bands = np.zeros(len(table)), np.zeros(len(table), int)
+        errors, bands = np.ones(len(table)), np.zeros(len(table), int)
         is_usable = np.isfinite(times) & np.isfinite(observed)
         if self.error is not None:
             errors = values.read_numbers(table[self.error])
@@ -172,17 +205,32 @@ class _Survey:
                 return [np.nan] * len(_NUMBERS) + [str(reason)]
 
         found: list[list[object]] = []
-        with ThreadPoolExecutor(n_threads) as pool:
-            step = 32 * n_threads  # Ctrl-C waits only for the series that have been handed out.
+
+        def as_frame() -> pd.DataFrame:
+            rest = [[np.nan] * len(_NUMBERS) + ["interrupted"]] * (len(index) - len(found))
+            result = pd.DataFrame(found + rest, index, [*_NUMBERS, "status"])
+            return result.astype(dict.fromkeys(_NUMBERS, float) | {"status": object})
+
+        pool, step = ThreadPoolExecutor(n_threads), 64 * n_threads
+        try:
             for first in range(0, len(index), step):
-                found += pool.map(solved, range(first, min(first + step, len(index))))
+                for row in pool.map(solved, range(first, min(first + step, len(index)))):
+                    found.append(row)
                 report(f"{len(found):,} of {len(index):,} series")
-        result = pd.DataFrame(found, index, [*_NUMBERS, "status"])
-        return result.astype(dict.fromkeys(_NUMBERS, float) | {"status": object})
+        except KeyboardInterrupt:
+            interruption = SurveyInterrupted()
+            interruption.result = as_frame()
+            raise interruption from None
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        return as_frame()
 
     def _solve(self, times: Array, observed: Array, errors: Array, bands: Array) -> list[object]:
         """One series' row of the result. The text of a ValueError becomes its status."""
-        n_bands = len(np.unique(bands))
+        kept = without_copies(times, observed, bands)
+        times, observed, errors = times[kept], observed[kept], errors[kept]
+        labels, bands = np.unique(bands[kept], return_inverse=True)
+        n_bands = len(labels)
         if len(times) < _FEWEST_POINTS + n_bands - 1 or times[0] == times[-1]:
             raise ValueError("too few points")
         if n_bands > MOST_GROUPS:
@@ -195,17 +243,26 @@ class _Survey:
         searched = FrequencyBand.of(times, bands, span, self.min_frequency, self.max_frequency)
         if searched.highest <= searched.lowest:
             raise ValueError("too few distinct times")
-        unit = abs(observed).max()
-        variances = (errors / unit).clip(max=1e6) ** 2
-        found = find_candidates(times, observed / unit, variances, bands, searched)
+        variances = (errors / np.median(errors)).clip(1e-6, 1e6) ** 2
+        series = Series.of(times, observed, variances, bands, searched)
+        null = fit(series, Hypothesis.without_cycles(series, None))
+        found = find_cycle(null, Shapes(), binaries=_ODDS_OF_BINARY[self.magnitudes])[0]
         frequency, error, verdict = found.frequencies[0], found.errors[0], "ok"
         if found.is_ambiguous:
             error, verdict = found.rms_error(frequency), "ambiguous"
-        if found.false_alarm > _MOST_FALSE_ALARM:
+        if found.false_alarm > MOST_FALSE_ALARM:
             verdict = "no cycle"
-        period, amplitude = span / frequency, unit * found.amplitude
+        period, amplitude = span / frequency, series.scale * found.amplitude
         period_error = period * error / frequency
         return [period, period_error, found.probabilities[0], found.false_alarm, amplitude, verdict]
+
+
+def _unit_of_times(frame: TableLike, name: Hashable) -> str | None:
+    is_local = isinstance(frame, dict | pd.DataFrame) or hasattr(frame, "colnames")
+    if not is_local or name not in list(frame.keys()):
+        return None
+    kind = getattr(getattr(frame[name], "dtype", None), "kind", None)
+    return unit_of(clock_of(frame[name]), has_days=kind in ("M", "m"))
 
 
 def _read_times(column: pd.Series) -> Array:

@@ -1,5 +1,6 @@
 """Times from their origin, and the frequencies that their spacing can resolve."""
 
+import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -39,6 +40,23 @@ def since(origin: Origin, times: Times) -> Array:
     return np.asarray((dates - start) / _DAY)
 
 
+def later_times(times: pd.Series, count: int) -> pd.Series:
+    """The next ones after the last. They go by months or by working days, if these do."""
+    known = pd.Index(times).unique().sort_values()
+    step = (known[1:] - known[:-1]).to_series().median()
+    if not isinstance(known, pd.DatetimeIndex):
+        return pd.Series(known[-1] + step * np.arange(1, count + 1), name=times.name)
+    months = step / _DAY / (365.25 / 12)
+    if round(months) and abs(months - round(months)) < 0.09:
+        is_end = known.is_month_end.all()
+        step = pd.offsets.MonthEnd(round(months)) if is_end else pd.DateOffset(months=round(months))
+    elif step == _DAY and len(known) > 5 and known.day_of_week.max() < 5:
+        step = pd.offsets.BusinessDay()
+    elif step >= _DAY and not step % _DAY:
+        step = pd.DateOffset(days=step.days)  # It keeps the hour when the clocks change.
+    return pd.Series(pd.date_range(known[-1], periods=count + 1, freq=step)[1:], name=times.name)
+
+
 @dataclass(frozen=True)
 class FrequencyBand:
     """The frequencies to search, and what the sampling can resolve, in cycles a record."""
@@ -47,9 +65,8 @@ class FrequencyBand:
     highest: float
     usual: float  # Up to here all frequencies are equally likely. A higher one needs more evidence.
     ceiling: float  # No harmonic above this can be told from one below it.
-    resolution: float  # the width of a peak, which long breaks in the record make wider than 1
+    is_regular: bool  # whether most steps are about equal
     has_aliases: bool  # whether the times are uneven, or the band is beyond their steps
-    nyquist: float | None  # for even sampling, if the band reaches it
     further: float | None  # for nearly even sampling, the end of a wider search that was not made
 
     @classmethod
@@ -63,7 +80,7 @@ class FrequencyBand:
     ) -> "FrequencyBand":
         """`times` are sorted, and have been divided by their `span`."""
         steps = _steps(times, groups)
-        step, median, long = steps[((len(steps) - 1) * np.array([0.2, 0.5, 0.9])).astype(int)]
+        step, median = steps[((len(steps) - 1) * np.array([0.2, 0.5])).astype(int)]
         is_even = step > 0.8 * median  # perhaps with jitter, or by calendar months
         if is_even:
             step = steps[abs(steps / median - 1) < 0.5].mean()
@@ -84,23 +101,20 @@ class FrequencyBand:
             raise ValueError(
                 f"min_frequency must be below max_frequency, which is {highest / span:.6g}"
             )
-        nyquist = float(np.round(1 / step) / 2)
-        is_reached = unevenness < 0.1 and 0 < nyquist - highest < 1
         return cls(
             lowest=lowest,
             highest=float(highest),
             usual=float(usual),
             ceiling=float(max(highest, 0.5 / step - 0.25) if is_regular else ceiling),
-            resolution=float(1 / np.minimum(steps, 8 * long).sum()),
+            is_regular=bool(is_regular),
             has_aliases=highest > lowest and (not is_regular or highest > 0.6 / step),
-            nyquist=nyquist if is_reached else None,
             further=float(further) if max_frequency is None and further > 2 * highest else None,
         )
 
-    def log_prior(self, frequencies: Array) -> Array:
+    def log_prior(self, frequencies: Array | float) -> Array:
         """The log prior density of a cycle's frequency: flat up to `usual`, and then 1 / f."""
-        start = float(np.clip(self.usual, self.lowest, self.highest))
-        total = start - self.lowest + start * np.log(self.highest / start)
+        start = min(max(self.usual, self.lowest), self.highest)
+        total = start - self.lowest + start * math.log(self.highest / start)
         return -np.log(np.maximum(frequencies / start, 1) * max(total, 1))
 
 

@@ -549,7 +549,7 @@ class Schema(Stored):
             table = self.select(table)
         column = frames.only_column(table)
         if column.hasnans:
-            raise ValueError(f"X has no time in row {column.isna().argmax()}")
+            raise ValueError(f"X has no time in row {column.isna().argmax()}: it is missing")
         has_dates = self.kinds[0] is Kind.DATE
         is_text = values.content_of(column) == "string"
         if self.source and (is_text or (has_dates and column.dtype.kind in "iu")):

@@ -37,7 +37,10 @@ def content_of(column: pd.Series) -> str:
     """pandas' name for the type of the values that are not missing, or "empty" if all are."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return "categorical"
-    return pd.api.types.infer_dtype(column.dropna()) if column.count() else "empty"
+    is_missing = pd.isna(column.array)
+    if is_missing.all():
+        return "empty"
+    return pd.api.types.infer_dtype(column.dropna() if is_missing.any() else column)
 
 
 def kind_of(column: pd.Series) -> Kind | None:

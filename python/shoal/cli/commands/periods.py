@@ -1,5 +1,6 @@
 """shoal periods"""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -35,6 +36,10 @@ def periods(
     ] = None,
     min_frequency: MinFrequencyOption = None,
     max_frequency: MaxFrequencyOption = None,
+    magnitudes: Annotated[
+        bool | None,
+        typer.Option("--magnitudes/--fluxes", help="By default, as the values' name says."),
+    ] = None,
     output: OutputOption = None,
     as_json: JsonOption = False,
     threads: ThreadsOption = None,
@@ -55,6 +60,7 @@ def periods(
     import pandas as pd
 
     from shoal import find_periods
+    from shoal.signals.survey import SurveyInterrupted, are_magnitudes
     from shoal.tables.text.cells import Cells
 
     columns = {}
@@ -66,17 +72,28 @@ def periods(
             columns[role] = cells.texts() if role in ("band", "by") else cells.numbers()
     if by is not None:  # The series stay in the file's order.
         columns["by"] = pd.Categorical(columns["by"], pd.Series(columns["by"]).dropna().unique())
-    found = find_periods(
-        pd.DataFrame(columns),
-        **{role: role for role in places},
-        min_frequency=min_frequency,
-        max_frequency=max_frequency,
-        n_threads=threads,
-        verbose=is_verbose(),
-    )
+    was_interrupted = False
+    try:
+        found = find_periods(
+            pd.DataFrame(columns),
+            **{role: role for role in places},
+            min_frequency=min_frequency,
+            max_frequency=max_frequency,
+            magnitudes=are_magnitudes(sheet.names[places["value"]])
+            if magnitudes is None
+            else magnitudes,
+            n_threads=threads,
+            verbose=is_verbose(),
+        )
+    except SurveyInterrupted as interruption:
+        found, was_interrupted = interruption.result, True
     named = [] if by is None else [(sheet.names[places["by"]], found.index.to_series())]
     results = [
         (name, column.astype(object).where(column.notna(), None))
         for name, column in [*named, *found.items()]
     ]
     write_columns(output, results, as_json)
+    if was_interrupted:
+        n_done = (found["status"] != "interrupted").sum()
+        print(f"Interrupted, with {n_done:,} of {len(found):,} series done.", file=sys.stderr)
+        raise KeyboardInterrupt

@@ -8,7 +8,7 @@ import numpy as np
 from shoal._checks import Array
 from shoal.exporting.c.entry import entry, result_type
 from shoal.exporting.c.text import array, constant_array, literal, quoted
-from shoal.exporting.plan import AnyPlan, Input, LayerPlan, Plan, TablePlan
+from shoal.exporting.plan import AnyPlan, Curve, Input, LayerPlan, Plan, TablePlan
 from shoal.losses import Link
 from shoal.tables.axes import CYCLES, Axis, CategoryAxis
 from shoal.tables.derived import FirstNumber, WordScore
@@ -67,6 +67,17 @@ static double {name}_locate(const double *knots, long n, double x) {{
     if (knots[middle] <= x) low = middle; else high = middle;
   }}
   return (double)low + (x - knots[low]) / (knots[high] - knots[low]);
+}}
+"""
+_CURVE = """\
+/* A sum of cosines of u. Each row has a frequency, a phase, and its amplitudes at the n knots. */
+static double {name}_curve(const double *rows, long n_rows, long n, double place, double u) {{
+  long low = place < (double)(n - 1) ? (long)place : n - 2;
+  double total = 0, share = place - (double)low;
+  for (; n_rows--; rows += n + 2)
+    total += (rows[2 + low] + share * (rows[3 + low] - rows[2 + low])) *
+             {name}_cos(rows[0] * u + rows[1]);
+  return total;
 }}
 """
 _LEVEL = """\
@@ -196,7 +207,17 @@ def _weights(plan: Plan, name: str) -> list[str]:
         table("weights", plan.output_weights),
         table("scales", plan.scales, "double"),
         table("offsets", plan.offsets, "double"),
+        *(
+            table(f"{label}{number}", values, "double")
+            for number, curve in enumerate(plan.curves)
+            for label, values in (("knots", curve.knots), ("curve", _rows_of(curve)))
+        ),
     ]
+
+
+def _rows_of(curve: Curve) -> Array:
+    """Each cosine's frequency and phase in turns, and then its amplitudes."""
+    return np.column_stack([curve.frequencies / math.tau, curve.phases / math.tau, curve.table])
 
 
 def _helpers(plan: Plan, name: str) -> list[str]:
@@ -207,6 +228,8 @@ def _helpers(plan: Plan, name: str) -> list[str]:
     helpers.append(_cosine(name, plan.is_single))
     if any(each.feature.kind in ("cosine", "sine") for each in plan.inputs):
         helpers.append(_CYCLE.format(name=name, real=_real(plan)))
+    if plan.curves:
+        helpers += [_LOCATE.format(name=name), _CURVE.format(name=name)]
     return helpers
 
 
@@ -243,6 +266,15 @@ def _network(plan: Plan, name: str) -> list[str]:
     if plan.polynomial.size:
         trend = f"u[0] * {_horner(plan.polynomial, 'u[0]', real)}"
         lines.append(f"  for (i = 0; i < {n_outputs}; ++i) y[i] += {trend};")
+    for number, curve in enumerate(plan.curves):
+        (n_rows, n_knots), x = curve.table.shape, "u[0]"
+        if curve.wave:
+            x = f"{name}_cos({curve.wave[0] / math.tau!r} * u[0] + {curve.wave[1] / math.tau!r})"
+        place = f"{name}_locate({name}_knots{number}, {n_knots}, {x})"
+        lines += [
+            f"  z[0] = {name}_curve({name}_curve{number}, {n_rows}, {n_knots}, {place}, u[0]);",
+            f"  for (i = 0; i < {n_outputs}; ++i) y[i] += z[0];",
+        ]
     lines.append(
         f"  for (i = 0; i < {n_outputs}; ++i) y[i] = y[i] * {name}_scales[i] + {name}_offsets[i];"
     )

@@ -6,9 +6,10 @@ from itertools import groupby
 import numpy as np
 from onnx import TensorProto, helper
 
+from shoal._checks import Array
 from shoal.exporting.onnx.graph import ROWS, Graph
 from shoal.exporting.onnx.inputs import read_rows
-from shoal.exporting.plan import AnyPlan, Input, Plan, TablePlan
+from shoal.exporting.plan import AnyPlan, Curve, Input, Plan, TablePlan
 from shoal.losses import Link
 from shoal.tables.axes import CYCLES, SECONDS_A_DAY, Axis, CategoryAxis, Cycle, Term
 
@@ -111,14 +112,19 @@ def _neighbours(add: Graph, axis: Axis) -> tuple[str, str]:
 
     if axis.cycle:
         x = _place_in_cycle(add, x, CYCLES[axis.cycle])
-    knots = axis.knots
+    nodes, weights = _between(add, x, axis.knots)
+    return add("Where", is_known, nodes, np.int64(axis.n_values)), weights
+
+
+def _between(add: Graph, x: str, knots: Array) -> tuple[str, str]:
+    """The knots on each side of x, and their weights. At the last knot, the next has weight 0."""
     x = add("Min", add("Max", x, knots[0]), knots[-1])
     is_passed = add("Cast", add("Not", add("Less", x, knots)), to=TensorProto.INT64)
     low = add("Sub", add("ReduceSum", is_passed, [1]), np.int64(1))
     widths = np.append(np.diff(knots), 1.0)
     fraction = add("Div", add("Sub", x, add("Gather", knots, low)), add("Gather", widths, low))
     weights = add("Add", add("Mul", fraction, [-1.0, 1.0]), [1.0, 0.0])
-    return add("Where", is_known, add("Add", low, [0, 1]), np.int64(axis.n_values)), weights
+    return add("Add", low, [0, 1]), weights
 
 
 def _place_in_cycle(add: Graph, days: str, cycle: Cycle) -> str:
@@ -147,7 +153,22 @@ def _network(add: Graph, plan: Plan) -> str:
     if plan.polynomial.size:
         powers = add("Pow", inputs, np.arange(1.0, len(plan.polynomial) + 1))
         sums = add("Add", sums, add("MatMul", powers, plan.polynomial[:, None]))
+    for curve in plan.curves:
+        sums = add("Add", sums, _curve(add, curve, inputs))
     return add("Add", add("Mul", sums, plan.scales), plan.offsets)
+
+
+def _curve(add: Graph, curve: Curve, x: str) -> str:
+    def cosines(frequencies: Array, phases: Array) -> str:
+        return add("Sin", add("Add", add("Mul", x, frequencies), phases + np.pi / 2))
+
+    argument = x if curve.wave is None else cosines(*np.array(curve.wave)[:, None])
+    nodes, weights = _between(add, add("Where", add("Equal", x, x), argument, 0.0), curve.knots)
+    values = add("Gather", np.pad(curve.table.T, [(0, 1), (0, 0)]), nodes)
+    amplitudes = add(
+        "ReduceSum", add("Mul", values, add("Unsqueeze", weights, [2])), [1], keepdims=0
+    )
+    return add("ReduceSum", add("Mul", amplitudes, cosines(curve.frequencies, curve.phases)), [1])
 
 
 def _inputs(add: Graph, plan: Plan) -> str:

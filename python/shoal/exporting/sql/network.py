@@ -6,9 +6,9 @@ from itertools import groupby
 import numpy as np
 
 from shoal._checks import Array
-from shoal.exporting.plan import Input, Plan
+from shoal.exporting.plan import Curve, Input, Plan
 from shoal.exporting.sql.columns import Columns
-from shoal.exporting.sql.text import case, check_length, number, total
+from shoal.exporting.sql.text import case, check_length, interpolated, number, total
 
 _CHARACTERS_A_WEIGHT = 32
 
@@ -16,6 +16,7 @@ _CHARACTERS_A_WEIGHT = 32
 class NetworkOutputs:
     def __init__(self, plan: Plan, columns: Columns) -> None:
         n_weights = len(plan.phases) * len(plan.inputs)
+        n_weights += 4 * sum(curve.table.size for curve in plan.curves)
         check_length(
             _CHARACTERS_A_WEIGHT * n_weights * (plan.n_outputs if plan.n_outputs > 2 else 1)
         )
@@ -43,7 +44,17 @@ class NetworkOutputs:
             terms.append(f"{number(size)} * {unit}")
         for power, size in enumerate(plan.polynomial * scales.sum(), start=1):
             terms.append(f"{number(size)} * POWER({self._inputs[0]}, {power})")
+        terms += [f"{number(scales.sum())} * {self._curve(curve)}" for curve in plan.curves]
         return total(terms)
+
+    def _curve(self, curve: Curve) -> str:
+        def cosine(frequency: float, phase: float) -> str:
+            return f"COS({number(frequency)} * {self._inputs[0]} + {number(phase)})"
+
+        x = self._columns.shared.share(cosine(*curve.wave)) if curve.wave else self._inputs[0]
+        rows = zip(curve.table.tolist(), curve.frequencies, curve.phases, strict=True)
+        knots = curve.knots.tolist()
+        return total([f"{interpolated(x, knots, row)} * {cosine(*wave)}" for row, *wave in rows])
 
     def _angle(self, frequencies: Array, phase: float) -> str:
         """Each category adds one CASE, in place of a product for each of its levels."""

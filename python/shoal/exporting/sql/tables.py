@@ -9,14 +9,21 @@ and the odd ones, no cell is written twice.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal.exporting.plan import LayerPlan, TablePlan
 from shoal.exporting.sql.columns import Column, Columns
-from shoal.exporting.sql.text import by_range, case, check_length, number, remainder, total
+from shoal.exporting.sql.text import (
+    by_range,
+    case,
+    check_length,
+    interpolated,
+    number,
+    remainder,
+    total,
+)
 from shoal.tables.axes import CYCLES, Axis, CategoryAxis, NumberAxis
 
 _CELL_WIDTH = 24
@@ -105,12 +112,7 @@ class TableOutputs:
         column, texts = self._read(axis), list(map(number, values))
         if isinstance(axis, CategoryAxis):
             return column.of_level([texts[group] for group in axis.groups], *texts[-2:])
-        x, knots = column.value, axis.knots.tolist()
-        lines = [
-            f"{number(start)} + {number((end - start) / (high - low))} * ({x} - {number(low)})"
-            for (low, high), (start, end) in zip(pairwise(knots), pairwise(values), strict=False)
-        ]
-        known = by_range(x, knots, [texts[0], *lines, texts[-2]])
+        known = interpolated(column.value, axis.knots.tolist(), values[:-1].tolist())
         return case([(column.is_missing, texts[-1])], known)
 
     def _split_axis(self, axis: Axis) -> list[_Half]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 MOST_CHARACTERS = 100_000_000
 _TERMS_IN_BRACKETS = 16
@@ -56,6 +57,15 @@ def by_range(x: str, borders: Sequence[float], results: Sequence[str]) -> str:
     below = by_range(x, borders[:middle], results[: middle + 1])
     above = by_range(x, borders[middle + 1 :], results[middle + 1 :])
     return case([(f"{x} < {number(borders[middle])}", below)], above)
+
+
+def interpolated(x: str, knots: Sequence[float], values: Sequence[float]) -> str:
+    """Linear between the knots, and constant beyond them."""
+    lines = [
+        f"{number(start)} + {number((end - start) / (high - low))} * ({x} - {number(low)})"
+        for (low, high), (start, end) in zip(pairwise(knots), pairwise(values), strict=True)
+    ]
+    return by_range(x, knots, [number(values[0]), *lines, number(values[-1])])
 
 
 def like_any(text: str, *patterns: str) -> str:
