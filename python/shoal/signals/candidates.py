@@ -60,13 +60,15 @@ def find_cycle(
     search = Search(null, shapes, proposals, null.log_evidence if must_be_clear else -np.inf)
     null = _best_without(search.fits[0], null)
     fits = _without_faint(search.fits, null)
-    rows = [(each.cycles[0].frequency, each.frequency_error(0), each.log_evidence) for each in fits]
+    rows = [
+        (each.cycles[0].frequency, each.frequency_errors[0], each.log_evidence) for each in fits
+    ]
     table = np.array(rows + (search.unfitted() if fits[0] is search.fits[0] else []))
     best, of_none = fits[0], false_alarm(np.logaddexp.reduce(table[:, 2]), null)
     table[:, 2] = np.exp(_TEMPERING * (table[:, 2] - best.log_evidence))
     if len(best.series) < len(series) and of_none < MOST_FALSE_ALARM and not must_be_clear:
         best = likelihood.fit(series, best.hypothesis)
-        table[0, :2] = best.cycles[0].frequency, best.frequency_error(0)
+        table[0, :2] = best.cycles[0].frequency, best.frequency_errors[0]
     for row, each in enumerate(fits):
         if binaries and table[row, 2] > _LEAST_DOUBLED and table[row, 0] / 2 >= series.band.lowest:
             table = _with_double(table, row, chance_of_twins(each, binaries))
@@ -88,7 +90,7 @@ def _best_without(best: Fit, null: Fit) -> Fit:
 
 def _without_faint(fits: list[Fit], null: Fit) -> list[Fit]:
     """Aliases have like amplitudes. A far fainter cycle is another, and no rival of a clear one."""
-    amplitudes = list(map(_amplitude, fits))
+    amplitudes = [np.linalg.norm(each.estimate.state[: each.cycles[0].n_states]) for each in fits]
     is_clear = [false_alarm(each.log_evidence, null) < MOST_FALSE_ALARM for each in fits]
     least = max(compress(amplitudes, is_clear), default=0) / _FAINT
     return [each for each, amplitude in zip(fits, amplitudes, strict=True) if amplitude >= least]

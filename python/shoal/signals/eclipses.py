@@ -22,7 +22,7 @@ from shoal.signals.likelihood import Fit
 # Binaries are about half of the periodic stars in most surveys.
 _OF_BINARIES = np.array([[0.36, 0.22, 0.093, 0.013], [0.11, 0.67, 0.2, 0.074]])
 _OF_OTHERS = np.array(
-    [[0.06, 0, 0.038, 0.038], [0.38, 0, 0.2, 0.29], [0.22, 0, 0, 0], [0.035, 0.7, 0.3, 0.04]]
+    [[0.06, 0, 0.038, 0.038], [0.38, 0, 0.2, 0.29], [0.2, 0, 0, 0], [0.035, 0.7, 0.3, 0.04]]
 )
 # A shape with a memory of fewer periods is seldom a binary's. A record can show ten of its lengths.
 _DRIFTING = 300

@@ -114,7 +114,7 @@ def _refitted_as_counts(selection: Selection, points: Points) -> Selection:
         series = replace(
             series, values=working / series.scale, variances=variances / np.median(variances)
         )
-        noise = Hypothesis.without_cycles(series, found.hypothesis.degree).noise
+        noise = Hypothesis.without_cycles(series, found.hypothesis.degree, has_seasons=True).noise
         pearson = np.mean((points.values / means - 1) ** 2 / series.variances) / series.scale**2
         noise[priors.WHITE] = np.log(pearson + series.least_variance)
         found = likelihood.fit(series, replace(found.hypothesis, noise=noise))

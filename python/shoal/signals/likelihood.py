@@ -64,16 +64,16 @@ class Cycle:
         parameters[[SHAPE, DRIFT]] = _FIRST_SHAPE, _FIRST_DRIFT
         return cls(tuple(harmonics), parameters, is_known)
 
-    @property
+    @cached_property
     def frequency(self) -> float:
         return float(self.parameters[FREQUENCY])
 
-    @property
+    @cached_property
     def pulses(self) -> Array:
         """A row of parameters for each."""
         return self.parameters[PULSES:].reshape(-1, PULSE_SIZE)
 
-    @property
+    @cached_property
     def n_states(self) -> int:
         return 2 * len(self.harmonics) + len(self.pulses)
 
@@ -134,14 +134,19 @@ class Hypothesis:
     cycles: tuple[Cycle, ...] = ()
 
     @classmethod
-    def without_cycles(cls, series: Series, degree: int | None) -> "Hypothesis":
+    def without_cycles(
+        cls, series: Series, degree: int | None, *, has_seasons: bool = False
+    ) -> "Hypothesis":
         """Each kind of noise starts large enough to matter, and so that few points are outliers."""
         noise = _noise_prior(series, degree)[:, MEAN]
         steps, n = np.diff(series.values).clip(-5, 5), len(series)
         variance = steps @ steps / n / 4 + series.least_variance
         noise[NOISE_VARIANCES] += math.log(variance) - noise[WHITE]
         noise[LEVEL] = math.log(variance * n / 12)
-        noise[SLOPE] = math.log(max(steps[1:] @ steps[:-1] / n, variance / 150) * n**2)
+        # Steps that follow on from each other show a slope, unless seasons explain them.
+        noise[SLOPE] = math.log(
+            max(0 if has_seasons else steps[1:] @ steps[:-1] / n, variance / 150) * n**2
+        )
         start = cls(noise, degree)
         return fit(series.thinned(FEW_POINTS), start).hypothesis if series.is_long else start
 
@@ -230,13 +235,16 @@ class Fit:
     def mean_gain(self) -> float:
         return float(abs(self.gains)[self.series.groups].mean())
 
-    def frequency_error(self, place: int) -> float:
-        own = self.hypothesis.first_parameter(place) + FREQUENCY
-        # The model's drift changes the amplitude as much as the phase. A clear drift is mostly of
-        # the phase, which doubles what it adds to the variance of the mean frequency.
-        cycle = self.cycles[place]
-        more = cycle.drift_rate * min(cycle.drift_rate, 1) / math.tau**2 * (not cycle.is_known)
-        return math.sqrt(self.estimate.covariance[own, own] + more)
+    @cached_property
+    def frequency_errors(self) -> list[float]:
+        variances, found = self.estimate.covariance.diagonal(), []
+        for place, cycle in enumerate(self.cycles):
+            # The model's drift changes the amplitude as much as the phase. A clear drift is mostly
+            # of the phase, which doubles what it adds to the variance of the mean frequency.
+            rate = 0 if cycle.is_known else cycle.drift_rate
+            own = variances[self.hypothesis.first_parameter(place) + FREQUENCY]
+            found.append(math.sqrt(own + rate * min(rate, 1) / math.tau**2))
+        return found
 
     def shape_of(self, place: int) -> Array:
         """One cycle as it is at the last point, at even steps of its phase."""
@@ -276,8 +284,9 @@ def fit(
     prior = np.vstack([_noise_prior(series, start.degree), *(rows for rows, _ in of_cycles)])
     prior[len(start.noise) : start.first_parameter(n_fixed), DEVIATION] = 0
     rest = sum(own for _, own in of_cycles)
-    # A step with a large state takes long, so it must promise more.
-    tol *= max(1, sum(cycle.n_states for cycle in start.cycles) / _SMALL_STATE) ** 2
+    # A step with a large state takes long, so it must promise more. Seasons have no close rivals.
+    size = sum(cycle.n_states * (1.5 if cycle.is_known else 1) for cycle in start.cycles)
+    tol *= max(1, size / _SMALL_STATE) ** 2
     found = core.estimate_series(
         series.native, start.native, start.parameters, prior, max_iter, tol, hopeless - rest
     )

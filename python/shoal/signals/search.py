@@ -17,7 +17,7 @@ from shoal.signals.likelihood import Cycle, Fit, Hypothesis
 from shoal.signals.priors import DRIFT, HALF_WIDTH, SHAPE
 from shoal.signals.proposals import Proposals
 from shoal.signals.pulses import local_residuals, with_pulse
-from shoal.signals.shapes import Shapes, doubled, halved, is_one_shape, reshaped, wald_statistics
+from shoal.signals.shapes import Shapes, doubled, halved, is_one_shape, reshaped, strongest_of
 
 _SMOOTH = 6  # the harmonics of the shape that screens
 _OFFSETS = np.array([-0.12, -0.04, 0.04, 0.12])  # from a peak, in cycles a record
@@ -37,7 +37,8 @@ class Search:
         self._n_smooth = int(np.clip(len(null.series) // 4, 1, _SMOOTH))
         self._noise = null.hypothesis
         self._screened = self._screen(proposals.peaks)
-        if null.variance < _ABSORBED * null.series.values.clip(-4, 4).var():
+        is_thorough = least == -np.inf
+        if is_thorough and null.variance < _ABSORBED * null.series.values.clip(-4, 4).var():
             # That noise may be the cycle itself, which then hides how its peaks differ.
             first = self._try(self._smooth(*self._screened[0, ::2]))
             if first.log_evidence > null.log_evidence + _HOPELESS:
@@ -54,7 +55,7 @@ class Search:
             found = next(same, None) or self._try(self._smooth(frequency, factor))
             self._offsets.append(found.log_evidence - score)
         # A shape that drifts fares badly in the screen.
-        if not is_among(proposals.highest, self._frequencies, 0.25):
+        if is_thorough and not is_among(proposals.highest, self._frequencies, 0.25):
             self._try(self._smooth(proposals.highest, 1))
         if proposals.events.size:
             self._try_pulse(proposals.events)
@@ -66,7 +67,7 @@ class Search:
         """The other peaks' frequencies, errors and evidence, as the screen suggests them."""
         offset, error = (
             self._gain + float(np.median(self._offsets)),
-            self.fits[0].frequency_error(0),
+            self.fits[0].frequency_errors[0],
         )
         most, target, known = self.fits[0].log_evidence - 1, self._target, self._frequencies
         return [
@@ -117,18 +118,17 @@ class Search:
         """Unrelated tones that passed for one shape give way to the strongest of them."""
         found = likelihood.fit(self._series, start, hopeless=self._target)
         if not is_one_shape(found, 0, self._shapes):
-            frequency = (1 + wald_statistics(found, 0).argmax()) * found.cycles[0].frequency
-            cycle = self._cycle_at(min(frequency, self._series.band.highest), 2)
+            cycle = strongest_of(found, 0, self._shapes)
             found = likelihood.fit(self._series, start.with_cycle(0, cycle), hopeless=self._target)
         return self._keep(found)
 
     def _keep(self, found: Fit) -> Fit:
-        band = self._series.band
-        if band.lowest - 0.25 <= found.cycles[0].frequency <= band.highest + 0.5:
-            fits, self.fits = sorted([*self.fits, found], key=lambda each: -each.log_evidence), []
-            for each in fits:
-                if not any(_are_same(each, better) for better in self.fits):
-                    self.fits.append(each)
+        band, evidence = self._series.band, found.log_evidence
+        better = [each for each in self.fits if each.log_evidence >= evidence]
+        is_inside = band.lowest - 0.25 <= found.cycles[0].frequency <= band.highest + 0.5
+        if is_inside and not any(_are_same(found, each) for each in better):
+            worse = [each for each in self.fits[len(better) :] if not _are_same(each, found)]
+            self.fits = [*better, found, *worse]
         return found
 
     def _try_pulse(self, frequencies: Array) -> None:
@@ -151,7 +151,7 @@ class Search:
             left = (
                 each
                 for each in self.fits
-                if not is_among(each.cycles[0].frequency, done, each.frequency_error(0))
+                if not is_among(each.cycles[0].frequency, done, each.frequency_errors[0])
             )
             leader, margin = next(left, None), 0 if done else _HOPELESS / 2
             if leader is None or leader.log_evidence + margin < self._target:
@@ -200,4 +200,4 @@ def is_among(frequency: float, others: Iterable[float], error: float) -> bool:
 
 def _are_same(found: Fit, better: Fit) -> bool:
     frequency, other = found.cycles[0].frequency, better.cycles[0].frequency
-    return is_among(frequency, [other], better.frequency_error(0))
+    return is_among(frequency, [other], better.frequency_errors[0])

@@ -16,7 +16,14 @@ from shoal.signals.periodogram import Periodogram
 from shoal.signals.proposals import is_white
 from shoal.signals.series import Series
 from shoal.signals.settings import MOST_TERMS, Settings
-from shoal.signals.shapes import MOST_HARMONICS, Shapes, doubled, reshaped
+from shoal.signals.shapes import (
+    MOST_HARMONICS,
+    Shapes,
+    doubled,
+    is_one_shape,
+    reshaped,
+    strongest_of,
+)
 
 # A known cycle starts with all the harmonics that the times show, if they are few, or else these.
 _ALL_HARMONICS, _FIRST_HARMONICS = 12, 4
@@ -40,9 +47,9 @@ class Selector:
 
     def __init__(self, series: Series, settings: Settings, known: Array) -> None:
         self._series, self._settings, self._n_evaluations = series, settings, 0
-        start = Hypothesis.without_cycles(series, settings.degree)
+        start = Hypothesis.without_cycles(series, settings.degree, has_seasons=known.size > 0)
         for place, frequency in enumerate(np.sort(known)[::-1]):
-            shapes = replace(self._shapes(start, None, len(known) - 1 - place), is_known=True)
+            shapes = replace(self._shapes(start, None, len(known) - 1 - place), is_season=True)
             harmonics = shapes.harmonics(series, frequency, _ALL_HARMONICS + 1)
             if len(harmonics) > _ALL_HARMONICS:
                 harmonics = shapes.harmonics(series, frequency, _FIRST_HARMONICS)
@@ -165,8 +172,13 @@ class Selector:
             squares = np.square(found.values_of(place)).sum()
             return is_counted or cycle.is_known or squares > _REDUNDANT * found.variance
 
-        cycles = tuple(cycle for place, cycle in enumerate(found.cycles) if is_needed(place, cycle))
-        if len(cycles) < len(found.cycles) or self._is_stale:
+        def mended(place: int, cycle: Cycle) -> Cycle:
+            shapes = self._shapes(found.hypothesis, place)
+            is_kept = is_counted or is_one_shape(found, place, shapes)
+            return cycle if is_kept else strongest_of(found, place, shapes)
+
+        cycles = tuple(mended(*each) for each in enumerate(found.cycles) if is_needed(*each))
+        if self._is_stale or list(map(id, cycles)) != list(map(id, found.cycles)):
             self.fit = self._fitted(self._series, replace(found.hypothesis, cycles=cycles))
         if not is_counted:
             self.fit = reshaped(self.fit, range(len(self._first.cycles), len(cycles)), self._shapes)
@@ -238,8 +250,8 @@ class Selector:
         left = min(left, len(self._series) // 2 - 1) - _n_terms(hypothesis) - n_reserved
         left += 0 if place is None else len(hypothesis.cycles[place].harmonics)
         most = min(settings.n_harmonics or MOST_HARMONICS, left)
-        is_known = place is not None and hypothesis.cycles[place].is_known
-        return Shapes(min(settings.n_harmonics or 1, most), most, is_known)
+        is_season = place is not None and _is_season(hypothesis, place, self._series)
+        return Shapes(min(settings.n_harmonics or 1, most), most, is_season)
 
     def _fitted(
         self, series: Series, start: Hypothesis, hopeless: float = -np.inf, n_fixed: int = 0
@@ -248,6 +260,14 @@ class Selector:
         found = likelihood.fit(series, start, tol=tol, hopeless=hopeless, n_fixed=n_fixed)
         self._n_evaluations += found.estimate.n_evaluations
         return found
+
+
+def _is_season(hypothesis: Hypothesis, place: int, series: Series) -> bool:
+    """A known cycle is, and at regular times one that spans several of another, as a week does."""
+    cycle = hypothesis.cycles[place]
+    ratios = np.array([other.frequency for other in hypothesis.cycles]) / cycle.frequency
+    is_whole = (abs(ratios - ratios.round()) < 0.02) & (ratios > 1.5) & (ratios < 32)
+    return cycle.is_known or bool(series.band.is_regular and is_whole.any())
 
 
 def _n_terms(hypothesis: Hypothesis) -> int:

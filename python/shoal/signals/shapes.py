@@ -25,7 +25,6 @@ from shoal.signals.series import Series
 
 MOST_HARMONICS = 200
 _MOST_PULSES = 4
-_N_BINS = 4096  # of phase
 _SIGNIFICANT = 12  # a harmonic's Wald statistic, which noise passes one time in 400
 _LEAST_BOX = 40  # a box's squared score. One outlier gives 25, and noise seldom as much.
 _LEAST_DRIFT = 0.03  # in a record. A slower one could not follow another frequency.
@@ -41,11 +40,11 @@ class Shapes:
 
     fewest: int = 1  # harmonics
     most: int = MOST_HARMONICS
-    is_known: bool = False  # its period
+    is_season: bool = False  # whether its period is beyond doubt, so that it may have any shape
 
     def harmonics(self, series: Series, frequency: float, wanted: int) -> range:
         """The first ones: about so many, and none above what the times can show."""
-        if not (self.is_known or series.band.is_regular):
+        if not (self.is_season or series.band.is_regular):
             # A few repeats of a detailed shape can follow any smooth series, periodic or not.
             wanted = min(wanted, int(2 * frequency - 2))
         count = min(max(wanted, self.fewest), self.most, int((series.band.ceiling + 1) / frequency))
@@ -53,7 +52,7 @@ class Shapes:
 
     def allows_pulse(self, frequency: float) -> bool:
         """Two brief events could be any two outliers, unless their period is known."""
-        return self.has_pulses and (self.is_known or frequency >= 3)
+        return self.has_pulses and (self.is_season or frequency >= 3)
 
     def for_any(self, hypothesis: Hypothesis, place: int) -> "Shapes":
         """As a `ShapesOf`."""
@@ -90,7 +89,7 @@ def is_one_shape(found: Fit, place: int, shapes: Shapes) -> bool:
     A tone that is only near a harmonic passes for one whose phase drifts at a steady rate.
     """
     cycle = found.cycles[place]
-    if cycle.is_known or len(cycle.pulses) or len(cycle.harmonics) <= shapes.fewest:
+    if shapes.is_season or len(cycle.pulses) or len(cycle.harmonics) <= shapes.fewest:
         return True
     waves = found.estimate.state[found.hypothesis.states_of(place)]
     powers, harmonics = waves[::2] ** 2 + waves[1::2] ** 2, np.array(cycle.harmonics)
@@ -103,7 +102,7 @@ def is_one_shape(found: Fit, place: int, shapes: Shapes) -> bool:
         is_late or (is_clear & is_large & (harmonics > (3 * before).clip(2))).any()
     ):
         return False
-    if cycle.drift_rate < _LEAST_DRIFT:
+    if cycle.drift_rate < _LEAST_DRIFT or (is_clear & is_large).sum() < 2:
         return True
     sample = slice(None, None, 1 + len(found.series) // 256)
     paths = found.states[sample, found.hypothesis.states_of(place)]
@@ -111,6 +110,14 @@ def is_one_shape(found: Fit, place: int, shapes: Shapes) -> bool:
     turned = np.exp(1j * math.tau * np.outer(_DETUNINGS, found.series.times[sample])) @ paths
     spectra = abs(turned) ** 2 / len(paths) / (abs(paths) ** 2).sum(axis=0)
     return not ((abs(_DETUNINGS[spectra.argmax(axis=0)]) > 0.5) & (spectra.max(axis=0) > 0.7)).any()
+
+
+def strongest_of(found: Fit, place: int, shapes: Shapes) -> Cycle:
+    """A cycle at the clearest of one's harmonics, for when they are not one shape."""
+    cycle, series = found.cycles[place], found.series
+    harmonic = cycle.harmonics[wald_statistics(found, place).argmax()]
+    frequency = min(harmonic * cycle.frequency, series.band.highest)
+    return Cycle.at(series, frequency, shapes.harmonics(series, frequency, 2))
 
 
 def wald_statistics(found: Fit, place: int) -> Array:
@@ -149,6 +156,8 @@ def _kinds(hypothesis: Hypothesis) -> tuple[tuple[int, int], ...]:
 def _other_shapes(found: Fit, places: Sequence[int], shapes_of: ShapesOf) -> Iterator[Hypothesis]:
     """Those that the fit's innovations and coefficients suggest, with the most promising first."""
     series, hypothesis = found.series, found.hypothesis
+    if not places:
+        return
     scores = found.scores.clip(-5, 5)
     scores = scores / max(scores.std(), 1)
     grown, promised, boxes = hypothesis, 0.0, []
@@ -174,7 +183,8 @@ def _other_shapes(found: Fit, places: Sequence[int], shapes_of: ShapesOf) -> Ite
         yield hypothesis.with_cycle(place, pulsed)
     yield grown
     for place in places:
-        if not (cycle := found.cycles[place]).is_known:
+        cycle = found.cycles[place]
+        if not shapes_of(hypothesis, place).is_season:
             clear = np.flatnonzero(wald_statistics(found, place) > _SIGNIFICANT)
             if clear.size and (clear % 2).all() and not len(cycle.pulses):
                 yield hypothesis.with_cycle(
@@ -190,13 +200,14 @@ def _more_harmonics(
     """The next ones that are worth trying, if any, and what they promise in log likelihood."""
     series, cycle = found.series, found.cycles[place]
     count = len(cycle.harmonics)
-    last = min(len(series) // 3, MOST_HARMONICS if cycle.is_known else 4 * count + 2)
+    last = min(len(series) // 3, MOST_HARMONICS if shapes.is_season else 4 * count + 2)
     more = taken.untaken(cycle.frequency, np.array(shapes.harmonics(series, cycle.frequency, last)))
     more = more[: max(shapes.most - count, 0)]
     if not more.size:
         return 0, []
-    bins = (cycle.frequency * series.times % 1 * _N_BINS).astype(int)
-    powers = abs(np.fft.rfft(np.bincount(bins, scores, _N_BINS), _N_BINS)[more]) ** 2 / len(series)
+    n_bins = 16 << int(more[-1]).bit_length()  # of phase
+    folded = np.bincount((cycle.frequency * series.times % 1 * n_bins).astype(int), scores)
+    powers = abs(np.fft.rfft(folded, n_bins)[more]) ** 2 / len(series)
     counts = np.arange(1, len(more) + 1)
     ratios = (powers.cumsum() / counts).clip(1)
     promises = counts * (ratios - 1 - np.log(ratios) - _COST)  # with equal variances, at their best

@@ -50,7 +50,7 @@ def covariance_of(found: Fit) -> Array:
     joint = block_diag(estimate.state_covariance, np.zeros((n_cycles, n_cycles)))
     derivatives = np.hstack([estimate.state_derivatives[places], np.eye(n_cycles)])
     of_frequencies = estimate.covariance[np.ix_(places, places)]
-    np.fill_diagonal(of_frequencies, [found.frequency_error(k) ** 2 for k in range(n_cycles)])
+    np.fill_diagonal(of_frequencies, np.square(found.frequency_errors))
     joint += derivatives.T @ of_frequencies @ derivatives
 
     chosen, factors = _trend_states(found), [2.0**k for k in range(hypothesis.n_trend + 1)]
