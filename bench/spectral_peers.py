@@ -21,11 +21,11 @@ from timing import describe_machine
 TONES, MOST_TERMS = np.array([[0.11, 1.0], [0.37, 0.7], [0.83, 0.5]]), 50
 # Points, whether there are tones, the noise's correlation from point to point, and trials.
 CASES = (
-    (300, True, 0, 100),
-    (300, False, 0, 100),
-    (3000, True, 0.9, 10),
-    (30_000, True, 0, 5),
-    (1_000_000, True, 0, 1),
+    (300, True, 0, 30),
+    (300, False, 0, 30),
+    (3000, True, 0.9, 2),
+    (30_000, True, 0, 2),
+    (200_000, True, 0, 1),
 )
 
 
