@@ -122,6 +122,7 @@ def test_astropys_units_and_scales(tmp_path):
     ("times", "later"),
     [
         (pd.date_range("2023-01-31", periods=12, freq="ME"), ["2024-01-31", "2024-02-29"]),
+        (pd.to_datetime(["2022-12-30", "2023-01-30", "2023-02-28"]), ["2023-03-30", "2023-04-30"]),
         (pd.date_range("2023-01-01", periods=8, freq="QS"), ["2025-01-01", "2025-04-01"]),
         (pd.bdate_range("2024-01-01", periods=9), ["2024-01-12", "2024-01-15"]),
         (pd.date_range("2024-03-01", "2024-03-30", tz="CET"), ["2024-03-31", "2024-04-01"]),
@@ -149,3 +150,65 @@ def test_the_command_writes_and_plots_a_forecast(run):
     np.testing.assert_allclose(shoal.load("m").predict(found[["month"]]), found["'=v"])
     assert len(json.loads(run(f"{line} --horizon 3 --json"))["forecast"]["=v upper"]) == 3
     assert "pass --horizon" in run(f"{line} -o g.csv", fails=True)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("deviation", [0.3, 1])
+def test_opening_hours_are_a_cycle_and_no_jumps(deviation, seed):
+    t = np.arange(360.0)
+    truth = 20 + 10 * ((t % 24 >= 9) & (t % 24 < 17))
+    y = truth[:336] + noise(336, deviation, seed)
+    model = SpectralRegressor().fit(t[:336], y)
+    np.testing.assert_allclose(model.predict(t[336:]), truth[336:], atol=2 * deviation)
+    found = shoal.find_periods({"t": t[:336], "y": y}, time="t", value="y").iloc[0]
+    assert found.period == pytest.approx(24, rel=0.01)
+    assert found.status != "no cycle"
+
+
+def test_a_total_that_starts_anew_each_month():
+    days = pd.date_range("2020-01-01", periods=1096)
+    model = SpectralRegressor().fit(days, 10 * days.day + noise(1096, 3))
+    assert model.predict(pd.to_datetime(["2023-01-15"])) == pytest.approx(150, abs=20)
+
+
+def test_a_named_sawtooth():
+    t = np.arange(200.0)
+    model = SpectralRegressor(periods=[50]).fit(t, t % 50 + noise(200, 1))
+    assert model.predict([205, 230]) == pytest.approx([5, 30], abs=4)
+
+
+def test_intervals_hold_the_zeros_of_closed_days():
+    t = np.arange(400)
+    y = 100 * np.random.default_rng(0).poisson(100, 400) * (t % 7 < 5)
+    lower, upper = SpectralRegressor().fit(t[:200], y[:200]).predict_interval(t[200:])
+    assert ((lower == 0) == (y[200:] == 0)).all()
+    assert np.mean((lower <= y[200:]) & (y[200:] <= upper)) > 0.92
+
+
+@pytest.mark.parametrize("code", [99.99, -999])
+def test_a_run_of_codes_is_no_new_level(code):
+    t = np.arange(100.0)
+    y = np.where(t < 96, 15 + np.sin(t) + noise(100, 0.2), code)
+    with pytest.warns(UserWarning, match="code for a missing value"):
+        model = SpectralRegressor().fit(t, y)
+    assert model.predict([105]) == pytest.approx(15 + np.sin(105), abs=0.4)
+
+
+def test_durations_and_quantities_are_one_clock():
+    days = np.sort(np.random.default_rng(0).uniform(0, 100, 100))
+    y, forms = np.sin(2 * np.pi * days / 3), [days * 24 * units.h, pd.to_timedelta(days, "D")]
+    for fitted, later in (forms, forms[::-1]):
+        assert SpectralRegressor().fit(fitted, y).score(later, y) > 0.999
+
+
+def test_doubt_of_twice_the_period_does_not_widen_an_interval():
+    y = 100 + np.tile([10, -10, 12, -12], 6) + noise(24, 1)
+    with pytest.warns(UserWarning, match="in doubt"):
+        model = SpectralRegressor().fit(np.arange(24.0), y)
+    assert np.ptp(model.predict_interval([27])) < 10
+
+
+def test_the_commands_forecast_names_its_zone(run):
+    hours = pd.date_range("2024-03-01", "2024-03-30", freq="h", tz="America/New_York")
+    pd.DataFrame({"t": hours, "y": noise(len(hours), 1)}).to_csv("a.csv", index=False)
+    assert "2024-03-30 05:00:00+00:00" in run("spectrum a.csv --time t --value y --horizon 1")

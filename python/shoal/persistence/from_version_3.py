@@ -41,7 +41,7 @@ def _spectral(old: State) -> State:
     covariance = np.pad(old["covariance"], (0, 2))
     covariance[-1, -1] = (old["trend_drift"] * old["span"] / scale) ** 2
     noise = {
-        **dict.fromkeys(["jitter", "short", "slope", "step", "missed"], 0.0),
+        **dict.fromkeys(["jitter", "short", "slope", "step", "missed", "zero_scale"], 0.0),
         "white": (old["noise_std"] / scale) ** 2,
         "short_memory": 1.0,
         "level": (fitted.pop("trend_wander") / scale) ** 2,

@@ -9,8 +9,8 @@ from scipy.special import expit
 from shoal._checks import Array
 from shoal.signals import likelihood
 from shoal.signals.eclipses import Odds, chance_of_twins
-from shoal.signals.likelihood import Fit
-from shoal.signals.proposals import Proposals
+from shoal.signals.likelihood import Fit, Hypothesis
+from shoal.signals.proposals import Proposals, has_edges
 from shoal.signals.search import Search, is_among
 from shoal.signals.series import FEW_POINTS
 from shoal.signals.shapes import Shapes
@@ -52,12 +52,17 @@ def find_cycle(
 
     With odds for `binaries`, a symmetric dip may be two equal eclipses, and the likeliest period
     twice that fit's. With `must_be_clear`, no time is spent on candidates that `null` beats.
+    If jumps recur, the fit's series has light tails, so that a cycle must explain them.
     """
     proposals, series = Proposals.of(null, shapes), null.series
     if series.is_long:
         count = max(FEW_POINTS, int(len(series) * min(_CLEAR / max(proposals.strength, 1), 1)))
         null = likelihood.fit(series.thinned(count), null.hypothesis)
     search = Search(null, shapes, proposals, null.log_evidence if must_be_clear else -np.inf)
+    if not series.has_light_tails and (has_edges(null) or has_edges(search.fits[0])):
+        start = Hypothesis.without_cycles(series, null.hypothesis.degree)
+        null = likelihood.fit(series.with_light_tails(), start)
+        return find_cycle(null, shapes, binaries=binaries, must_be_clear=must_be_clear)
     null = _best_without(search.fits[0], null)
     fits = _without_faint(search.fits, null)
     rows = [

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from shoal.tables.frames import TableLike
+from shoal.tables.frames import TableLike, only_column
 
 DAYS = "d"
 _SCALE = "scale "  # A clock is the name of a unit, or this and the name of a scale, such as "tdb".
@@ -23,6 +24,12 @@ def clock_of(times: TableLike) -> str | None:
 def on_clock(times: TableLike, clock: str | None) -> TableLike:
     """Plain numbers are taken to be on it already."""
     own = clock_of(times)
+    if own is None and clock and clock != DAYS and not clock.startswith(_SCALE):
+        column = only_column(times)
+        if column.dtype.kind == "m":
+            from astropy import units
+
+            return converted("X", (column / pd.Timedelta(days=1)).to_numpy() * units.day, clock)
     if own is None or clock is None or own == clock:
         return times
     if own.startswith(_SCALE) != clock.startswith(_SCALE):

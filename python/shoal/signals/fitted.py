@@ -165,9 +165,9 @@ class FittedSpectrum(Fitted):
         if not (self.candidates and self.is_ambiguous):
             return np.zeros(len(scaled_times))
         first, *others = self.candidates.frequencies[:_MOST_ALIASES]
-        ratios = np.maximum(others, first) / np.minimum(others, first)
+        misses = abs(np.maximum(others, first) - 2 * np.minimum(others, first))
         # Twice the period, or half of it, would give the same predictions.
-        shares = self.candidates.probabilities[1:_MOST_ALIASES] * (abs(ratios - 2) > 1e-4)
+        shares = self.candidates.probabilities[1:_MOST_ALIASES] * (misses > 0.5)
         angles = 2 * np.pi * np.outer(self.noise.distances(scaled_times), others - first)
         power = (self.terms.amplitudes[self.terms.rows_of(0)] ** 2).sum()
         return power * (angles**2 / 2).clip(max=2) @ shares
@@ -181,9 +181,8 @@ class FittedSpectrum(Fitted):
         shapes = (values / deviations.clip(1e-8 * values)) ** 2
         tail = stats.norm.sf(reach)
         lower = values * stats.gamma.ppf(tail, shapes) / shapes
-        # Counts can be 0, which it cannot.
-        lower = np.where(values < 2 * deviations, 0, lower) if self.variance_power < 1.5 else lower
-        return lower, values * stats.gamma.isf(tail, shapes) / shapes
+        upper = values * (stats.gamma.isf(tail, shapes) / shapes).clip(1)
+        return np.where(values < -np.log(tail) * self.noise.zero_scale, 0, lower), upper
 
     def plan(self) -> Plan:
         units, trend = self.units, self.terms.trend

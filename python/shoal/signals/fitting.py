@@ -103,7 +103,7 @@ def _are_counts(points: Points) -> bool:
 def _refitted_as_counts(selection: Selection, points: Points) -> Selection:
     """Penalised quasi-likelihood for the logarithm of a mean that is also the variance."""
     # Small counts have a long upper tail, which is not to be cut off as outliers.
-    found = replace(selection.fit, series=replace(selection.fit.series, outlier_density=1e-40))
+    found = replace(selection.fit, series=selection.fit.series.with_light_tails())
     means = np.exp(_links(found)) - _raised_by(points)
     means = means.clip(min(points.values[points.values > 0].min(), points.values.mean()) / 2)
     means *= np.minimum(points.values, np.quantile(points.values, 0.995)).sum() / means.sum() or 1
@@ -178,7 +178,18 @@ def _as_fitted(selection: Selection, points: Points, power: float | None) -> Fit
         values[sample] - fitted.links(series.times[sample], series.groups[sample])
     ) / units.scale
     missed = np.average(misses**2, weights=(inliers / series.variances)[sample] + 1e-300)
-    return replace(fitted, noise=replace(noise, missed=float(missed)))
+    zero_scale = _zero_scale(points.values, np.exp(links)) if power == 1 else 0.0
+    return replace(fitted, noise=replace(noise, missed=float(missed), zero_scale=zero_scale))
+
+
+def _zero_scale(values: Array, means: Array) -> float:
+    """It gives as many zeros as there are, as in a Tweedie distribution. Poisson's is 1."""
+    is_zero = values == 0
+    if not is_zero.any():
+        return 1.0
+    scales = means[is_zero].max() * np.geomspace(1e-2, 2, 30)
+    counts = np.array([np.exp(-means / scale).sum() for scale in scales])
+    return float(scales[abs(counts - is_zero.sum()).argmin()])
 
 
 def _slope_error(found: Fit) -> float:

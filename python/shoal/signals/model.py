@@ -51,8 +51,9 @@ class SpectralRegressor(RegressorMixin, Estimator[FittedSpectrum]):
     min_frequency : float, optional
         The start of the search. By default, two cycles in the record.
     max_frequency : float, optional
-        The end of the search. For evenly spaced times, the default is their Nyquist frequency.
-        For uneven ones, it is up to 16 divided by the 20th percentile of the steps.
+        The end of the search, which a cycle's harmonics may pass. For evenly spaced times, the
+        default is their Nyquist frequency. For uneven ones, it is up to 16 divided by the 20th
+        percentile of the steps.
     periods : sequence of float, str or timedelta, optional
         Cycles that are known to be there, as numbers, durations such as "7D", or Astropy
         quantities. Only their shapes are fitted. Other cycles are still searched for.

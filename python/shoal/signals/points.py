@@ -8,8 +8,9 @@ import pandas as pd
 
 from shoal._checks import Array, check_finite, check_sample_weight
 from shoal._text import listed
-from shoal.signals.clocks import clock_of
-from shoal.signals.series import MOST_GROUPS, without_copies
+from shoal._warnings import warn
+from shoal.signals.clocks import DAYS, clock_of
+from shoal.signals.series import MOST_GROUPS, are_codes, without_copies
 from shoal.signals.times import Origin, middle, since
 from shoal.tables import frames
 from shoal.tables.frames import TableLike
@@ -48,6 +49,9 @@ class Points:
         is_used &= weights > 1e-100
         if not is_used.any():
             raise ValueError("y must have values at two different times or more")
+        if (codes := np.flatnonzero(is_used)[are_codes(values[is_used])]).size:
+            warn(f"y holds {values[codes[0]]:.7g}, which is taken for a code for a missing value.")
+            is_used[codes] = False
         # Those rows borrow a time, so that a message still counts the rows as the user does.
         rows = np.where(is_used, np.arange(len(values)), is_used.argmax())
         table = table if is_used.all() else frames.take_rows(table, rows)
@@ -65,7 +69,8 @@ class Points:
                 )
             if len(labels) > MOST_GROUPS:
                 raise ValueError(f"there are {len(labels):,} groups, and the most is {MOST_GROUPS}")
-        has_days = schema.kinds[0] is Kind.DATE or frames.only_column(table).dtype.kind == "m"
+        are_durations = frames.only_column(table).dtype.kind == "m"
+        has_days = schema.kinds[0] is Kind.DATE or are_durations
         origin = middle(times)
         offsets = since(origin, times)
         order, span = np.argsort(offsets, kind="stable"), float(np.ptp(offsets))
@@ -73,7 +78,7 @@ class Points:
         values, weights = values[is_used][order], weights[is_used][order]
         return cls(
             schema,
-            clock_of(X),
+            clock_of(X) or (DAYS if are_durations else None),
             origin,
             span,
             offsets[order] / span,

@@ -70,6 +70,20 @@ def is_white(found: Fit) -> bool:
     )
 
 
+def has_edges(found: Fit) -> bool:
+    """Whether the level's jumps come at even steps, as the edges of a sharp cycle would."""
+    errors, _, _, jumps = found.estimate.innovations.T
+    times, known = found.series.times, [1 / cycle.frequency for cycle in found.cycles]
+    for side in (errors > 0, errors < 0):
+        gaps = np.diff(times[side & (jumps > 0)])
+        periods = np.append(gaps[:_MOST_EVENTS], known)[:, None]
+        n_even = (abs(gaps - periods) < 0.04 * periods + 1.5 / len(times)).sum(axis=1)
+        n_even[: len(periods) - len(known)] -= 1  # A gap agrees with itself.
+        if n_even.max(initial=0) >= max(len(gaps) / 3, 1):
+            return True
+    return False
+
+
 def _of_innovations(found: Fit) -> Periodogram:
     """They are free of slow noise, but a strong cycle that the fit lacks distorts them."""
     weighted = found.scores.clip(-6, 6) / np.sqrt(found.estimate.innovations[:, 1])

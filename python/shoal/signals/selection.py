@@ -13,7 +13,7 @@ from shoal.signals.candidates import MOST_FALSE_ALARM, Candidates, false_alarm, 
 from shoal.signals.eclipses import Odds
 from shoal.signals.likelihood import Cycle, Fit, Hypothesis
 from shoal.signals.periodogram import Periodogram
-from shoal.signals.proposals import is_white
+from shoal.signals.proposals import has_edges, is_white
 from shoal.signals.series import Series
 from shoal.signals.settings import MOST_TERMS, Settings
 from shoal.signals.shapes import (
@@ -56,7 +56,11 @@ class Selector:
             start = _with_cycle_at(
                 start, place, Cycle.at(series, frequency, harmonics, is_known=True)
             )
-        self.fit = self._first = self._fitted(series, start)
+        self.fit = self._fitted(series, start)
+        if known.size and has_edges(self.fit):
+            self._series = series.with_light_tails()
+            self.fit = self._fitted(self._series, start)
+        self._first = self.fit
         self._candidates = Candidates(*np.zeros((3, 0)))
         self._searched: Fit | None = None  # a fit of one cycle, if those are its candidates
         self._is_stale = False  # whether the last fit left some cycles as they were
@@ -66,6 +70,7 @@ class Selector:
     def try_series(self, series: Series, log_odds: float) -> bool:
         """Goes on with another form of the values, if their evidence plus this is higher."""
         needed = self.fit.log_evidence - log_odds
+        series = replace(series, outlier_density=self._series.outlier_density)
         found = self._fitted(series, self.fit.hypothesis, hopeless=needed)
         if is_better := found.log_evidence > needed:
             self._searched = self._searched and found
@@ -131,6 +136,7 @@ class Selector:
             self._candidates = candidates
         if candidates.false_alarm > MOST_FALSE_ALARM and not is_wanted:
             return False
+        self._series = replace(self._series, outlier_density=best.series.outlier_density)
         start = replace(found.hypothesis, noise=best.hypothesis.noise)
         is_added = self._adopt(start, best.cycles[0])
         if is_added and not found.cycles:

@@ -18,6 +18,7 @@ _RUN = 20
 _OUTLIER_DENSITY = 1 / 200 / 10
 # Where this share of the values lies at a floor, as with rain, the rest are a long tail.
 _PILED, _SKEWED_DENSITY = 0.1, 1e-20
+_LEAST_DENSITY = 1e-90
 _WILD = 30  # in spreads of the central values. A value further out, such as a code, sets no scale.
 _FURTHEST = 1e5  # in spreads. The filter would lose its digits in a longer jump.
 _LEAST_VARIANCE = 1e-8  # The filter's own rounding is a little below this.
@@ -77,6 +78,14 @@ class Series:
     def is_long(self) -> bool:
         return len(self) > 2 * FEW_POINTS
 
+    def with_light_tails(self) -> Self:
+        """Only a value that is twenty deviations out can then be an outlier, or a jump."""
+        return replace(self, outlier_density=_LEAST_DENSITY)
+
+    @property
+    def has_light_tails(self) -> bool:
+        return self.outlier_density == _LEAST_DENSITY
+
     def thinned(self, count: int) -> Self:
         """About so many points, in runs from all over the record, to show all kinds of noise."""
         n_runs = -(-len(self) // _RUN)
@@ -130,6 +139,14 @@ def without_copies(times: Array, values: Array, groups: Array) -> Array:
     n_places = len(np.unique(np.column_stack([times, groups]), axis=0))
     is_chance = n_places < len(firsts) and 2 * len(np.unique(values)) < len(firsts)
     return np.arange(len(times)) if is_chance else np.sort(firsts)
+
+
+def are_codes(values: Array) -> Array:
+    """Which values are all nines, as 99.99 and -999 are, and wildly far from the rest."""
+    low, middle, high = np.quantile(values, [0.15, 0.5, 0.85])
+    found = abs(values / _WILD - middle / _WILD) > (high / 2 - low / 2 or np.inf)
+    found[found] = [set(f"{value:.7g}") <= set("-.9") for value in values[found]]
+    return found
 
 
 def last_digit(values: Array) -> float:

@@ -90,6 +90,6 @@ def _length(period: object, unit: str | None) -> float:
             ) from None
         if unit != DAYS:
             raise ValueError(
-                "periods holds a duration, but the times are plain numbers. Give it in their unit."
+                "periods holds a duration, but the times are numbers. Give it in their unit."
             )
     return check_number("each of the periods", length, positive=True)

@@ -133,6 +133,7 @@ def noise_of(found: Fit, white: float) -> Noise:
         step=step,
         gaps=np.column_stack([series.times[longest], series.times[longest + 1]]),
         missed=0.0,
+        zero_scale=0.0,
         latest=_latest_variance(found),
     )
 

@@ -17,7 +17,7 @@ from shoal.signals.candidates import MOST_FALSE_ALARM, find_cycle
 from shoal.signals.clocks import clock_of, unit_of
 from shoal.signals.eclipses import Odds
 from shoal.signals.likelihood import Hypothesis, fit
-from shoal.signals.series import MOST_GROUPS, Series, without_copies
+from shoal.signals.series import MOST_GROUPS, Series, are_codes, without_copies
 from shoal.signals.settings import check_frequency
 from shoal.signals.shapes import Shapes
 from shoal.signals.times import FrequencyBand, middle, since
@@ -228,6 +228,7 @@ class _Survey:
     def _solve(self, times: Array, observed: Array, errors: Array, bands: Array) -> list[object]:
         """One series' row of the result. The text of a ValueError becomes its status."""
         kept = without_copies(times, observed, bands)
+        kept = kept[~are_codes(observed[kept])] if kept.size else kept
         times, observed, errors = times[kept], observed[kept], errors[kept]
         labels, bands = np.unique(bands[kept], return_inverse=True)
         n_bands = len(labels)

@@ -49,7 +49,8 @@ def later_times(times: pd.Series, count: int) -> pd.Series:
     months = step / _DAY / (365.25 / 12)
     if round(months) and abs(months - round(months)) < 0.09:
         is_end = known.is_month_end.all()
-        step = pd.offsets.MonthEnd(round(months)) if is_end else pd.DateOffset(months=round(months))
+        step = pd.offsets.MonthEnd(round(months))
+        step = step if is_end else pd.DateOffset(months=round(months), day=int(known.day.max()))
     elif step == _DAY and len(known) > 5 and known.day_of_week.max() < 5:
         step = pd.offsets.BusinessDay()
     elif step >= _DAY and not step % _DAY:

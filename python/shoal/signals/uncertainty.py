@@ -34,6 +34,7 @@ class Noise:
     gaps: Array  # the starts and the ends of the longest
     missed: float  # the mean square of what the predictions leave inside the record
     latest: float  # a factor on every variance, from the errors of the last part of the record
+    zero_scale: float  # in the user's unit. A value is 0 with probability exp(-mean / this).
 
     @property
     def total(self) -> float:

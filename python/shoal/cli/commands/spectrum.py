@@ -114,6 +114,8 @@ def spectrum(
         {times.name: times.meaning},
     )
     known = X[times.name][y.notna()]
+    if known.dtype.kind == "M" and times.has_offsets():
+        known = known.dt.tz_localize("UTC")
     later = later_times(known, horizon or 0)
     forecast = (
         _forecast(model, later.to_frame(), str(y.name), bands.name if bands else None)

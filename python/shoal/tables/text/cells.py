@@ -183,6 +183,10 @@ class Cells:
             self.meaning |= moments.meaning()
         return moments.on_clock(self.meaning, self.name)
 
+    def has_offsets(self) -> bool:
+        """Whether any of its dates says how far it is from UTC."""
+        return not np.isnan(self._moments().offsets).all()
+
     def _moments(self) -> Moments:
         codes, cells = self._levels
         texts = pd.Series(cells, dtype=object)
