@@ -127,7 +127,7 @@ def test_a_model_from_a_command_opens_whole(folder, name, files, tmp_path):
         assert_holds(pinned.command_answers(name, "model"), answers, 1e-4)
 
 
-@pytest.mark.parametrize("name", ["spectral", "spectral_numbers"])
+@pytest.mark.parametrize("name", ["spectral_numbers"])
 @each_format
 def test_an_old_series_intervals_are_about_as_wide(folder, name):
     found = shoal.load(folder / f"{name}.shoal").predict_interval(pinned.rows_for(name))

@@ -108,7 +108,7 @@ def test_drifting_noise_at_uneven_times_has_no_terms():
     assert sum(counts) == 0
 
 
-@pytest.mark.parametrize(("outlier", "slope"), [(-9999, 0), (1e300, 0), (15, 0.2)])
+@pytest.mark.parametrize(("outlier", "slope"), [(-8000, 0), (1e300, 0), (15, 0.2)])
 def test_outliers_are_left_out(outlier, slope):
     t = np.arange(200.0)
     y = np.sin(2 * np.pi * t / 7) + slope * t + np.random.default_rng(0).normal(0, 0.3, 200)
@@ -202,7 +202,7 @@ def test_any_way_of_marking_a_gap_over_any_span(dtype):
         ({"periods": [200]}, "longer than the record"),
         ({"periods": [1.5]}, "under two time steps"),
         ({"periods": [7, 7.01]}, "too near another"),
-        ({"periods": ["7D"]}, "plain numbers"),
+        ({"periods": ["7D"]}, "the times are numbers"),
         ({"periods": ["7"]}, "no duration"),
         ({"periods": [5, 7], "n_terms": 1}, "needs a term"),
         ({"seasonality": "multiplicative"}, "not negative"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
+from scipy.optimize import approx_fprime, minimize
 from scipy.stats import multivariate_normal
 
 from shoal._native import core
@@ -121,7 +121,8 @@ def test_the_fit_reaches_scipys_mode_and_laplaces_evidence():
     np.testing.assert_allclose(found.parameters[free], best.x, atol=0.02)
     volume = np.linalg.slogdet(2 * np.pi * found.covariance[np.ix_(free, free)])[1] / 2
     assert found.log_evidence == pytest.approx(volume - best.fun, abs=0.01)
-    assert volume == pytest.approx(np.linalg.slogdet(2 * np.pi * best.hess_inv)[1] / 2, abs=0.7)
+    hessian = approx_fprime(best.x, lambda own: approx_fprime(own, loss, 1e-4), 1e-4)
+    assert volume == pytest.approx(-np.linalg.slogdet(hessian / (2 * np.pi))[1] / 2, abs=0.7)
 
 
 def test_an_outlier_says_nothing_and_three_are_a_jump():

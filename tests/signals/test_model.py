@@ -98,6 +98,7 @@ def test_weights_and_errors_match_scipy():
     assert ratios.between(0.9, 1.8).all()
 
 
+@pytest.mark.filterwarnings("ignore:These times leave the period in doubt")
 def test_forecast_intervals_cover():
     inside = []
     for seed in range(10):
