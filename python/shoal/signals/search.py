@@ -54,7 +54,7 @@ class Search:
             )
             found = next(same, None) or self._try(self._smooth(frequency, factor))
             self._offsets.append(found.log_evidence - score)
-        # A shape that drifts fares badly in the screen, and so does one that the noise has taken up.
+        # A shape that drifts fares badly in the screen, as does one that the noise took up.
         is_worth_trying = is_thorough or not null.series.band.is_regular
         if is_worth_trying and not is_among(proposals.highest, self._frequencies, 0.25):
             self._try(self._smooth(proposals.highest, 1))
