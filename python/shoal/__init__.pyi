@@ -13,6 +13,7 @@ from .fourier.estimators import FourierClassifier as FourierClassifier
 from .fourier.estimators import FourierRegressor as FourierRegressor
 from .mrf.comparison import compare as compare
 from .mrf.ising import IsingModel as IsingModel
+from .mrf.mixed import MixedGraphicalModel as MixedGraphicalModel
 from .mrf.ordinal import OrdinalModel as OrdinalModel
 from .optimize.journal import Checkpoint as Checkpoint
 from .persistence.models import load as load

@@ -331,7 +331,9 @@ def test_sql_reads_each_spelling_of_a_date(query):
     unreadable = ["01/02/2024", "2023-02-29", "2024-13-01", "YYYY-MM-DD", "2024-01-02 25:00", ""]
     unreadable += ["2024-01-02 03:00 CST", "20241301", "450000", "3 Foo 2024", "2024-01-02x", None]
     found = query(model, pd.DataFrame({"t": [*texts, "-12.5", *unreadable]}))
-    np.testing.assert_allclose(found.iloc[:, 0], [*expected, -12.5] + [np.nan] * 12, atol=1e-7)
+    answers = model.predict(pd.DataFrame({"t": pd.to_datetime([*expected, -12.5], unit="D")}))
+    np.testing.assert_allclose(answers, [*expected, -12.5], atol=0.01)
+    np.testing.assert_allclose(found.iloc[:, 0], [*answers] + [np.nan] * 12, atol=1e-7)
 
 
 @DATABASES

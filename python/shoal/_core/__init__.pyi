@@ -7,7 +7,7 @@ import numpy
 import numpy.typing
 import scipy.sparse
 
-from . import ordinal
+from . import mixed, ordinal
 
 __all__: list[str] = [
     "LEAST_CYCLES",
@@ -59,6 +59,7 @@ __all__: list[str] = [
     "listed_moments",
     "locate",
     "log_partition",
+    "mixed",
     "ordinal",
     "predict_networks",
     "profile_series",

@@ -1,28 +1,23 @@
-"""The kind of each of a network's columns, and all that follows from it."""
+"""The columns of a network of spins, or of ordinal items, and all that follows from their kind."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from enum import Enum
 from typing import Self
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal.mrf.data.dataset import Dataset
-from shoal.mrf.parameters.base import Parameters
+from shoal.mrf.kinds import ColumnKind
+from shoal.mrf.parameters.joint import JointParameters
 from shoal.mrf.parameters.ordinal import OrdinalParameters
 from shoal.mrf.parameters.spins import SpinParameters
-from shoal.rows.base import Rows
+from shoal.rows.base import Block, Rows
 from shoal.rows.coding import learn_scales, learn_spins
+from shoal.rows.memory import MemoryRows
 from shoal.tables.frames import TableLike
 from shoal.tables.schema import Schema
 from shoal.tables.values import Kind
-
-
-class ColumnKind(Enum):
-    """Each value is the kind that the schema records for such a column."""
-
-    BINARY = Kind.TRUTH
-    ORDINAL = Kind.CATEGORY
 
 
 @dataclass(frozen=True)
@@ -43,19 +38,24 @@ class Columns:
         return cls(learn_spins(rows) if is_binary else learn_scales(rows))
 
     @property
-    def kinds(self) -> tuple[ColumnKind, ...]:
-        return tuple(map(ColumnKind, self.schema.kinds))
+    def names(self) -> tuple[Hashable, ...]:
+        return self.schema.labels
 
     @property
     def are_spins(self) -> bool:
         """Columns that are all binary have kernels and methods of their own."""
-        return set(self.kinds) == {ColumnKind.BINARY}
+        return set(self.schema.kinds) == {Kind.TRUTH}
 
     @property
     def n_levels(self) -> Array:
         """The length of each column's scale."""
         scales = self.schema.categories
-        return np.array([len(scales[k]) if k in scales else 2 for k in range(len(self.kinds))])
+        return np.array([len(scales[k]) if k in scales else 2 for k in range(len(self.names))])
+
+    @property
+    def n_patterns(self) -> float:
+        """How many different complete rows there could be, up to a vast number."""
+        return float(np.exp(min(np.log(self.n_levels).sum(), 600)).round())
 
     @property
     def is_on_scale(self) -> Array:
@@ -66,8 +66,20 @@ class Columns:
         """The table as int8 codes: -1 and +1 for spins, or else levels from 1. Missing is 0."""
         return self.schema.spins(S) if self.are_spins else self.schema.levels(S)
 
-    def uncoupled(self, data: Dataset) -> Parameters:
+    def read(self, block: Block) -> Block:
+        return block.having(X=self.code(block.X))
+
+    def uncoupled(self, data: Dataset) -> JointParameters:
         """The fit of these rows with no couplings."""
         if self.are_spins:
             return SpinParameters.uncoupled(data.independent_fields())
         return OrdinalParameters.uncoupled(data.level_counts(self.n_levels.max()))
+
+    def for_refits(self, rows: Array) -> tuple[Array, OrdinalParameters]:
+        """Coded rows as Newton's method takes them, and uncoupled parameters for them."""
+        if (n_units := rows.shape[1]) > (most := OrdinalParameters.limits.units):
+            raise ValueError(f"resampling takes at most {most} units, not {n_units:,}")
+        if self.are_spins:  # -1 and +1 become the levels 1 and 2.
+            rows = np.where(rows == 0, 0, 1 + (rows > 0)).astype(np.int8)
+        counts = Dataset(MemoryRows(Block(rows))).level_counts(self.n_levels.max())
+        return rows, OrdinalParameters.uncoupled(counts, 2.0 if self.are_spins else 1.0)

@@ -1,30 +1,36 @@
-"""A permutation test of whether two groups of rows have the same network."""
+"""A test of whether two groups of rows have the same network."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from shoal._checks import Array, check_integer
-from shoal.mrf.analysis.bootstrap import pair_table
-from shoal.mrf.analysis.refitting import MOST_REFITS, Refitter
+from shoal._checks import Array, check_integer, check_random_state
+from shoal._text import listed
+from shoal._threads import single_threaded_blas
+from shoal.mrf.analysis.edge_weights import edge_weights
+from shoal.mrf.analysis.equality import Evidence, weigh
+from shoal.mrf.analysis.graph import Graph, Groups
+from shoal.mrf.analysis.refitting import MOST_REFITS, Refit, Refitter
 from shoal.mrf.columns import Columns
-from shoal.mrf.data.observations import Observations, distinct
-from shoal.mrf.data.resampling import Resampler
-from shoal.mrf.estimator import NetworkModel
+from shoal.mrf.data.observations import Observations
+from shoal.mrf.data.weights import read_weights
+from shoal.mrf.estimator import NetworkModel, Result
+from shoal.mrf.fit.penalties import WEAK_L2
+from shoal.mrf.mixed_columns import MixedColumns
 from shoal.mrf.parameters.base import upper
+from shoal.rows.base import stack_blocks
 from shoal.rows.opening import open_rows
 from shoal.tables import frames, spins
-from shoal.tables.frames import Table, TableLike
+from shoal.tables.frames import TableLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from shoal.mrf.analysis.drawing import Groups
-
-_LEAST_ROWS = 10
+_LEAST_ROWS, _MOST_ROWS = 10, 10**7
 
 
 @dataclass(frozen=True)
@@ -34,18 +40,20 @@ class Comparison:
     Attributes
     ----------
     p_structure : float
-        The p-value of the largest difference in any edge.
+        The p-value of the clearest difference in any edge.
     p_strength : float
-        That of the difference in total strength, the sum of the couplings' sizes.
+        That of the difference in total strength.
     strengths : (float, float)
-        Each group's total strength.
+        Each group's total strength: the sum of its edge weights, each times the sign that the
+        groups share. Unlike the sum of their sizes, it does not grow as a group gets smaller.
     edges : DataFrame
         A row for every pair: `first`, `second`, its `coupling_1` and `coupling_2` in the two
         groups, their `difference`, and three p-values. `p` is for that pair alone, and `p_holm` has
-        Holm's correction. `p_max` is the share of permutations in which any edge differs as much,
-        which corrects for all pairs with fewer permutations.
+        Holm's correction. `p_max` is the share of the draws in which any edge differs as clearly,
+        which corrects for all pairs with fewer draws. A pair that is unknown in a group has NaN.
+        A mixed network's couplings are given as edge weights.
     n_permutations : int
-        How many the p-values come from.
+        How many draws the p-values come from.
     """
 
     p_structure: float
@@ -53,25 +61,25 @@ class Comparison:
     strengths: tuple[float, float]
     edges: pd.DataFrame = field(repr=False)
     n_permutations: int
-    _networks: tuple[Array, Array] = field(repr=False)
-    _names: tuple[Hashable, ...] = field(repr=False)
+    _graphs: tuple[Graph, ...] = field(repr=False)
+    _clearest: int = field(repr=False)
 
     def __str__(self) -> str:
-        largest = self.edges.loc[[self.edges["difference"].abs().idxmax()]].to_dict("records")[0]
+        largest = self.edges.loc[[self._clearest]].to_dict("records")[0]
         return (
-            f"structure: p = {self.p_structure:.3g}; the largest difference is between "
+            f"structure: p = {self.p_structure:.3g}; the clearest difference is between "
             f"{largest['first']} and {largest['second']}, {largest['coupling_1']:.3g} against "
             f"{largest['coupling_2']:.3g}\n"
             f"total strength: p = {self.p_strength:.3g}; {self.strengths[0]:.3g} against "
             f"{self.strengths[1]:.3g}\n"
-            f"from {self.n_permutations:,} permutations"
+            f"from {self.n_permutations:,} draws of equal networks"
         )
 
     def plot(
         self,
         axes: "Sequence[Axes] | None" = None,
         *,
-        groups: "Groups | None" = None,
+        groups: Groups | None = None,
         titles: Sequence[object] = ("First group", "Second group"),
     ) -> Array:
         """Draws both networks with one layout and one scale.
@@ -97,27 +105,32 @@ class Comparison:
         """
         from shoal.mrf.analysis.drawing import Drawing
 
-        drawing = Drawing.of(self._networks, self._names, groups, None)
-        return drawing.draw_pair(self._networks, titles, axes)
+        return Drawing.of(self._graphs, groups, None).draw_pair(self._graphs, titles, axes)
 
 
 def compare(
-    model: NetworkModel, first: TableLike, second: TableLike, *, n_permutations: int = 1000
+    model: NetworkModel[Result],
+    first: TableLike,
+    second: TableLike,
+    *,
+    n_permutations: int = 1000,
+    sample_weight: tuple[ArrayLike | None, ArrayLike | None] | None = None,
 ) -> Comparison:
-    """Tests whether two independent groups share one network, by permuting their rows.
+    """Tests whether two independent groups have the same couplings, whatever their levels.
 
-    Each group is fitted by pseudo-likelihood with the model's penalties, and any choice of edges is
-    made again in every permutation. Groups whose levels differ much can look different through
-    that choice alone.
+    It draws new groups from a model in which the couplings are shared, and each group has its own
+    thresholds and effects of covariates. Every pair is tested, so an `l1` affects only the drawing.
 
     Parameters
     ----------
-    model : IsingModel or OrdinalModel
+    model : IsingModel, OrdinalModel or MixedGraphicalModel
         Fitted or not. Only its arguments are used.
-    first, second : table of shape (n_rows, n_units)
+    first, second : table of shape (n_rows, n_columns)
         The two groups' rows, with the same columns.
     n_permutations : int, default 1000
-        The smallest p-value is 1 over one more than this.
+        How many times to draw new groups. The smallest p-value is 1 over one more than this.
+    sample_weight : (array or None, array or None), optional
+        Each group's weights, as in `fit`.
 
     Returns
     -------
@@ -140,31 +153,73 @@ def compare(
     """
     if not isinstance(model, NetworkModel):
         raise ValueError(
-            f"model must be an IsingModel or an OrdinalModel, not a {type(model).__name__}"
+            "model must be an IsingModel, an OrdinalModel or a MixedGraphicalModel, not a "
+            f"{type(model).__name__}"
         )
     n_permutations = check_integer("n_permutations", n_permutations, 1, MOST_REFITS)
+    if len(weights := sample_weight or (None, None)) != 2:
+        raise ValueError("sample_weight must be a pair: the first group's, and the second's")
     both, n_first = _stack(first, second)
-    columns = Columns.learn(open_rows(both), model._kind)
-    schema, rows = columns.schema, columns.code(both)
-    for title, group in (("first", rows[:n_first]), ("second", rows[n_first:])):
-        if len(empty := np.flatnonzero(~group.any(axis=0))):
-            raise ValueError(f"{title} has no values in {schema.describe(empty)}")
-    firsts, row_of = distinct(rows)
-    totals = np.bincount(row_of).astype(float)
-    cases = Resampler.of_rows(Observations(rows[firsts], totals))
-    refitter = Refitter(cases, columns, model._settings(), model.random_state, model._threads)
-    given, pairs = np.bincount(row_of[:n_first], minlength=len(totals)), upper(schema.n_columns)
+    columns = model._learn_columns(open_rows(both))
+    groups = [
+        _cases(title, table, own, columns, model.weighting)
+        for title, table, own in zip(
+            ("first", "second"), (both[:n_first], both[n_first:]), weights, strict=True
+        )
+    ]
+    settings, rng = model._settings(), check_random_state(model.random_state)
+    frame = np.vstack([group.codes for group in groups])
+    unselected = replace(settings, l1=0.0, l2=WEAK_L2 if settings.l2 is None else settings.l2)
+    with single_threaded_blas():
+        refitters = [Refitter(group, columns, unselected, rng, frame) for group in groups]
+        counts = [group.counts for group in groups]
+        evidence = weigh(refitters, counts, model._repeater(rng), n_permutations)
+        drawn = evidence.fits
+        if settings.l1 != 0:
+            refitters = [Refitter(group, columns, settings, rng, frame) for group in groups]
+            drawn = [own.fit(own.rows, n, rng) for own, n in zip(refitters, counts, strict=True)]
+        is_signed = drawn[0].model.layout.is_signed
+        graphs = tuple(
+            Graph(columns.names, own, is_signed, ~refitter.known & ~np.eye(len(own), dtype=bool))
+            for own, refitter in zip(_on_one_scale(drawn), refitters, strict=True)
+        )
+        return _summarise(evidence, graphs, isinstance(columns, MixedColumns))
 
-    def fit_groups(number: int, rng: np.random.Generator) -> Array:
-        """Number 0 has the groups as they were given."""
-        counts = cases.without_replacement(n_first, rng) if number else given.astype(float)
-        return np.array([refitter.couplings(own, rng)[pairs] for own in (counts, totals - counts)])
 
-    fits = refitter.repeat(fit_groups, n_permutations + 1, "permutations")
-    return _summarise(np.array(fits), schema.labels)
+def _cases(
+    title: str,
+    table: pd.DataFrame,
+    weights: ArrayLike | None,
+    columns: Columns | MixedColumns,
+    weighting: str,
+) -> Observations:
+    """A row for each case that has any answer, with its relative weight."""
+    coded, weighting = read_weights(open_rows(table, None, weights), columns, weighting)
+    block, n_nodes = stack_blocks(coded.sum(lambda block: [block])), len(columns.names)
+    block = block.where((block.counts > 0) & block.X[:, :n_nodes].any(axis=1))
+    if len(empty := np.flatnonzero(~block.X[:, :n_nodes].any(axis=0))):
+        raise ValueError(f"{title} has no values in {listed([columns.names[k] for k in empty])}")
+    if weighting == "relative":
+        return Observations(block.X, block.counts)
+    if block.total_weight > _MOST_ROWS:
+        raise ValueError(f"{title} may count at most {_MOST_ROWS:,} rows")
+    copies = block.counts.round().clip(1).astype(int)
+    return Observations(block.X.repeat(copies, axis=0), (block.counts / copies).repeat(copies))
 
 
-def _stack(first: TableLike, second: TableLike) -> tuple[Table, int]:
+def _on_one_scale(fits: Sequence[Refit]) -> list[Array]:
+    """Edge weights that are equal for equal couplings, even if one group is near the floor."""
+    layout = fits[0].model.layout
+    shared = np.average([fit.covariances for fit in fits], 0, [fit.counts.sum() for fit in fits])
+    is_own = np.zeros(len(shared), bool)
+    is_own[layout.variance_places] = layout.n_levels[layout.owners[layout.of_nodes]] == 0
+    return [
+        edge_weights(layout, fit.model.couplings, np.where(is_own, fit.covariances, shared))
+        for fit in fits
+    ]
+
+
+def _stack(first: TableLike, second: TableLike) -> tuple[pd.DataFrame, int]:
     """Both groups as one table in memory, and the number of rows in the first."""
     tables = []
     for title, group in (("first", first), ("second", second)):
@@ -184,33 +239,41 @@ def _stack(first: TableLike, second: TableLike) -> tuple[Table, int]:
     return pd.concat([ours, theirs.set_axis(ours.columns, axis=1)], ignore_index=True), len(ours)
 
 
-def _summarise(fits: Array, names: tuple[Hashable, ...]) -> Comparison:
-    """`fits` is permutations by groups by pairs. The first is the given one, and counts too."""
-
+def _summarise(evidence: Evidence, graphs: tuple[Graph, ...], is_mixed: bool) -> Comparison:
     def p_values(statistics: Array, observed: Array) -> Array:
-        return (statistics >= observed * (1 - 1e-9)).mean(axis=0)
+        """The real groups count among the draws."""
+        return (statistics >= observed - 1e-9).mean(axis=0)
 
-    differences, strengths = abs(fits[:, 0] - fits[:, 1]), abs(fits).sum(axis=2)
-    largest, apart = differences.max(axis=1), abs(strengths[:, 0] - strengths[:, 1])
-    alone = p_values(differences, differences[0])
-    edges = pair_table(names).assign(
-        coupling_1=fits[0, 0],
-        coupling_2=fits[0, 1],
-        difference=fits[0, 0] - fits[0, 1],
-        p=alone,
-        p_holm=_holm(alone),
-        p_max=p_values(largest[:, None], differences[0]),
+    pairs, each = upper(len(graphs[0].names)), evidence.edges
+    is_tested, largest = np.isfinite(each[0]), each.max(axis=1)
+    if not is_tested.any():
+        raise ValueError("no pair of columns varies together in both groups")
+    weights = np.array(_on_one_scale(evidence.fits))[:, pairs]
+    couplings = weights if is_mixed else [fit.model.couplings[pairs] for fit in evidence.fits]
+    alone, holm = p_values(each, each[0]), np.zeros(len(is_tested))
+    holm[is_tested] = _holm(alone[is_tested])
+    edges = (
+        graphs[0]
+        .pair_table()
+        .assign(
+            coupling_1=couplings[0],
+            coupling_2=couplings[1],
+            difference=couplings[0] - couplings[1],
+            p=alone,
+            p_holm=holm,
+            p_max=p_values(largest[:, None], each[0]),
+        )
     )
-    halves = np.zeros((2, len(names), len(names)))
-    halves[:, upper(len(names))] = fits[0]
+    edges.loc[~is_tested, ["difference", "p", "p_holm", "p_max"]] = np.nan
+    strengths = weights @ evidence.shared[pairs]
     return Comparison(
         p_structure=float(p_values(largest, largest[0])),
-        p_strength=float(p_values(apart, apart[0])),
-        strengths=(float(strengths[0, 0]), float(strengths[0, 1])),
+        p_strength=float(p_values(evidence.strength, evidence.strength[0])),
+        strengths=(float(strengths[0]), float(strengths[1])),
         edges=edges,
-        n_permutations=len(fits) - 1,
-        _networks=(halves[0] + halves[0].T, halves[1] + halves[1].T),
-        _names=names,
+        n_permutations=len(each) - 1,
+        _graphs=graphs,
+        _clearest=int(each[0].argmax()),
     )
 
 

@@ -1,51 +1,49 @@
 """The methods that every network estimator has."""
 
-from collections.abc import Collection, Hashable, Mapping
+from abc import abstractmethod
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import DensityMixin
 from sklearn.utils import Tags
 
 from shoal._checks import Arguments, Array, Seed, check_coverage, check_integer, check_random_state
 from shoal._estimator import Estimator
-from shoal._progress import status
-from shoal._threads import resolve_threads, single_threaded_blas
-from shoal.mrf.analysis import centrality, predictions
+from shoal._threads import resolve_threads
 from shoal.mrf.analysis.bootstrap import Bootstrap, bootstrap
-from shoal.mrf.analysis.fit_check import FitCheck
-from shoal.mrf.analysis.refitting import MOST_REFITS, Refitter
-from shoal.mrf.columns import ColumnKind, Columns
+from shoal.mrf.analysis.graph import Groups, to_networkx
+from shoal.mrf.analysis.refitting import MOST_REFITS, Refitter, Repeater
+from shoal.mrf.columns import Columns
 from shoal.mrf.data.dataset import Dataset
+from shoal.mrf.data.observations import Observations
 from shoal.mrf.data.resampling import Resampler
-from shoal.mrf.fit.fitting import fit_network
+from shoal.mrf.data.weights import read_weights
 from shoal.mrf.fit.settings import Settings
-from shoal.mrf.fitted import FittedNetwork
-from shoal.mrf.sample.distribution import Distribution
-from shoal.mrf.sample.partition import Estimate
-from shoal.optimize.journal import CheckpointLike, open_journal
-from shoal.rows.base import Block, stack_blocks
-from shoal.rows.opening import answer, open_rows
+from shoal.mrf.fitted import FittedGraph, FittedMixed
+from shoal.mrf.mixed_columns import MixedColumns
+from shoal.mrf.parameters.base import new_seed
+from shoal.rows.base import Rows, stack_blocks
+from shoal.rows.opening import open_rows
 from shoal.tables.frames import TableLike
 
 if TYPE_CHECKING:
     import networkx
     from matplotlib.axes import Axes
 
-    from shoal.mrf.analysis.drawing import Groups
+Result = TypeVar("Result", bound=FittedGraph)
 
 
-class NetworkModel(DensityMixin, Estimator[FittedNetwork]):
-    """A subclass says which kind its columns have, and which arguments a user may set."""
+class NetworkModel(Estimator[Result]):
+    """A subclass says how it reads its columns, and which arguments a user may set."""
 
-    _result_type = FittedNetwork
-    _kind: ClassVar[ColumnKind]
     _methods: ClassVar[Collection[str]]
     _fixed_arguments: ClassVar[Arguments] = {}  # those of `Settings` that the constructor lacks
+    weighting: str
+    weighting_: str
     verbose: bool
     random_state: Seed
     n_threads: int | None
@@ -55,100 +53,23 @@ class NetworkModel(DensityMixin, Estimator[FittedNetwork]):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
-    def score(
-        self,
-        S: TableLike,
-        y: None = None,
-        sample_weight: ArrayLike | None = None,
-        *,
-        return_error: bool = False,
-    ) -> float | Estimate:
-        """The mean log-likelihood of a row, in natural logarithms, with missing values summed out.
+    @property
+    def edge_weights_(self) -> Array:
+        """Nodes by nodes: the couplings, free of the columns' scales. It is read-only."""
+        return self._fitted.edge_weights
 
-        It is exact up to 30 spins, or eight million ordinal states. Beyond them, log Z comes from
-        annealed importance sampling.
+    @property
+    def unknown_edges_(self) -> Array:
+        """Nodes by nodes: whether the data say nothing of an edge, which is then 0."""
+        return self._fitted.is_unknown
 
-        Parameters
-        ----------
-        S : table of shape (n_rows, n_units)
-            Rows with the columns of the fit.
-        y : None
-            Ignored.
-        sample_weight : array of shape (n_rows,), optional
-            A weight counts as that many copies of its row.
-        return_error : bool, default False
-            Whether to give the standard error of the computation too.
-
-        Returns
-        -------
-        float or (float, float)
-            The mean, or the mean and that error, which is 0 for an exact sum.
-
-        Raises
-        ------
-        ValueError
-            If S has other columns or values than the fit had.
-        """
-        data, distribution = self._dataset(S, sample_weight), self._fitted.distribution
-        log_z = self._log_partition("auto")  # Workers get it with the distribution.
-        with single_threaded_blas():
-            value, variance = data.rows.sum(_share_of_score, distribution, log_z.value, data.total)
-        if not return_error:
-            return value
-        return Estimate(value, float(np.hypot(log_z.standard_error, np.sqrt(variance))))
-
-    def score_samples(self, S: TableLike) -> Array:
-        """Each row's log-likelihood, with its missing values summed out.
-
-        Parameters
-        ----------
-        S : table of shape (n_rows, n_units)
-            Rows with the columns of the fit.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            Natural logarithms.
-
-        Raises
-        ------
-        ValueError
-            If S has other columns or values than the fit had.
-        """
-        code, distribution = self._fitted.columns.code, self._fitted.distribution
-        log_z = self._log_partition("auto").value
-
-        def log_likelihoods(block: Block) -> Array:
-            rows = code(block.X)
-            with single_threaded_blas():
-                logs, _ = distribution.log_likelihoods(rows, log_z, block.n_threads)
-            return logs
-
-        return answer(log_likelihoods, S, empty=np.empty(0), n_threads=self.n_threads)
-
-    def check(self, S: TableLike, sample_weight: ArrayLike | None = None) -> FitCheck:
-        """Compares the model's means, pairs, triplets and totals with those of some rows.
-
-        Parameters
-        ----------
-        S : table of shape (n_rows, n_units)
-            The training rows, or others. The model fills in any missing values.
-        sample_weight : array of shape (n_rows,), optional
-            A weight counts as that many copies of its row.
-
-        Returns
-        -------
-        FitCheck
-            Print it for a summary, or call its `plot`.
-
-        Raises
-        ------
-        ValueError
-            If S has other columns or values than the fit had.
-        """
-        fitted, data = self._fitted, self._dataset(S, sample_weight)
-        with single_threaded_blas():
-            return predictions.check(fitted, data, self._threads)
+    @property
+    def predictability_(self) -> pd.Series:
+        """For each node, the share of its variance that all the other columns explain."""
+        fitted = self._fitted
+        return pd.Series(
+            fitted.spread.predictability, fitted.graph.index, name="predictability", copy=True
+        )
 
     def bootstrap(
         self,
@@ -180,7 +101,8 @@ class NetworkModel(DensityMixin, Estimator[FittedNetwork]):
         Returns
         -------
         Bootstrap
-            Intervals and inclusion shares in `edges`, and the centralities' `stability`.
+            Intervals and inclusion shares in `edges`, tests of `differences`, and
+            the centralities' `stability`.
 
         Raises
         ------
@@ -190,27 +112,40 @@ class NetworkModel(DensityMixin, Estimator[FittedNetwork]):
         """
         fitted, coverage = self._fitted, check_coverage(coverage)
         n_resamples = check_integer("n_resamples", n_resamples, 2, MOST_REFITS)
-        if fitted.estimation is None or not fitted.was_fitted_to(self._dataset(S, sample_weight)):
+        if fitted.estimation is None or not self._is_training_table(S, sample_weight):
             raise ValueError("bootstrap needs the same S and sample_weight as the fit")
-        if fitted.schema.n_columns < 2:
+        if fitted.model.n_units < 2:
             raise ValueError("a network needs two columns or more")
-        cases = self._resampler(S, sample_weight, blocks)
+        cases, rng = (
+            self._resampler(S, sample_weight, blocks),
+            check_random_state(self.random_state),
+        )
         settings = replace(self._settings(), method=fitted.estimation.method)
-        refitter = Refitter(cases, fitted.columns, settings, self.random_state, self._threads)
-        return bootstrap(fitted, refitter, n_resamples, coverage)
+        refitter = Refitter(Observations(cases.rows, cases.counts), fitted.columns, settings, rng)
+        return bootstrap(fitted, cases, refitter, self._repeater(rng), n_resamples, coverage)
 
-    def centrality(self) -> pd.DataFrame:
-        """Four measures of how central each unit is.
+    def centrality(self, groups: Groups | None = None) -> pd.DataFrame:
+        """How central each unit is, by its edge weights.
+
+        Parameters
+        ----------
+        groups : list or dict, optional
+            Communities of units, such as disorders, given as for `plot_network`.
 
         Returns
         -------
-        DataFrame of shape (n_units, 4)
-            `strength` sums the sizes of a unit's couplings, and `expected_influence` the couplings
-            themselves. `closeness` and `betweenness` take 1 / |coupling| as an edge's length.
+        DataFrame with a row for each unit
+            `strength` sums the sizes of a unit's edge weights, and `expected_influence` those that
+            have a sign. `closeness` and `betweenness` take 1 over its size as an edge's length.
+            With groups, `bridge_strength` and `bridge_expected_influence` are the same sums over
+            the edges to other groups (Jones, Ma and McNally 2021).
+
+        Raises
+        ------
+        ValueError
+            If `groups` does not match the units.
         """
-        names = pd.Index(self._fitted.schema.labels, tupleize_cols=False)
-        measures = centrality.centralities(self._fitted.couplings)
-        return pd.DataFrame(measures, names, list(centrality.MEASURES))
+        return self._fitted.graph.centrality_table(groups)
 
     def to_frame(self) -> pd.DataFrame:
         """The couplings, with the columns' names on both axes.
@@ -218,9 +153,9 @@ class NetworkModel(DensityMixin, Estimator[FittedNetwork]):
         Returns
         -------
         DataFrame of shape (n_units, n_units)
-            A copy of `couplings_`.
+            A copy of `couplings_`, or for a mixed network, of `edge_weights_`.
         """
-        names = list(self._fitted.schema.labels)
+        names = list(self._fitted.columns.names)
         return pd.DataFrame(self._fitted.couplings, names, names, copy=True)
 
     def to_networkx(self) -> "networkx.Graph":
@@ -229,18 +164,22 @@ class NetworkModel(DensityMixin, Estimator[FittedNetwork]):
         Returns
         -------
         networkx.Graph
-            An edge has its coupling as `weight`, the absolute value as `size`, and 1 over that as
-            `distance`.
+            An edge has its edge weight as `weight`, the absolute value as `size`, 1 over that as
+            `distance`, and its entry of `to_frame` as `coupling`.
 
         Raises
         ------
         ValueError
             If two columns have one name.
         """
-        return centrality.to_graph(self._fitted.couplings, self._fitted.schema.labels)
+        fitted, names = self._fitted, self._fitted.columns.names
+        graph = to_networkx(fitted.edge_weights, names)
+        for i, j in np.argwhere(np.triu(fitted.edge_weights)).tolist():
+            graph.edges[names[i], names[j]]["coupling"] = float(fitted.couplings[i, j])
+        return graph
 
     def plot_couplings(self, ax: "Axes | None" = None) -> "Axes":
-        """Draws the matrix of couplings, in colour.
+        """Draws the matrix of `to_frame`, in the colours of `plot_network`.
 
         Parameters
         ----------
@@ -254,16 +193,47 @@ class NetworkModel(DensityMixin, Estimator[FittedNetwork]):
         """
         from shoal.mrf.analysis.plots import plot_couplings
 
-        return plot_couplings(self._fitted.couplings, self._fitted.schema.labels, ax)
+        what = "edge weight" if isinstance(self._fitted, FittedMixed) else "coupling"
+        return plot_couplings(self._fitted.graph, self._fitted.couplings, what, ax)
+
+    def plot_centrality(
+        self, axes: "Sequence[Axes] | None" = None, *, groups: Groups | None = None
+    ) -> Array:
+        """Draws a panel for each column of `centrality`, and one for `predictability_`.
+
+        Parameters
+        ----------
+        axes : sequence of matplotlib.axes.Axes, optional
+            Where to draw: five, or seven with `groups`. By default, on a new figure.
+        groups : list or dict, optional
+            Adds the bridge centralities.
+
+        Returns
+        -------
+        ndarray of matplotlib.axes.Axes
+            Those that were drawn on. They show the 100 strongest units.
+
+        Raises
+        ------
+        ValueError
+            If the number of axes is wrong, or `groups` does not match the units.
+        """
+        from shoal.mrf.analysis.plots import plot_centrality
+
+        table = self.centrality(groups).assign(predictability=self.predictability_.to_numpy())
+        return plot_centrality(table, axes)
 
     def plot_network(
         self,
         ax: "Axes | None" = None,
         *,
-        groups: "Groups | None" = None,
+        groups: Groups | None = None,
         layout: Mapping[Hashable, ArrayLike] | None = None,
     ) -> "Axes":
         """Draws the units and their edges: blue if positive, red if negative, and wide if strong.
+
+        A nominal unit's edges are grey, and unknown ones are dotted. If the names would collide,
+        the units are numbered, and a key names them.
 
         Parameters
         ----------
@@ -288,67 +258,50 @@ class NetworkModel(DensityMixin, Estimator[FittedNetwork]):
         """
         from shoal.mrf.analysis.drawing import Drawing
 
-        couplings, names = self._fitted.couplings, self._fitted.schema.labels
-        return Drawing.of([couplings], names, groups, layout).draw(couplings, ax)
+        graph = self._fitted.graph
+        return Drawing.of([graph], groups, layout).draw(graph, ax)
 
-    def _fit(
-        self, S: TableLike, sample_weight: ArrayLike | None, checkpoint: CheckpointLike
-    ) -> Self:
-        arguments, rng = self.get_params(), check_random_state(self.random_state)
-        settings = Settings.of(self._fixed_arguments | arguments, self._methods)
-        rows = open_rows(S, None, sample_weight, n_threads=self.n_threads)
-        columns = Columns.learn(rows, self._kind)
-        data = Dataset.read(rows, columns.code)
-
-        with (
-            single_threaded_blas(),
-            open_journal(checkpoint, arguments, data.rows.digest, rng) as journal,
-        ):
-            settings = replace(settings, stopping=replace(settings.stopping, journal=journal))
-            fitted = fit_network(data, columns, settings, rng, self._threads)
-        return self._adopt(fitted)
+    @abstractmethod
+    def _learn_columns(self, rows: Rows) -> Columns | MixedColumns: ...
 
     def _settings(self) -> Settings:
         return Settings.of(self._fixed_arguments | self.get_params(), self._methods)
-
-    def _log_partition(self, method: str) -> Estimate:
-        distribution = self._fitted.distribution
-        is_slow = not distribution.is_small
-        with single_threaded_blas(), status("log Z", self.verbose and is_slow) as report:
-            report("annealing")
-            return distribution.log_partition(method, self._threads)
 
     @property
     def _threads(self) -> int:
         return resolve_threads(self.n_threads)
 
-    def _dataset(self, S: TableLike, sample_weight: ArrayLike | None) -> Dataset:
-        code = self._fitted.columns.code
-        return Dataset.read(open_rows(S, None, sample_weight, n_threads=self.n_threads), code)
+    def _repeater(self, rng: np.random.Generator) -> Repeater:
+        return Repeater(new_seed(rng), self._threads, self.verbose)
+
+    def _coded(self, S: TableLike, sample_weight: ArrayLike | None, weighting: str | None) -> Rows:
+        """With None, the weights mean what those of the fit did."""
+        fitted, rows = self._fitted, open_rows(S, None, sample_weight, n_threads=self.n_threads)
+        weighting = weighting or (fitted.estimation.weighting if fitted.estimation else "auto")
+        return read_weights(rows, fitted.columns, weighting)[0]
+
+    def _dataset(
+        self, S: TableLike, sample_weight: ArrayLike | None, weighting: str | None = None
+    ) -> Dataset:
+        return Dataset.read(self._coded(S, sample_weight, weighting))
+
+    def _is_training_table(self, S: TableLike, sample_weight: ArrayLike | None) -> bool:
+        return self._fitted.was_fitted_to(self._dataset(S, sample_weight))
 
     def _resampler(
         self, S: TableLike, sample_weight: ArrayLike | None, blocks: int | ArrayLike | None
     ) -> Resampler:
-        """Brings the rows into this process."""
-        if blocks is None:
+        """Brings the rows into this process. With relative weights, each row is one case."""
+        if blocks is None and self.weighting_ == "counts":
             return Resampler.of_rows(self._dataset(S, sample_weight).collect())
-        code = self._fitted.columns.code
-        rows = open_rows(S, None, sample_weight, n_threads=self.n_threads)
-        whole = stack_blocks(rows.sum(lambda block: [block.having(X=code(block.X))]))
-        if isinstance(blocks, Integral):
-            labels = np.arange(len(whole)) // check_integer("blocks", blocks, 1)
+        whole = stack_blocks(self._coded(S, sample_weight, None).sum(lambda block: [block]))
+        if blocks is None or isinstance(blocks, Integral):
+            labels = np.arange(len(whole)) // (
+                1 if blocks is None else check_integer("blocks", blocks, 1)
+            )
         elif (labels := np.asarray(blocks)).shape != (len(whole),):
             raise ValueError(
                 f"blocks must be a whole number, or a label for each of the {len(whole):,} rows, "
                 f"but has shape {labels.shape}"
             )
         return Resampler.of_blocks(whole.X, whole.counts, labels)
-
-
-def _share_of_score(
-    block: Block, distribution: Distribution, log_z: float, total: float
-) -> tuple[float, float]:
-    """The block's part of the mean log-likelihood, and of that mean's variance."""
-    logs, errors = distribution.log_likelihoods(block.X, log_z, block.n_threads)
-    shares = block.counts / total
-    return float(shares @ logs), float(((shares * errors) ** 2).sum())

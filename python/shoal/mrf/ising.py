@@ -16,10 +16,11 @@ from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.boltzmann.weights import as_dense
 from shoal.mrf.analysis import thermodynamics, uncertainty
 from shoal.mrf.analysis.landscape import Landscape, descend, explore
-from shoal.mrf.columns import ColumnKind, Columns
-from shoal.mrf.estimator import NetworkModel
+from shoal.mrf.columns import Columns
 from shoal.mrf.fit.settings import SPIN_METHODS
 from shoal.mrf.fitted import FittedNetwork
+from shoal.mrf.joint import JointModel
+from shoal.mrf.kinds import ColumnKind
 from shoal.mrf.parameters.base import new_seed
 from shoal.mrf.parameters.spins import NotPairwiseError, SpinParameters
 from shoal.mrf.sample import draws
@@ -32,13 +33,14 @@ from shoal.rows.base import Block
 from shoal.rows.opening import answer
 from shoal.tables.frames import TableLike
 from shoal.tables.schema import Schema
+from shoal.tables.values import Kind
 
 if TYPE_CHECKING:
     import dimod
 
 
 @dataclass(eq=False, repr=False)
-class IsingModel(NetworkModel):
+class IsingModel(JointModel):
     """Fits P(s) proportional to exp(fields.s + the sum over i < j of couplings_ij s_i s_j).
 
     Whatever the table's coding, the model is for units of -1 and +1.
@@ -67,6 +69,10 @@ class IsingModel(NetworkModel):
     tol : float, default 1e-6
         About how far a parameter may be left from the optimum. Methods that sample stop at a
         fraction of a standard error instead.
+    weighting : {"auto", "relative", "counts"}, default "auto"
+        What `sample_weight` means. Only the ratios of "relative" weights matter, as in a survey.
+        "counts" are numbers of copies. "auto" is "relative", unless the weights look like a table
+        of counts: whole numbers, on rows that are all distinct.
     verbose : bool, default False
         Whether to show progress on standard error.
     callback : callable, optional
@@ -84,7 +90,11 @@ class IsingModel(NetworkModel):
         Symmetric, with a zero diagonal, and read-only.
     potential_ : ndarray of shape (n_units + 1,)
         With `synchrony`, the term in log P(s) for each number of units at +1.
-    method_, l2_, l1_ : str, float, float
+    edge_weights_, unknown_edges_ : ndarray, shaped like the couplings
+        The couplings, free of the columns' scales, and the pairs that the data cannot tell of.
+    predictability_ : Series
+        The share of each column's variance that the others explain.
+    method_, weighting_, l2_, l1_ : str, str, float, float
         What was used.
     levels_ : dict
         For each column that is not 0/1, -1/+1 or yes/no, {value: -1 or +1}.
@@ -113,6 +123,7 @@ class IsingModel(NetworkModel):
     init: str = "pseudolikelihood"
     max_iter: int = 1000
     tol: float = 1e-6
+    weighting: str = "auto"
     verbose: bool = False
     callback: Callback | None = None
     random_state: Seed = None
@@ -190,7 +201,7 @@ class IsingModel(NetworkModel):
         y : None
             Ignored.
         sample_weight : array of shape (n_rows,), optional
-            A weight counts as that many copies of its row.
+            Survey weights, or counts: see `weighting`.
         checkpoint : path or Checkpoint, optional
             A file in which progress is kept, and from which it is resumed.
 
@@ -270,7 +281,8 @@ class IsingModel(NetworkModel):
     ) -> uncertainty.StandardErrors:
         """The standard errors of the fields and the couplings.
 
-        An exact fit uses its observed information, and any other the Bayesian bootstrap.
+        An exact fit uses its observed information, unless it has survey weights. Any other uses the
+        Bayesian bootstrap.
 
         Parameters
         ----------
@@ -298,11 +310,12 @@ class IsingModel(NetworkModel):
         n_resamples = check_integer("n_resamples", n_resamples, 2)
         if not fitted.was_fitted_to(data):
             raise ValueError("standard errors need the same S and sample_weight as the fit")
+        are_plain = blocks is None and self.weighting_ == "counts"
         with single_threaded_blas():
             return uncertainty.standard_errors(
                 fitted,
                 data,
-                blocks=None if blocks is None else self._resampler(S, sample_weight, blocks),
+                blocks=None if are_plain else self._resampler(S, sample_weight, blocks),
                 n_resamples=n_resamples,
                 n_threads=self._threads,
                 verbose=self.verbose,
@@ -479,5 +492,5 @@ class IsingModel(NetworkModel):
         offset = (float(machine.energy(all_on) - spins.energy(all_on)) + spins.offset) / temperature
         seed = new_seed(check_random_state(self.random_state))
         distribution = Distribution(model, np.zeros_like(model.thresholds), seed)
-        columns = Columns(Schema((self._kind.value,) * model.n_units, names))
+        columns = Columns(Schema((Kind.TRUTH,) * model.n_units, names))
         return self._adopt(FittedNetwork(columns, distribution, offset=offset))

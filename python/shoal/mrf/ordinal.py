@@ -9,15 +9,15 @@ from numpy.typing import ArrayLike
 from shoal._checks import Arguments, Array, Seed, check_integer, check_random_state
 from shoal._progress import status
 from shoal._threads import single_threaded_blas
-from shoal.mrf.columns import ColumnKind
-from shoal.mrf.estimator import NetworkModel
 from shoal.mrf.fit.settings import METHODS
+from shoal.mrf.joint import JointModel
+from shoal.mrf.kinds import ColumnKind
 from shoal.mrf.sample import draws
 from shoal.tables.frames import TableLike
 
 
 @dataclass(eq=False, repr=False)
-class OrdinalModel(NetworkModel):
+class OrdinalModel(JointModel):
     """A network of items that are answered on ordered scales, as in a questionnaire.
 
     P(x) is proportional to exp(the sum of thresholds_i[x_i] + the sum over i < j of
@@ -36,6 +36,10 @@ class OrdinalModel(NetworkModel):
         extended BIC, and then refits the edges that are left without shrinking them.
     gamma : float, default 0.25
         The extended BIC's extra price on an edge. 0 is the plain BIC.
+    weighting : {"auto", "relative", "counts"}, default "auto"
+        What `sample_weight` means. Only the ratios of "relative" weights matter, as in a survey.
+        "counts" are numbers of copies. "auto" is "relative", unless the weights look like a table
+        of counts: whole numbers, on rows that are all distinct.
     verbose : bool, default False
         Whether to show progress on standard error.
     random_state : int, Generator or None, default None
@@ -52,7 +56,11 @@ class OrdinalModel(NetworkModel):
         For each item in turn, one for each level. The first is 0.
     levels_ : dict
         For each column's name, the answers on its scale, lowest first.
-    method_, l2_, l1_ : str, float, float
+    edge_weights_, unknown_edges_ : ndarray, shaped like the couplings
+        The couplings, free of the columns' scales, and the pairs that the data cannot tell of.
+    predictability_ : Series
+        The share of each column's variance that the others explain.
+    method_, weighting_, l2_, l1_ : str, str, float, float
         What was used.
     n_iter_, stop_reason_ : int, str
         How the fit ended.
@@ -80,6 +88,7 @@ class OrdinalModel(NetworkModel):
     l2: float | str = "auto"
     l1: float | str = 0.0
     gamma: float = 0.25
+    weighting: str = "auto"
     verbose: bool = False
     random_state: Seed = None
     n_threads: int | None = None
@@ -95,7 +104,7 @@ class OrdinalModel(NetworkModel):
         y : None
             Ignored.
         sample_weight : array of shape (n_rows,), optional
-            A weight counts as that many copies of its row.
+            Survey weights, or counts: see `weighting`.
 
         Returns
         -------

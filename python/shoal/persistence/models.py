@@ -10,6 +10,7 @@ from shoal.boltzmann.classifier import BoltzmannClassifier
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.fourier.estimators import FourierClassifier, FourierRegressor
 from shoal.mrf.ising import IsingModel
+from shoal.mrf.mixed import MixedGraphicalModel
 from shoal.mrf.ordinal import OrdinalModel
 from shoal.persistence import from_version_1, from_version_2, from_version_3
 from shoal.signals.model import SpectralRegressor
@@ -24,6 +25,7 @@ MODELS: dict[str, Any] = {
     "FourierClassifier": FourierClassifier,
     "FourierRegressor": FourierRegressor,
     "IsingModel": IsingModel,
+    "MixedGraphicalModel": MixedGraphicalModel,
     "OrdinalModel": OrdinalModel,
     "ShoalClassifier": ShoalClassifier,
     "ShoalRegressor": ShoalRegressor,

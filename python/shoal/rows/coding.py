@@ -89,7 +89,7 @@ def learn_spins(rows: Rows) -> Schema:
 def learn_scales(rows: Rows) -> Schema:
     """The schema of a table whose columns are all ordinal items."""
     names, spellings = rows.sum(_spellings, spins.all_spellings, join=_join_spellings)
-    levels = scales.learn_levels(spellings, names or range(len(spellings)))
+    levels = list(map(scales.scale_of, names or range(len(spellings)), spellings))
     return Schema((Kind.CATEGORY,) * len(levels), names, categories=dict(enumerate(levels)))
 
 

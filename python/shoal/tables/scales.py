@@ -1,5 +1,6 @@
 """Answers on ordered scales as int8 levels: counted from 1, with 0 for a missing answer."""
 
+import re
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -7,67 +8,33 @@ import pandas as pd
 
 from shoal._checks import Array
 from shoal._text import listed
-from shoal.tables import spins
+from shoal.tables import spins, usual_scales
 from shoal.tables.frames import Table
 from shoal.tables.spins import Level, Spellings, level_of, listed_levels
 
 MOST_LEVELS = 21
 
-# Words that say their own order. A column may use any of one scale's words. Each alternative
-# wording of a step is separated by a bar.
-_USUAL_SCALES = (
-    (
-        "strongly disagree",
-        "disagree",
-        "somewhat disagree|slightly disagree",
-        "neutral|undecided|neither agree nor disagree",
-        "somewhat agree|slightly agree",
-        "agree",
-        "strongly agree",
-    ),
-    (
-        "very dissatisfied",
-        "dissatisfied",
-        "neutral|neither satisfied nor dissatisfied",
-        "satisfied",
-        "very satisfied",
-    ),
-    (
-        "very inaccurate",
-        "moderately inaccurate",
-        "slightly inaccurate",
-        "neither accurate nor inaccurate",
-        "slightly accurate",
-        "moderately accurate",
-        "very accurate",
-    ),
-    ("never", "almost never", "rarely|seldom", "sometimes", "often", "very often", "always"),
-    ("not at all", "a little|a little bit|slightly", "moderately", "quite a bit", "extremely"),
-    ("not at all", "several days", "more than half the days", "nearly every day"),
-    ("very poor", "poor", "fair", "good", "very good", "excellent"),
-    ("very low", "low", "medium|moderate", "high", "very high"),
-    ("none", "mild", "moderate", "severe", "very severe"),
-)
+# Codes for a missing answer, such as 7, 9, 77, 98, -1 or -99.
+_CODE = re.compile(r"[789]|9+[6-9]|7{2,}|8{2,}|-[1-9]|-9+[6-9]|-7{2,}|-8{2,}|-?9{2,}\.9+")
 
 
-def learn_levels(spellings: list[Spellings], names: Sequence[Hashable]) -> list[list[Hashable]]:
-    """Each column's levels, lowest first. They include any that the scale has and nobody chose."""
-    seen = [set(column.first) for column in spellings]
-    two_valued = spins.learn_words(spellings)
-    learned = []
-    for place, (name, column) in enumerate(zip(names, spellings, strict=True)):
-        if not column.first:
-            raise ValueError(f"S has no values in column {name!r}")
-        if max(len(column.first), len(column.order)) > MOST_LEVELS:
-            raise _too_long(name)
-        if seen[place] <= set(column.order):
-            order = [level for level in column.order if level is not None]
-        elif not any(isinstance(level, str) for level in column.first):
-            order = [*_number_scale(name, seen[place], seen)]
-        else:
-            order = _word_scale(name, seen[place], seen, two_valued.get(place))
-        learned.append([_spelling(level, column) for level in order])
-    return learned
+def scale_of(name: Hashable, column: Spellings) -> list[Hashable]:
+    """A column's levels, lowest first. They depend on no other column.
+
+    They include any that nobody chose between two numbers, or of an ordered category.
+    """
+    seen = set(column.first)
+    if not seen:
+        raise ValueError(f"S has no values in column {name!r}")
+    if max(len(seen), len(column.order)) > MOST_LEVELS:
+        raise _too_long(name)
+    if seen <= set(column.order):
+        order = [level for level in column.order if level is not None]
+    elif not any(isinstance(level, str) for level in seen):
+        order = [*_number_scale(name, np.sort(np.array(list(seen), float)))]
+    else:
+        order = _word_scale(name, column)
+    return [spelling(level, column) for level in order]
 
 
 def read_levels(table: Table, scales: Sequence[list[Hashable]], names: Sequence[Hashable]) -> Array:
@@ -94,74 +61,79 @@ def _key(level: Level | None) -> Level | None:
     return float(f"{level:.6g}") if isinstance(level, float) and level % 1 else level
 
 
-def _spelling(level: Level, column: Spellings) -> Hashable:
+def spelling(level: Level, column: Spellings) -> Hashable:
     if isinstance(level, float):
         return int(level) if level % 1 == 0 else _key(level)
     value = column.first.get(level, level)
     return value.strip() if isinstance(value, str) else level
 
 
-def _number_scale(name: Hashable, own: set[Level], everyone: list[set[Level]]) -> list[float]:
-    """Equal steps from the column's lowest value to its highest.
+def equal_steps(numbers: Array) -> Array | None:
+    """The scale that has all these ascending numbers, if it is no longer than a rating may be."""
+    if len(numbers) == 1:
+        return numbers
+    if len(numbers) > MOST_LEVELS:
+        return None
+    step = np.diff(numbers).min()
+    if not (numbers % 1).any():
+        step = np.gcd.reduce(np.diff(numbers).clip(max=2**62).astype(int))
+    places = (numbers - numbers[0]) / step
+    if places[-1] > MOST_LEVELS - 0.5 or abs(places - places.round()).max() > 1e-3:
+        return None
+    scale = np.linspace(numbers[0], numbers[-1], round(places[-1]) + 1)
+    scale[places.round().astype(int)] = numbers
+    return scale
 
-    The step is the column's smallest. If another column has all its values and more, as when
-    nobody here chose 2 or 4 out of five, it is that column's.
+
+def refuse_codes(name: Hashable, numbers: Array, *, is_rating: bool) -> None:
+    """Raises if the ends of these ascending numbers look like codes for a missing answer.
+
+    A code stands apart from the rest: by more than their range, or on a rating, by a few steps.
     """
-    numbers = np.sort(np.array(list(own), float))
+
+    def are_codes(some: Array) -> bool:
+        return all(_CODE.fullmatch(f"{number:.7g}") for number in some)
+
+    for count in range(1, min(len(numbers) - 1, 4)):
+        for codes, rest in (np.split(numbers, [count]), np.split(numbers, [-count])[::-1]):
+            is_low = codes[0] < rest[0]
+            gap = rest[0] - codes[-1] if is_low else codes[0] - rest[-1]
+            is_apart = gap > np.ptp(rest) and abs(codes).min() > 9
+            if is_low and codes[-1] < 0 <= rest[0]:
+                is_apart |= gap > 1 and (rest[0] >= 1 or codes[-1] <= -7)
+            elif is_rating and not is_low and codes[0] <= 9 and (np.diff(rest) == 1).any():
+                is_apart |= gap > 10 - codes[0]  # A 7 needs three empty steps, and a 9 just one.
+            if is_apart and (codes[-1] < 0 or not is_low) and are_codes(codes):
+                raise ValueError(
+                    f"column {name!r} holds {listed_levels(codes.tolist())}, apart from its other "
+                    f"values of {rest[0]:g} to {rest[-1]:g}. If that marks a missing answer, "
+                    "name it as missing, or replace it by NaN. Otherwise make the column an "
+                    "ordered category, or give its kind as a count."
+                )
+
+
+def _number_scale(name: Hashable, numbers: Array) -> list[float]:
+    """Equal steps from the column's lowest value to its highest."""
     holding = f"column {name!r} holds {listed_levels(numbers.tolist())}"
     if not np.isfinite(numbers).all():
         raise ValueError(f"{holding}, which is no scale")
-    if len(numbers) == 1 or own == {-1.0, 1.0}:
-        return numbers.tolist()
-    wider = [
-        np.sort(np.array(list(other), float))
-        for other in everyone
-        if own <= other and len(other) <= MOST_LEVELS and not any(isinstance(v, str) for v in other)
-    ]
-    step = min(np.diff(other).min() for other in wider)
-    if not (numbers % 1).any() and step % 1 == 0:
-        step = np.gcd.reduce(np.r_[step, np.diff(numbers)].clip(max=2**62).astype(int))
-    places = (numbers - numbers[0]) / step
-    if abs(places - places.round()).max() > 1e-3:
+    refuse_codes(name, numbers, is_rating=True)
+    if (scale := equal_steps(numbers)) is None:
         raise ValueError(
-            f"{holding}, which are not the equal steps of a "
-            "scale. Round them, or make the column an ordered category."
+            f"{holding}, which are not the equal steps of a scale of up to {MOST_LEVELS} levels. "
+            "Round them, replace any code for a missing answer by NaN, or make the column an "
+            "ordered category."
         )
-
-    anywhere = {_key(level) for column in everyone for level in column}
-    for below, above, n_steps in zip(numbers, numbers[1:], np.diff(places.round()), strict=False):
-        skipped = below + step * np.arange(1, min(n_steps, MOST_LEVELS))
-        if sum(_key(level) not in anywhere for level in skipped.tolist()) >= 2:
-            raise ValueError(
-                f"{holding}, and no column holds the steps "
-                f"from {below:g} to {above:g}. If a code such as 9 or -9 marks a missing answer, "
-                "replace it by NaN. Otherwise make the column an ordered category."
-            )
-    if round(places[-1]) >= MOST_LEVELS:
-        raise _too_long(name)
-    scale = np.linspace(numbers[0], numbers[-1], round(places[-1]) + 1)
-    scale[places.round().astype(int)] = numbers
     return scale.tolist()
 
 
-def _word_scale(
-    name: Hashable, own: set[Level], everyone: list[set[Level]], signs: spins.Words | None
-) -> list[Level]:
-    for scale in _USUAL_SCALES:
-        steps = {word: step for step, words in enumerate(scale) for word in words.split("|")}
-        if own <= steps.keys() and len({steps[str(word)] for word in own}) == len(own):
-            # A step that this column skips counts if another column on the same scale has it.
-            offered = {
-                steps[str(word)]: word
-                for column in [*everyone, own]
-                if column <= steps.keys()
-                for word in column
-            }
-            used = [steps[str(word)] for word in own]
-            return [offered[step] for step in sorted(offered) if min(used) <= step <= max(used)]
-    known = signs or spins.signs_of(None)
-    if len(own) == 1 or (own <= known.keys() and len({known[word] for word in own}) == len(own)):
-        return sorted(own, key=lambda word: known.get(word, 0))
+def _word_scale(name: Hashable, column: Spellings) -> list[Level]:
+    own = frozenset(column.first)
+    if order := usual_scales.in_order(own) or (len(own) == 1 and list(own)):
+        return order
+    known = spins.learn_words([column]).get(0) or spins.signs_of(None)
+    if own <= known.keys() and len({known[word] for word in own}) == len(own):
+        return sorted(own, key=known.__getitem__)
     raise ValueError(
         f"column {name!r} holds {listed_levels(sorted(own, key=str))}, whose order is not known. "
         "Give numbers or an ordered pandas category, with NaN for a missing answer."

@@ -16,7 +16,7 @@ from scipy import sparse
 from shoal._checks import Array
 from shoal._slices import row_slices
 from shoal._text import joined, listed, plural
-from shoal.tables import frames
+from shoal.tables import frames, usual_scales
 from shoal.tables.frames import Table, TableLike
 from shoal.tables.meaning import MISSING
 
@@ -131,6 +131,8 @@ def _ascending(
     """One or two levels, of which the last is +1. There are none if the column must be refused."""
     if levels <= set(order):
         return sorted(levels, key=order.index)
+    if len(levels) == 2 and (ordered := usual_scales.in_order(levels)):
+        return ordered
     if levels == {1.0, 2.0} or levels == {"f", "m"}:
         return sorted(levels, key=str)
     words = [level for level in levels if isinstance(level, str)]

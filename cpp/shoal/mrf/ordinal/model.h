@@ -9,13 +9,10 @@
 
 #include <cstdint>
 
-#include "shoal/types.h"
+#include "shoal/mrf/levels.h"
 
 namespace shoal::mrf::ordinal {
 
-// The threshold of a level that an item never takes, or does not have.
-inline constexpr double kNever = -1e6;
-inline constexpr int kMostLevels = 21;
 // In a row of levels, a missing answer.
 inline constexpr int8_t kMissing = -1;
 

@@ -1,35 +1,72 @@
-"""The coupling matrix, the fit check and the disconnectivity graph."""
+"""The coupling matrix, the centralities, the fit check and the disconnectivity graph."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from operator import eq
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from shoal._checks import Array, check_integer
 from shoal._plots import axes_or_new, printable
+from shoal.mrf.analysis.graph import Graph
 
 if TYPE_CHECKING:
     from shoal.mrf.analysis.fit_check import FitCheck
     from shoal.mrf.analysis.landscape import Landscape
 
-_MOST_TICKS, _LONGEST_NAME = 40, 28
+_MOST_TICKS, _MOST_RANKED, _LONGEST_NAME = 40, 100, 28
+# The colour of each sign, in every plot of a network.
+POSITIVE, NEGATIVE, UNSIGNED = "#2166ac", "#d6332b", "#707070"
+_BY_SIGN = LinearSegmentedColormap.from_list("signs", [NEGATIVE, "white", POSITIVE])
 
 
-def plot_couplings(couplings: Array, names: Sequence[object], ax: Axes | None) -> Axes:
-    ax = axes_or_new(ax, (6.6, 5.6))
+def plot_couplings(graph: Graph, couplings: Array, what: str, ax: Axes | None) -> Axes:
+    ax, names = axes_or_new(ax, (7.4, 6.4)), graph.names
     reach = abs(couplings).max() or 1.0
-    image = ax.imshow(couplings, cmap="RdBu_r", vmin=-reach, vmax=reach)
-    ax.figure.colorbar(image, ax=ax, label="coupling (above 0: they tend to agree)", shrink=0.8)
+    image = ax.imshow(couplings, cmap=_BY_SIGN, vmin=-reach, vmax=reach)
+    ax.figure.colorbar(image, ax=ax, label=f"{what} (above 0: they tend to agree)", shrink=0.8)
+    if not graph.is_signed.all():
+        greys = LinearSegmentedColormap.from_list("sizes", ["white", UNSIGNED])
+        ax.imshow(np.ma.array(couplings, mask=graph.has_sign), cmap=greys, vmin=0, vmax=reach)
+    if len(names) <= _MOST_TICKS and graph.is_unknown.any():
+        ax.plot(*np.nonzero(graph.is_unknown), marker="$?$", linestyle="", color="black")
     name_ticks(ax.xaxis, names, rotation=90)
     name_ticks(ax.yaxis, names)
-    ax.set_title("Couplings")
+    ax.set_title(f"{what.capitalize()}s")
     return ax
+
+
+def plot_centrality(table: pd.DataFrame, axes: Sequence[Axes] | None) -> Array:
+    """A panel for each column, with the nodes in the order of the first."""
+    table, n_panels = table.sort_values(table.columns[0], kind="stable"), table.shape[1]
+    if axes is None:
+        size = 2.5 + 1.9 * n_panels, 1.2 + 0.2 * min(max(len(table), 8), _MOST_RANKED)
+        axes = pyplot.subplots(1, n_panels, figsize=size, layout="constrained")[1]
+    if (panels := np.array(axes).ravel()).size != n_panels:
+        raise ValueError(f"axes must be {n_panels} Matplotlib axes, not {panels.size}")
+    names, table = short_names(table.index)[-_MOST_RANKED:], table[-_MOST_RANKED:]
+    places = np.arange(len(table))
+    for ax, (measure, values) in zip(panels, table.items(), strict=True):
+        is_signed = str(measure).endswith("influence")
+        colours = np.where(values < 0, NEGATIVE, POSITIVE) if is_signed else UNSIGNED
+        ax.barh(places, values, 0.7, color=colours)
+        ax.axvline(0, color="black", linewidth=0.6)
+        labels = names if ax is panels[0] else [""] * len(names)
+        ax.set_yticks(places, labels, parse_math=False, fontsize="small")
+        ax.set_ylim(-0.7, len(table) - 0.3)
+        ax.set_title(fill(str(measure).replace("_", " "), 18), fontsize="medium")
+    return panels
 
 
 def plot_check(check: "FitCheck", axes: Sequence[Axes] | None) -> Array:
@@ -55,7 +92,7 @@ def plot_check(check: "FitCheck", axes: Sequence[Axes] | None) -> Array:
         pairs.axline((seen.mean(),) * 2, slope=1, color="gray", linewidth=0.8, zorder=0)
         worst = abs(seen - fitted).argmax()
         if (miss := abs(seen - fitted)[worst]) >= 5e-4:
-            both = " and ".join(shorten(check.names[side[worst]]) for side in (first, second))
+            both = " and ".join(short_names(check.names)[side[worst]] for side in (first, second))
             label = f"furthest, by {miss:.3f}:\n{both}"
             pairs.plot(seen[worst], fitted[worst], "o", color="C3", label=label)
             pairs.legend(loc="upper left").get_texts()[0].set_parse_math(False)
@@ -128,11 +165,22 @@ def name_ticks(axis: Axis, names: Sequence[object], **style: Any) -> None:
     """A name is plain text, whatever dollar signs it holds."""
     places = range(0, len(names), -(-len(names) // _MOST_TICKS))
     size = "medium" if len(places) <= 12 else "x-small"
-    labels = [shorten(names[place]) for place in places]
+    labels = short_names(names)[:: places.step]
     axis.set_ticks(places, labels, parse_math=False, usetex=False, fontsize=size, **style)
 
 
-def shorten(name: object) -> str:
-    text = printable(name)
-    half = _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
+def short_names(names: Iterable[object], longest: int = _LONGEST_NAME) -> list[str]:
+    """A long name loses the first words that it shares with another, and then its middle."""
+    texts = [printable(name) for name in names]
+    ordered, half, found = sorted(set(texts)), longest // 2, []
+    for text in texts:
+        if len(text) > longest:
+            place = bisect_left(ordered, text)
+            near = ordered[max(place - 1, 0) : place] + ordered[place + 1 : place + 2]
+            shared = max(
+                (len([*takewhile(bool, map(eq, text, other))]) for other in near), default=0
+            )
+            if start := text.rfind(" ", half, shared) + 1:
+                text = f"…{text[min(start, len(text) - longest + 1) :]}"
+        found.append(text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}")
+    return found

@@ -72,8 +72,9 @@ def standard_errors(
             else:
                 counted = Observations(blocks.rows, blocks.reweighted(rng))
                 rows = Dataset.of(counted, n_threads).informative(varying)
-            return Problem(rows, uncoupled, rng, n_threads, has_potential=has_potential)
+            return Problem(rows, uncoupled, rng, n_threads, known, has_potential=has_potential)
 
+        known = ~fitted.is_unknown[np.ix_(varying, varying)] if len(estimation.unknown) else None
         uncoupled = fitted.columns.uncoupled(data)
         if has_formula:
             point = exact.PairwiseLikelihood(data, at, n_threads).expand(at.pack())
@@ -86,6 +87,7 @@ def standard_errors(
             if blocks:  # The Bayesian bootstrap of few blocks varies too little, by this factor.
                 spreads *= np.sqrt((blocks.n_cases + 1) / (blocks.n_cases - 1))
         errors = errors.with_part(varying, SpinParameters.unpack(spreads))
+        errors.couplings[fitted.is_unknown] = np.inf
     return StandardErrors(
         errors.fields, errors.couplings, "information" if has_formula else "bootstrap"
     )

@@ -1,7 +1,7 @@
 """A network's rows, wherever they live, and the sums over them that the fits need."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
@@ -12,11 +12,10 @@ from shoal._slices import row_slices
 from shoal.mrf.data.observations import Observations, n_active
 from shoal.rows.base import Block, Rows, Streams, stack_blocks
 from shoal.rows.memory import MemoryRows
-from shoal.tables.frames import TableLike
 
 
 class Dataset:
-    """In each block, X holds distinct rows of int8 codes, and the weights are their counts."""
+    """In each block, X holds distinct rows of codes, and the weights are their counts."""
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
@@ -25,9 +24,9 @@ class Dataset:
         )
 
     @classmethod
-    def read(cls, rows: Rows, code: Callable[[TableLike], Array]) -> Self:
-        """From the rows as the user gave them."""
-        return cls(rows.map(lambda block: collapsed(block.having(X=code(block.X)))))
+    def read(cls, coded: Rows) -> Self:
+        """From rows that may repeat, or have no weight."""
+        return cls(coded.map(collapsed))
 
     @classmethod
     def of(cls, observations: Observations, n_threads: int) -> Self:
@@ -98,7 +97,7 @@ class Dataset:
         """These units alone, without the rows that say nothing of them."""
         data = self
         if len(units) < self.n_units:
-            data = Dataset.read(self.rows, lambda codes: codes[:, units])
+            data = Dataset.read(self.rows.map(lambda block: block.having(X=block.X[:, units])))
         if data.has_missing:
             data = Dataset(data.rows.map(lambda block: block.where(block.X.any(axis=1))))
         return data
@@ -184,7 +183,7 @@ def _pool(*blocks: Block) -> Block:
 
 def _digest(block: Block) -> bytes:
     parts = (
-        np.packbits(block.X > 0) if block.X.max() <= 1 else block.X,
+        np.packbits(block.X > 0) if block.X.itemsize == 1 and block.X.max() <= 1 else block.X,
         observations_of(block).n_missing,
         block.counts.astype(np.float32),
     )

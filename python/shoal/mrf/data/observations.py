@@ -1,6 +1,7 @@
 """One block of distinct rows, with their counts.
 
-A row holds spins of -1 and +1, or ordinal levels counted from 1. In both, 0 is a missing value.
+A row holds spins of -1 and +1, or levels counted from 1, as int8. In a mixed network it holds
+floats, which are levels or values. In all of them, 0 is a missing value.
 """
 
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from shoal._slices import row_slices
 
 @dataclass(frozen=True)
 class Observations:
-    codes: Array  # int8
+    codes: Array
     counts: Array  # positive
 
     @classmethod
@@ -99,6 +100,8 @@ def distinct(codes: Array) -> tuple[Array, Array]:
 def _keys(codes: Array) -> Array:
     """Each row in few bytes, padded to a multiple of eight."""
     n_rows, n_units = codes.shape
+    if codes.itemsize > 1:
+        return np.ascontiguousarray(codes).view(np.uint8)
     if codes.max(initial=0) > 1:
         return np.pad(np.ascontiguousarray(codes).view(np.uint8), ((0, 0), (0, -n_units % 8)))
     n_planes = 1 if np.count_nonzero(codes) == codes.size else 2

@@ -1,4 +1,4 @@
-"""Draws new counts for a table's distinct rows: for the bootstrap, subsamples and permutations."""
+"""Draws new counts for a table's distinct rows: for the bootstrap, and for subsamples."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -43,7 +43,9 @@ class Resampler:
             raise ValueError(f"blocks has no label for row {pd.isna(labels).argmax():,}")
         rows, block_of = rows[counts > 0], pd.factorize(labels[counts > 0])[0]
         if (n_blocks := block_of.max() + 1) < LEAST_BLOCKS:
-            raise ValueError(f"resampling needs at least {LEAST_BLOCKS} blocks, not {n_blocks}")
+            raise ValueError(
+                f"resampling needs at least {LEAST_BLOCKS} blocks or weighted rows, not {n_blocks}"
+            )
         firsts, row_of = distinct(rows)
         members = sparse.csr_array((counts[counts > 0], (row_of, block_of)))
         return cls(rows[firsts], members, np.ones(n_blocks, np.int64))

@@ -8,7 +8,8 @@ from shoal._checks import Array
 from shoal.mrf.data.dataset import Dataset, observations_of
 from shoal.mrf.fit import newton
 from shoal.mrf.fit.solution import Penalty, Solved
-from shoal.mrf.parameters.base import Parameters, symmetric
+from shoal.mrf.parameters.base import symmetric
+from shoal.mrf.parameters.joint import JointParameters
 from shoal.optimize.history import Stopping
 from shoal.rows.base import Block
 
@@ -18,22 +19,22 @@ class Likelihood(Protocol):
 
     origin: Array
 
-    def unpack(self, x: Array) -> Parameters: ...
+    def unpack(self, x: Array) -> JointParameters: ...
 
     def expand(self, x: Array) -> newton.Expansion: ...
 
 
 class PairwiseLikelihood:
-    """Its vector holds the free entries of `Parameters.pack`. Every unit must vary."""
+    """Its vector holds the free entries of `JointParameters.pack`. Every unit must vary."""
 
-    def __init__(self, data: Dataset, start: Parameters, n_threads: int) -> None:
+    def __init__(self, data: Dataset, start: JointParameters, n_threads: int) -> None:
         self._start, self._total, self._n_threads = start, data.total, n_threads
         self._is_free, self._packed_start = start.is_free(), start.pack()
         self.origin = self._packed_start[self._is_free]
         self._seen = data.rows.sum(_features_of_complete_rows, start) / data.total
         self._partial = data.rows.map(_partial_rows) if data.has_missing else None
 
-    def unpack(self, x: Array) -> Parameters:
+    def unpack(self, x: Array) -> JointParameters:
         return self._start.with_packed(self._packed(x))
 
     def _packed(self, x: Array) -> Array:
@@ -65,7 +66,7 @@ def solve(likelihood: Likelihood, data: Dataset, penalty: Penalty, stopping: Sto
     return Solved(likelihood.unpack(found.result.x), found.loss, found.result, unbounded)
 
 
-def n_states(data: Dataset, model: Parameters) -> float:
+def n_states(data: Dataset, model: JointParameters) -> float:
     """How many one Newton step visits."""
     whole = float(model.n_completions(model.blank())[0])
     if not data.has_missing:
@@ -77,14 +78,14 @@ def _partial_rows(block: Block) -> Block:
     return block.where(observations_of(block).n_missing > 0)
 
 
-def _features_of_complete_rows(block: Block, model: Parameters) -> Array:
+def _features_of_complete_rows(block: Block, model: JointParameters) -> Array:
     complete = block.where(observations_of(block).n_missing == 0)
     if not len(complete):
         return np.zeros_like(model.pack())
     return model.feature_sums(observations_of(complete), block.n_threads)
 
 
-def _sum_out(block: Block, model: Parameters, total: float) -> tuple[float, Array, Array]:
+def _sum_out(block: Block, model: JointParameters, total: float) -> tuple[float, Array, Array]:
     """The block's share of its rows' log weights, and of their first two derivatives."""
     if not len(block):
         size = len(model.pack())

@@ -1,5 +1,6 @@
 """A whole fit: sets constant units aside, picks the method, fits, and checks the result."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from math import comb
 
@@ -7,9 +8,11 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._text import joined
-from shoal._warnings import warn_unconverged
+from shoal._warnings import warn, warn_unconverged
+from shoal.mrf.analysis.edge_weights import Spread
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.dataset import Dataset
+from shoal.mrf.data.identification import known_pairs, refuse_sums
 from shoal.mrf.fit import exact, penalties, pseudolikelihood
 from shoal.mrf.fit.imputation import Completer
 from shoal.mrf.fit.misfit import find_misfit
@@ -19,6 +22,7 @@ from shoal.mrf.fit.solution import Penalty, Solved
 from shoal.mrf.fit.spins import synchrony
 from shoal.mrf.fitted import Estimation, FittedNetwork
 from shoal.mrf.parameters.base import Parameters, new_seed
+from shoal.mrf.parameters.joint import JointParameters
 from shoal.mrf.parameters.ordinal import OrdinalParameters
 from shoal.mrf.parameters.spins import SpinParameters
 from shoal.mrf.sample.distribution import Distribution
@@ -30,18 +34,29 @@ _MOST_BIAS = 0.1  # of a closed form's couplings, for their size
 
 
 def fit_network(
-    whole: Dataset, columns: Columns, settings: Settings, rng: np.random.Generator, n_threads: int
+    whole: Dataset,
+    columns: Columns,
+    settings: Settings,
+    weighting: str,
+    rng: np.random.Generator,
+    n_threads: int,
 ) -> FittedNetwork:
     describe, uncoupled = columns.schema.describe, columns.uncoupled(whole)
     n_seen = whole.n_seen(uncoupled.codes)
     if not n_seen.all():
         raise ValueError(f"S has no values in {describe(np.flatnonzero(n_seen == 0))}")
     varying = np.flatnonzero(n_seen > 1)
+    data = whole.informative(varying) if len(varying) else whole
+    if not columns.are_spins:
+        refuse_sums(whole.rows, describe, fewest=3)
+    known = known_pairs(data) if data.has_missing and len(varying) else np.ones((1, 1), bool)
+    unknown = unknown_pairs(known, varying, columns.names)
     problem = Problem(
-        whole.informative(varying) if len(varying) else whole,
+        data,
         uncoupled.part(varying) if len(varying) < whole.n_units else uncoupled,
         rng,
         n_threads,
+        known=None if known.all() else known,
         init=settings.init,
         has_potential=settings.synchrony,
         gives_up_unbounded=settings.l2 is None,
@@ -62,6 +77,7 @@ def fit_network(
         empty = SpinParameters.unpack(np.empty(0), np.zeros(1)) if settings.synchrony else None
         method, penalty = settings.method or "exact", Penalty()
         solved = Solved.at_once(empty or problem.uncoupled)
+    assert isinstance(solved.parameters, JointParameters)
     model = uncoupled.with_part(varying, solved.parameters)
     base = uncoupled.thresholds
     if (is_unused := ~model.is_taken & columns.is_on_scale).any():
@@ -75,11 +91,27 @@ def fit_network(
         is_unbounded=bool(solved.unbounded),
         trace=Trace.of(solved.result),
         digest=whole.digest(),
+        unknown=unknown,
+        weighting=weighting,
+        spread=Spread.of(model, base, whole, n_threads),
     )
     return FittedNetwork(columns, Distribution(model, base, new_seed(rng)), estimation)
 
 
+def unknown_pairs(known: Array, units: Array, names: Sequence[Hashable]) -> Array:
+    """A row for each pair of these units that is not `known`. It warns of them."""
+    pairs = units[np.argwhere(np.triu(~known, 1))]
+    if len(pairs):
+        shown = [f"{names[first]!r} with {names[second]!r}" for first, second in pairs[:5].tolist()]
+        warn(
+            f"The data cannot tell the edge of {joined(shown, len(pairs))}: the two never both "
+            "vary in rows that have both. Such an edge is held at 0, and is marked as unknown."
+        )
+    return pairs
+
+
 def _choose_method(problem: Problem, settings: Settings) -> str:
+    assert isinstance(problem.uncoupled, JointParameters)
     method, data, limits = settings.method, problem.data, problem.uncoupled.limits
     if method == "exact" or (method, settings.init) == ("gibbs", "exact"):
         _check_exact_size(data, problem.uncoupled)
@@ -93,7 +125,7 @@ def _choose_method(problem: Problem, settings: Settings) -> str:
     return method or ("exact" if is_small else "pseudolikelihood")
 
 
-def _check_exact_size(data: Dataset, model: Parameters) -> None:
+def _check_exact_size(data: Dataset, model: JointParameters) -> None:
     n, most, n_states = data.n_units, model.limits.fit_states, exact.n_states(data, model)
     advice = "Use method='pseudolikelihood'."
     if isinstance(model, SpinParameters) and n > (widest := np.log2(model.limits.summed_states)):
@@ -119,6 +151,7 @@ def _fit(method: str, problem: Problem, settings: Settings) -> tuple[str, penalt
 
     def is_hopeless(model: Parameters) -> bool:
         nonlocal misfit
+        assert isinstance(model, JointParameters)
         misfit = find_misfit(model, problem.uncoupled.thresholds, problem.data, problem.n_threads)
         return bool(misfit)
 
@@ -139,11 +172,11 @@ def _fit(method: str, problem: Problem, settings: Settings) -> tuple[str, penalt
                 f"The {method} fit {misfit}. Its couplings may still be of use, but its scores and "
                 f"samples are not. For those, {remedy}."
             )
-    _warn_of_doubts(method, solved, settings)
+    warn_of_doubts(method, solved, settings)
     return method, replace(fit, solved=solved)
 
 
-def _warn_of_doubts(method: str, solved: Solved, settings: Settings) -> None:
+def warn_of_doubts(method: str, solved: Solved, settings: Settings) -> None:
     reason, n_iter = solved.result.stop_reason, solved.result.n_iter
     if reason in ("max_iter", "no_progress", "non_finite") and not solved.unbounded:
         warn_unconverged(
@@ -165,8 +198,12 @@ def _warn_of_doubts(method: str, solved: Solved, settings: Settings) -> None:
 
 
 def _with_unused_levels(
-    model: Parameters, is_unused: Array, data: Dataset, columns: Columns, rng: np.random.Generator
-) -> Parameters:
+    model: JointParameters,
+    is_unused: Array,
+    data: Dataset,
+    columns: Columns,
+    rng: np.random.Generator,
+) -> JointParameters:
     assert isinstance(model, OrdinalParameters)  # A spin's other sign has half a row already.
     schema, places = columns.schema, np.argwhere(is_unused)
     shown = [

@@ -11,6 +11,8 @@ from shoal._checks import Array
 from shoal.mrf.data.dataset import Dataset, collapsed, observations_of
 from shoal.mrf.data.observations import Observations
 from shoal.mrf.parameters.base import IMPUTING_SWEEPS, Parameters, new_seed
+from shoal.mrf.parameters.joint import JointParameters
+from shoal.mrf.parameters.ordinal import OrdinalParameters
 from shoal.rows.base import Block
 
 _MOST_LISTED = 30  # missing values in a row
@@ -23,11 +25,15 @@ class Completer:
     def __init__(
         self, data: Dataset, model: Parameters, base: Array, rng: np.random.Generator
     ) -> None:
-        """The chains begin at each unit's likeliest level under the base."""
+        """The chains begin at each unit's likeliest level under the base, or else at a draw."""
         self._rows = data.rows.map(Block.having)  # New blocks have empty caches.
         self._rng = rng
-        likeliest = model.codes[base.argmax(axis=1)]
-        self._plan = model.codes, likeliest, model.limits.imputed_entries
+        self._plan: _Plan
+        if isinstance(model, JointParameters):
+            self._plan = model.codes, model.codes[base.argmax(axis=1)], model.limits.imputed_entries
+        else:
+            first = model.draw_independent(base, np.zeros((1, len(base))), rng)[0]
+            self._plan = np.empty(0), first, OrdinalParameters.limits.imputed_entries
         # Whether every completion is listed, so that nothing is left to chance.
         self.is_exact = self._rows.sum(_is_exact, self._plan, join=min)
 
@@ -38,14 +44,15 @@ class Completer:
 
 class _BlockCompleter:
     def __init__(self, data: Observations, codes: Array, first: Array, most_entries: int) -> None:
+        """Without the `codes` that every column may take, no completions are listed."""
         n_missing, most_rows = data.n_missing, most_entries // data.n_units
         self._whole = data.select(n_missing == 0)
         budget = max(most_rows, 4 * len(data.counts))
         n_rows = np.bincount(n_missing, minlength=_MOST_LISTED)[:_MOST_LISTED]
         n_completions = n_rows * float(len(codes)) ** np.arange(_MOST_LISTED)
         is_listed = n_missing < np.searchsorted(n_completions.cumsum(), budget, side="right")
-        if not is_listed.all():  # Chance is then in play anyway, and chains are cheaper.
-            is_listed &= n_missing <= 1
+        if not (is_listed.all() and len(codes)):  # Chance is in play anyway. Chains are cheaper.
+            is_listed &= n_missing <= (1 if len(codes) else 0)
         self._listed = [
             _completions(data.select(n_missing == count), count, codes)
             for count in np.unique(n_missing[is_listed & (n_missing > 0)])
@@ -65,6 +72,7 @@ class _BlockCompleter:
         """Complete rows and their counts. The chains give one draw for each seed."""
         codes, counts = [self._whole.codes], [self._whole.counts]
         for own_counts, states in self._listed:
+            assert isinstance(model, JointParameters)
             chances = softmax(model.log_weights(states).reshape(len(own_counts), -1), axis=1)
             codes.append(states)
             counts.append((chances * own_counts[:, None]).ravel())

@@ -9,7 +9,7 @@ from scipy.special import entr
 
 from shoal._checks import Array
 from shoal.mrf.data.dataset import Dataset
-from shoal.mrf.parameters.base import Parameters
+from shoal.mrf.parameters.joint import JointParameters
 
 _N_ROWS = 2048
 _N_NEAR_CHAINS, _N_FAR_CHAINS = 48, 16  # which start at rows of the data, and at dispersed states
@@ -22,7 +22,7 @@ _LARGEST_VARIANCE = 1.5  # times the data's
 _NEGLIGIBLE = 3.0
 
 
-def find_misfit(model: Parameters, base: Array, data: Dataset, n_threads: int) -> str:
+def find_misfit(model: JointParameters, base: Array, data: Dataset, n_threads: int) -> str:
     """What is wrong with the model, or an empty string. The same fit always gets the same answer.
 
     It watches two sums of the units: their plain sum, and the one that varies most in the data.
@@ -44,7 +44,7 @@ def find_misfit(model: Parameters, base: Array, data: Dataset, n_threads: int) -
     return _compare_spread(seen, drawn[:, :_N_NEAR_CHAINS], min(len(rows), data.total))
 
 
-def _log_mass(model: Parameters, states: Array) -> float:
+def _log_mass(model: JointParameters, states: Array) -> float:
     """Roughly the log of the summed weight of the mode that these states are typical of.
 
     That is their mean log weight plus their entropy, for which the sum of each unit's entropy given

@@ -29,7 +29,7 @@ def fit_penalised(method: str, problem: Problem, settings: Settings) -> Penalise
     penalty = Penalty(settings.l2 or 0.0, settings.l1 or 0.0)
     if settings.l1 is None:
         l1, start = choose_l1(method, problem, settings)
-        penalty = replace(penalty, support=start.couplings != 0, chosen_by=l1)
+        penalty = replace(penalty, support=start.edges, chosen_by=l1)
     if penalty.l1 or penalty.l2:
         return Penalised(penalty, problem.solve(method, penalty, start, settings.stopping))
 

@@ -16,19 +16,20 @@ from shoal.mrf.fit.solution import Penalty, Solved
 from shoal.mrf.fit.spins import closed_form, persistent, synchrony
 from shoal.mrf.fit.spins import pseudolikelihood as spin_pseudolikelihood
 from shoal.mrf.parameters.base import Parameters
-from shoal.mrf.parameters.ordinal import OrdinalParameters
+from shoal.mrf.parameters.joint import JointParameters
 from shoal.mrf.parameters.spins import SpinParameters
 from shoal.optimize.history import Stopping
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Rows, with the means of fitting them. The fields that have defaults are for spins."""
+    """Rows, with the means of fitting them. The fields after `known` are for spins."""
 
     data: Dataset
     uncoupled: Parameters  # their fit with no couplings
     rng: np.random.Generator
     n_threads: int
+    known: Array | None = None  # the pairs that the rows can tell of, unless that is all
     init: str = "pseudolikelihood"  # the method whose fit "gibbs" starts from
     has_potential: bool = False  # whether "exact" and "gibbs" fit the K-pairwise model
     gives_up_unbounded: bool = False  # whether "gibbs" is skipped if `init` finds no finite fit
@@ -45,8 +46,9 @@ class Problem:
         check: bool = False,
     ) -> Solved:
         """`check` spends extra work on whether the estimate is finite."""
-        data = self.data
+        data, penalty = self.data, replace(penalty, support=self._among(penalty.support))
         if method == "exact":
+            assert isinstance(start, JointParameters)
             family = synchrony.Likelihood if self.has_potential else exact.PairwiseLikelihood
             return exact.solve(family(data, start, self.n_threads), data, penalty, stopping)
         if method == "gibbs":
@@ -61,9 +63,8 @@ class Problem:
             return self._invert(method, penalty, start, stopping, check)
         if data.has_missing:
             return self.imputed(penalty, start, stopping)[0]
-        if isinstance(start, OrdinalParameters):
+        if not isinstance(start, SpinParameters):
             return pseudolikelihood.solve(data, penalty, start, stopping)
-        assert isinstance(start, SpinParameters)
         return spin_pseudolikelihood.solve(
             data, penalty, start, stopping, check_bounded=check, is_hopeless=self.is_hopeless
         )
@@ -77,6 +78,7 @@ class Problem:
             start,
             stopping,
             has_potential=self.has_potential,
+            known=self.known,
             rng=self.rng,
             n_threads=self.n_threads,
         )
@@ -103,7 +105,13 @@ class Problem:
 
         For other units, Newton's method soon shows as much.
         """
-        return self.data.lacking_pair(among) if isinstance(self.uncoupled, SpinParameters) else ()
+        are_spins = isinstance(self.uncoupled, SpinParameters)
+        return self.data.lacking_pair(self._among(among)) if are_spins else ()
+
+    def _among(self, support: Array | None) -> Array | None:
+        if support is None or self.known is None:
+            return self.known if support is None else support
+        return support & self.known
 
     def _invert(
         self, method: str, penalty: Penalty, start: Parameters, stopping: Stopping, check: bool
@@ -113,6 +121,7 @@ class Problem:
             filler, problem = self.imputed(Penalty(max(penalty.l2, LEAST_L2)), start, stopping)
             data = problem.data
         model = closed_form.invert(method, data, penalty.l2)
+        model = model if self.known is None else model.within(self.known)
         return replace(
             filler or Solved.at_once(model),
             parameters=model,

@@ -10,11 +10,13 @@ from shoal._checks import Array, State
 from shoal._native import core
 from shoal._slices import row_slices
 from shoal.mrf.data.observations import Observations
-from shoal.mrf.parameters.base import NEVER, Limits, MissingSums, Parameters, symmetric, upper
+from shoal.mrf.parameters.base import symmetric, upper
+from shoal.mrf.parameters.joint import JointParameters, Limits, MissingSums
+from shoal.mrf.parameters.layout import NEVER
 
 
 @dataclass(frozen=True)
-class OrdinalParameters(Parameters):
+class OrdinalParameters(JointParameters):
     """Unit i at level k, counted from 0, has the score spacing * (k - centres[i]).
 
     Centres at the units' means keep the thresholds from depending much on the couplings. With two

@@ -12,7 +12,8 @@ from shoal._slices import row_slices
 from shoal.boltzmann.inference import MOST_ENUMERATED_UNITS
 from shoal.boltzmann.machine import BoltzmannMachine
 from shoal.mrf.data.observations import Observations, n_active
-from shoal.mrf.parameters.base import Limits, MissingSums, Parameters, new_seed, symmetric, upper
+from shoal.mrf.parameters.base import Moments, new_seed, symmetric, upper
+from shoal.mrf.parameters.joint import JointParameters, Limits, MissingSums
 
 
 class NotPairwiseError(ValueError, AttributeError):
@@ -20,7 +21,7 @@ class NotPairwiseError(ValueError, AttributeError):
 
 
 @dataclass(frozen=True)
-class SpinParameters(Parameters):
+class SpinParameters(JointParameters):
     """log P(s) = fields.s + s'(couplings)s / 2 + potential[K] - log Z, with K units at +1.
 
     Gradients take this form too.
@@ -109,6 +110,14 @@ class SpinParameters(Parameters):
 
     def scores(self, rows: Array) -> Array:
         return rows
+
+    def moments(self, rows: Array) -> Moments:
+        spins = rows.astype(float)
+        fields = spins @ self.couplings + self.fields
+        if self.potential is not None:
+            fields += np.diff(self.potential)[n_active(rows)[:, None] - (rows > 0)] / 2
+        means = np.tanh(fields)
+        return Moments(spins, means, 1 - means**2)
 
     def log_weights(self, rows: Array) -> Array:
         """A unit that is 0 is left out, and so is its row's potential. The kernels add the rest."""

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from shoal._checks import Array
-from shoal.mrf.parameters.base import Parameters, new_seed
+from shoal.mrf.parameters.base import new_seed
+from shoal.mrf.parameters.joint import JointParameters
 
 _N_PILOT_CHAINS, _N_PILOT_SWEEPS = 64, 4
 
@@ -16,14 +17,14 @@ _N_PILOT_CHAINS, _N_PILOT_SWEEPS = 64, 4
 class Path:
     """At beta = 0 the units are independent, with the thresholds `base`. 1 gives the model."""
 
-    model: Parameters
+    model: JointParameters
     base: Array
     betas: Array
     distances: Array  # the thermodynamic length up to each beta
 
     @classmethod
     def pilot(
-        cls, model: Parameters, base: Array, rng: np.random.Generator, n_threads: int
+        cls, model: JointParameters, base: Array, rng: np.random.Generator, n_threads: int
     ) -> Self:
         """One quick pass, which measures where the distribution changes fast."""
         states = model.draw_independent(base, model.blank(_N_PILOT_CHAINS), rng)

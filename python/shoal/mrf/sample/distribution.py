@@ -8,7 +8,7 @@ from shoal._checks import Array
 from shoal._slices import row_slices, slices
 from shoal._warnings import warn_unconverged
 from shoal.mrf.data.observations import count_missing, distinct
-from shoal.mrf.parameters.base import Parameters
+from shoal.mrf.parameters.joint import JointParameters
 from shoal.mrf.sample import partition
 from shoal.mrf.sample.annealing import Path
 from shoal.mrf.sample.partition import Estimate
@@ -24,7 +24,7 @@ _ROW_ERROR, _MEAN_ERROR = 0.1, 0.02
 class Distribution:
     """The same question always gets the same answer: each one draws afresh from `seed`."""
 
-    model: Parameters
+    model: JointParameters
     base: Array  # the thresholds of independent units that are near the model
     seed: int
     _estimates: dict[str, tuple[Estimate, str]] = field(default_factory=dict, repr=False)

@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import entr, logsumexp, softmax
 
 from shoal._checks import Array
-from shoal.mrf.parameters.base import NEVER, Parameters
+from shoal.mrf.parameters.joint import JointParameters
+from shoal.mrf.parameters.layout import NEVER
 from shoal.mrf.sample.annealing import Path
 
 _N_CHAINS, _FIRST_STEPS, _MOST_UPDATES = 128, 128, 2**30
@@ -63,7 +64,9 @@ def estimate(path: Path, rng: np.random.Generator, n_threads: int) -> tuple[Esti
             return last, doubt
 
 
-def _mean_fields(model: Parameters, base: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def _mean_fields(
+    model: JointParameters, base: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """The levels' probabilities that mean field reaches from dispersed starts, best first.
 
     Each comes with its lower bound on log Z.

@@ -13,6 +13,7 @@ from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.fit.solution import Solved
 from shoal.mrf.fit.spins.natural_step import NaturalStep
 from shoal.mrf.fit.spins.synchrony import Potentials
+from shoal.mrf.parameters.base import upper
 from shoal.mrf.parameters.spins import SpinParameters, as_thresholds
 from shoal.mrf.sample.mixing import MOST_R_HAT, r_hat
 from shoal.optimize.history import Result, Stopping, recording
@@ -90,10 +91,14 @@ def solve(
     stopping: Stopping,
     *,
     has_potential: bool,
+    known: Array | None,
     rng: np.random.Generator,
     n_threads: int,
 ) -> Solved:
-    """`complete(model)` gives the data, with any missing values filled in under that model."""
+    """`complete(model)` gives the data, with any missing values filled in under that model.
+
+    Only the `known` pairs' couplings move, or with None, all.
+    """
     data = complete(start)
     layout, base = _Layout(data, has_potential), as_thresholds(data.independent_fields())
     newton, total = NaturalStep(data, l2, layout.potentials), data.total
@@ -101,6 +106,7 @@ def solve(
     n_kept = min(newton.n_draws, n_draws) // _N_CHAINS * _N_CHAINS
     chains = _Chains(layout, n_draws, n_kept, rng, n_threads)
     couplings = slice(data.n_units, layout.n_packed)
+    held = data.n_units + np.flatnonzero([] if known is None else ~known[upper(data.n_units)])
 
     products, chances = np.split(layout.moments_of(data), [layout.n_packed])
     errors = np.sqrt((np.r_[1 - products**2, chances] + 4 / total) / n_draws)
@@ -110,6 +116,7 @@ def solve(
         """How far each of the model's moments is above the one that it should have."""
         misses = chains.moments(x) - layout.moments_of(complete(layout.model(x)))
         misses[couplings] += l2 / total * x[couplings]
+        misses[held] = 0
         return misses
 
     def test(x: Array) -> str | None:
@@ -143,7 +150,9 @@ def solve(
                 reason = verdict or "max_iter"
             else:
                 rate = max(_FIRST_RATE / 2 ** max(n_settled // _EPOCH + 1, 0), _LEAST_RATE)
-                x = x + newton.step(gradient, rate, earlier, chains.draws)
+                step = newton.step(gradient, rate, earlier, chains.draws)
+                step[held] = 0
+                x = x + step
                 mean = mean + (x - mean) / place
                 if place == _EPOCH:
                     verdict, n_evaluations = test(mean), n_evaluations + 2 * _N_TESTS
