@@ -34,7 +34,7 @@ nav:
       - guides/qubo.md
       - guides/deploy.md
       - guides/papers.md
-  - Reference, by model: [blend.md, additive.md, fourier.md, signals.md, ising.md, ordinal.md, networks.md, boltzmann.md, annealing.md, classifier.md, separation.md]
+  - Reference, by model: [blend.md, additive.md, fourier.md, signals.md, ising.md, ordinal.md, mixed.md, networks.md, boltzmann.md, annealing.md, classifier.md, separation.md]
   - Reference, for all models: [input.md, dependence.md, commands.md, files.md, saving.md, export.md, cluster.md, format.md, optimizer.md, api.md]
   - Results: [benchmarks.md, mnist.md, torii.md]
   - Development: [architecture.md, extending.md, contributing.md]

@@ -1,9 +1,8 @@
-"""Questionnaire networks: the bootstrap beside R's IsingFit, edge recovery beside the graphical
-lasso, and how often `compare` rejects.
+"""Questionnaire networks: the bootstrap beside R's IsingFit, and edge recovery beside the graphical
+lasso.
 
     python bench/network_peers.py bootstrap WENCHUAN.csv   # needs Rscript, with IsingFit
     python bench/network_peers.py recovery
-    python bench/network_peers.py compare
 """
 
 import subprocess
@@ -16,7 +15,7 @@ import pandas as pd
 from sklearn.covariance import graphical_lasso
 from threadpoolctl import threadpool_limits
 
-from shoal import BoltzmannMachine, IsingModel, OrdinalModel, compare
+from shoal import IsingModel, OrdinalModel
 from timing import describe_machine
 
 PAIRS = np.triu_indices(20, 1)
@@ -118,31 +117,8 @@ def recovery() -> None:
             print(f"couplings {sizes}, {name}: precision {precision:.3f}, recall {recall:.3f}")
 
 
-def rejections() -> None:
-    rng = np.random.default_rng(0)
-    for l1, change in [(0, 0.0), (0, 0.4), ("auto", 0.0), ("auto", 0.4)]:
-        p_values, start = [], time.perf_counter()
-        for _ in range(1000):
-            half, fields = np.triu(rng.normal(0, 0.2, (6, 6)), 1), rng.normal(0, 0.2, 6)
-            groups = []
-            for shift in (0, change):
-                half[0, 1] += shift
-                machine = BoltzmannMachine(half + half.T, fields, coding="spin")
-                groups.append(machine.sample(500, n_chains=500, burn_in=50, random_state=rng))
-            model = IsingModel(l1=l1, random_state=rng, n_threads=1)
-            result = compare(model, *groups, n_permutations=99)
-            p_values.append((result.p_structure, result.p_strength))
-        structure, strength = (np.array(p_values) <= 0.05).mean(axis=0)
-        print(
-            f"l1={l1}, change {change}: structure rejects {structure:.1%}, strength "
-            f"{strength:.1%}; {time.perf_counter() - start:.0f} s"
-        )
-
-
 if __name__ == "__main__":
     describe_machine("scikit-learn")
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        {"bootstrap": bootstrap, "recovery": recovery, "compare": rejections}[sys.argv[1]](
-            *sys.argv[2:]
-        )
+        {"bootstrap": bootstrap, "recovery": recovery}[sys.argv[1]](*sys.argv[2:])

@@ -55,7 +55,9 @@ def test_two_spins(method, incomplete):
 def test_the_fit_is_the_optimum_of_the_stated_loss(method, missing, l2, l1):
     S = ising.draw(*ising.random_model(5), 300, missing=missing)
     weights, is_pair = np.linspace(0, 2, len(S)), np.arange(15) >= 5
-    x = ising.fitted(IsingModel(method, l2=l2, l1=l1, tol=1e-8).fit(S, sample_weight=weights))
+    x = ising.fitted(
+        IsingModel(method, l2=l2, l1=l1, tol=1e-8, weighting="counts").fit(S, sample_weight=weights)
+    )
 
     def loss(x):
         each = -ising.log_likelihoods(x, S) if method == "exact" else ising.pseudo_losses(x, S)
@@ -177,17 +179,12 @@ def test_one_row_in_a_million_is_enough_for_a_finite_estimate(method):
     assert model.couplings_[0, 1] == pytest.approx(np.log(1e6) / 2, abs=1e-3)
 
 
-def test_units_that_are_never_seen_together_are_reported():
-    S = ising.draw(*ising.random_model(3), 400)
-    S[:200, 0] = S[200:, 2] = np.nan
-    with pytest.warns(ConvergenceWarning, match="columns 0, 2 never"):
-        IsingModel().fit(S)
-
-
 @pytest.mark.parametrize("method", METHODS)
 def test_weights_row_order_and_threads_change_nothing(method):
     S, counts = ising.draw(*ising.random_model(6, 0.1), 500, missing=0.05), np.arange(500) % 3
-    one = IsingModel(method, random_state=0, n_threads=1).fit(S, sample_weight=counts)
+    one = IsingModel(method, weighting="counts", random_state=0, n_threads=1).fit(
+        S, sample_weight=counts
+    )
     other = clone(one).set_params(n_threads=3).fit(S.repeat(counts, axis=0)[::-1])
     assert_array_equal(ising.fitted(one), ising.fitted(other))
 

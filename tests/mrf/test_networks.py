@@ -1,16 +1,20 @@
 """The bootstrap, centrality, comparison and drawing, for both kinds of model."""
 
+from itertools import combinations, product
+
 import networkx
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
 from scipy.sparse.csgraph import shortest_path
+from scipy.special import softmax
 from sklearn.base import clone
 
 from reference import ising, ordinal
 from shoal import IsingModel, OrdinalModel, compare
 from shoal.mrf.analysis.refitting import Refitter
+from shoal.mrf.data.observations import Observations
 
 CHAIN = np.diag([0.6, 0.4, -0.25, 0.0], 1) + np.diag([0.6, 0.4, -0.25, 0.0], -1)
 NAMES = ["a", "b", "$c^$", "d", "e"]
@@ -35,7 +39,7 @@ def test_the_resamples_spread_as_the_observed_information_says(missing):
     assert np.mean(result.resamples.std(axis=0) / errors) == pytest.approx(
         1 + missing / 2, abs=0.15
     )
-    assert list(result.edges) == ["first", "second", "coupling", "lower", "upper", "inclusion"]
+    assert list(result.edges)[:6] == ["first", "second", "coupling", "lower", "upper", "inclusion"]
     assert result.edges.query("lower < coupling < upper and inclusion == 1").shape[0] == 10
 
 
@@ -44,11 +48,15 @@ def test_a_resample_is_the_models_own_fit_of_those_rows(kind):
     rows = spins(300) if kind is IsingModel else ordinal.draw(*ordinal.random_model([4] * 5), 300)
     model = kind("pseudolikelihood", l1="auto", random_state=0).fit(rows)
     cases, rng = model._resampler(rows, None, None), np.random.default_rng(0)
-    refitter = Refitter(cases, model._fitted.columns, model._settings(), 0, 1)
+    table = Observations(cases.rows, cases.counts)
+    refitter = Refitter(table, model._fitted.columns, model._settings(), rng)
+    model.set_params(weighting="counts")
     for _ in range(3):
         counts = cases.with_replacement(rng)
         expected = clone(model).fit(cases.rows, sample_weight=counts).couplings_
-        np.testing.assert_allclose(refitter.couplings(counts, rng), expected, atol=2e-3)
+        np.testing.assert_allclose(
+            refitter.resample(counts, rng).model.couplings, expected, atol=2e-3
+        )
 
 
 def test_selection_is_repeated_and_threads_change_nothing():
@@ -100,8 +108,8 @@ def test_a_model_with_synchrony_is_not_resampled_as_a_pairwise_one():
 
 
 def test_centrality_matches_its_definitions():
-    h, J = ising.random_model(6)
-    table = ising.estimator(h, J).centrality()
+    model = ising.estimator(*ising.random_model(6))
+    table, J = model.centrality(), model.edge_weights_
     lengths, before = shortest_path(1 / (abs(J) + np.eye(6)), return_predecessors=True)
     passing = np.zeros(6)
     for start, end in zip(*np.triu_indices(6, 1), strict=True):
@@ -109,7 +117,56 @@ def test_centrality_matches_its_definitions():
             passing[end] += 1
     expected = np.c_[abs(J).sum(axis=1), J.sum(axis=1), 5 / lengths.sum(axis=1), passing]
     np.testing.assert_allclose(table, expected)
-    np.testing.assert_array_equal(networkx.to_numpy_array(ising.estimator(h, J).to_networkx()), J)
+    np.testing.assert_array_equal(networkx.to_numpy_array(model.to_networkx()), J)
+    assert model.to_networkx().edges[0, 1]["coupling"] == model.couplings_[0, 1]
+    bridges = model.centrality({"x": [0, 1], "y": [2, 3, 4]})
+    np.testing.assert_allclose(
+        bridges["bridge_strength"][[0, 2, 5]], [abs(J[0, 2:5]).sum(), abs(J[2, :2]).sum(), 0]
+    )
+    assert bridges["bridge_expected_influence"][3] == pytest.approx(J[3, :2].sum())
+    assert len(model.plot_centrality(groups=list("xxyyyy"))) == 7
+
+
+def test_edge_weights_and_predictability_match_enumeration():
+    h, J = ising.random_model(5)
+    states = np.array(list(product([-1, 1], repeat=5)))
+    chances = softmax(states @ h + ((states @ J) * states).sum(axis=1) / 2)
+    variances = chances @ (1 - np.tanh(states @ J + h) ** 2)
+    expected = J * np.sqrt(np.outer(variances, variances))
+    for kind in (IsingModel, OrdinalModel):
+        model = kind(weighting="counts").fit(states, sample_weight=1000 * chances)
+        np.testing.assert_allclose(model.edge_weights_, expected, atol=1e-5)
+        explained = 1 - variances / (1 - (chances @ states) ** 2)
+        np.testing.assert_allclose(model.predictability_, explained, atol=1e-5)
+    np.testing.assert_allclose(ising.estimator(h, J).edge_weights_, expected, rtol=0.03)
+
+
+def test_differences_between_edges():
+    rows = spins(3000)
+    result = IsingModel(l1="auto", random_state=0).fit(rows).bootstrap(rows, 99)
+    table = result.differences()
+    assert table["first"].tolist() == [("a", "b"), ("a", "b"), ("b", "$c^$")]
+    assert (table["p"] == 0.02).all()
+    assert table.query("0 < lower < difference < upper").shape[0] == 3
+    assert len(result.differences("strength", most=4)) == 6
+    result.plot_differences().figure.canvas.draw()
+
+
+def test_long_labels_do_not_collide():
+    names = [
+        f"Over the last two weeks, how often were you bothered by {k} things" for k in range(25)
+    ]
+    rows = pd.DataFrame(np.random.default_rng(0).integers(2, size=(300, 25)), columns=names)
+    model = IsingModel().fit(rows)
+    ax = model.plot_network()
+    ax.figure.canvas.draw()
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert "bothered by 24 things" in ax.get_legend().get_texts()[-1].get_text()
+    image = model.plot_couplings()
+    assert len({label.get_text() for label in image.get_yticklabels()}) == 25
+    red, _, blue, _ = image.images[0].to_rgba(abs(model.couplings_).max())
+    assert blue > red
 
 
 def test_equal_networks_are_rejected_as_often_as_the_level_says():
@@ -119,6 +176,30 @@ def test_equal_networks_are_rejected_as_often_as_the_level_says():
     ]
     for name in ("p_structure", "p_strength"):
         assert np.mean([getattr(each, name) for each in results]) == pytest.approx(0.55, abs=0.1)
+
+
+def test_groups_that_differ_only_in_level_are_not_told_apart():
+    def trial(seed):
+        rng = np.random.default_rng(seed)
+        low, high = rng.choice(4, (150, 6), p=[0.7, 0.2, 0.07, 0.03]), rng.choice(4, (600, 6))
+        result = compare(OrdinalModel(random_state=0), low, high, n_permutations=9)
+        return result.p_structure, result.p_strength
+
+    np.testing.assert_allclose(np.mean([*map(trial, range(50))], axis=0), 0.55, atol=0.11)
+
+
+def test_a_weaker_network_is_told_apart_at_any_scale_of_weights():
+    first, second = spins(500), spins(500, 1, CHAIN / 3)
+    weights = np.random.default_rng(0).uniform(1, 3, 500)
+    results = [
+        compare(
+            IsingModel(random_state=0), first, second, n_permutations=39, sample_weight=(own, None)
+        )
+        for own in (weights, weights / 1e4)
+    ]
+    assert results[0].p_strength == 0.025
+    assert results[0].strengths[0] > 1.5 * results[0].strengths[1]
+    pd.testing.assert_frame_equal(results[0].edges, results[1].edges)
 
 
 @pytest.mark.parametrize("kind", [IsingModel, OrdinalModel])
@@ -131,7 +212,7 @@ def test_a_changed_edge_is_found(kind):
     found = result.edges.query("p_holm < 0.05")
     assert found[["first", "second"]].to_numpy().tolist() == [["d", "e"]]
     assert (found["p_holm"].item(), found["p_max"].item()) == pytest.approx((10 / 300, 1 / 300))
-    own = kind("pseudolikelihood").fit(second[NAMES]).couplings_[PAIRS]
+    own = kind("pseudolikelihood", l2=1).fit(second[NAMES]).couplings_[PAIRS]
     np.testing.assert_allclose(result.edges["coupling_2"], own, atol=5e-3)
     assert "between d and e" in str(result)
     left, right = (ax.collections[1].get_offsets() for ax in result.plot())

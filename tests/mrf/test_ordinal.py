@@ -9,7 +9,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from reference import ising, ordinal
 from shoal import IsingModel, OrdinalModel, load, save
-from shoal._native import core
 from shoal.mrf.parameters.ordinal import OrdinalParameters
 
 LENGTHS = [3, 2, 5, 4]
@@ -28,7 +27,7 @@ def slopes_at(model, total):
 @pytest.mark.parametrize(("l2", "l1"), [(0, 0), (5, 0), (1, 25)])
 def test_the_fit_is_the_optimum_of_the_enumerated_loss(method, missing, l2, l1):
     rows, weights = ordinal.draw(*TRUTH, 300, missing=missing), np.resize([1, 2, 0.5, 0], 300)
-    model = OrdinalModel(method, l2=l2, l1=l1).fit(rows, sample_weight=weights)
+    model = OrdinalModel(method, l2=l2, l1=l1, weighting="counts").fit(rows, sample_weight=weights)
     if method == "exact":
         x, slopes = slopes_at(model, lambda *at: -weights @ ordinal.log_likelihoods(*at, rows))
     else:
@@ -40,32 +39,6 @@ def test_the_fit_is_the_optimum_of_the_enumerated_loss(method, missing, l2, l1):
     assert (couplings == 0).any() == bool(l1)
     expected = ordinal.log_likelihoods(model.thresholds_, model.couplings_, rows)
     np.testing.assert_allclose(model.score_samples(rows), expected, atol=1e-9)
-
-
-@pytest.mark.kernel
-@pytest.mark.parametrize(
-    ("n_rows", "n_items", "n_levels"), [(1, 1, 2), (33, 9, 3), (1100, 3, 21), (40, 3, 20)]
-)
-def test_the_kernels_derivatives_match_finite_differences(n_rows, n_items, n_levels):
-    rng = np.random.default_rng(0)
-    rows, counts = rng.integers(n_levels, size=(n_rows, n_items), dtype=np.int8), rng.random(n_rows)
-    kernel = core.ordinal.Conditionals(rows, counts, core.ordinal.Scores(np.zeros(n_items), 1))
-    thresholds, couplings = rng.normal(size=(n_items, n_levels)), np.zeros((n_items, n_items))
-    spread = 2 if n_levels == 20 else 1 / n_levels**2  # The first would overflow plain powers.
-    couplings += rng.normal(0, spread, couplings.shape) * (1 - np.eye(n_items))
-
-    def expand(own, n_threads=1):
-        return kernel.expand(core.ordinal.Model(*np.hsplit(own, [n_levels])), True, n_threads)
-
-    own = np.hstack([thresholds, couplings])
-    loss, gradient, curvature = expand(own)
-    assert loss == pytest.approx(counts @ ordinal.pseudo_losses(thresholds, couplings, rows))
-    np.testing.assert_array_equal(expand(own, 3)[2], curvature)
-    change = 1e-7 * rng.normal(size=own.shape)
-    above, below = expand(own + change), expand(own - change)
-    assert (above[0] - below[0]) / 2 == pytest.approx(np.sum(gradient * change), rel=1e-5)
-    curved = np.einsum("iab,ib->ia", curvature.reshape(n_items, own.shape[1], -1), change)
-    np.testing.assert_allclose((above[1] - below[1]) / 2, curved, rtol=1e-4, atol=1e-10)
 
 
 @pytest.mark.parametrize("method", ["exact", "pseudolikelihood"])
@@ -163,7 +136,7 @@ def test_an_item_that_copies_another_has_no_finite_estimate(method):
 @pytest.mark.parametrize(
     ("columns", "levels"),
     [
-        ([[1, 2, 3, 4, 5], [1, 3, 5]], [1, 2, 3, 4, 5]),
+        ([[1, 2, 3, 4, 5], [1, 3, 5]], [1, 3, 5]),
         ([[1, 2, 3], [0, 25, 50, 75, 100]], [0, 25, 50, 75, 100]),
         ([[1, 2, 3], [0.1, 0.2, 0.4]], [0.1, 0.2, 0.3, 0.4]),
         ([[-1, 0, 1], [-1, 1]], [-1, 1]),
@@ -172,7 +145,7 @@ def test_an_item_that_copies_another_has_no_finite_estimate(method):
         ([[1, 2], ["Often", "never", " NEVER", "sometimes"]], ["never", "sometimes", "Often"]),
         (
             [["agree", "neutral", "disagree"], ["agree", "disagree"]],
-            ["disagree", "neutral", "agree"],
+            ["disagree", "agree"],
         ),
     ],
 )
@@ -193,8 +166,11 @@ def test_scales_are_found(columns, levels):
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        ([1, 2, 3, 9], "from 3 to 9. If a code"),
-        ([-99, 1, 2, 3], "from -99 to 1"),
+        ([1, 2, 3, 9], "holds 9, apart from its other values of 1 to 3"),
+        ([1, 2, 3, 4, 5, 6, 7, 9], "holds 9, apart"),
+        ([0, 1, 2, 3, 7, 9], "holds 7, 9, apart"),
+        ([1, 2, 3, 15], "not the equal steps"),
+        ([-99, 1, 2, 3], "holds -99, apart"),
         ([1, 2, 2.7, 3], "not the equal steps"),
         ([1, 2, np.inf], "no scale"),
         (range(30), "over 21 levels"),

@@ -49,12 +49,14 @@ def test_95_percent_intervals_cover_about_95_percent(method, missing, n_tables):
 
 
 @pytest.mark.parametrize("method", ["exact", "pseudolikelihood"])
-def test_a_coupling_that_only_the_ridge_holds_is_not_called_precise(method):
+def test_an_unknown_coupling_has_an_infinite_error(method):
     S = ising.draw(*ising.random_model(3), 400)
     S[:200, 0] = S[200:, 2] = np.nan
-    model = IsingModel(method, l2=25, random_state=0).fit(S)
+    with pytest.warns(UserWarning, match="cannot tell the edge of 0 with 2"):
+        model = IsingModel(method, l2=25, random_state=0).fit(S)
     errors = model.standard_errors(S, n_resamples=25).couplings
-    assert errors[0, 2] == pytest.approx(25**-0.5, rel=0.35)
+    assert (errors[0, 2], model.couplings_[0, 2]) == (np.inf, 0)
+    assert 0 < errors[0, 1] < 0.15
 
 
 def test_a_constant_unit_has_infinite_errors():

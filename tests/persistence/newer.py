@@ -57,6 +57,9 @@ FITS = {
     ),
     "additive_amounts": lambda: AdditiveRegressor(loss="tweedie").fit(TABLE, COUNTS * 1.5),
     "ordinal": lambda: shoal.OrdinalModel(l1="auto").fit(SCALES),
+    "mixed": lambda: shoal.MixedGraphicalModel(
+        kinds={"c": "nominal", "b": "continuous", "d": "count"}, covariates=["e"], missing=[-9]
+    ).fit(SCALES),
     "synchrony": lambda: shoal.IsingModel(synchrony=True, l2=1).fit(
         SCALES[["a", "b", "c", "d"]] > 2
     ),
@@ -76,6 +79,9 @@ FITS = {
 def record(model):
     if isinstance(model, shoal.BoltzmannMachine):
         return pinned.plain([model.weights.data, model.labels, model.energy([1, 1, 1])])
+    if isinstance(model, shoal.MixedGraphicalModel):
+        weights = [model.edge_weights_, model.predictability_.to_numpy()]
+        return {"answers": pinned.plain(weights), "attributes": pinned.attributes(model)}
     names = [*model.feature_names_in_, *model.schema_.roles.of_link.values()]
     rows = (SCALES if hasattr(model, "levels_") else NOTED)[names][:12]
     if isinstance(model, shoal.IsingModel):

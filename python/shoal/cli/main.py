@@ -12,6 +12,7 @@ from shoal.cli.commands.export import export
 from shoal.cli.commands.fit import fit
 from shoal.cli.commands.info import info
 from shoal.cli.commands.ising import ising
+from shoal.cli.commands.network import network
 from shoal.cli.commands.periods import periods
 from shoal.cli.commands.predict import predict
 from shoal.cli.commands.reproduce import reproduce
@@ -26,8 +27,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_COMMANDS = fit, predict, explain, ising, anneal, separate, spectrum, periods, export, info
-for command in (*_COMMANDS, demo, reproduce):
+_COMMANDS = fit, predict, explain, network, ising, anneal, separate, spectrum, periods, export
+for command in (*_COMMANDS, info, demo, reproduce):
     app.command()(command)
 
 

@@ -72,21 +72,13 @@ class NetworkReport:
         return facts
 
     def draw_couplings(self, path: Path) -> None:
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(6.6, 5.6), layout="constrained")
-        self.model.plot_couplings(figure.subplots())
-        write_plot(figure, path)
+        write_plot(self.model.plot_couplings().figure, path)
 
     def draw_network(self, path: Path) -> None:
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(15 if self.comparison else 8.5, 7), layout="constrained")
         if self.comparison:
-            self.comparison.plot(figure.subplots(1, 2), titles=list(self.group_sizes))
+            write_plot(self.comparison.plot(titles=list(self.group_sizes))[0].figure, path)
         else:
-            self.model.plot_network(figure.subplots())
-        write_plot(figure, path)
+            write_plot(self.model.plot_network().figure, path)
 
     def _all_parameters(self) -> dict[str, object]:
         facts: dict[str, object] = {"units": self.model.schema_.labels}

@@ -168,3 +168,10 @@ def warn_of_empty_rows(sheet: "Sheet") -> None:
     """For a command that answers each row, since its output will then be shorter than the file."""
     if sheet.blank_row:
         warn(f"Empty rows, from row {sheet.blank_row:,}, get no prediction.")
+
+
+def penalty(option: str, text: str) -> float | str:
+    try:
+        return "auto" if text.lower() == "auto" else float(text)
+    except ValueError:
+        raise ValueError(f"{option} must be a number or auto, not {text!r}") from None

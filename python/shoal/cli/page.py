@@ -1,18 +1,15 @@
-"""The page that `shoal explain` writes. It has no script, and fetches nothing."""
+"""The page that `shoal explain` writes."""
 
-import base64
-import io
-import warnings
 from collections.abc import Mapping
-from html import escape
 
 import numpy as np
 import pandas as pd
-from matplotlib import pyplot, rc_context
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from shoal._plots import printable
 from shoal._warnings import warn
+from shoal.cli.html import document, escaped, html_table, image
 from shoal.cli.output import importances
 from shoal.cli.problems.new_rows import read_known_rows
 from shoal.cli.reasons import Additive, Explainable, additive_part, reasons
@@ -23,20 +20,6 @@ from shoal.tables.text.sheet import Sheet
 _MOST_DRAWN, _MOST_ROWS = 60, 20
 _LEAST_SHARE = 0.001  # A term with less of the importance than this is listed, but not drawn.
 _METRICS = {"auc": "AUC", "rmse": "RMSE", "deviance": "mean deviance"}
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff;
-  max-width: 76rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-p { max-width: 46rem }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: 0.15rem 0.8rem; text-align: right; border-bottom: 1px solid #ddd }
-th:first-child, td:first-child { text-align: left; padding-left: 0 }
-th, td + td { white-space: nowrap }
-.rows td:last-child, .rows th:last-child { text-align: left; white-space: normal }
-.wide { overflow-x: auto }
-.panels { display: grid; gap: 1rem; align-items: center;
-  grid-template-columns: repeat(auto-fill, minmax(min(22rem, 100%), 1fr)) }
-img { width: 100% }
-"""
 
 
 def write_page(model: Explainable, title: str, sheet: Sheet | None) -> str:
@@ -46,16 +29,9 @@ def write_page(model: Explainable, title: str, sheet: Sheet | None) -> str:
     sizes = summary["importance"]
     drawn = summary.index[sizes >= _LEAST_SHARE * sizes.sum()][:_MOST_DRAWN]
     panels = "\n".join(
-        _image(additive.plot_effects(name), f"The effect of {name}") for name in drawn
+        image(additive.plot_effects(name), f"The effect of {name}") for name in drawn
     )
-    return f"""<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{_text(title)}</title>
-<style>{_STYLE}</style>
-<h1>{_text(title)}</h1>
-<p>{_text(_description(model))}</p>
+    body = f"""<p>{escaped(_description(model))}</p>
 <h2>Scores</h2>
 {_scores(model, sheet)}
 {_rows(model, sheet) if sheet else ""}
@@ -68,17 +44,17 @@ effect describes the model, and need not be a cause.</p>
 <h2>All terms</h2>
 <p>The importance is the mean size of the effect on the training rows. A straight line has about one
 effective parameter, and a column of no use has none.</p>
-{_table(summary.rename(index=printable).reset_index(names="term"))}
-</html>
-"""
+{html_table(summary.rename(index=printable).reset_index(names="term"))}"""
+    return document(title, body)
 
 
 def _rows(model: Explainable, sheet: Sheet) -> str:
     summary, _ = reasons(model, sheet, _MOST_ROWS)
     table = pd.DataFrame({"row": sheet.rows[:_MOST_ROWS]} | dict(summary)).rename(columns=printable)
+    table = table.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
     return f"""<h2>Reasons</h2>
 <p>These are the file's first {len(table):,} rows, each with its three largest effects.</p>
-<div class="rows">{_table(table.map(lambda x: printable(x) if isinstance(x, str) else x))}</div>"""
+<div class="rows">{html_table(table)}</div>"""
 
 
 def _columns(model: Explainable) -> str:
@@ -86,7 +62,7 @@ def _columns(model: Explainable) -> str:
     return f"""<h2>Columns</h2>
 <p>Each one's share of the mean size of the whole blend's reasons. The additive part, which is drawn
 below, has a weight of {model.additive_share_:.0%} in the blend.</p>
-{_table(table.assign(column=table["column"].map(printable)))}"""
+{html_table(table.assign(column=table["column"].map(printable)))}"""
 
 
 def _description(model: Explainable) -> str:
@@ -148,8 +124,8 @@ def _scores(model: Explainable, sheet: Sheet | None) -> str:
     figure = _calibration_plot(calibration, loss, len(additive_part(model)._fitted.intercept) > 1)
     return f"""<p>{basis} Each point of the calibration plot is a group of rows with like
 predictions. It should lie on the dashed line, to within its 95% whisker.</p>
-<div class="panels">{_table(pd.DataFrame(named, columns=["score", "value"]))}
-{_image(figure, "Calibration plot")}</div>"""
+<div class="panels">{html_table(pd.DataFrame(named, columns=["score", "value"]))}
+{image(figure, "Calibration plot")}</div>"""
 
 
 def _calibration_plot(
@@ -171,23 +147,3 @@ def _calibration_plot(
         ax.plot(ends, ends, "--", color="0.5")
     ax.set(title="Calibration", xlabel=labels[0], ylabel=labels[1])
     return figure
-
-
-def _image(figure: Figure, description: str) -> str:
-    """The figure as an inline SVG. The browser draws its text, so any letter can be shown."""
-    svg = io.BytesIO()
-    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    pyplot.close(figure)
-    source = base64.b64encode(svg.getvalue()).decode()
-    return f'<img alt="{_text(description)}" src="data:image/svg+xml;base64,{source}">'
-
-
-def _table(table: pd.DataFrame) -> str:
-    html = table.to_html(index=False, border=0, float_format="{:.4g}".format)
-    return f'<div class="wide">{html}</div>'
-
-
-def _text(value: object) -> str:
-    return escape(printable(value))

@@ -22,7 +22,7 @@ def of_each(
         if strange := [name for name in codes if name not in columns]:
             raise ValueError(f"missing names {listed(strange)}, which is no column")
         return {name: _as_list(own) for name, own in codes.items()}
-    given, found, spared = _as_list(codes), {}, []
+    given, found, spared, adjacent = _as_list(codes), {}, [], []
     for name, column in columns.items() if given else ():
         numbers = pd.to_numeric(masked(column, given).astype(object), errors="coerce")
         low, high = numbers.min(), numbers.max()
@@ -32,10 +32,17 @@ def of_each(
         found[name] = [code for code in given if code not in inside]
         if masked(column, inside).count() < column.count():
             spared.append(name)
+        if masked(column, [high + 1]).count() < column.count() and high + 1 in map(level_of, given):
+            adjacent.append(name)
     if spared:
         warn(
             f"In {listed(spared)}, a code for missing lies among other values, and is kept as a "
             "value. To overrule that, name the codes column by column."
+        )
+    if adjacent:
+        warn(
+            f"In {listed(adjacent)}, a code for missing comes straight after the other values. If "
+            "it is a real answer there, name the codes column by column."
         )
     return found
 

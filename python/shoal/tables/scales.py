@@ -94,7 +94,7 @@ def refuse_codes(name: Hashable, numbers: Array, *, is_rating: bool) -> None:
     def are_codes(some: Array) -> bool:
         return all(_CODE.fullmatch(f"{number:.7g}") for number in some)
 
-    for count in range(1, min(len(numbers) - 1, 4)):
+    for count in range(min(len(numbers) - 2, 3), 0, -1):
         for codes, rest in (np.split(numbers, [count]), np.split(numbers, [-count])[::-1]):
             is_low = codes[0] < rest[0]
             gap = rest[0] - codes[-1] if is_low else codes[0] - rest[-1]
@@ -118,7 +118,10 @@ def _number_scale(name: Hashable, numbers: Array) -> list[float]:
     if not np.isfinite(numbers).all():
         raise ValueError(f"{holding}, which is no scale")
     refuse_codes(name, numbers, is_rating=True)
-    if (scale := equal_steps(numbers)) is None:
+    scale = equal_steps(numbers)
+    if scale is None or np.diff(scale.searchsorted(numbers)).max(initial=0) > max(
+        len(scale) / 2, 4
+    ):
         raise ValueError(
             f"{holding}, which are not the equal steps of a scale of up to {MOST_LEVELS} levels. "
             "Round them, replace any code for a missing answer by NaN, or make the column an "

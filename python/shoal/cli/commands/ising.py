@@ -21,6 +21,7 @@ from shoal.cli.options import (
     ThreadsOption,
     WorkersOption,
     open_table,
+    penalty,
     reads_table,
 )
 from shoal.cli.output import check_csv, check_plot, is_verbose, report, write_columns
@@ -83,7 +84,7 @@ def ising(
     """Fit a network to two-valued columns, or to answers on scales such as 1 to 5.
 
     Two-valued columns get an Ising model, whose fields and couplings are for -1/+1 units. If any
-    column has more values, all get an ordinal model.
+    column has more values, all get an ordinal model. For a survey, see shoal network.
 
     Example: shoal ising answers.csv --l1 auto --bootstrap --network network.png
     """
@@ -102,8 +103,8 @@ def ising(
     )
     choices: Arguments = {
         "method": str(method),
-        "l1": _penalty("--l1", l1),
-        "l2": _penalty("--l2", l2),
+        "l1": penalty("--l1", l1),
+        "l2": penalty("--l2", l2),
     }
     if synchrony:
         if bootstrap or compare:
@@ -118,12 +119,14 @@ def ising(
             table = _from_file(sheet, places, transpose)
         else:
             table = frame[[sheet.names[place] for place in places]]
-        groups = _two_groups(table, sheet, compare) if compare else {}
 
         from shoal.cli.checkpoints import command_journal
         from shoal.cli.networks import NetworkReport
+        from shoal.cli.study import two_groups
         from shoal.rows.opening import open_rows
 
+        marked = two_groups(sheet, compare) if compare else {}
+        groups = {title: table[rows] for title, rows in marked.items()}
         usual: Arguments = {
             "verbose": is_verbose(),
             "random_state": seed,
@@ -170,24 +173,6 @@ def ising(
     report(facts, as_json)
 
 
-def _two_groups(table: "pd.DataFrame", sheet: "Sheet", column: str) -> dict[str, "pd.DataFrame"]:
-    """The rows of each of the two groups that this column of the sheet marks, by a title."""
-    from shoal.tables.meaning import MISSING
-    from shoal.tables.text.cells import Cells
-
-    cells = Cells(sheet, sheet.find(column))
-    labels = cells.texts()
-    names = sorted({label for label in labels if label and label.lower() not in MISSING})
-    if len(names) != 2:
-        raise ValueError(
-            f"--compare needs two groups, but column {cells.name!r} holds {listed(names) or 'none'}"
-        )
-    groups = {f"{cells.name} = {name}": table[labels == name] for name in names}
-    if n_left := len(table) - sum(map(len, groups.values())):
-        warn(f"The comparison leaves out {n_left:,} rows that have no {cells.name!r}.")
-    return groups
-
-
 def _columns_of_scales(table: "TableLike") -> list[str]:
     """The names of the columns that have more than two values."""
     from shoal.rows.coding import count_levels
@@ -207,10 +192,3 @@ def _from_file(sheet: "Sheet", places: list[int], transpose: bool) -> "pd.DataFr
     from shoal.tables.source import read_spin_cells
 
     return read_spin_cells(sheet, places)
-
-
-def _penalty(option: str, text: str) -> float | str:
-    try:
-        return "auto" if text.lower() == "auto" else float(text)
-    except ValueError:
-        raise ValueError(f"{option} must be a number or auto, not {text!r}") from None

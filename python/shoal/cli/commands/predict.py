@@ -64,6 +64,8 @@ def predict(
         raise ValueError(
             f"{model} is an OrdinalModel, which scores and samples but does not predict"
         )
+    if isinstance(fitted, shoal.MixedGraphicalModel):
+        raise ValueError(f"{model} is a MixedGraphicalModel, which does not predict")
     if isinstance(fitted, shoal.SpectralRegressor):
         columns = _series(fitted, sheet, proba)
     elif isinstance(fitted.set_params(n_threads=threads), shoal.IsingModel):

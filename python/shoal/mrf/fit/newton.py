@@ -68,7 +68,8 @@ def minimise(
             loss, smooth = cost(x, point), free * (point.gradient + l2 * (x - centre))
             gradient, factor = steepest_gradient(x, smooth, l1), _factor(point, l2, free)
             if penalty.l1:
-                step = _lasso(factor, smooth, x, n_plain, penalty.l1 / total) - x
+                best = _lasso(factor, smooth[free], x[free], n_plain, penalty.l1 / total)
+                step[free] = best - x[free]
             else:
                 step[free] = -cho_solve((factor, False), smooth[free], check_finite=False)
             longest = abs(step).max()
