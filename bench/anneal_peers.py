@@ -98,7 +98,7 @@ def lattice() -> None:
 
     def ours(half: Any) -> object:
         machine = BoltzmannMachine(half + half.T, coding="spin", temperature=2.5)
-        return machine.sample(64, burn_in=499, n_threads=1)
+        return machine.sample(64, burn_in=499, n_threads=1, tempering=False)
 
     rates = [500 / np.median([timed(ours, each)[0] for _ in range(3)]) for each in (half, uneven)]
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")

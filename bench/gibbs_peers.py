@@ -30,7 +30,11 @@ def compare(n: int, n_chains: int) -> None:
 
     def run_shoal(sweeps: int, n_stored: int = 1) -> object:
         return BoltzmannMachine(weights, coding="spin").sample(
-            n_stored * n_chains, n_chains=n_chains, burn_in=sweeps - n_stored, n_threads=1
+            n_stored * n_chains,
+            n_chains=n_chains,
+            burn_in=sweeps - n_stored,
+            n_threads=1,
+            tempering=False,
         )
 
     def run_openjij(sweeps: int) -> object:

@@ -46,5 +46,8 @@ if __name__ == "__main__":
     compare("MNIST loss and gradient", *(partial(objective, x) for objective in objectives))
     for n, sweeps in ((64, 15_000), (256, 2000), (1024, 400)):
         machine = BoltzmannMachine(random_couplings(n), coding="spin")
-        calls = (partial(machine.sample, 64, burn_in=sweeps, n_threads=t) for t in (1, 2))
+        calls = (
+            partial(machine.sample, 64, burn_in=sweeps, tempering=False, n_threads=t)
+            for t in (1, 2)
+        )
         compare(f"Gibbs, 64 chains, N = {n}", *calls)

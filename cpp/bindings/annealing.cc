@@ -1,3 +1,5 @@
+#include <pybind11/stl.h>
+
 #include "bindings/bindings.h"
 #include "shoal/annealing/annealer.h"
 #include "shoal/annealing/recombine.h"
@@ -5,8 +7,10 @@
 namespace shoal::bindings {
 
 void bind_annealing(py::module_& module) {
-  using annealing::Annealer, annealing::recombine, boltzmann::SparseMachine;
+  using annealing::Annealer, annealing::recombine, annealing::Rule, boltzmann::SparseMachine;
 
+  py::class_<Rule>(module, "Rule", py::module_local())
+      .def(py::init<bool, bool>(), "is_gibbs"_a, "is_shuffled"_a);
   py::class_<Annealer>(module, "Annealer", py::module_local())
       .def(py::init(&Annealer::of), "machine"_a, "may_round"_a, "seed"_a)
       .def_readonly("chains_per_batch", &Annealer::chains_per_batch)
@@ -15,10 +19,12 @@ void bind_annealing(py::module_& module) {
       .def("states", &Annealer::states)
       .def(
           "sweep",
-          [](Annealer& annealer, VectorView<double> betas, int n_threads) {
-            run_released(n_threads, [&](auto& run) { annealer.sweep(betas, run); });
+          [](Annealer& annealer, VectorView<double> betas, int n_threads,
+             std::optional<Rule> rule) {
+            run_released(n_threads,
+                         [&](auto& run) { annealer.sweep(betas, rule.value_or(Rule()), run); });
           },
-          "betas"_a, "n_threads"_a)
+          "betas"_a, "n_threads"_a, "rule"_a = py::none())
       .def(
           "quench",
           [](Annealer& annealer, Index most_sweeps, int n_threads) {

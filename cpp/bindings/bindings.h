@@ -53,6 +53,7 @@ auto run_released(int n_threads, Function function) {
 void bind_additive(py::module_& module);
 void bind_annealing(py::module_& module);
 void bind_boltzmann(py::module_& module);
+void bind_constrained(py::module_& module);
 void bind_mixed(py::module_& module);
 void bind_neural(py::module_& module);
 void bind_fourier(py::module_& module);

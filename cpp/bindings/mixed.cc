@@ -1,6 +1,7 @@
 #include "bindings/bindings.h"
 #include "shoal/mrf/mixed/gibbs.h"
 #include "shoal/mrf/mixed/newton.h"
+#include "shoal/mrf/mixed/pairs.h"
 
 namespace shoal::bindings {
 
@@ -49,7 +50,7 @@ void bind_mixed(py::module_& parent) {
           "moments",
           [](const Conditionals& rows, const Model& model) {
             auto found = run_released(1, [&](auto&) { return rows.moments(model); });
-            return py::make_tuple(std::move(found.means), std::move(found.covariances));
+            return py::make_tuple(std::move(found.means), std::move(found.variances));
           },
           "model"_a)
       .def(
@@ -87,6 +88,16 @@ void bind_mixed(py::module_& parent) {
             .edge_gains(at, point.gradient);
       },
       "layout"_a, "at"_a, "expansion"_a);
+  module.def(
+      "pair_covariances",
+      [](const Layout& layout, const Model& model, MatrixView<double> statistics,
+         MatrixView<double> rests, VectorView<double> counts, int n_threads) {
+        auto found = run_released(n_threads, [&](auto& run) {
+          return pair_covariances(layout, model, statistics, rests, counts, run);
+        });
+        return py::make_tuple(std::move(found.between), std::move(found.within));
+      },
+      "layout"_a, "model"_a, "statistics"_a, "rests"_a, "counts"_a, "n_threads"_a);
   module.def(
       "advance",
       [](const Layout& layout, const Model& model, MatrixView<double> rows,

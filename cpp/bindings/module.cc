@@ -19,6 +19,7 @@ void bind_everything(py::module_& module) {
   bind_fourier(module);
   bind_spins(module);
   bind_optimize(module);
+  bind_constrained(module);
   bind_mixed(module);
   bind_ordinal(module);
   bind_signals(module);

@@ -1,3 +1,4 @@
+import itertools
 import unittest
 
 import dimod
@@ -140,7 +141,48 @@ def test_the_sampler_takes_the_arguments_of_dwaves():
     )
     assert [dict(sample) for sample in kept.samples()] == [start] * 3
     with pytest.warns(dimod.exceptions.SamplerUnknownArgWarning):
-        sampler.sample_qubo({(0, 1): 1}, randomize_order=True)
+        sampler.sample_qubo({(0, 1): 1}, annealing_time=20)
+
+
+def test_rows_follow_the_initial_states_and_a_time_limit_keeps_them():
+    bqm = dimod.BQM({0: 0.1, 2: 0.2, 4: 0.4}, {(0, 1): -5, (2, 3): -5, (4, 5): -5}, 0, "SPIN")
+    starts = all_spins(3).repeat(2, axis=1).astype(np.int8)[::-1]
+    found = AnnealingSampler().sample(bqm, (50, 50), initial_states=(starts, range(6)))
+    np.testing.assert_array_equal(found.record.sample, starts)
+    signs = np.random.default_rng(0).choice([-1, 1], 10_000)
+    machine = BoltzmannMachine(torus(100) * signs * signs[:, None], coding="spin")
+    assert machine.anneal(1, n_sweeps=3, initial=signs, time_limit=1e-3).energies[0] == -20_000
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("values", [[1, -1, 2], None])
+@pytest.mark.parametrize("criterion", ["Metropolis", "gibbs"])
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_a_given_schedule_is_followed_with_no_descent(values, criterion, is_shuffled):
+    machine = BoltzmannMachine(random_weights(10, 4, values), np.ones(10), coding="spin")
+    found = AnnealingSampler().sample(
+        machine.to_dimod(),
+        num_reads=3000,
+        num_sweeps_per_beta=30,
+        beta_schedule_type="custom",
+        beta_schedule=[0, 0.4],
+        randomize_order=is_shuffled,
+        proposal_acceptance_criteria=criterion,
+        seed=0,
+    )
+    warm = BoltzmannMachine(machine.weights, np.ones(10), coding="spin", temperature=2.5)
+    spins = found.record.sample.astype(float)
+    np.testing.assert_allclose(spins.T @ spins / 3000, warm.moments().pairs, atol=0.07)
+
+
+def test_the_interrupt_function_ends_the_reads():
+    calls, bqm = itertools.count(1), dimod.generators.ran_r(1, 5, seed=0)
+    found = AnnealingSampler().sample(
+        bqm, num_reads=999, interrupt_function=lambda: next(calls) == 70
+    )
+    assert len(found) == 70
+    with pytest.raises(ValueError, match="num_sweeps_per_beta times"):
+        AnnealingSampler().sample(bqm, num_sweeps=10, num_sweeps_per_beta=3)
 
 
 def test_the_high_bits_of_a_slack_variable_are_not_frozen_from_the_start():

@@ -8,9 +8,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from reference import ising
 from shoal import BoltzmannMachine, IsingModel, load, save
+from shoal.boltzmann.mixing import autocorrelation_times, r_hat
 from shoal.mrf.parameters.spins import SpinParameters, as_thresholds
 from shoal.mrf.sample.distribution import Distribution
-from shoal.mrf.sample.mixing import autocorrelation_times, r_hat
 
 
 def conditional(h, J, rows):

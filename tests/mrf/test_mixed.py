@@ -175,10 +175,44 @@ def test_a_nominal_edge_is_the_canonical_correlation_whatever_the_names():
     rows = people(4000)[["job", "hours"]]
     weight = MixedGraphicalModel().fit(rows).edge_weights_[0, 1]
     between = rows.groupby("job")["hours"].transform("mean").var() / rows["hours"].var()
-    assert weight == pytest.approx(between**0.5, rel=0.1)
+    assert weight == pytest.approx(between**0.5, rel=0.01)
     renamed = rows.assign(job=rows["job"].map({"cook": 7, "clerk": 9, "nurse": 1, "pilot": 3}))
     other = MixedGraphicalModel(kinds={"job": "nominal"}).fit(renamed).edge_weights_[0, 1]
     assert other == pytest.approx(weight, rel=1e-5)
+
+
+@pytest.mark.parametrize("n_flipped", [100, 25, 5])
+def test_two_binary_columns_have_their_correlation_however_strong(n_flipped):
+    first = np.random.default_rng(0).random(500) < 0.4
+    rows = pd.DataFrame({"a": first, "b": first ^ (np.arange(500) < n_flipped)})
+    weight = MixedGraphicalModel().fit(rows).edge_weights_[0, 1]
+    assert weight == pytest.approx(rows.corr().iloc[0, 1], abs=0.01)
+
+
+def test_two_nominal_columns_have_their_first_canonical_correlation():
+    rng = np.random.default_rng(0)
+    first = rng.integers(3, size=2000)
+    rows = np.column_stack([first, (first + rng.choice(4, 2000, p=[0.6, 0.2, 0.1, 0.1])) % 4])
+    table = pd.crosstab(*rows.T).to_numpy()
+    expected = np.linalg.svd(table / np.sqrt(np.outer(table.sum(1), table.sum(0))))[1][1]
+    model = MixedGraphicalModel(kinds={0: "nominal", 1: "nominal"}).fit(rows)
+    assert model.edge_weights_[0, 1] == pytest.approx(expected, abs=0.005)
+
+
+def test_a_group_at_the_floor_of_a_count_has_a_bounded_edge():
+    rng = np.random.default_rng(0)
+    group = rng.choice(list("abc"), 500)
+    rows = pd.DataFrame({"g": group, "k": (group != "a") * rng.negative_binomial(1, 0.25, 500)})
+    edge = MixedGraphicalModel(random_state=0).fit(rows).bootstrap(rows, 40).edges.iloc[0]
+    assert 0.3 < edge["lower"] < edge["weight"] < edge["upper"] < 0.6
+
+
+def test_a_large_skewed_count_is_adjusted_for(tmp_path):
+    rng = np.random.default_rng(0)
+    count = rng.negative_binomial(1, 0.03, 2000)
+    rows = pd.DataFrame(count[:, None] / 15 + rng.normal(size=(2000, 2))).assign(count=count)
+    save(MixedGraphicalModel(covariates=rows.columns[2:]).fit(rows), tmp_path / "m")
+    assert not load(tmp_path / "m").edge_weights_.any()
 
 
 def test_a_covariate_explains_an_edge_away():

@@ -132,7 +132,14 @@ def test_edge_weights_and_predictability_match_enumeration():
     states = np.array(list(product([-1, 1], repeat=5)))
     chances = softmax(states @ h + ((states @ J) * states).sum(axis=1) / 2)
     variances = chances @ (1 - np.tanh(states @ J + h) ** 2)
-    expected = J * np.sqrt(np.outer(variances, variances))
+    expected = np.zeros((5, 5))
+    for i, j in zip(*PAIRS, strict=True):
+        tables = np.moveaxis(chances.reshape([2] * 5), (i, j), (-2, -1)).reshape(-1, 2, 2)
+        totals = tables.sum(axis=(1, 2))
+        spreads = [(tables.sum(axis=axis).prod(axis=1) / totals).sum() for axis in (1, 2)]
+        expected[i, j] = expected[j, i] = (np.linalg.det(tables) / totals).sum() / np.prod(
+            spreads
+        ) ** 0.5
     for kind in (IsingModel, OrdinalModel):
         model = kind(weighting="counts").fit(states, sample_weight=1000 * chances)
         np.testing.assert_allclose(model.edge_weights_, expected, atol=1e-5)

@@ -1,5 +1,7 @@
 """Survey weights, and what a questionnaire cannot tell, in all three models."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,7 +51,8 @@ def test_a_table_of_counts_is_its_rows(kind):
     np.testing.assert_allclose(
         model.edge_weights_, kind(l1="auto").fit(rows).edge_weights_, atol=1e-3
     )
-    model.set_params(weighting="relative").fit(table[list(rows)], sample_weight=table["count"])
+    with warnings.catch_warnings(action="ignore"):  # The rows are then too few.
+        model.set_params(weighting="relative").fit(table[list(rows)], sample_weight=table["count"])
     assert not model.edge_weights_.any()
 
 

@@ -64,11 +64,12 @@ class LaneAnnealer final : public Annealer {
     }
   }
 
-  void sweep(VectorView<double> betas, const Execution& execution) override {
+  void sweep(VectorView<double> betas, Rule rule, const Execution& execution) override {
     require((betas.array() >= 0).all(), "betas must not be negative");
     for_each_batch(betas.size(), execution, [&](Batch& batch, Worker& worker) {
       for (const double beta : betas) {
-        sweep_once(batch, beta);
+        rule.is_shuffled ? sweep_once<true>(batch, beta, rule.is_gibbs)
+                         : sweep_once<false>(batch, beta, rule.is_gibbs);
         worker.checkpoint(cycles_);
       }
     });
@@ -76,7 +77,7 @@ class LaneAnnealer final : public Annealer {
 
   void quench(Index most_sweeps, const Execution& execution) override {
     for_each_batch(5, execution, [&](Batch& batch, Worker& worker) {
-      for (Index done = 0; done < most_sweeps && sweep_once(batch, HUGE_VAL); ++done)
+      for (Index done = 0; done < most_sweeps && sweep_once<false>(batch, HUGE_VAL, false); ++done)
         worker.checkpoint(cycles_);
     });
   }
@@ -129,18 +130,32 @@ class LaneAnnealer final : public Annealer {
     allowances[0] = allowances[kNoiseSize] = static_cast<T>(allowance(static_cast<float>(tail)));
   }
 
+  // The same, with logistic noise.
+  void fill_gibbs_allowances(double beta, T* allowances) const {
+    const double scale = std::clamp(1 / (beta * step_), 1e-30, 1e30);
+    for (size_t k = 0; k < noise_.size(); ++k) {
+      const double own = scale * std::log(std::expm1(double(noise_[k])));
+      const double most = kHighestAllowance;
+      allowances[k] =
+          static_cast<T>(Own::kAreWhole ? std::ceil(std::clamp(own, -most, most)) : own);
+    }
+  }
+
   // Returns whether any unit flipped.
-  bool sweep_once(Batch& batch, double beta) const {
+  template <bool kIsShuffled>
+  bool sweep_once(Batch& batch, double beta, bool is_gibbs) const {
     using simd::as;
     T allowances[kNoiseSize + Own::kChains];
-    fill_allowances(beta, batch.random, allowances);
+    is_gibbs ? fill_gibbs_allowances(beta, allowances)
+             : fill_allowances(beta, batch.random, allowances);
     const auto* edges = graph_.edges.data();
     const Index* starts = graph_.starts.data();
     const T* biases = fields_.data();
     Line* states = batch.states.data();
     uint64_t place = batch.random.next();
     simd::Vec<uint32_t> changes{};
-    for (Index i = 0, n = std::ssize(order_); i < n; ++i) {
+    for (Index step = 0, n = std::ssize(order_); step < n; ++step) {
+      const Index i = kIsShuffled ? Index(uint64_t(batch.random.next()) * n >> 32) : step;
       const Line fields =
           Own::add_edges(edges + starts[i], edges + starts[i + 1], states, Own::filled(biases[i]));
       place = place * 6364136223846793005 + 1442695040888963407;  // Knuth's congruential generator

@@ -15,6 +15,12 @@ namespace shoal::annealing {
 
 using boltzmann::SparseMachine;
 
+// Other ways to sweep, which leave the same distribution unchanged.
+struct Rule {
+  bool is_gibbs = false;     // A flip's odds are its Boltzmann factor.
+  bool is_shuffled = false;  // Each step takes a unit at random, the same for a whole batch.
+};
+
 class Annealer {
  public:
   // If every unit's field is a whole number of steps, the lanes are the narrowest integers that
@@ -31,7 +37,7 @@ class Annealer {
 
   // One sweep at each beta, which multiplies the machine's log weights. If it is infinite, only
   // flips that gain are made.
-  virtual void sweep(VectorView<double> betas, const Execution& execution) = 0;
+  virtual void sweep(VectorView<double> betas, Rule rule, const Execution& execution) = 0;
 
   // Makes flips that gain until no chain has any left, or for `most_sweeps`.
   virtual void quench(Index most_sweeps, const Execution& execution) = 0;

@@ -7,7 +7,7 @@ import numpy
 import numpy.typing
 import scipy.sparse
 
-from . import mixed, ordinal
+from . import constrained, mixed, ordinal
 
 __all__: list[str] = [
     "LEAST_CYCLES",
@@ -35,6 +35,7 @@ __all__: list[str] = [
     "RowReader64",
     "Rows32",
     "Rows64",
+    "Rule",
     "Scaling",
     "Series",
     "SeriesEstimate",
@@ -51,6 +52,7 @@ __all__: list[str] = [
     "anneal",
     "approximate_moments",
     "column_sums",
+    "constrained",
     "direct_power",
     "estimate_series",
     "exact_moments",
@@ -388,6 +390,9 @@ class SparseMachine:
         temperature: typing.SupportsFloat | typing.SupportsIndex,
     ) -> None: ...
 
+class Rule:
+    def __init__(self, is_gibbs: bool, is_shuffled: bool) -> None: ...
+
 class Annealer:
     def __init__(
         self,
@@ -409,6 +414,7 @@ class Annealer:
         self,
         betas: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
         n_threads: typing.SupportsInt | typing.SupportsIndex,
+        rule: Rule | None = None,
     ) -> None: ...
     @property
     def chains_per_batch(self) -> int: ...

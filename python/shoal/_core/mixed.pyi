@@ -17,6 +17,7 @@ __all__: list[str] = [
     "advance",
     "edge_gains",
     "minimise",
+    "pair_covariances",
 ]
 
 class Layout:
@@ -131,6 +132,19 @@ def minimise(
     int,
     int,
     typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+]: ...
+def pair_covariances(
+    layout: Layout,
+    model: Model,
+    statistics: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
+    ],
+    rests: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    counts: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    n_threads: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[
+    typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"],
+    typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"],
 ]: ...
 
 NEVER: float = -1000000.0

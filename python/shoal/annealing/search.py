@@ -14,6 +14,9 @@ from shoal._checks import Array, Seed, check_integer, check_number, check_random
 from shoal._native import core
 from shoal._progress import status
 from shoal._threads import resolve_threads
+from shoal.annealing.constrained.search import ConstrainedSearch
+from shoal.annealing.constrained.structure import Structure
+from shoal.annealing.penalties import unpicked
 from shoal.annealing.quadratic import OFF, QuadraticModel, check_values
 from shoal.annealing.schedule import Schedule
 
@@ -40,7 +43,7 @@ class Annealed:
     beta_range : tuple of two floats
         The first and the last value of 1 / temperature.
     n_sweeps : int
-        How many sweeps each chain made. With a time limit, it is the sum over all runs.
+        How many sweeps of single flips each chain made. With a time limit, it is their sum.
 
     Examples
     --------
@@ -55,6 +58,17 @@ class Annealed:
     beta_range: tuple[float, float]
     n_sweeps: int
 
+    def in_order(self) -> "Annealed":
+        """Sorts the states.
+
+        Returns
+        -------
+        Annealed
+            With the lowest energy first.
+        """
+        order = np.argsort(self.energies, kind="stable")
+        return replace(self, states=self.states[order], energies=self.energies[order])
+
 
 class AnnealingInterrupted(KeyboardInterrupt):
     """Ctrl-C during `anneal`. Its `result` has the best states so far."""
@@ -67,17 +81,18 @@ def anneal(
     n_reads: int,
     *,
     n_sweeps: int,
-    time_limit: float | None,
+    deadline: float | None,
     beta_range: ArrayLike | None,
     initial: ArrayLike | None,
     verbose: bool,
     random_state: Seed,
     n_threads: int | None,
+    is_sorted: bool = True,
 ) -> Annealed:
-    """Checks the arguments, which `BoltzmannMachine.anneal` describes, and runs a `Search`."""
-    deadline = None
-    if time_limit is not None:
-        deadline = time.monotonic() + check_number("time_limit", time_limit, positive=True)
+    """Checks the arguments, which `BoltzmannMachine.anneal` describes, and runs a `Search`.
+
+    Unless they are sorted, or there is a deadline, the states are in the order of the reads.
+    """
     n_reads = check_integer("n_reads", n_reads, 1, _MOST_ENTRIES // model.n_units)
     n_sweeps = check_integer("n_sweeps", n_sweeps, 0)
     schedule = None if beta_range is None else Schedule.given(beta_range)
@@ -86,7 +101,15 @@ def anneal(
     rng, n_threads = check_random_state(random_state), resolve_threads(n_threads)
     with status("annealing", verbose) as report:
         search = Search(model, n_reads, rng, n_threads, report)
-        return search.run(n_sweeps, deadline, schedule, initial)
+        found = search.run(n_sweeps, deadline, schedule, initial)
+    return found.in_order() if is_sorted else found
+
+
+def deadline_of(time_limit: float | None) -> float | None:
+    """On the clock of `time.monotonic`."""
+    if time_limit is None:
+        return None
+    return time.monotonic() + check_number("time_limit", time_limit, positive=True)
 
 
 class Search:
@@ -115,6 +138,7 @@ class Search:
         self._states = np.empty((0, model.n_units), np.uint8)
         self._energies = np.empty(0)
         self._schedule, self._n_sweeps, self._sweeps_a_second = Schedule(1.0, 1.0), 0, 0.0
+        self._inside: ConstrainedSearch | None = None  # for any penalties of one-hot groups
         self._overhead = 0.0  # the seconds that the last run took, beside its sweeps
 
     def run(
@@ -127,17 +151,49 @@ class Search:
         """`deadline` is on the clock of `time.monotonic`."""
         self._schedule = schedule or self._choose_schedule()
         starts = self._random(self._n_reads) if initial is None else initial
+        if schedule is None and n_sweeps and (constrained := unpicked(self._model)):
+            structure = Structure(constrained)
+            self._inside = ConstrainedSearch(structure, self._rng, self._n_threads, self._report)
         try:
             if deadline is None:
-                self._anneal(starts, n_sweeps)
+                self._read(starts, n_sweeps, is_given=initial is not None)
             else:
-                self._search_until(deadline, n_sweeps, starts)
+                self._search_until(deadline, n_sweeps, starts, is_given=initial is not None)
         except KeyboardInterrupt:
-            self._finish(3)
+            self._keep(self._descend(3))
+            self._keep(self._from_inside())
             interrupted = AnnealingInterrupted()
             interrupted.result = self._result()
             raise interrupted from None
         return self._result()
+
+    def follow(
+        self, betas: Callable[[Schedule], Array], initial: Array | None, rule: "core.Rule"
+    ) -> Annealed:
+        """Makes one sweep at each of the betas for the usual schedule, and no descent."""
+        own, annealer = betas(self._choose_schedule()), self._finisher or self._annealer
+        annealer.start(self._random(self._n_reads) if initial is None else initial)
+        annealer.sweep(own, self._n_threads, rule)
+        states = self._coded(annealer.states())
+        ends = (float(own[0]), float(own[-1])) if len(own) else (1.0, 1.0)
+        return Annealed(states, self._model.energies(states), ends, len(own))
+
+    def _read(self, starts: Array, n_sweeps: int, *, is_given: bool) -> None:
+        """Each read is the lower of its single flips, and of its moves inside the penalties."""
+        ends = self._anneal(starts, n_sweeps)
+        if self._inside:
+            self._inside.sweep([own if is_given else None for own in starts], n_sweeps)
+            others = self._from_inside()
+            is_lower = self._energies_of(others) < self._energies_of(ends)
+            ends = np.where(is_lower[:, None], others, ends)
+        self._states, self._energies = ends, self._energies_of(ends)
+
+    def _from_inside(self) -> Array:
+        """Its states, after a descent that may leave the constraints where that pays."""
+        if not (self._inside and self._inside.states):
+            return self._states[:0]
+        self._annealer.start(np.array(self._inside.states, np.uint8))
+        return self._descend(_MOST_QUENCHING_SWEEPS)
 
     def _choose_schedule(self) -> Schedule:
         """From what it costs to flip each unit in a few local minima."""
@@ -149,17 +205,30 @@ class Search:
         fields = model.weights @ states + model.biases[:, None]
         return Schedule.for_costs((changes * fields).ravel())
 
-    def _search_until(self, deadline: float, n_sweeps: int, starts: Array) -> None:
+    def _search_until(
+        self, deadline: float, n_sweeps: int, starts: Array, *, is_given: bool
+    ) -> None:
         """A quick run, then one long run, and then many short ones that reheat earlier states.
 
         Those start by turns from the best state, and from a population that stays diverse. After
-        each, the best state takes over whatever parts of their results improve it.
+        each, the best state takes over whatever parts of their results improve it. If moves
+        inside the penalties do better than the quick run, they get the rest of the time instead.
         """
 
         def left() -> float:
             return deadline - time.monotonic() - self._overhead
 
-        self._anneal(starts, n_sweeps, _FIRST_SHARE * left())
+        if is_given:
+            self._keep(starts.astype(np.uint8))
+        share = _FIRST_SHARE / 4 if self._inside else _FIRST_SHARE
+        flipped = self._energies_of(self._anneal(starts, n_sweeps, share * left())).min()
+        if inside := self._inside:
+            inside.scout(deadline)
+            self._keep(found := self._from_inside())
+            if self._energies_of(found).min() <= flipped:
+                inside.finish(deadline - self._overhead, list(self._states[:is_given]))
+                self._keep(self._from_inside())
+                return
         if left() <= 0:
             return
         width = self._annealer.chains_per_batch * self._n_threads
@@ -191,19 +260,18 @@ class Search:
             shares = np.maximum(by_sweeps, spent / seconds)
             spent += self._sweep(self._schedule.at(first_share + (1 - first_share) * shares))
             n_done += len(numbers)
-        ends = self._finish(_MOST_QUENCHING_SWEEPS)
+        self._keep(ends := self._descend(_MOST_QUENCHING_SWEEPS))
         self._overhead = time.monotonic() - began - spent
         return ends
 
-    def _finish(self, most_sweeps: int) -> Array:
-        """Takes the chains down to local minima, and keeps and returns those."""
+    def _descend(self, most_sweeps: int) -> Array:
+        """Takes the chains down to local minima."""
         self._annealer.quench(most_sweeps, self._n_threads)
         ends = self._annealer.states()
         if self._finisher:
             self._finisher.start(ends)
             self._finisher.quench(most_sweeps, self._n_threads)
             ends = self._finisher.states()
-        self._keep(ends)
         return ends
 
     def _sweep(self, betas: Array) -> float:
@@ -219,7 +287,7 @@ class Search:
 
     def _keep(self, states: Array) -> None:
         """After the first run, a repeated state is kept only if too few others are known."""
-        energies = self._model.energies(self._coded(states))
+        energies = self._energies_of(states)
         is_repeat = np.zeros(len(states), bool)
         if len(self._states):
             # Of equal energies the newer comes first, so that the search drifts along plateaus.
@@ -229,6 +297,9 @@ class Search:
         kept = np.lexsort([energies, is_repeat])[: self._n_reads]
         kept = kept[np.argsort(energies[kept], kind="stable")]
         self._states, self._energies = states[kept], energies[kept]
+
+    def _energies_of(self, states: Array) -> Array:
+        return self._model.energies(self._coded(states))
 
     def _random(self, n_chains: int) -> Array:
         n_units = self._model.n_units

@@ -18,12 +18,13 @@ from shoal._checks import (
     check_integer,
     check_number,
     check_random_state,
+    is_auto,
 )
 from shoal._threads import resolve_threads
 from shoal._warnings import warn, warn_unconverged
 from shoal.annealing import dimod_models
 from shoal.annealing.quadratic import OFF, QuadraticModel, Weights, check_values
-from shoal.annealing.search import Annealed, anneal
+from shoal.annealing.search import Annealed, anneal, deadline_of
 from shoal.boltzmann import weights as matrices
 from shoal.boltzmann.inference import (
     METHODS,
@@ -35,6 +36,7 @@ from shoal.boltzmann.inference import (
 )
 from shoal.boltzmann.moments import Moments, describe_faults
 from shoal.boltzmann.states import Clamp
+from shoal.boltzmann.tempering import mend_samples
 
 if TYPE_CHECKING:
     from dimod import BinaryQuadraticModel
@@ -409,10 +411,11 @@ class BoltzmannMachine:
         thin: int = 1,
         clamp: Mapping[int, ArrayLike] | None = None,
         initial: ArrayLike | None = None,
+        tempering: bool | str = "auto",
         random_state: Seed = None,
         n_threads: int | None = None,
     ) -> Array:
-        """Draws states by Gibbs sampling. It does not check that the chains have mixed.
+        """Draws states by Gibbs sampling, and by parallel tempering if plain chains do not mix.
 
         Parameters
         ----------
@@ -428,6 +431,9 @@ class BoltzmannMachine:
             Units that are held fixed: {unit: value}, or {unit: vector} for a batch of patterns.
         initial : array-like of shape (n_units,) or (n_chains, n_units), optional
             The starting states; random by default. Clamped values take precedence.
+        tempering : bool or "auto", default "auto"
+            "auto" checks the chains with a pilot run, unless `initial` is given. If tempering fails
+            too, or would take too long, there is a ConvergenceWarning. False makes no check.
         random_state : int or numpy.random.Generator, optional
             The seed.
         n_threads : int, optional
@@ -444,6 +450,7 @@ class BoltzmannMachine:
             If a count is out of range, or `clamp` or `initial` does not suit the machine.
         """
         n_samples = check_integer("n_samples", n_samples, 1)
+        check_choice("tempering", tempering, ["auto", True, False])
         clamped = Clamp.parse(clamp, self.n_units, self.coding)
         start = None if initial is None else check_values("initial", initial, self.coding)
         if n_chains is None:
@@ -461,7 +468,10 @@ class BoltzmannMachine:
         step = max(1, 2**24 // max(1, values.size))  # in pieces, so that Ctrl-C is heard
         for first in range(0, n_samples, step):
             samples[:, first : first + step, clamped.units] = values
-        self._condition(clamped).sample_into(samples, clamped.free, chains, n_threads)
+        units = self._condition(clamped)
+        units.sample_into(samples, clamped.free, chains, n_threads)
+        if units.n_units > 1 and (start is None if is_auto(tempering) else tempering):
+            mend_samples(units, samples, clamped.free, chains, tempering is True, n_threads)
         return clamped.unbatch(samples)
 
     def anneal(
@@ -477,6 +487,8 @@ class BoltzmannMachine:
         n_threads: int | None = None,
     ) -> Annealed:
         """Looks for low energies by simulated annealing. The machine's temperature plays no part.
+
+        It recognises the penalties of one-hot groups and permutations, and also moves inside them.
 
         Parameters
         ----------
@@ -515,7 +527,7 @@ class BoltzmannMachine:
             self._model,
             n_reads,
             n_sweeps=n_sweeps,
-            time_limit=time_limit,
+            deadline=deadline_of(time_limit),
             beta_range=beta_range,
             initial=initial,
             verbose=verbose,

@@ -72,13 +72,17 @@ class NetworkReport:
         return facts
 
     def draw_couplings(self, path: Path) -> None:
-        write_plot(self.model.plot_couplings().figure, path)
+        from shoal._plots import figure_of
+
+        write_plot(figure_of(self.model.plot_couplings()), path)
 
     def draw_network(self, path: Path) -> None:
+        from shoal._plots import figure_of
+
         if self.comparison:
-            write_plot(self.comparison.plot(titles=list(self.group_sizes))[0].figure, path)
+            write_plot(figure_of(self.comparison.plot(titles=list(self.group_sizes))[0]), path)
         else:
-            write_plot(self.model.plot_network().figure, path)
+            write_plot(figure_of(self.model.plot_network()), path)
 
     def _all_parameters(self) -> dict[str, object]:
         facts: dict[str, object] = {"units": self.model.schema_.labels}

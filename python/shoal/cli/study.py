@@ -1,6 +1,6 @@
 """A survey file as the columns, covariates, weights and groups of a network study."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Self
@@ -43,7 +43,7 @@ class Study:
     covariates: list[str]
     columns: list[Column]
     has_given_kinds: bool
-    communities: dict[str, str]  # by node
+    communities: dict[Hashable, Hashable]  # by node
     weights: pd.Series | None
     groups: dict[str, Array]  # each one's rows, by its title
     left_out: dict[str, str]  # with the reason
@@ -55,7 +55,7 @@ class Study:
         gone = {*_matches(sheet, [*choices.drop, *roles]), *covariates}
         nodes = _matches(sheet, choices.columns) if choices.columns else sheet.others([])
         places = [*(place for place in nodes if place not in gone), *covariates]
-        kinds = {}
+        kinds: dict[str, ColumnKind] = {}
         for pattern, kind in _assignments("--kind", "COLUMN=KIND", choices.kinds):
             check_choice("--kind", kind.lower(), [each.value for each in ColumnKind])
             kinds |= {sheet.names[k]: ColumnKind(kind.lower()) for k in _matches(sheet, [pattern])}
@@ -84,7 +84,7 @@ class Study:
         table = table.drop(columns=list(left_out))
         if table.shape[1] - len(covariates) < 2:
             raise ValueError("a network needs two columns or more. Name them with --column.")
-        communities = {
+        communities: dict[Hashable, Hashable] = {
             sheet.names[place]: title
             for title, pattern in _assignments("--community", "TITLE=COLUMN", choices.communities)
             for place in _matches(sheet, [pattern])

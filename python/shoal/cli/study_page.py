@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shoal import IsingModel, OrdinalModel
-from shoal._plots import printable
+from shoal._plots import figure_of, printable
 from shoal._text import joined
 from shoal.cli.html import document, escaped, html_table, image
 from shoal.cli.study import Network, Study
@@ -110,8 +110,8 @@ class Findings:
         if study.table[self._is_used].isna().any(axis=None):
             text += "Missing answers were taken to be missing at random, and imputed in the fit. "
         return text + (
-            "An edge's weight is its coupling times the two nodes' conditional standard "
-            "deviations, which for Gaussian columns is their partial correlation."
+            "An edge's weight is its two nodes' correlation under the model, with all the other "
+            "columns held fixed."
         )
 
     def _columns(self) -> str:
@@ -150,32 +150,32 @@ edge's sign follows the order of the levels. These means are not weighted.
 edges of a nominal node have no sign, and are grey. An edge is an association that remains when all
 the other columns are held fixed, and need not be a cause.
 {f"The data cannot tell of {len(unknown):,} more: {escaped(pairs)}." if pairs else ""}</p>
-{image(drawn.figure, "The network")}
+{image(figure_of(drawn), "The network")}
 <details><summary>The {len(shown):,} strongest edges</summary>{_table(shown)}</details>"""
 
     def _centrality(self) -> str:
         panels = self.model.plot_centrality(groups=self.study.communities or None)
         return f"""<h2>Centrality and predictability</h2>
 <p>Strength sums the sizes of a node's edges, and expected influence the signed ones. A bridge
-centrality counts only the edges to other communities. Predictability is the share of a node's
-variance that all the other columns explain.</p>
-{image(panels[0].figure, "Centralities")}
+centrality counts only the edges between two named communities. Predictability is the share of a
+node's variance that all the other columns explain.</p>
+{image(figure_of(panels[0]), "Centralities")}
 <details><summary>The values</summary>{_table(self.nodes)}</details>"""
 
     def _accuracy(self, found: Bootstrap) -> str:
         stability = found.stability.rename(lambda name: name.replace("_", " "))
         figures = [
-            image(found.plot_differences(of).figure, f"Differences in {of}")
+            image(figure_of(found.plot_differences(of)), f"Differences in {of}")
             for of in (["edges", "strength"] if len(self.strongest) > 1 else [])
         ]
         return f"""<h2>Accuracy and stability</h2>
 <p>The rows were resampled {len(found.resamples):,} times, and the whole fit repeated. Where edges
 are chosen, an interval shows how an estimate varies, and is no test of whether it is zero.</p>
-{image(found.plot().figure, "The edges' intervals")}
+{image(figure_of(found.plot()), "The edges' intervals")}
 <p>A centrality's stability is the largest share of the rows that can be dropped while 95% of the
 subsamples still correlate at least 0.7 with the model. Under 0.25, do not rank the nodes by it.</p>
 {_table(stability.rename_axis("centrality").reset_index())}
-{image(found.plot_stability().figure, "Stability of the centralities")}
+{image(figure_of(found.plot_stability()), "Stability of the centralities")}
 <p>These tests of differences, between edges and between strengths, are not corrected for their
 number.</p>
 {"".join(figures)}"""
@@ -193,9 +193,10 @@ number.</p>
 of equal networks. The clearest difference in an edge has p = {found.p_structure:.3g}, and the
 difference in total strength p = {found.p_strength:.3g}.</p>
 {_table(groups)}
-{image(panels[0].figure, "The two groups' networks")}
+{image(figure_of(panels[0]), "The two groups' networks")}
 <p>These pairs differ most clearly. Their p is uncorrected, and p max allows for all the pairs. A
-smaller group shows fewer edges, so trust the test and not the drawings.</p>
+nominal pair may differ in its pattern, at one size. A smaller group shows fewer edges, and one near
+a floor weaker ones, so trust the test and not the drawings.</p>
 {_table(edges.drop(columns="p_holm"))}"""
 
 

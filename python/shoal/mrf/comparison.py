@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 from shoal._checks import Array, check_integer, check_random_state
 from shoal._text import listed
 from shoal._threads import single_threaded_blas
-from shoal.mrf.analysis.edge_weights import edge_weights
 from shoal.mrf.analysis.equality import Evidence, weigh
 from shoal.mrf.analysis.graph import Graph, Groups
-from shoal.mrf.analysis.refitting import MOST_REFITS, Refit, Refitter
+from shoal.mrf.analysis.refitting import MOST_REFITS, Refitter
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.observations import Observations
 from shoal.mrf.data.weights import read_weights
@@ -45,7 +44,8 @@ class Comparison:
         That of the difference in total strength.
     strengths : (float, float)
         Each group's total strength: the sum of its edge weights, each times the sign that the
-        groups share. Unlike the sum of their sizes, it does not grow as a group gets smaller.
+        groups share. Unlike the sum of their sizes, it does not grow as a group gets smaller. It
+        is lower near the floor of a scale, which the test of the couplings allows for.
     edges : DataFrame
         A row for every pair: `first`, `second`, its `coupling_1` and `coupling_2` in the two
         groups, their `difference`, and three p-values. `p` is for that pair alone, and `p_holm` has
@@ -179,9 +179,10 @@ def compare(
             refitters = [Refitter(group, columns, settings, rng, frame) for group in groups]
             drawn = [own.fit(own.rows, n, rng) for own, n in zip(refitters, counts, strict=True)]
         is_signed = drawn[0].model.layout.is_signed
+        is_pair = ~np.eye(len(is_signed), dtype=bool)
         graphs = tuple(
-            Graph(columns.names, own, is_signed, ~refitter.known & ~np.eye(len(own), dtype=bool))
-            for own, refitter in zip(_on_one_scale(drawn), refitters, strict=True)
+            Graph(columns.names, fit.edge_weights, is_signed, ~refitter.known & is_pair)
+            for fit, refitter in zip(drawn, refitters, strict=True)
         )
         return _summarise(evidence, graphs, isinstance(columns, MixedColumns))
 
@@ -205,18 +206,6 @@ def _cases(
         raise ValueError(f"{title} may count at most {_MOST_ROWS:,} rows")
     copies = block.counts.round().clip(1).astype(int)
     return Observations(block.X.repeat(copies, axis=0), (block.counts / copies).repeat(copies))
-
-
-def _on_one_scale(fits: Sequence[Refit]) -> list[Array]:
-    """Edge weights that are equal for equal couplings, even if one group is near the floor."""
-    layout = fits[0].model.layout
-    shared = np.average([fit.covariances for fit in fits], 0, [fit.counts.sum() for fit in fits])
-    is_own = np.zeros(len(shared), bool)
-    is_own[layout.variance_places] = layout.n_levels[layout.owners[layout.of_nodes]] == 0
-    return [
-        edge_weights(layout, fit.model.couplings, np.where(is_own, fit.covariances, shared))
-        for fit in fits
-    ]
 
 
 def _stack(first: TableLike, second: TableLike) -> tuple[pd.DataFrame, int]:
@@ -248,7 +237,7 @@ def _summarise(evidence: Evidence, graphs: tuple[Graph, ...], is_mixed: bool) ->
     is_tested, largest = np.isfinite(each[0]), each.max(axis=1)
     if not is_tested.any():
         raise ValueError("no pair of columns varies together in both groups")
-    weights = np.array(_on_one_scale(evidence.fits))[:, pairs]
+    weights = np.array([fit.edge_weights[pairs] for fit in evidence.fits])
     couplings = weights if is_mixed else [fit.model.couplings[pairs] for fit in evidence.fits]
     alone, holm = p_values(each, each[0]), np.zeros(len(is_tested))
     holm[is_tested] = _holm(alone[is_tested])

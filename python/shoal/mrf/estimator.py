@@ -68,7 +68,7 @@ class NetworkModel(Estimator[Result]):
         """For each node, the share of its variance that all the other columns explain."""
         fitted = self._fitted
         return pd.Series(
-            fitted.spread.predictability, fitted.graph.index, name="predictability", copy=True
+            fitted.dependence.predictability, fitted.graph.index, name="predictability", copy=True
         )
 
     def bootstrap(

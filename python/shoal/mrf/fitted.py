@@ -11,7 +11,7 @@ from shoal._checks import Array, State
 from shoal._estimator import Fitted
 from shoal._state import Stored, plain
 from shoal.boltzmann.machine import BoltzmannMachine
-from shoal.mrf.analysis.edge_weights import Spread, edge_weights
+from shoal.mrf.analysis.edge_weights import Dependence, edge_weights
 from shoal.mrf.analysis.graph import Graph
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.dataset import Dataset
@@ -42,7 +42,7 @@ class Estimation(Stored):
     digest: bytes  # of the training rows
     # Files before format 4 have none of these.
     unknown: Array = field(default_factory=lambda: np.zeros((0, 2), int))  # pairs of varying units
-    spread: Spread | None = None
+    dependence: Dependence | None = None
     weighting: str = "counts"
 
     SAVED_AS: ClassVar = {"trace": "course"}
@@ -57,7 +57,7 @@ class FittedGraph(Fitted):
 
     @property
     @abstractmethod
-    def spread(self) -> Spread: ...
+    def dependence(self) -> Dependence: ...
 
     @property
     @abstractmethod
@@ -70,8 +70,7 @@ class FittedGraph(Fitted):
 
     @cached_property
     def edge_weights(self) -> Array:
-        model = self.model
-        return _read_only(edge_weights(model.layout, model.couplings, self.spread.covariances))
+        return _read_only(edge_weights(self.model.layout, self.dependence.correlations))
 
     @cached_property
     def is_unknown(self) -> Array:
@@ -105,9 +104,9 @@ class FittedMixed(FittedGraph):
     estimation: Estimation
 
     @property
-    def spread(self) -> Spread:
-        assert self.estimation.spread is not None
-        return self.estimation.spread
+    def dependence(self) -> Dependence:
+        assert self.estimation.dependence is not None
+        return self.estimation.dependence
 
     @property
     def couplings(self) -> Array:
@@ -147,15 +146,15 @@ class FittedNetwork(FittedGraph):
         return self.distribution.model
 
     @cached_property
-    def spread(self) -> Spread:
+    def dependence(self) -> Dependence:
         """Without the training rows, the model's own samples stand in for them."""
-        if self.estimation and self.estimation.spread:
-            return self.estimation.spread
+        if self.estimation and self.estimation.dependence:
+            return self.estimation.dependence
         model, base = self.model, self.distribution.base
         rng = np.random.default_rng([self.distribution.seed, 5])
         starts = model.draw_independent(base, model.blank(_N_CHAINS), rng)
         rows = model.run_chains(starts, _N_DRAWS, _N_DRAWS, 1, rng, 1)
-        return Spread.of(model, base, Dataset.of(Observations.collapse(rows), 1), 1)
+        return Dependence.of(model, base, Dataset.of(Observations.collapse(rows), 1), 1)
 
     @property
     def couplings(self) -> Array:

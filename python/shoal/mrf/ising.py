@@ -13,6 +13,7 @@ from shoal._checks import Array, Seed, check_choice, check_integer, check_random
 from shoal._progress import status
 from shoal._threads import single_threaded_blas
 from shoal.boltzmann.machine import BoltzmannMachine
+from shoal.boltzmann.mixing import Diagnostics
 from shoal.boltzmann.weights import as_dense
 from shoal.mrf.analysis import thermodynamics, uncertainty
 from shoal.mrf.analysis.landscape import Landscape, descend, explore
@@ -25,7 +26,6 @@ from shoal.mrf.parameters.base import new_seed
 from shoal.mrf.parameters.spins import NotPairwiseError, SpinParameters
 from shoal.mrf.sample import draws
 from shoal.mrf.sample.distribution import Distribution
-from shoal.mrf.sample.mixing import Diagnostics
 from shoal.mrf.sample.partition import Estimate
 from shoal.optimize.history import Callback
 from shoal.optimize.journal import CheckpointLike

@@ -18,6 +18,7 @@ from shoal.tables.scales import MOST_LEVELS
 
 _LONGEST_RATING = 11  # levels, as from 0 to 10. A longer, skewed column is a count.
 _LEAST_SKEW = 0.5
+_LARGEST_COUNT = 30  # that is inferred. The levels of a larger one would be far from linear in it.
 _LINEAR = 1e12  # the unit of a count that is not compressed
 
 
@@ -138,7 +139,8 @@ def _kind_of_numbers(name: Hashable, numbers: Array, given: ColumnKind | None) -
     steps = scales.equal_steps(distinct)
     if steps is not None and len(steps) <= _LONGEST_RATING:
         return ColumnKind.ORDINAL
-    if distinct[0] in (0, 1) and not (distinct % 1).any() and stats.skew(numbers) > _LEAST_SKEW:
+    is_whole = distinct[0] in (0, 1) and distinct[-1] <= _LARGEST_COUNT and not (distinct % 1).any()
+    if is_whole and stats.skew(numbers) > _LEAST_SKEW:
         return ColumnKind.COUNT
     return ColumnKind.CONTINUOUS if steps is None else ColumnKind.ORDINAL
 

@@ -19,7 +19,7 @@ from shoal.mrf.mixed_columns import MixedColumns
 from shoal.rows.base import Rows
 from shoal.rows.opening import open_rows
 from shoal.tables.frames import TableLike
-from shoal.tables.missing_codes import Codes
+from shoal.tables.missing_codes import Codes, as_list
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -64,7 +64,7 @@ class MixedGraphicalModel(NetworkModel[FittedMixed]):
     levels_ : dict
         The levels of each binary, ordinal or nominal column. An edge's sign follows their order.
     edge_weights_ : ndarray of shape (n_nodes, n_nodes)
-        Free of the columns' scales. For Gaussian columns they are the partial correlations. The
+        Two nodes' correlation, with all the other columns held fixed. The
         edges of a nominal node have no sign, and are given as positive.
     unknown_edges_ : ndarray of shape (n_nodes, n_nodes)
         True for a pair that the data cannot tell of. Its weight is 0.
@@ -157,6 +157,18 @@ class MixedGraphicalModel(NetworkModel[FittedMixed]):
         """Foygel and Drton's price for a whole graph is twice that for one node's regression."""
         settings = super()._settings()
         return replace(settings, gamma=2 * settings.gamma)
+
+    def _plain_settings(self) -> Arguments:
+        """A file holds lists and dictionaries, whatever kinds of collection were given."""
+        settings, columns = super()._plain_settings(), self._fitted.columns
+        if self.kinds is not None:
+            settings["kinds"] = {name: str(kind) for name, kind in self.kinds.items()}
+        if self.covariates is not None:
+            settings["covariates"] = [each.name for each in columns.columns[len(columns.names) :]]
+        if self.missing is not None:
+            is_each = isinstance(self.missing, Mapping)
+            settings["missing"] = columns.missing if is_each else as_list(self.missing)
+        return settings
 
     def _learn_columns(self, rows: Rows) -> MixedColumns:
         return MixedColumns.learn(rows, self.kinds, self.covariates, self.missing)

@@ -29,11 +29,7 @@ class Edges:
     first: Array  # each entry's nodes, counted from 0
     second: Array
     weights: Array
-
-    @property
-    def first_number(self) -> int:
-        """The number that the file gives to node 0."""
-        return 1 if self.kind == "gset" else 0
+    first_number: int  # that the file gives to node 0
 
 
 @dataclass
@@ -44,13 +40,21 @@ class _Header:
 
 
 def read_edges(path: str, kind: str | None) -> Edges:
-    """`path` may be "-", for standard input. Without a `kind`, the file's header must tell it."""
+    """`path` may be "-", for standard input. Without a `kind`, the file's header must tell it.
+
+    "biqmac" is a QUBO with a line of sizes, as a graph has, and half of a symmetric matrix.
+    """
+    kind = kind or ("biqmac" if path.lower().removesuffix(".gz").endswith(".sparse") else None)
     with unpacked(path) as data:
         return _parse(decoded(data, None), kind)
 
 
 def _parse(text: str, kind: str | None) -> Edges:
     header, nodes, weights, numbers = _Header(), list[int](), list[float](), list[int]()
+    if text.lstrip().lower().startswith("%%matrixmarket"):
+        raise ValueError(
+            "it is in Matrix Market's format. Read it with scipy.io.mmread, in Python."
+        )
     for number, raw in enumerate(text.splitlines(), 1):
         line = raw.replace('"', "").strip(" \t,;|")
         if edge := _EDGE.fullmatch(line):
@@ -74,11 +78,19 @@ def _parse(text: str, kind: str | None) -> Edges:
         )
     if header.n_entries not in (None, len(weights)):
         raise ValueError(f"it promises {header.n_entries:,} entries, but has {len(weights):,}")
-    pairs = np.array(nodes, np.int64).reshape(-1, 2) - (kind == "gset")
+    # Sizes that the nodes' numbers reach show that those count from 1.
+    is_biqmac = kind == "biqmac" or (
+        kind == "qubo" and header.kind == "gset" and header.n_nodes in nodes
+    )
+    first_number = int(is_biqmac or kind == "gset")
+    pairs = np.array(nodes, np.int64).reshape(-1, 2) - first_number
     n_nodes = int(pairs.max(initial=-1)) + 1 if header.n_nodes is None else header.n_nodes
     if not 1 <= n_nodes <= MOST_NODES:
         raise ValueError(f"it must have from 1 to {MOST_NODES:,} nodes, not {n_nodes:,}")
-    edges = Edges(kind, n_nodes, pairs[:, 0], pairs[:, 1], np.array(weights))
+    values = np.array(weights) * (1 + is_biqmac * (pairs[:, 0] != pairs[:, 1]))
+    edges = Edges(
+        "qubo" if is_biqmac else kind, n_nodes, pairs[:, 0], pairs[:, 1], values, first_number
+    )
 
     def refuse(is_wrong: Array, fault: str) -> None:
         if is_wrong.any():
@@ -90,7 +102,15 @@ def _parse(text: str, kind: str | None) -> Edges:
     )
     refuse(~np.isfinite(edges.weights), "has a weight that is too large")
     if kind == "gset":
-        refuse(edges.first == edges.second, "joins a node to itself, so it is no graph to cut")
+        refuse(
+            edges.first == edges.second,
+            "joins a node to itself, so it is no graph to cut. For a QUBO, pass --format biqmac.",
+        )
+    if is_biqmac:
+        keys = np.sort(pairs) @ [n_nodes, 1]
+        is_repeat = np.ones(len(keys), bool)
+        is_repeat[np.unique(keys, return_index=True)[1]] = False
+        refuse(is_repeat, "repeats a pair, but Biq Mac's format gives half of a symmetric matrix")
     return edges
 
 

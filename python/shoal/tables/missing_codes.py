@@ -21,8 +21,8 @@ def of_each(
     if isinstance(codes, Mapping):
         if strange := [name for name in codes if name not in columns]:
             raise ValueError(f"missing names {listed(strange)}, which is no column")
-        return {name: _as_list(own) for name, own in codes.items()}
-    given, found, spared, adjacent = _as_list(codes), {}, [], []
+        return {name: as_list(own) for name, own in codes.items()}
+    given, found, spared, adjacent = as_list(codes), {}, [], []
     for name, column in columns.items() if given else ():
         numbers = pd.to_numeric(masked(column, given).astype(object), errors="coerce")
         low, high = numbers.min(), numbers.max()
@@ -61,7 +61,7 @@ def masked(column: pd.Series, codes: list[Hashable]) -> pd.Series:
     return column.mask(np.array([*(level_of(each) in levels for each in distinct), False])[places])
 
 
-def _as_list(codes: object) -> list[Hashable]:
+def as_list(codes: object) -> list[Hashable]:
     if codes is None:
         return []
     given = [codes] if isinstance(codes, str) or not isinstance(codes, Iterable) else codes

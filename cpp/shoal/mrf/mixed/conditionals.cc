@@ -4,18 +4,16 @@
 #include <cmath>
 #include <vector>
 
+#include "shoal/mrf/mixed/lines.h"
 #include "shoal/product.h"
 #include "shoal/simd.h"
 
 namespace shoal::mrf::mixed {
 namespace {
 
-constexpr Index kBlockRows = 32, kBlocksPerTask = 32;
+constexpr Index kBlocksPerTask = 32;
 // It is added to each squared residual, so that a constant column has a finite precision.
 constexpr double kLeastVariance = 1e-12;
-// One number for each row of a block.
-using Line = Eigen::Array<double, 1, kBlockRows>;
-using Lines = Eigen::Array<double, Eigen::Dynamic, kBlockRows, Eigen::RowMajor>;
 
 // Where the product of statistics j and l stands in a lower triangle, for l <= j.
 Index place_of(Index j, Index l) { return j * (j + 1) / 2 + l; }
@@ -411,23 +409,23 @@ Expansion Conditionals::expand(const Model& model, bool with_curvature,
 
 Moments Conditionals::moments(const Model& model) const {
   model.check(layout_);
-  Moments found{Matrix<double>(n_rows_, layout_.n_statistics()),
-                Matrix<double>(n_rows_, places_.back().product)};
+  const Index q = layout_.n_statistics();
+  Moments found{Matrix<double>::Zero(n_rows_, q), Matrix<double>::Zero(n_rows_, q)};
   [[maybe_unused]] const simd::FlushSubnormals flush;
   Block block(*this, model);
-  const auto copy = [&](const Lines& lines, Index first, Matrix<double>& to) {
-    for (Index r = 0; r < std::min(kBlockRows, n_rows_ - first); ++r) {
-      for (Index a = 0; a < lines.rows(); ++a) to(first + r, a) = lines(a, r);
-    }
-  };
   for (Index first = 0; first < n_rows_; first += kBlockRows) {
     block.start(first);
     for (Index i = 0; i < layout_.n_nodes; ++i) {
       block.condition(i);
       block.spread(i);
+      for (Index k = 0; k < layout_.columns[i].width; ++k) {
+        const Index a = layout_.columns[i].first + k, square = places_[i].product + place_of(k, k);
+        for (Index r = 0; r < std::min(kBlockRows, n_rows_ - first); ++r) {
+          found.means(first + r, a) = block.means(a, r);
+          found.variances(first + r, a) = block.covariances(square, r);
+        }
+      }
     }
-    copy(block.means, first, found.means);
-    copy(block.covariances, first, found.covariances);
   }
   return found;
 }

@@ -18,10 +18,9 @@ struct Expansion {
   Vector<double> curvature;  // each node's Hessian by its own parameters, in turn; or else empty
 };
 
-// Of each node's statistics, given the rest of a row. Both have a row for each row.
+// Of each node's statistics, given the rest of a row. Both are rows by statistics.
 struct Moments {
-  Matrix<double> means;
-  Matrix<double> covariances;  // each node's lower triangle, row by row
+  Matrix<double> means, variances;
 };
 
 class Conditionals {

@@ -22,16 +22,19 @@ if TYPE_CHECKING:
     from shoal.annealing.search import Annealed
     from shoal.readers.edges import Edges
 
-Format = StrEnum("Format", ["gset", "qubo", "ising"])
+Format = StrEnum("Format", ["gset", "qubo", "ising", "biqmac", "lp"])
 
 
 def anneal(
     file: Annotated[
-        str, typer.Argument(metavar="FILE", help="Lines of 'i j weight'; - is standard input.")
+        str,
+        typer.Argument(
+            metavar="FILE", help="An LP file, or lines of 'i j weight'; - is standard input."
+        ),
     ],
     file_format: Annotated[
         Format | None,
-        typer.Option("--format", case_sensitive=False, help="By default, the header tells."),
+        typer.Option("--format", case_sensitive=False, help="By default, the file tells."),
     ] = None,
     reads: Annotated[int, typer.Option(min=1, help="Chains to cool.")] = 64,
     sweeps: Annotated[int, typer.Option(min=0, help="Sweeps of each.")] = 1000,
@@ -43,7 +46,7 @@ def anneal(
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
 ) -> None:
-    """Find a large cut of a graph in Gset's form, or a low energy of a QUBO.
+    """Find a large cut of a graph, a low energy of a QUBO, or a good solution of an LP file.
 
     -o writes the best state as CSV. After Ctrl-C, the best so far is still reported and written.
 
@@ -51,6 +54,15 @@ def anneal(
     """
     check_csv(output)
     check_outputs([(output, "csv")], [file])
+    if file_format == "lp" or (
+        not file_format and file.lower().removesuffix(".gz").endswith(".lp")
+    ):
+        from shoal.cli.lp import solve_lp
+
+        settings = {"num_reads": None if time_limit else reads, "num_sweeps": sweeps, "seed": seed}
+        solve_lp(file, output, as_json, settings | {"time_limit": time_limit, "n_threads": threads})
+        return
+
     import numpy as np
 
     from shoal.annealing.search import AnnealingInterrupted

@@ -125,7 +125,7 @@ class Bootstrap:
     def plot_differences(
         self, of: str = "edges", ax: "Axes | None" = None, *, most: int = 30
     ) -> "Axes":
-        """Draws a grid that is dark where the interval of a difference leaves out 0.
+        """Draws a grid that is dark where a difference is significant, at the intervals' level.
 
         Parameters
         ----------
@@ -152,7 +152,7 @@ class Bootstrap:
         places, table = self._largest(of, most)[0], self.differences(of, most=most)
         names = short_names(self._graph.names)
         labels = edge_names(self._graph, places) if of == "edges" else [names[k] for k in places]
-        is_clear = symmetric((table["lower"] * table["upper"]).to_numpy() > 0, len(places))
+        is_clear = symmetric(table["p"].to_numpy() <= 1 - self._coverage + 1e-9, len(places))
         return plot_differences(is_clear, labels, 1 - self._coverage, ax)
 
     def _largest(self, of: str, most: int) -> tuple[Array, Array, Array]:
@@ -227,7 +227,7 @@ def bootstrap(
         couplings, weights = found.model.couplings, found.edge_weights
         if not is_mixed:
             return [weights[pairs], couplings[pairs]]
-        changes = edge_weights(model.layout, couplings - model.couplings, found.covariances)
+        changes = edge_weights(model.layout, found.correlations - fitted.dependence.correlations)
         return [weights[pairs], changes[pairs]]
 
     weights, resamples = np.array(repeater.repeat(refit, n_resamples, "bootstrap")).swapaxes(0, 1)

@@ -1,4 +1,8 @@
-"""Edge weights that are free of the columns' scales, and how well the rest predict each node."""
+"""Edge weights that are free of the columns' scales, and how well the rest predict each node.
+
+An edge's weight is its nodes' correlation under the model, with all the other columns held fixed.
+The covariance and the variances are each averaged over the rows.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,68 +10,83 @@ from typing import Self
 import numpy as np
 
 from shoal._checks import Array
+from shoal._native import core
 from shoal._state import Stored
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.parameters.base import Parameters
 from shoal.mrf.parameters.layout import Layout
 
-# Past these, a sample stands in for the rows. The work is rows times the statistics' square.
-_MOST_WORK, _FEWEST_ROWS, _MOST_ROWS = 2**28, 1000, 2**16
+# Past these, a sample stands in for the rows. The work is rows times edges.
+_MOST_WORK, _FEWEST_ROWS, _MOST_ROWS = 2**21, 512, 2**16
 
 
 @dataclass(frozen=True)
-class Spread(Stored):
-    """How much each node varies, given all the others."""
-
-    covariances: Array  # the mean of `Moments.covariances`
+class Dependence(Stored):
+    correlations: Array  # as `partial_correlations` gives them
     predictability: Array  # the share of each node's variance that its conditional mean explains
 
     @classmethod
     def of(cls, model: Parameters, base: Array, data: Dataset, n_threads: int) -> Self:
-        rng = np.random.default_rng(0)
-        most = int(
-            np.clip(_MOST_WORK // max(len(model.couplings), 1) ** 2, _FEWEST_ROWS, _MOST_ROWS)
-        )
+        rng, n_edges = np.random.default_rng(0), int(model.edges.sum()) // 2
+        most = int(np.clip(_MOST_WORK // max(n_edges, 1), _FEWEST_ROWS, _MOST_ROWS))
         if data.n_rows <= most:
             given = data.collect()
             rows, counts = given.codes, given.counts
         else:
             rows, counts = (drawn := data.sample(most, rng)), np.ones(len(drawn))
-        layout = model.layout
-        statistics, means, covariances = model.moments(model.impute(base, rows, rng, n_threads))
-        weights = counts[:, None] * (rows != 0)[:, layout.owners[layout.of_nodes]]
-        centres = (weights * statistics).sum(axis=0) / weights.sum(axis=0).clip(1e-300)
+        # Each copy of a row needs its own draws of what it lacks.
+        copies = np.where(
+            rows.all(axis=1), 1, np.ceil(counts * min(most / counts.sum(), 1))
+        ).astype(int)
+        rows, counts = rows.repeat(copies, axis=0), (counts / copies).repeat(copies)
+        rows = model.impute(base, rows, rng, n_threads)
+        statistics, means, _ = model.moments(rows)
         left, whole = (
-            np.add.reduceat((weights * (statistics - fit) ** 2).sum(axis=0), layout.firsts[:-1])
-            for fit in (means, centres)
+            np.add.reduceat(counts @ (statistics - fit) ** 2, model.layout.firsts[:-1])
+            for fit in (means, counts @ statistics / counts.sum())
         )
         explained = np.where(whole > 1e-12 * counts.sum(), 1 - left / whole.clip(1e-300), 0)
-        return cls(counts @ covariances / counts.sum(), np.where(explained > 1e-9, explained, 0))
+        correlations = partial_correlations(model, rows, counts, n_threads)
+        return cls(correlations, np.where(explained > 1e-9, explained, 0))
 
 
-def edge_weights(layout: Layout, couplings: Array, covariances: Array) -> Array:
-    """Each coupling times its nodes' conditional deviations: a Gaussian's partial correlation.
+def partial_correlations(model: Parameters, rows: Array, counts: Array, n_threads: int) -> Array:
+    """Of the nodes' statistics, in complete rows. A nominal node's are whitened for each pair."""
+    layout, native = model.layout, core.mixed.Model(model.thresholds, model.couplings)
+    between, within = core.mixed.pair_covariances(
+        layout.native(), native, *model.rests(rows), counts, n_threads
+    )
+    nodes, width = layout.of_nodes, within.shape[1] // layout.n_nodes
+    between, owners = between[nodes, nodes], layout.owners[nodes]
+    deviations = np.sqrt(within[nodes, width * owners].clip(1e-300))
+    deviations[~layout.is_signed[owners]] = 1
+    found = between / deviations / deviations.T
+    for node in np.flatnonzero(~layout.is_signed).tolist():
+        own = _statistics_of(layout, node)
+        for other in np.flatnonzero(model.edges[node]).tolist():
+            theirs = _statistics_of(layout, other)
+            values, vectors = np.linalg.eigh(
+                within[own, width * other :][:, : own.stop - own.start]
+            )
+            is_kept = values > 1e-9 * abs(values).max()
+            root = vectors[:, is_kept] / np.sqrt(values[is_kept]) @ vectors[:, is_kept].T
+            found[own, theirs] = root @ found[own, theirs]
+            found[theirs, own] = found[own, theirs].T
+    return (found + found.T) / 2
 
-    A nominal node's edge has no sign. It is the largest such weight that any scores for its levels
-    would give, as a canonical correlation is.
-    """
-    firsts, places = layout.firsts, layout.variance_places
-    deviations = np.sqrt(covariances[places])
-    scaled = couplings[layout.of_nodes, layout.of_nodes]
-    nominal = np.flatnonzero(~layout.is_signed).tolist()
-    owns = [slice(firsts[node], firsts[node + 1]) for node in nominal]
-    if not nominal:
-        return scaled * np.outer(deviations, deviations)
-    roots = np.diag(deviations)
-    for own in owns:
-        lower = np.zeros((own.stop - own.start,) * 2)
-        lower[np.tril_indices(len(lower))] = covariances[places[own.start] : places[own][-1] + 1]
-        values, vectors = np.linalg.eigh(lower)
-        roots[own, own] = vectors * np.sqrt(values.clip(0))
-    scaled = roots.T @ scaled @ roots
-    is_signed = np.outer(layout.is_signed, layout.is_signed)
-    weights = np.where(is_signed, layout.by_pairs(scaled), np.sqrt(layout.by_pairs(scaled**2)))
-    for node, own in zip(nominal, owns, strict=True):
-        for other, theirs in zip(nominal, owns, strict=True):
-            weights[node, other] = np.linalg.norm(scaled[own, theirs], 2)
-    return (weights + weights.T) / 2
+
+def edge_weights(layout: Layout, correlations: Array) -> Array:
+    """A nominal node's edge has no sign. It is the first canonical correlation of its block."""
+    if layout.is_signed.all():
+        return correlations
+    is_signed, nominal = np.outer(*[layout.is_signed] * 2), np.flatnonzero(~layout.is_signed)
+    sizes = np.sqrt(layout.by_pairs(correlations**2))
+    for node in nominal.tolist():
+        for other in nominal[sizes[node, nominal] > 0].tolist():
+            block = correlations[_statistics_of(layout, node), _statistics_of(layout, other)]
+            sizes[node, other] = np.linalg.norm(block, 2)
+    return np.where(is_signed, layout.by_pairs(correlations), (sizes + sizes.T) / 2)
+
+
+def _statistics_of(layout: Layout, node: int) -> slice:
+    return slice(*layout.firsts[node : node + 2])

@@ -41,9 +41,8 @@ class _Estimate:
     @classmethod
     def of(cls, refit: Refit, l2: float) -> Self:
         layout, weights = refit.model.layout, refit.counts
-        nodes, (statistics, means, covariances) = layout.of_nodes, refit.moments
+        nodes, (statistics, means, spreads) = layout.of_nodes, refit.model.moments(refit.completed)
         is_known = refit.rows[:, layout.owners[nodes]] != 0
-        spreads = covariances[:, layout.variance_places]
         units = np.where(layout.n_levels[layout.owners[nodes]] == 0, np.sqrt(spreads[0]), 1)
         residuals, spreads = is_known * (statistics - means) / units, is_known * spreads / units**2
 

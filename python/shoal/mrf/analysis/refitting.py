@@ -16,7 +16,7 @@ from shoal._checks import Array
 from shoal._progress import status
 from shoal._slices import slices
 from shoal._threads import single_threaded_blas
-from shoal.mrf.analysis.edge_weights import edge_weights
+from shoal.mrf.analysis.edge_weights import edge_weights, partial_correlations
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.data.identification import known_pairs
@@ -25,7 +25,7 @@ from shoal.mrf.fit.penalties import fit_penalised
 from shoal.mrf.fit.problem import Problem
 from shoal.mrf.fit.settings import LEAST_L2, Settings
 from shoal.mrf.mixed_columns import MixedColumns
-from shoal.mrf.parameters.base import Moments, Parameters
+from shoal.mrf.parameters.base import Parameters
 from shoal.mrf.parameters.mixed import MixedParameters
 from shoal.mrf.parameters.ordinal import OrdinalParameters
 from shoal.mrf.parameters.spins import NotPairwiseError
@@ -50,17 +50,12 @@ class Refit:
     counts: Array
 
     @cached_property
-    def moments(self) -> Moments:
-        return self.model.moments(self.completed)
-
-    @property
-    def covariances(self) -> Array:
-        """The mean of the moments'."""
-        return self.counts @ self.moments.covariances / self.counts.sum()
+    def correlations(self) -> Array:
+        return partial_correlations(self.model, self.completed, self.counts, 1)
 
     @property
     def edge_weights(self) -> Array:
-        return edge_weights(self.model.layout, self.model.couplings, self.covariances)
+        return edge_weights(self.model.layout, self.correlations)
 
 
 class Refitter:

@@ -7,12 +7,12 @@ from scipy.special import entr, softmax
 
 from shoal._checks import Array, check_finite, refuse_entries
 from shoal._warnings import warn_unconverged
+from shoal.boltzmann.mixing import MOST_R_HAT, r_hat
 from shoal.mrf.analysis import landscape
 from shoal.mrf.fitted import FittedNetwork
 from shoal.mrf.parameters.spins import SpinParameters
 from shoal.mrf.sample import draws
 from shoal.mrf.sample.annealing import Path
-from shoal.mrf.sample.mixing import MOST_R_HAT, r_hat
 from shoal.mrf.sample.partition import Estimate
 
 _N_CHAINS, _N_ENTROPY_SAMPLES = 32, 2**19
@@ -75,7 +75,7 @@ def _sampled_variances(
     """
     base, coldest = np.zeros_like(model.thresholds), betas.max()
     path = Path.pilot(model.at_temperature(1 / coldest), base, rng, n_threads)
-    rungs = np.union1d(coldest * path.ladder(), betas)
+    rungs = np.union1d(coldest * path.temperatures.ladder(), betas)
     for thin in _THINS:
         _, slopes = model.temper(
             base, rungs, _N_LADDERS, _N_DRAWS, 500 * thin, thin, rng, n_threads, with_slopes=True

@@ -12,6 +12,7 @@ from shoal.rows.base import Block, Rows
 # The least share of a column's variance that the others must leave. A mean of items that has been
 # rounded leaves less than the first. Two columns may be far closer than that, and still differ.
 _LEAST_OF_SUM, _LEAST_OF_COPY = 1e-4, 1e-12
+_USUAL_SHARE = 0.9
 _ROWS_FOR_EACH_COLUMN = 5  # With fewer, a column may be a sum of others by chance.
 
 
@@ -38,7 +39,17 @@ def _sums_beside(block: Block, is_partial: Array) -> Array:
 
 def refuse_sums(rows: Rows, describe: Callable[[Iterable[int]], str], fewest: int) -> None:
     """Raises if at least so many columns are linearly dependent, in the rows that have no 0."""
-    n_rows, sums, products = rows.sum(_products_of_complete_rows)
+    n_known = rows.sum(lambda block: np.count_nonzero(block.X, axis=0))
+    _refuse_sums_among(np.arange(len(n_known)), rows, describe, fewest)
+    # Columns that are often missing may leave too few rows to tell of the others.
+    if not (is_usual := n_known >= _USUAL_SHARE * n_known.max()).all():
+        _refuse_sums_among(np.flatnonzero(is_usual), rows, describe, fewest)
+
+
+def _refuse_sums_among(
+    columns: Array, rows: Rows, describe: Callable[[Iterable[int]], str], fewest: int
+) -> None:
+    n_rows, sums, products = rows.sum(_products_of_complete_rows, columns)
     if n_rows < _ROWS_FOR_EACH_COLUMN * len(sums):
         return
     covariance = products / n_rows - np.outer(sums, sums) / n_rows**2
@@ -51,9 +62,9 @@ def refuse_sums(rows: Rows, describe: Callable[[Iterable[int]], str], fewest: in
         if value < least and is_involved.sum() >= fewest:
             total = kept[abs(vector).argmax()]
             raise ValueError(
-                f"{describe([total])} follows from "
-                f"{describe(kept[is_involved & (kept != total)])}, as a total score does. Leave it "
-                "out: beside it, the edges between those would mean nothing."
+                f"{describe([columns[total]])} follows from "
+                f"{describe(columns[kept[is_involved & (kept != total)]])}, as a total or a "
+                "copy does. Leave it out: beside it, the edges between those would mean nothing."
             )
 
 
@@ -70,11 +81,12 @@ def _determined(correlations: Array) -> Iterable[tuple[float, Array]]:
         weights[place + 1 :] -= slopes * weights[place]
 
 
-def _products_of_complete_rows(block: Block) -> tuple[int, Array, Array]:
-    n_columns = block.X.shape[1]
+def _products_of_complete_rows(block: Block, columns: Array) -> tuple[int, Array, Array]:
+    n_columns = len(columns)
     n_rows, sums, products = 0, np.zeros(n_columns), np.zeros((n_columns, n_columns))
     for rows in row_slices(*block.X.shape):
-        part = block.X[rows][block.X[rows].all(axis=1)].astype(float)
+        part = block.X[rows][:, columns]
+        part = part[part.all(axis=1)].astype(float)
         n_rows, sums, products = (
             n_rows + len(part),
             sums + part.sum(axis=0),

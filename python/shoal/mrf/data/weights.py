@@ -34,11 +34,13 @@ def read_weights(rows: Rows, columns: Reader, weighting: str) -> tuple[Rows, str
     if least == largest == 1:
         return coded, "counts"
     if weighting == "auto" and not coded.sum(_has_fractions_or_copies):
-        # A table of counts lists most patterns, or else some that were seen just once.
-        if least == 1 or 2 * coded.count()[0] >= columns.n_patterns:
+        # A table of counts lists most patterns, or else many that were seen just once.
+        n_rows, n_ones = coded.count()[0], coded.sum(lambda block: int((block.counts == 1).sum()))
+        is_sparse_table = 4 * n_ones >= n_rows and columns.n_patterns < np.inf
+        if is_sparse_table or 2 * n_rows >= columns.n_patterns:
             return coded, "counts"
         warn(
-            f"The weights are whole numbers from {least:,.0f} up, and are taken as survey weights. "
+            "The weights are whole numbers on distinct rows, but are taken as survey weights. "
             "Pass weighting='counts' if they count copies, or 'relative' to confirm this."
         )
     total, squares = coded.sum(_sums, largest)

@@ -9,7 +9,7 @@ import numpy as np
 from shoal._checks import Array
 from shoal._text import joined
 from shoal._warnings import warn, warn_unconverged
-from shoal.mrf.analysis.edge_weights import Spread
+from shoal.mrf.analysis.edge_weights import Dependence
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.data.identification import known_pairs, refuse_sums
@@ -83,6 +83,7 @@ def fit_network(
     if (is_unused := ~model.is_taken & columns.is_on_scale).any():
         model = _with_unused_levels(model, is_unused, whole, columns, rng)
         base = np.where(is_unused, np.log(0.5 / whole.total), base)
+    is_small = model.n_units <= OrdinalParameters.limits.units  # Else the weights wait until asked.
     estimation = Estimation(
         method=method,
         l2=penalty.l2,
@@ -93,7 +94,7 @@ def fit_network(
         digest=whole.digest(),
         unknown=unknown,
         weighting=weighting,
-        spread=Spread.of(model, base, whole, n_threads),
+        dependence=Dependence.of(model, base, whole, n_threads) if is_small else None,
     )
     return FittedNetwork(columns, Distribution(model, base, new_seed(rng)), estimation)
 

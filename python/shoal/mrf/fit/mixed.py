@@ -4,7 +4,7 @@ import numpy as np
 
 from shoal._text import listed
 from shoal._warnings import warn_unconverged
-from shoal.mrf.analysis.edge_weights import Spread
+from shoal.mrf.analysis.edge_weights import Dependence
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.data.identification import known_pairs
 from shoal.mrf.fit.fitting import unknown_pairs, warn_of_doubts
@@ -16,7 +16,7 @@ from shoal.mrf.mixed_columns import MixedColumns
 from shoal.mrf.parameters.mixed import MixedParameters
 from shoal.optimize.history import Trace
 
-_METHOD = "pseudolikelihood"
+_METHOD, _FEWEST_ROWS = "pseudolikelihood", 30
 
 
 def fit_mixed(
@@ -43,6 +43,8 @@ def fit_mixed(
             f"{data.n_rows:,} different rows are too few to fit every edge between these columns. "
             "Use l1='auto'."
         )
+    if data.total < max(3 * n_nodes, _FEWEST_ROWS):
+        warn_unconverged(f"{data.total:,.0f} rows are too few to tell these edges from noise.")
     unknown = unknown_pairs(known[np.ix_(varying, varying)], varying, names)
     problem = Problem(data, uncoupled, rng, n_threads, known=known)
     fit = fit_penalised(_METHOD, problem, settings)
@@ -59,6 +61,6 @@ def fit_mixed(
         digest=whole.digest(),
         unknown=unknown,
         weighting=weighting,
-        spread=Spread.of(model, uncoupled.thresholds, data, n_threads),
+        dependence=Dependence.of(model, uncoupled.thresholds, data, n_threads),
     )
     return FittedMixed(columns, model, estimation)

@@ -15,9 +15,9 @@ IMPUTING_SWEEPS = 10
 class Moments(NamedTuple):
     """Of the nodes' statistics in some complete rows, each given the rest of its row."""
 
-    statistics: Array  # rows by statistics
-    means: Array  # the same
-    covariances: Array  # rows by the entries of each node's lower triangle in turn
+    statistics: Array  # All three are rows by statistics.
+    means: Array
+    variances: Array
 
 
 class Parameters(ABC):
@@ -61,9 +61,13 @@ class Parameters(ABC):
     def moments(self, rows: Array) -> Moments:
         layout, model = self.layout, core.mixed.Model(self.thresholds, self.couplings)
         kernel = core.mixed.Conditionals(rows, np.ones(len(rows)), layout.native())
-        means, covariances = kernel.moments(model)
-        nodes = layout.of_nodes
-        return Moments(layout.statistics(rows)[:, nodes], means[:, nodes], covariances)
+        parts = layout.statistics(rows), *kernel.moments(model)
+        return Moments(*(part[:, layout.of_nodes] for part in parts))
+
+    def rests(self, rows: Array) -> tuple[Array, Array]:
+        """Complete rows' statistics, and what the rest of its row multiplies each one by."""
+        statistics = self.layout.statistics(rows)
+        return statistics, statistics @ self.couplings
 
     def impute(self, base: Array, rows: Array, rng: np.random.Generator, n_threads: int) -> Array:
         """The rows, with each missing value drawn given the rest of its row."""

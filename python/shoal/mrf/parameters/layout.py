@@ -45,12 +45,6 @@ class Layout:
         """The nodes' statistics."""
         return slice(0, self.firsts[-1])
 
-    @cached_property
-    def variance_places(self) -> Array:
-        """Where each statistic's variance is, in the lower triangles of the nodes' covariances."""
-        ranks = np.arange(self.firsts[-1]) - self.firsts[self.owners[self.of_nodes]]
-        return (ranks + 1).cumsum() - 1
-
     @property
     def is_signed(self) -> Array:
         """For each node, whether its levels have a direction."""

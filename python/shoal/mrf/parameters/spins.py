@@ -112,12 +112,16 @@ class SpinParameters(JointParameters):
         return rows
 
     def moments(self, rows: Array) -> Moments:
-        spins = rows.astype(float)
-        fields = spins @ self.couplings + self.fields
-        if self.potential is not None:
-            fields += np.diff(self.potential)[n_active(rows)[:, None] - (rows > 0)] / 2
-        means = np.tanh(fields)
+        spins, rests = self.rests(rows)
+        means = np.tanh(rests + self.fields)
         return Moments(spins, means, 1 - means**2)
+
+    def rests(self, rows: Array) -> tuple[Array, Array]:
+        spins = rows.astype(float)
+        rests = spins @ self.couplings
+        if self.potential is not None:
+            rests += np.diff(self.potential)[n_active(rows)[:, None] - (rows > 0)] / 2
+        return spins, rests
 
     def log_weights(self, rows: Array) -> Array:
         """A unit that is 0 is left out, and so is its row's potential. The kernels add the rest."""

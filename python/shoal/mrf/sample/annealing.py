@@ -7,10 +7,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from shoal._checks import Array
+from shoal.boltzmann.tempering import N_PILOT_CHAINS, N_PILOT_SWEEPS, Temperatures
 from shoal.mrf.parameters.base import new_seed
 from shoal.mrf.parameters.joint import JointParameters
-
-_N_PILOT_CHAINS, _N_PILOT_SWEEPS = 64, 4
 
 
 @dataclass(frozen=True)
@@ -19,35 +18,24 @@ class Path:
 
     model: JointParameters
     base: Array
-    betas: Array
-    distances: Array  # the thermodynamic length up to each beta
+    temperatures: Temperatures
 
     @classmethod
     def pilot(
         cls, model: JointParameters, base: Array, rng: np.random.Generator, n_threads: int
     ) -> Self:
-        """One quick pass, which measures where the distribution changes fast."""
-        states = model.draw_independent(base, model.blank(_N_PILOT_CHAINS), rng)
-        betas, distances, units = [0.0], [0.0], np.arange(model.n_units)
-        while (beta := betas[-1]) < 1:
-            slopes = model.log_weights(states) - base[units, model.places(states)].sum(axis=1)
-            spread = max(slopes.std(), 1e-9)
-            step = min(max(0.5 / spread, beta / 50), 0.1, beta or 1, 1 - beta)
-            betas.append(1.0 if beta + step > 1 - 1e-9 else beta + step)
-            distances.append(distances[-1] + max(step * spread, 0.02))
-            held = np.full(_N_PILOT_SWEEPS, betas[-1])
+        states = model.draw_independent(base, model.blank(N_PILOT_CHAINS), rng)
+
+        def slopes() -> Array:
+            of_base = base[np.arange(model.n_units), model.places(states)].sum(axis=1)
+            return model.log_weights(states) - of_base
+
+        def advance(beta: float) -> Array:
+            held = np.full(N_PILOT_SWEEPS, beta)
             model.anneal(model.blank(), states, base, held, new_seed(rng), n_threads)
-        return cls(model, base, np.array(betas), np.array(distances))
+            return slopes()
 
-    def spaced(self, n_steps: int) -> Array:
-        """n_steps + 1 betas from 0 to 1, equally far apart."""
-        return np.interp(
-            np.linspace(0, self.distances[-1], n_steps + 1), self.distances, self.betas
-        )
-
-    def ladder(self) -> Array:
-        """Betas near enough to one another for parallel tempering's replicas to swap."""
-        return self.spaced(int(1.25 * self.distances[-1]) + 1)
+        return cls(model, base, Temperatures.pilot(slopes(), advance))
 
     def run(
         self,
@@ -64,7 +52,7 @@ class Path:
         For the means, it makes `n_steps` more sweeps at beta = 1.
         """
         model, base = self.model, self.base
-        betas = np.r_[self.spaced(n_steps)[1:], np.ones(n_steps if with_means else 0)]
+        betas = np.r_[self.temperatures.spaced(n_steps)[1:], np.ones(n_steps if with_means else 0)]
         states = model.draw_independent(base, rows.repeat(n_chains, axis=0), rng)
         logs, means = model.anneal(
             rows, states, base, betas, new_seed(rng), n_threads, with_means=with_means

@@ -7,13 +7,12 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._warnings import warn, warn_unconverged
+from shoal.boltzmann.mixing import LEAST_DRAWS, Diagnostics, Run
+from shoal.boltzmann.tempering import MOST_UPDATES
 from shoal.mrf.parameters.spins import SpinParameters
 from shoal.mrf.sample.annealing import Path
 from shoal.mrf.sample.distribution import Distribution
-from shoal.mrf.sample.mixing import LEAST_DRAWS, Diagnostics, Run
 
-# A second, slower run of tempering is tried if it takes at most this many updates.
-_MOST_UPDATES = 2**29
 _SLOW_TO_TEMPER = 500  # units
 
 
@@ -49,8 +48,8 @@ def draw(
         report(f"{'parallel tempering' if is_tempered else 'plain chains'}, thin={thin * stride}")
         if is_tempered and isinstance(model, SpinParameters):
             if thin == thins[0]:
-                betas = Path.pilot(model, base, rng, n_threads).ladder()
-            elif (n_draws * thin + burn_in) * n_chains * len(betas) * len(base) > _MOST_UPDATES:
+                betas = Path.pilot(model, base, rng, n_threads).temperatures.ladder()
+            elif (n_draws * thin + burn_in) * n_chains * len(betas) * len(base) > MOST_UPDATES:
                 break
             rows, _ = model.temper(base, betas, n_chains, n_draws, burn_in, thin, rng, n_threads)
         else:

@@ -9,13 +9,13 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal._native import core
+from shoal.boltzmann.mixing import MOST_R_HAT, r_hat
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.fit.solution import Solved
 from shoal.mrf.fit.spins.natural_step import NaturalStep
 from shoal.mrf.fit.spins.synchrony import Potentials
 from shoal.mrf.parameters.base import upper
 from shoal.mrf.parameters.spins import SpinParameters, as_thresholds
-from shoal.mrf.sample.mixing import MOST_R_HAT, r_hat
 from shoal.optimize.history import Result, Stopping, recording
 
 _N_CHAINS, _BURN_IN, _MOST_THIN = 128, 200, 16

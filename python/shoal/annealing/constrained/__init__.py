@@ -1,0 +1,1 @@
+"""Annealing inside constraints: a model as arrays, the structure in them, and the search."""
