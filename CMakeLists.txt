@@ -109,7 +109,7 @@ endif()
 # These sources gain nothing from wider vectors, so they are compiled once too.
 set(scalar_sources
   losses.cc parallel.cc boltzmann/machine.cc boltzmann/sparse/machine.cc
-  annealing/recombine.cc mrf/spins/summing.cc)
+  annealing/colouring.cc annealing/recombine.cc mrf/spins/summing.cc)
 list(TRANSFORM scalar_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/cpp/shoal/")
 add_objects(scalar 0 ${scalar_sources})
 target_compile_definitions(scalar PRIVATE SHOAL_COMPILED_ONCE)

@@ -5,7 +5,7 @@ ISAS ?=
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 BUILT := .venv/built-$(or $(ISAS),default)
-CXX_FILES := $(shell find cpp bench -name '*.cc' -o -name '*.h')
+CXX_FILES := $(shell find cpp bench python -name '*.cc' -o -name '*.h' -o -name '*.cl')
 # Prints a list from pyproject.toml, one requirement on each line.
 listed = $(BIN)/python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb')); print(*p$(1), sep='\n')"
 

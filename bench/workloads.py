@@ -16,7 +16,9 @@ def random_couplings(n: int) -> np.ndarray:
     return upper + upper.T
 
 
-def make_objective(X: np.ndarray, y: np.ndarray, n_elements: int, n_threads: int) -> Objective:
+def make_objective(
+    X: np.ndarray, y: np.ndarray, n_elements: int, n_threads: int | None
+) -> Objective:
     """What `FourierClassifier(10, n_elements).fit` minimises, for ten classes."""
     rows, rng = open_rows(X, y, n_threads=n_threads), np.random.default_rng(0)
     data = TrainingSet.of(rows, CrossEntropy(), scale=None, dtype="float32", rng=rng)

@@ -2,6 +2,7 @@
 
 #include "bindings/bindings.h"
 #include "shoal/annealing/annealer.h"
+#include "shoal/annealing/colouring.h"
 #include "shoal/annealing/recombine.h"
 
 namespace shoal::bindings {
@@ -31,6 +32,7 @@ void bind_annealing(py::module_& module) {
             run_released(n_threads, [&](auto& run) { annealer.quench(most_sweeps, run); });
           },
           "most_sweeps"_a, "n_threads"_a);
+  module.def("colour_graph", &annealing::colour_graph, "starts"_a, "neighbours"_a);
   module.def(
       "recombine",
       [](const SparseMachine& machine, Eigen::Ref<Vector<uint8_t>> best,

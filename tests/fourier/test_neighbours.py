@@ -12,7 +12,8 @@ def test_a_row_moves_along_a_difference_of_its_own_classs_nearest_rows():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(700, 4)), np.r_[np.zeros(696, int), 1, 1, 1, 2]
     factors, used = np.array([1, 5, 0.2, 1]), np.arange(20, 700)
-    moves = Neighbours(Block(X, y), used, factors, np.dtype(float)).jittered(1.0, rng) - X
+    neighbours = Neighbours(Block(X, y), used, factors, np.dtype(float))
+    moves = neighbours.jittered(*neighbours.draw(1.0, rng)) - X
     assert not moves[:20].any()  # They have no weight.
     assert not moves[-1].any()  # It is alone in its class.
     assert np.mean(moves[20:696].any(axis=1)) == pytest.approx(7 / 8, abs=0.05)

@@ -4,11 +4,11 @@ from scipy import sparse, stats
 
 from reference import fourier as reference
 from reference.calculus import finite_differences
-from shoal._native import core
 from shoal.fourier.kernels.passes import KernelRows, Targets
 from shoal.fourier.kernels.perturbed import Perturbation, PerturbedRows
 from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network, Shape
+from shoal.gpu.network import Epoch
 from shoal.losses import CrossEntropy, Squared, SquaredOnClasses
 from shoal.rows.statistics import ColumnStatistics
 
@@ -88,7 +88,7 @@ def test_adam_matches_the_textbook(batch_size):
         x = x - rate * gains * mean / np.sqrt(square)
 
     state = np.array([network.parameters, 0 * x, 0 * x, gains, 0 * x + 0.01])
-    epoch = core.Epoch(order, batch_size, rates, np.full(n_steps, 0.9), 0.99)
+    epoch = Epoch(order, batch_size, rates, np.full(n_steps, 0.9), 0.99)
     PerturbedRows(X, scaling, float, 2, targets).run_adam(shape, Perturbation(), epoch, state)
     np.testing.assert_allclose(state[0], x, atol=1e-7)
 

@@ -51,6 +51,7 @@ __all__: list[str] = [
     "add_harmonics",
     "anneal",
     "approximate_moments",
+    "colour_graph",
     "column_sums",
     "constrained",
     "direct_power",
@@ -901,6 +902,10 @@ def approximate_moments(
     with_pairs: bool,
     n_threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple: ...
+def colour_graph(
+    starts: typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, 1]"],
+    neighbours: typing.Annotated[numpy.typing.NDArray[numpy.int32], "[m, 1]"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.int32], "[m, 1]"]: ...
 def column_sums(
     x: typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]", "flags.c_contiguous"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...

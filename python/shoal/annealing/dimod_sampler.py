@@ -17,6 +17,7 @@ from shoal.annealing.given_schedule import GivenSchedule
 from shoal.annealing.quadratic import QuadraticModel
 from shoal.annealing.search import Annealed, Search, anneal, deadline_of
 from shoal.annealing.solving import solve
+from shoal.gpu.device import refuse, wants_gpu
 
 try:
     import dimod
@@ -26,7 +27,7 @@ except ImportError:
 _PARAMETERS = (
     *("beta_range", "num_reads", "num_sweeps", "num_sweeps_per_beta", "beta_schedule_type", "seed"),
     *("interrupt_function", "beta_schedule", "initial_states", "initial_states_generator"),
-    *("randomize_order", "proposal_acceptance_criteria", "time_limit", "n_threads"),
+    *("randomize_order", "proposal_acceptance_criteria", "time_limit", "n_threads", "device"),
 )
 _READS_AT_ONCE = 64  # between two looks at `interrupt_function`
 
@@ -72,6 +73,7 @@ class AnnealingSampler(dimod.Sampler, dimod.Initialized):
         proposal_acceptance_criteria: str = "Metropolis",
         time_limit: float | None = None,
         n_threads: int | None = None,
+        device: str = "cpu",
         **unknown: object,
     ) -> dimod.SampleSet:
         """Looks for a model's lowest energies by simulated annealing.
@@ -112,6 +114,8 @@ class AnnealingSampler(dimod.Sampler, dimod.Initialized):
             Seconds to go on searching for. Of the schedule, it takes only `beta_range`.
         n_threads : int, optional
             All cores by default.
+        device : {"cpu", "gpu"}, default "cpu"
+            Where the sweeps run. "gpu" is experimental, and needs the extra `shoal[gpu]`.
         **unknown : object
             Other samplers' keywords, which are ignored with dimod's warning.
 
@@ -139,6 +143,8 @@ class AnnealingSampler(dimod.Sampler, dimod.Initialized):
         criterion = str(proposal_acceptance_criteria).capitalize()
         check_choice("proposal_acceptance_criteria", criterion, ["Metropolis", "Gibbs"])
         has_own_rule = criterion == "Gibbs" or bool(randomize_order)
+        if wants_gpu(device) and has_own_rule:
+            raise refuse("randomize_order" if randomize_order else "the Gibbs criterion")
         if deadline and (has_own_rule or interrupt_function or given.kind != "geometric"):
             raise ValueError("time_limit makes its own runs, and takes only a beta_range for them")
         initial = None
@@ -165,10 +171,11 @@ class AnnealingSampler(dimod.Sampler, dimod.Initialized):
                     verbose=False,
                     random_state=rng,
                     n_threads=n_threads,
+                    device=device,
                     is_sorted=False,
                 )
-            search = Search(model, count, rng, resolve_threads(n_threads), lambda _: None)
-            rule = core.Rule(criterion == "Gibbs", bool(randomize_order))
+            search = Search(model, count, rng, resolve_threads(n_threads), lambda _: None, device)
+            rule = core.Rule(criterion == "Gibbs", bool(randomize_order)) if has_own_rule else None
             return search.follow(given.betas, None if starts is None else starts == 1, rule)
 
         found = _until_interrupted(read, n_reads, initial, interrupt_function)

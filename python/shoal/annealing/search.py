@@ -19,6 +19,8 @@ from shoal.annealing.constrained.structure import Structure
 from shoal.annealing.penalties import unpicked
 from shoal.annealing.quadratic import OFF, QuadraticModel, check_values
 from shoal.annealing.schedule import Schedule
+from shoal.gpu import annealer as gpu
+from shoal.gpu.device import wants_gpu
 
 _MOST_ENTRIES = 2**33  # in the states that are returned
 _MOST_QUENCHING_SWEEPS = 100
@@ -28,6 +30,7 @@ _CHUNK_SECONDS = 0.02
 _FIRST_SHARE, _LONG_SHARE = 0.2, 0.4
 # The rest is cut into about this many runs, each from a random share of the schedule in this range.
 _N_REHEATS, _REHEAT = 60, (0.1, 0.5)
+_GPU_WIDTH = 256  # the chains of those runs. A card could take more, but the host merges each.
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,7 @@ def anneal(
     verbose: bool,
     random_state: Seed,
     n_threads: int | None,
+    device: str,
     is_sorted: bool = True,
 ) -> Annealed:
     """Checks the arguments, which `BoltzmannMachine.anneal` describes, and runs a `Search`.
@@ -100,7 +104,7 @@ def anneal(
         initial = model.starts(check_values("initial", initial, model.coding), n_reads)
     rng, n_threads = check_random_state(random_state), resolve_threads(n_threads)
     with status("annealing", verbose) as report:
-        search = Search(model, n_reads, rng, n_threads, report)
+        search = Search(model, n_reads, rng, n_threads, report, device)
         found = search.run(n_sweeps, deadline, schedule, initial)
     return found.in_order() if is_sorted else found
 
@@ -122,6 +126,7 @@ class Search:
         rng: np.random.Generator,
         n_threads: int,
         report: Callable[[str], object],
+        device: str = "cpu",
     ) -> None:
         w = sparse.csr_array(model.weights)
         self._model, self._n_reads = replace(model, weights=w), n_reads
@@ -130,11 +135,16 @@ class Search:
         self._machine = core.SparseMachine(
             w.indptr, w.indices, w.data, model.biases[None], coding, temperature=1.0
         )
-        self._annealer = core.Annealer(self._machine, may_round=True, seed=rng.integers(2**62))
-        # The last descent must see the couplings as they are.
-        self._finisher = (
-            core.Annealer(self._machine, False, 0) if self._annealer.is_rounded else None
-        )
+        seed, self._finisher = int(rng.integers(2**62)), None
+        self._annealer: core.Annealer | gpu.Annealer
+        if wants_gpu(device):
+            self._annealer = gpu.annealer_for(w, model.biases, model.coding, seed)
+            self._width = _GPU_WIDTH
+        else:
+            self._annealer = core.Annealer(self._machine, may_round=True, seed=seed)
+            self._width = self._annealer.chains_per_batch * n_threads
+            if self._annealer.is_rounded:  # The last descent must see the couplings as they are.
+                self._finisher = core.Annealer(self._machine, False, 0)
         self._states = np.empty((0, model.n_units), np.uint8)
         self._energies = np.empty(0)
         self._schedule, self._n_sweeps, self._sweeps_a_second = Schedule(1.0, 1.0), 0, 0.0
@@ -168,7 +178,7 @@ class Search:
         return self._result()
 
     def follow(
-        self, betas: Callable[[Schedule], Array], initial: Array | None, rule: "core.Rule"
+        self, betas: Callable[[Schedule], Array], initial: Array | None, rule: "core.Rule | None"
     ) -> Annealed:
         """Makes one sweep at each of the betas for the usual schedule, and no descent."""
         own, annealer = betas(self._choose_schedule()), self._finisher or self._annealer
@@ -231,7 +241,7 @@ class Search:
                 return
         if left() <= 0:
             return
-        width = self._annealer.chains_per_batch * self._n_threads
+        width = self._width
         ends = population = self._anneal(self._random(width), math.inf, _LONG_SHARE * left())
         seconds = max(left() / _N_REHEATS, 4 * self._overhead)
         for number in itertools.count():

@@ -485,6 +485,7 @@ class BoltzmannMachine:
         verbose: bool = False,
         random_state: Seed = None,
         n_threads: int | None = None,
+        device: str = "cpu",
     ) -> Annealed:
         """Looks for low energies by simulated annealing. The machine's temperature plays no part.
 
@@ -510,6 +511,8 @@ class BoltzmannMachine:
             The seed.
         n_threads : int, optional
             All cores by default. Without a time limit, it never changes the result.
+        device : {"cpu", "gpu"}, default "cpu"
+            Where the sweeps run. "gpu" is experimental, and needs the extra `shoal[gpu]`.
 
         Returns
         -------
@@ -533,6 +536,7 @@ class BoltzmannMachine:
             verbose=verbose,
             random_state=random_state,
             n_threads=n_threads,
+            device=device,
         )
 
     def _condition(self, clamp: Clamp) -> FreeUnits:

@@ -4,6 +4,7 @@ import inspect
 import zoneinfo
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
@@ -31,6 +32,10 @@ OutputOption = Annotated[
 PlotOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Draws a PNG, SVG or PDF.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="Seed for the random numbers.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Threads; all cores by default.")]
+Device = StrEnum("Device", ["cpu", "gpu"])
+DeviceOption = Annotated[
+    Device, typer.Option(case_sensitive=False, help="gpu is experimental, and needs shoal[gpu].")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 DropOption = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Leaves one out; repeat it for more.")

@@ -16,6 +16,7 @@ from shoal._threads import single_threaded_blas
 from shoal.exporting.plan import Plan
 from shoal.fourier.fitted import FittedNetwork
 from shoal.fourier.fitting import Prepared, fit_network, prune_network
+from shoal.fourier.kernels.on_gpu import check_loss
 from shoal.fourier.plan import plan_of
 from shoal.fourier.settings import Settings
 from shoal.optimize.history import Callback
@@ -66,6 +67,7 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
     callback: Callback | None = None
     random_state: Seed = None
     n_threads: int | None = None
+    device: str = "cpu"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -382,7 +384,10 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
 
     def _settings(self, prepared: Prepared) -> Settings:
         n_rows, n_columns = prepared.statistics.n_rows, len(prepared.statistics.mean)
-        return Settings.of(self.get_params(), n_rows, n_columns, prepared.targets.n_outputs)
+        settings = Settings.of(self.get_params(), n_rows, n_columns, prepared.targets.n_outputs)
+        if settings.on_gpu:
+            check_loss(prepared.targets.loss)
+        return settings
 
     def _plain_settings(self) -> Arguments:
         settings = super()._plain_settings()

@@ -89,6 +89,9 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         Seeds the starting weights, the batches, the noise and the held-out rows.
     n_threads : int, optional
         All cores by default. It never changes the result.
+    device : {"cpu", "gpu"}, default "cpu"
+        Where it trains. "gpu" is experimental, and needs the extra `shoal[gpu]`. It refuses
+        float64, a margin with L-BFGS, and losses but the squared one and the cross-entropy.
 
     Attributes
     ----------
@@ -261,7 +264,7 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         How the network is trained, as in `FourierClassifier`.
     early_stopping, validation_fraction, n_iter_no_change : optional
         As in `FourierClassifier`.
-    verbose, callback, random_state, n_threads : optional
+    verbose, callback, random_state, n_threads, device : optional
         As in `FourierClassifier`.
 
     Attributes

@@ -316,7 +316,7 @@ def _training_set(
         rows = rows.map(transform.apply_to_block)
         statistics = column_statistics(rows)
     loss, scaling = prepared.targets.training_loss, transform.final_scaling
-    return TrainingSet(rows, loss, statistics, scaling, settings.dtype, rng)
+    return TrainingSet(rows, loss, statistics, scaling, settings.dtype, rng, settings.on_gpu)
 
 
 def _validation_set(prepared: Prepared, transform: InputTransform) -> ValidationSet:

@@ -8,6 +8,7 @@ from shoal._checks import Arguments, check_choice, check_integer, check_number, 
 from shoal.fourier.kernels.perturbed import Perturbation
 from shoal.fourier.kernels.scaling import SCALES
 from shoal.fourier.network import Shape
+from shoal.gpu.device import refuse, wants_gpu
 from shoal.optimize.history import Stopping, check_stopping
 
 MOST_PARAMETERS = 10**8
@@ -41,6 +42,7 @@ class Settings:
     n_components: int | None
     scale: str | None
     dtype: np.dtype
+    on_gpu: bool
     penalties: Penalties  # 0 for one that is still to be chosen
     perturbation: Perturbation
     stopping: Stopping
@@ -92,7 +94,13 @@ class Settings:
         noise = check_number("noise", arguments["noise"], most=1e12)
         margin = check_number("margin", arguments.get("margin", 0.0), most=1e12)
         stopping, schedule = _check_solver(arguments, n_rows)
+        if on_gpu := wants_gpu(arguments["device"]):
+            if np.dtype(arguments["dtype"]) != np.float32:
+                raise refuse("dtype='float64'")
+            if margin and not schedule:
+                raise refuse("a margin with solver='lbfgs'")
         return cls(
+            on_gpu=on_gpu,
             shape=_check_shape(arguments, n_columns, n_components, n_outputs),
             n_components=n_components,
             scale=arguments["scale"],

@@ -29,7 +29,7 @@ from shoal._warnings import warn
 KIND = "shoal checkpoint"
 LEFT_THE_PATH = "The fit has left its checkpoint's path, so the rest is done again."
 # These settings never change a fit's result, so they may differ when it is resumed.
-_HARMLESS_SETTINGS = ("callback", "verbose", "n_threads")
+_HARMLESS_SETTINGS = ("callback", "verbose", "n_threads", "device")
 
 # Gives the fit's data, to be digested. It is called only if a file is read or written.
 DataGetter: TypeAlias = Callable[[], object]

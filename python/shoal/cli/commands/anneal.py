@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shoal.cli.options import JsonOption, OutputOption, SeedOption, ThreadsOption
+from shoal.cli.options import (
+    Device,
+    DeviceOption,
+    JsonOption,
+    OutputOption,
+    SeedOption,
+    ThreadsOption,
+)
 from shoal.cli.output import (
     Exact,
     check_csv,
@@ -45,6 +52,7 @@ def anneal(
     as_json: JsonOption = False,
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
+    device: DeviceOption = Device.cpu,
 ) -> None:
     """Find a large cut of a graph, a low energy of a QUBO, or a good solution of an LP file.
 
@@ -57,6 +65,8 @@ def anneal(
     if file_format == "lp" or (
         not file_format and file.lower().removesuffix(".gz").endswith(".lp")
     ):
+        if device == "gpu":
+            raise ValueError("--device gpu does not take LP files")
         from shoal.cli.lp import solve_lp
 
         settings = {"num_reads": None if time_limit else reads, "num_sweeps": sweeps, "seed": seed}
@@ -78,6 +88,7 @@ def anneal(
             verbose=is_verbose(),
             random_state=seed,
             n_threads=threads,
+            device=device.value,
         )
     except AnnealingInterrupted as interruption:
         found, was_interrupted = interruption.result, True

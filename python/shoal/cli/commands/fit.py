@@ -13,6 +13,8 @@ from shoal.cli.commands.info import blend_facts, column_kinds
 from shoal.cli.options import (
     CheckpointOption,
     DataArgument,
+    Device,
+    DeviceOption,
     DropOption,
     JsonOption,
     ReadingOptions,
@@ -106,6 +108,7 @@ def fit(
     as_json: JsonOption = False,
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
+    device: DeviceOption = Device.cpu,
     *,
     hints: ReadingOptions,
 ) -> None:
@@ -121,6 +124,8 @@ def fit(
         family = family or "additive"
     if prune is not None:
         family = family or "fourier"
+    if device == "gpu" and family != "fourier":
+        raise ValueError("--device gpu needs --model fourier")
     if interactions is not None and family != "additive":
         raise ValueError("--interactions needs --model additive")
     if monotone and family not in ("additive", "shoal"):
@@ -159,6 +164,7 @@ def fit(
             pruning_tolerance=prune,
             seed=seed,
             n_threads=threads,
+            device=device.value,
             verbose=is_verbose(),
         )
         if frame is None:

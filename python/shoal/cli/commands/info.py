@@ -81,12 +81,18 @@ def _of_model(model: "BaseEstimator") -> dict[str, object]:
 
 def _of_installation() -> dict[str, object]:
     from shoal import _native, _threads
+    from shoal.gpu.device import list_devices
 
+    try:
+        devices: object = list_devices() or "none, as no OpenCL driver was found"
+    except ImportError:
+        devices = "not known without the extra shoal[gpu]"
     forced = ", set by SHOAL_ISA" if _native.FORCED else ""
     return {
         "shoal": shoal.__version__,
         "kernels": f"{_native.ISA} ({_native.core.VECTOR_BITS}-bit vectors{forced})",
         "available": list(_native.AVAILABLE),
         "threads": _threads.resolve_threads(None),
+        "devices": devices,
         "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
     }

@@ -57,6 +57,8 @@ class Problem:
         arguments: dict[str, object] = {"groups": self.roles.groups, "times": self.roles.times}
         if self.family != "additive":
             arguments["checkpoint"] = journal
+        if self.family == "fourier":
+            model.set_params(device=request.device)
         model.fit(rows, None, **arguments)
         if request.pruning_tolerance is not None:
             model = model.prune(rows, None, tolerance=request.pruning_tolerance, **arguments)

@@ -36,6 +36,7 @@ class Request:
     pruning_tolerance: float | None
     seed: int
     n_threads: int | None
+    device: str
     verbose: bool
 
     def __post_init__(self) -> None:

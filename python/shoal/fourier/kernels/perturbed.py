@@ -11,6 +11,7 @@ from shoal._native import core
 from shoal.fourier.kernels.passes import Targets
 from shoal.fourier.kernels.scaling import Scaling
 from shoal.fourier.network import Network, Shape
+from shoal.gpu.network import Epoch
 from shoal.tables.frames import Matrix
 
 
@@ -28,6 +29,10 @@ class Perturbation:
 
     def redrawn(self, rng: np.random.Generator) -> "Perturbation":
         return replace(self, seed=int(rng.integers(2**62)))
+
+    def in_block(self, number: int) -> "Perturbation":
+        """Each block of rows has its own noise."""
+        return replace(self, seed=self.seed + number)
 
     def native(self) -> core.Perturbation:
         return core.Perturbation(self.noise, self.margin, self.is_step_constant, self.seed)
@@ -66,9 +71,14 @@ class PerturbedRows:
         )
 
     def run_adam(
-        self, shape: Shape, perturbation: Perturbation, epoch: core.Epoch, state: Array
+        self, shape: Shape, perturbation: Perturbation, epoch: Epoch, state: Array
     ) -> float:
         """Updates `state` in place, as cpp/shoal/fourier/adam.h says. Returns the summed loss."""
         return self._reader.run_adam(
-            *self._targets, shape.native(), perturbation.native(), epoch, state, self._n_threads
+            *self._targets,
+            shape.native(),
+            perturbation.native(),
+            core.Epoch(*epoch),
+            state,
+            self._n_threads,
         )

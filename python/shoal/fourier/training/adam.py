@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shoal._checks import Array
-from shoal._native import core
+from shoal.fourier.kernels.on_gpu import rows_on_gpu
 from shoal.fourier.kernels.passes import Targets
 from shoal.fourier.kernels.perturbed import Perturbation, PerturbedRows
 from shoal.fourier.kernels.scaling import Scaling
@@ -14,6 +14,7 @@ from shoal.fourier.settings import Schedule
 from shoal.fourier.training.monitor import Monitor
 from shoal.fourier.training.neighbours import Neighbours
 from shoal.fourier.training.objective import Objective
+from shoal.gpu.network import Epoch
 from shoal.losses import Loss
 from shoal.optimize.history import Result, Stopping, recording
 from shoal.optimize.journal import RunState
@@ -37,6 +38,7 @@ class _Epoch:
     perturbation: Perturbation
     schedule: Schedule
     n_steps: int  # in one epoch
+    on_gpu: bool
 
     def rates(self, steps: Array) -> Array:
         """For these steps of the whole run, counted from 1, with Adam's correction for bias."""
@@ -103,7 +105,7 @@ def train(
         while reason == "epochs" and n_epochs_done < schedule.n_epochs:
             # Given the gradient through the margin's step, Adam soon learns to mislead that step.
             perturbation = replace(objective.perturbation.redrawn(rng), is_step_constant=True)
-            epoch = _Epoch(shape, data.loss, centred, perturbation, schedule, n_steps)
+            epoch = _Epoch(shape, data.loss, centred, perturbation, schedule, n_steps, data.on_gpu)
             progress = rows.fold(_run_block, _Progress(state, rng, n_epochs_done * n_steps), epoch)
             state[:], rng.bit_generator.state = progress.state, progress.rng.bit_generator.state
             if not np.isfinite(progress.summed_loss) or not np.isfinite(state[_WEIGHTS]).all():
@@ -172,25 +174,29 @@ def _count_rows_and_steps(block: Block, batch_size: int) -> tuple[int, int]:
 
 def _run_block(block: Block, progress: _Progress, epoch: _Epoch) -> _Progress:
     """Takes a step for each batch of the block's rows, in a new random order."""
-    dtype = progress.state.dtype
+    dtype, targets = progress.state.dtype, Targets(epoch.loss, block.y, block.weights)
 
     def prepare(X: Matrix) -> PerturbedRows:
-        targets = Targets(epoch.loss, block.y, block.weights)
         return PerturbedRows(X, epoch.scaling, dtype, block.n_threads, targets)
 
     batch_size = epoch.schedule.batch_size
     order = progress.rng.permutation(_used_rows(block))
     n_steps = -(-len(order) // batch_size)
     rates = epoch.rates(progress.n_steps_done + np.arange(1, n_steps + 1))
-    batches = core.Epoch(order, batch_size, rates, np.full(n_steps, _MOMENTUM), _DECAY)
-    own_noise = replace(epoch.perturbation, seed=epoch.perturbation.seed + block.number)
+    batches = Epoch(order, batch_size, rates, np.full(n_steps, _MOMENTUM), _DECAY)
+    own_noise = epoch.perturbation.in_block(block.number)
+    run, jitter = (epoch.shape, own_noise, batches, progress.state), None
     if size := epoch.schedule.neighbour_noise:
         neighbours = block.cached(
             "neighbours", lambda: Neighbours(block, _used_rows(block), epoch.scaling.factor, dtype)
         )
-        kernel = prepare(neighbours.jittered(size, progress.rng))
+        jitter = neighbours.draw(size, progress.rng)
+    if epoch.on_gpu:
+        on_card = block.cached("adam on gpu", lambda: rows_on_gpu(block.X, epoch.scaling, targets))
+        progress.summed_loss += on_card.run_adam(*run, jitter)
+    elif jitter:
+        progress.summed_loss += prepare(neighbours.jittered(*jitter)).run_adam(*run)
     else:
-        kernel = block.cached("adam", lambda: prepare(block.X))
-    progress.summed_loss += kernel.run_adam(epoch.shape, own_noise, batches, progress.state)
+        progress.summed_loss += block.cached("adam", lambda: prepare(block.X)).run_adam(*run)
     progress.n_steps_done += n_steps
     return progress

@@ -27,14 +27,17 @@ class Neighbours:
             for part in (rows[first::n_parts] for first in range(n_parts)):
                 self._nearest[part] = part[_nearest_others(self._X[part] * factors)]
 
-    def jittered(self, size: float, rng: np.random.Generator) -> Array:
-        """Each row, plus the difference of two of its neighbours times a normal of this size."""
-        n_rows = len(self._X)
-        picks = rng.integers(_N_NEIGHBOURS, size=(n_rows, 2))
-        first, second = np.take_along_axis(self._nearest, picks, axis=1).T
-        moved = self._X[first]
-        moved -= self._X[second]
-        moved *= (size * rng.standard_normal((n_rows, 1))).astype(moved.dtype)
+    def draw(self, size: float, rng: np.random.Generator) -> tuple[Array, Array]:
+        """For each row, two of its neighbours, and a normal number of this size."""
+        picks = rng.integers(_N_NEIGHBOURS, size=(len(self._X), 2))
+        multiples = size * rng.standard_normal(len(self._X))
+        return np.take_along_axis(self._nearest, picks, axis=1), multiples
+
+    def jittered(self, pairs: Array, multiples: Array) -> Array:
+        """Each row, plus its multiple of the difference of its pair."""
+        moved = self._X[pairs[:, 0]]
+        moved -= self._X[pairs[:, 1]]
+        moved *= multiples[:, None].astype(moved.dtype)
         moved += self._X
         return moved
 

@@ -100,7 +100,7 @@ def choose(
         return Chosen(candidates[0], settings_for(_Choice(0.03, 0.03)))
 
     all_trials = [
-        Trials(sample, held, transform, loss=loss, dtype=settings.dtype, seed=seed)
+        Trials(sample, held, transform, loss=loss, settings=settings, seed=seed)
         for transform in candidates
     ]
     with status("choosing the penalties", settings.stopping.verbose) as report:

@@ -7,6 +7,7 @@ import numpy as np
 
 from shoal._checks import Array
 from shoal.fourier.kernels import gradients
+from shoal.fourier.kernels.on_gpu import rows_on_gpu
 from shoal.fourier.kernels.passes import KernelRows, Targets, prefers_sparse
 from shoal.fourier.kernels.perturbed import Perturbation, PerturbedRows
 from shoal.fourier.kernels.scaling import Scaling
@@ -34,6 +35,7 @@ class TrainingSet:
     scaling: Scaling
     dtype: np.dtype
     rng: np.random.Generator
+    on_gpu: bool = False
 
     def __post_init__(self) -> None:
         statistics, scaling = self.statistics, self.scaling
@@ -84,6 +86,9 @@ class TrainingSet:
         self, network: Network, perturbation: Perturbation | None = None
     ) -> tuple[float, Array]:
         """Sums over the rows, in float64, with no penalty. The weights have a mean of 1."""
+        if self.on_gpu:
+            perturbation = perturbation or Perturbation()
+            return self.rows.sum(_gpu_pass, network, self.loss, self.scaling, perturbation)
         if perturbation:
             return self.rows.sum(_perturbed_pass, network, self.loss, self.scaling, perturbation)
         as_sparse = prefers_sparse(self.statistics.density, len(self.variances))
@@ -129,5 +134,13 @@ def _perturbed_pass(
         targets = Targets(loss, block.y, block.weights)
         return PerturbedRows(block.X, scaling, network.parameters.dtype, block.n_threads, targets)
 
-    own_noise = replace(perturbation, seed=perturbation.seed + block.number)
-    return block.cached("perturbed", prepare).loss_and_gradient(network, own_noise)
+    rows = block.cached("perturbed", prepare)
+    return rows.loss_and_gradient(network, perturbation.in_block(block.number))
+
+
+def _gpu_pass(
+    block: Block, network: Network, loss: Loss, scaling: Scaling, perturbation: Perturbation
+) -> tuple[float, Array]:
+    targets = Targets(loss, block.y, block.weights)
+    rows = block.cached("gpu", lambda: rows_on_gpu(block.X, scaling, targets))
+    return rows.loss_and_gradient(network, perturbation.in_block(block.number))

@@ -73,11 +73,11 @@ class Trials:
         transform: InputTransform,
         *,
         loss: Loss,
-        dtype: np.dtype,
+        settings: Settings,
         seed: int,
     ) -> None:
         self.transform, self.loss = transform, loss
-        self._dtype, self._seed = dtype, seed
+        self._settings, self._seed = settings, seed
         transformed = transform.apply_to_block(sample)
         scored = transformed.having(weights=sample.counts * len(sample) / sample.total_weight)
         self._folds = []
@@ -139,8 +139,9 @@ class Trials:
             self.loss,
             ColumnStatistics.of(transformed.X, transformed.weights),
             scaling=self.transform.final_scaling,
-            dtype=self._dtype,
+            dtype=self._settings.dtype,
             rng=self._generator(MOST_FOLDS + 1),
+            on_gpu=self._settings.on_gpu,
         )
 
     def _train(
