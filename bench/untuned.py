@@ -49,7 +49,6 @@ def problems(options: argparse.Namespace) -> Iterator[tuple[str, bool, list[Any]
     for name in options.tables or tasks.index:
         X = pd.read_csv(options.folder / f"{name}.csv.gz")
         y, has_classes = X.pop("target"), tasks[name] == "classification"
-        X = X.astype({name: "category" for name in X if X[name].dtype.kind not in "biuf"})
         for seed in options.seeds:
             strata = y if has_classes else None
             parts = train_test_split(X, y, test_size=0.25, random_state=seed, stratify=strata)
@@ -64,6 +63,10 @@ def measure(name: str, has_classes: bool, parts: list[Any]) -> dict[str, float]:
     module, stem, arguments = MODELS[name]
     kind = getattr(import_module(module), stem + ("Classifier" if has_classes else "Regressor"))
     X, X_test, y, y_test = parts
+    if module != "shoal" and name != "skrub" and isinstance(X, pd.DataFrame):
+        both = pd.concat([X, X_test])
+        kinds = {c: both[c].astype("category").dtype for c in X if X[c].dtype.kind not in "biuf"}
+        X, X_test = X.astype(kinds), X_test.astype(kinds)
     if stem == "CatBoost" and isinstance(X, pd.DataFrame):  # It takes no missing category.
         every = list(X.select_dtypes("category"))
         texts = [c for c in every if name == "catboost-text" and is_text(X[c])]
@@ -80,10 +83,9 @@ def measure(name: str, has_classes: bool, parts: list[Any]) -> dict[str, float]:
         arguments = arguments | {"cat_features": categories, "text_features": texts or None}
     start = time.process_time()
     if name == "skrub":
-        plain = dict.fromkeys(X.select_dtypes("category"), object)
         vectorizer = import_module("skrub").TableVectorizer()
-        X = vectorizer.fit_transform(X.astype(plain)).to_numpy(float)
-        X_test = vectorizer.transform(X_test.astype(plain)).to_numpy(float)
+        X = vectorizer.fit_transform(X).to_numpy(float)
+        X_test = vectorizer.transform(X_test).to_numpy(float)
     model = kind(**arguments).fit(X, y)
     answers = model.predict_proba(X_test) if has_classes else model.predict(X_test)
     seconds = time.process_time() - start

@@ -110,8 +110,8 @@ def test_threads_do_not_change_the_samples(n_chains):
 
 def test_rows_interleave_chains_and_count_sweeps():
     machine = random_machine(9)
-    every = machine.sample(60, n_chains=3, burn_in=0, random_state=1)
-    some = machine.sample(10, n_chains=3, burn_in=4, thin=3, random_state=1)
+    every = machine.sample(60, n_chains=3, burn_in=0, tempering=False, random_state=1)
+    some = machine.sample(10, n_chains=3, burn_in=4, thin=3, tempering=False, random_state=1)
     assert some.dtype == np.int8
     np.testing.assert_array_equal(some, every.reshape(20, 3, 9)[6::3].reshape(-1, 9)[:10])
 

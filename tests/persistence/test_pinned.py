@@ -150,6 +150,8 @@ def test_a_checkpoint_resumes(folder, name, tmp_path, request):
     released = folder / f"{name}.checkpoint"
     checkpoint = shutil.copy(released, tmp_path)
     model, *arguments = pinned.FITS[name]()
+    if name == "ising_gaps" and folder.name in ("v1", "v2"):  # the changelog's upgrade step
+        model.set_params(weighting="counts")
     with warnings.catch_warnings(record=True, action="always") as caught:
         model.fit(*arguments, checkpoint=checkpoint)
     if any(LEFT_THE_PATH in str(each.message) for each in caught):

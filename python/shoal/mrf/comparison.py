@@ -12,13 +12,13 @@ from shoal._checks import Array, check_integer, check_random_state
 from shoal._text import listed
 from shoal._threads import single_threaded_blas
 from shoal.mrf.analysis.equality import Evidence, weigh
-from shoal.mrf.analysis.graph import Graph, Groups
 from shoal.mrf.analysis.refitting import MOST_REFITS, Refitter
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.observations import Observations
 from shoal.mrf.data.weights import read_weights
 from shoal.mrf.estimator import NetworkModel, Result
 from shoal.mrf.fit.penalties import WEAK_L2
+from shoal.mrf.graph import Graph, Groups
 from shoal.mrf.mixed_columns import MixedColumns
 from shoal.mrf.parameters.base import upper
 from shoal.rows.base import stack_blocks

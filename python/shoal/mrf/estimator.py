@@ -15,7 +15,6 @@ from shoal._checks import Arguments, Array, Seed, check_coverage, check_integer,
 from shoal._estimator import Estimator
 from shoal._threads import resolve_threads
 from shoal.mrf.analysis.bootstrap import Bootstrap, bootstrap
-from shoal.mrf.analysis.graph import Groups, to_networkx
 from shoal.mrf.analysis.refitting import MOST_REFITS, Refitter, Repeater
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.dataset import Dataset
@@ -24,6 +23,7 @@ from shoal.mrf.data.resampling import Resampler
 from shoal.mrf.data.weights import read_weights
 from shoal.mrf.fit.settings import Settings
 from shoal.mrf.fitted import FittedGraph, FittedMixed
+from shoal.mrf.graph import Groups, to_networkx
 from shoal.mrf.mixed_columns import MixedColumns
 from shoal.mrf.parameters.base import new_seed
 from shoal.rows.base import Rows, stack_blocks

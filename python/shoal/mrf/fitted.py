@@ -11,11 +11,11 @@ from shoal._checks import Array, State
 from shoal._estimator import Fitted
 from shoal._state import Stored, plain
 from shoal.boltzmann.machine import BoltzmannMachine
-from shoal.mrf.analysis.edge_weights import Dependence, edge_weights
-from shoal.mrf.analysis.graph import Graph
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.data.observations import Observations
+from shoal.mrf.edge_weights import Dependence, edge_weights
+from shoal.mrf.graph import Graph
 from shoal.mrf.mixed_columns import MixedColumns
 from shoal.mrf.parameters.base import Parameters
 from shoal.mrf.parameters.joint import JointParameters

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from shoal._checks import Array, check_choice, check_integer
-from shoal.mrf.analysis.edge_weights import edge_weights
-from shoal.mrf.analysis.graph import MEASURES, Graph
 from shoal.mrf.analysis.refitting import Refitter, Repeater
 from shoal.mrf.data.resampling import Resampler
+from shoal.mrf.edge_weights import edge_weights
 from shoal.mrf.fitted import FittedGraph, FittedMixed
+from shoal.mrf.graph import MEASURES, Graph
 from shoal.mrf.parameters.base import symmetric, upper
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from matplotlib.ticker import PercentFormatter
 
 from shoal._checks import Array, check_integer
 from shoal._plots import axes_or_new
-from shoal.mrf.analysis.graph import Graph
 from shoal.mrf.analysis.plots import NEGATIVE, POSITIVE, UNSIGNED, short_names
+from shoal.mrf.graph import Graph
 
 
 def plot_intervals(

@@ -19,8 +19,8 @@ from numpy.typing import ArrayLike
 from shoal._checks import Array
 from shoal._plots import axes_or_new, literal
 from shoal._text import listed
-from shoal.mrf.analysis.graph import Graph, Groups, to_networkx
 from shoal.mrf.analysis.plots import NEGATIVE, POSITIVE, UNSIGNED, short_names
+from shoal.mrf.graph import Graph, Groups, to_networkx
 
 _WIDEST = 6.0
 _UNKNOWN: dict[str, Any] = {"color": "#b08000", "linestyle": ":", "linewidth": 1}

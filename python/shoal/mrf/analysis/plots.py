@@ -19,7 +19,7 @@ from scipy.spatial.distance import squareform
 
 from shoal._checks import Array, check_integer
 from shoal._plots import axes_or_new, printable
-from shoal.mrf.analysis.graph import Graph
+from shoal.mrf.graph import Graph
 
 if TYPE_CHECKING:
     from shoal.mrf.analysis.fit_check import FitCheck

@@ -16,11 +16,11 @@ from shoal._checks import Array
 from shoal._progress import status
 from shoal._slices import slices
 from shoal._threads import single_threaded_blas
-from shoal.mrf.analysis.edge_weights import edge_weights, partial_correlations
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.data.identification import known_pairs
 from shoal.mrf.data.observations import Observations
+from shoal.mrf.edge_weights import edge_weights, partial_correlations
 from shoal.mrf.fit.penalties import fit_penalised
 from shoal.mrf.fit.problem import Problem
 from shoal.mrf.fit.settings import LEAST_L2, Settings

@@ -9,10 +9,10 @@ import numpy as np
 from shoal._checks import Array
 from shoal._text import joined
 from shoal._warnings import warn, warn_unconverged
-from shoal.mrf.analysis.edge_weights import Dependence
 from shoal.mrf.columns import Columns
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.data.identification import known_pairs, refuse_sums
+from shoal.mrf.edge_weights import Dependence
 from shoal.mrf.fit import exact, penalties, pseudolikelihood
 from shoal.mrf.fit.imputation import Completer
 from shoal.mrf.fit.misfit import find_misfit

@@ -4,9 +4,9 @@ import numpy as np
 
 from shoal._text import listed
 from shoal._warnings import warn_unconverged
-from shoal.mrf.analysis.edge_weights import Dependence
 from shoal.mrf.data.dataset import Dataset
 from shoal.mrf.data.identification import known_pairs
+from shoal.mrf.edge_weights import Dependence
 from shoal.mrf.fit.fitting import unknown_pairs, warn_of_doubts
 from shoal.mrf.fit.penalties import fit_penalised
 from shoal.mrf.fit.problem import Problem
