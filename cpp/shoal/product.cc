@@ -43,8 +43,13 @@ void multiply(Strided<T> a, const T* b, Index height, Index depth, Index width, 
       const int n_vectors = static_cast<int>(std::min<Index>(kTileVectors, (width - j) / kLanes));
       simd::with_constant<kTileVectors>(n_vectors, [&](auto vectors) {
         for (Index i = 0; i < height;) {
-          const Index n_rows = height - i >= kTileRows ? kTileRows : height - i >= 2 ? 2 : 1;
+          const Index left = height - i;
+          const Index n_rows = left >= kTileRows && left != 8 ? kTileRows
+                               : left >= 4                    ? 4
+                               : left >= 2                    ? 2
+                                                              : 1;
           const auto tile = n_rows == kTileRows ? multiply_tile<T, kTileRows, vectors()>
+                            : n_rows == 4       ? multiply_tile<T, 4, vectors()>
                             : n_rows == 2       ? multiply_tile<T, 2, vectors()>
                                                 : multiply_tile<T, 1, vectors()>;
           tile({a.data + i * a.row_step + k * a.column_step, a.row_step, a.column_step},

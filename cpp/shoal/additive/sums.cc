@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "shoal/simd.h"
+#include "shoal/additive/many_outputs.h"
+#include "shoal/additive/run.h"
 
 namespace shoal::additive {
 namespace {
-
-constexpr Index kRun = 512;  // rows whose cells are worked out together, across the vector lanes
-constexpr Index kTaskRows = 16 * kRun;
 
 // A few sums that belong to one cell, which are added to with one instruction.
 typedef double Two __attribute__((vector_size(16)));
@@ -25,34 +23,6 @@ void check(const Layout& layout, const Positions<T>& positions, Index n_rows) {
     require(std::ssize(axis) == n_rows, "an axis must have a position for each row");
   }
 }
-
-// A run of rows within one term. A cell is named by its first node.
-struct Run {
-  template <class T>
-  Run(const Term& term, const Positions<T>& positions, Index first, Index n_rows)
-      : size(std::min(kRun, n_rows - first)) {
-    std::fill_n(cells, size, 0);
-    add_axis(positions[term.first_axis].data() + first, term.height, down);
-    if (term.is_pair()) add_axis(positions[term.second_axis].data() + first, term.width, across);
-  }
-
-  template <class T>
-  void add_axis(const T* __restrict from, Index n_nodes, double* __restrict fractions) {
-    const T last = static_cast<T>(n_nodes - 1);
-    const auto stride = static_cast<int32_t>(n_nodes);
-    for (Index row = 0; row < size; ++row) {
-      const T above_zero = from[row] > 0 ? from[row] : 0;
-      const T position = above_zero < last ? above_zero : last;
-      const auto node = static_cast<int32_t>(position);
-      cells[row] = cells[row] * stride + node;
-      fractions[row] = position - static_cast<T>(node);
-    }
-  }
-
-  const Index size;
-  alignas(64) int32_t cells[kRun];
-  alignas(64) double down[kRun], across[kRun];  // the fractions along the first and second axes
-};
 
 // Calls add(copy, row) for each row. Rows in one cell would wait for one another's additions, so
 // consecutive rows go to different copies of the sums.
@@ -99,14 +69,56 @@ void add_term(const Term& term, const Run& run, const double* __restrict table,
   }
 }
 
-void spread_term(const Term& term, const Positions<float>& positions, const double* values,
-                 Index n_rows, double* nodes, Worker& worker) {
+// Adds a curve's values at its unusual rows, less the value at the others, which it returns.
+double add_unusual(const Term& term, UnusualRows& unusual, Index start, Index end,
+                   const double* table, double* sums) {
+  double usual = 0, own[kRun];
+  add_term(term, Run(term, 1, &unusual.usual), table, &usual);
+  for (Index first = start; first < end; first += kRun) {
+    unusual.find(first, end);
+    std::fill_n(own, unusual.count, -usual);
+    add_term(term, Run(term, unusual.count, unusual.places), table, own);
+    for (Index k = 0; k < unusual.count; ++k) sums[unusual.rows[k]] += own[k];
+  }
+  return usual;
+}
+
+// One output's values at all the rows.
+struct Values {
+  const double* data;
+  Index n_rows;
+  double total;
+};
+
+// Calls visit(run, its rows' values) until it has had every row. The usual rows may come as one.
+template <class Visit>
+void for_each_run(const Term& term, const Positions<float>& positions, Values values,
+                  Worker& worker, Visit visit) {
+  UnusualRows unusual(term, positions);
+  double rest = values.total, own[kRun];
+  for (Index first = 0; first < values.n_rows; first += kRun) {
+    worker.checkpoint(4 * kRun);
+    if (!unusual.pays) {
+      visit(Run(term, positions, first, values.n_rows), values.data + first);
+      continue;
+    }
+    unusual.find(first, values.n_rows);
+    for (Index k = 0; k < unusual.count; ++k) own[k] = values.data[unusual.rows[k]];
+    rest -= Vector<double>::Map(own, unusual.count).sum();
+    visit(Run(term, unusual.count, unusual.places), own);
+  }
+  // Rows without weight must add exactly nothing, and not the total's rounding error.
+  if (unusual.pays && std::abs(rest) > 1e-12 * std::abs(values.total)) {
+    visit(Run(term, 1, &unusual.usual), &rest);
+  }
+}
+
+void spread_term(const Term& term, const Positions<float>& positions, Values values, double* nodes,
+                 Worker& worker) {
   // For each cell and copy: the sums of v and v * down, and for a pair of both times `across`.
   const Index n_sums = term.is_pair() ? 4 : 2;
   simd::Buffer<double> sums(term.n_nodes() * kCopies * n_sums);
-  for (Index first = 0; first < n_rows; first += kRun) {
-    const Run run(term, positions, first, n_rows);
-    const double* own = values + first;
+  for_each_run(term, positions, values, worker, [&](const Run& run, const double* own) {
     if (term.is_pair()) {
       Two* cells = reinterpret_cast<Two*>(sums.data());
       for_each_row(run.size, [&](Index copy, Index row) {
@@ -121,8 +133,7 @@ void spread_term(const Term& term, const Positions<float>& positions, const doub
         cells[run.cells[row] * kCopies + copy] += Two{1, run.down[row]} * own[row];
       });
     }
-    worker.checkpoint(4 * kRun);
-  }
+  });
   for_each_cell(term, [&](bool has_below, bool has_right, Index cell) {
     std::array<double, 4> totals{};
     for (Index k = 0; k < kCopies * n_sums; ++k) {
@@ -136,18 +147,17 @@ void spread_term(const Term& term, const Positions<float>& positions, const doub
   });
 }
 
-void gram_of_term(const Term& term, const Positions<float>& positions, const double* weights,
-                  Index n_rows, double* entries, Worker& worker) {
+void gram_of_term(const Term& term, const Positions<float>& positions, Values weights,
+                  double* entries, Worker& worker) {
   // Along one axis, two nodes' shares of a row have three products: first by first, first by
   // second, and second by second. A cell has their sums, and for a pair the nine products of those.
   const Index n_across = term.is_pair() ? 3 : 1;
   simd::Buffer<double> sums(term.n_nodes() * n_across * 4);
   Four* cells = reinterpret_cast<Four*>(sums.data());
-  for (Index first = 0; first < n_rows; first += kRun) {
-    const Run run(term, positions, first, n_rows);
+  for_each_run(term, positions, weights, worker, [&](const Run& run, const double* own) {
     for (Index row = 0; row < run.size; ++row) {
       const double down = run.down[row], up = 1 - down;
-      const Four products = Four{up, up, down, 0} * Four{up, down, down, 0} * weights[first + row];
+      const Four products = Four{up, up, down, 0} * Four{up, down, down, 0} * own[row];
       Four* cell = cells + run.cells[row] * n_across;
       if (term.is_pair()) {
         const double right = run.across[row], left = 1 - right;
@@ -158,8 +168,7 @@ void gram_of_term(const Term& term, const Positions<float>& positions, const dou
         cell[0] += products;
       }
     }
-    worker.checkpoint(8 * kRun);
-  }
+  });
   const auto entry = [&](Index node, Neighbour neighbour) -> double& {
     return entries[node * kNeighbours + neighbour];
   };
@@ -185,19 +194,22 @@ void gram_of_term(const Term& term, const Positions<float>& positions, const dou
   });
 }
 
-// Each term and output is a task of its own, so no sum is shared between threads.
-template <class Sum>
+// Each term is a task of its own, so no sum is shared between threads.
+template <bool kIsGram>
 Matrix<double> sum_into_nodes(const Layout& layout, const Positions<float>& positions,
-                              MatrixView<double> values, Index per_node, Sum sum_term,
-                              const Execution& execution) {
+                              MatrixView<double> values, const Execution& execution) {
   check(layout, positions, values.cols());
-  Matrix<double> sums = Matrix<double>::Zero(values.rows(), layout.n_nodes * per_node);
-  const Index n_tasks = layout.n_terms() * values.rows();
-  Team(execution, n_tasks, 4.0 * n_tasks * values.cols()).for_each([&](Index task, Worker& worker) {
-    const Term& term = layout.terms[task / values.rows()];
-    const Index output = task % values.rows();
-    sum_term(term, positions, values.row(output).data(), values.cols(),
-             &sums(output, term.offset * per_node), worker);
+  if (values.rows() != 1) {
+    return many_outputs::sum_into_nodes<kIsGram>(layout, positions, values, execution);
+  }
+  const Index per_node = kIsGram ? kNeighbours : 1;
+  const Values own{values.data(), values.cols(), values.sum()};
+  Matrix<double> sums = Matrix<double>::Zero(1, layout.n_nodes * per_node);
+  Team team(execution, layout.n_terms(), 4.0 * layout.n_terms() * values.cols());
+  team.for_each([&](Index number, Worker& worker) {
+    const Term& term = layout.terms[number];
+    (kIsGram ? gram_of_term : spread_term)(term, positions, own, &sums(0, term.offset * per_node),
+                                           worker);
   });
   return sums;
 }
@@ -238,26 +250,31 @@ Matrix<double> evaluate(const Layout& layout, const Positions<T>& positions, Ind
                         MatrixView<double> tables, const Execution& execution) {
   check(layout, positions, n_rows);
   require(tables.cols() == layout.n_nodes, "the tables must have a value for each node");
+  if (tables.rows() != 1)
+    return many_outputs::evaluate(layout, positions, n_rows, tables, execution);
   Index widest = 0;
   for (const Term& term : layout.terms) widest = std::max(widest, term.width);
-  Matrix<double> padded(tables.rows(), tables.cols() + widest + 1);
-  padded.leftCols(tables.cols()) = tables;
-  padded.rightCols(widest + 1).setZero();
+  std::vector<double> padded(tables.cols() + widest + 1);
+  std::copy_n(tables.data(), tables.cols(), padded.begin());
 
-  Matrix<double> sums = Matrix<double>::Zero(tables.rows(), n_rows);
-  const double cycles_per_row = 3.0 * layout.n_terms() * tables.rows();
-  Team team(execution, ceil_div(n_rows, kTaskRows), cycles_per_row * n_rows);
+  Matrix<double> sums = Matrix<double>::Zero(1, n_rows);
+  Team team(execution, ceil_div(n_rows, kTaskRows), 3.0 * layout.n_terms() * n_rows);
   team.for_each([&](Index task, Worker& worker) {
-    const Index end = std::min(n_rows, (task + 1) * kTaskRows);
+    const Index start = task * kTaskRows, end = std::min(n_rows, start + kTaskRows);
+    double usual = 0;
     for (const Term& term : layout.terms) {
-      for (Index first = task * kTaskRows; first < end; first += kRun) {
-        const Run run(term, positions, first, n_rows);
-        for (Index output = 0; output < tables.rows(); ++output) {
-          add_term(term, run, &padded(output, term.offset), &sums(output, first));
+      worker.checkpoint(3.0 * kTaskRows);
+      if constexpr (std::is_same_v<T, float>) {
+        if (UnusualRows unusual(term, positions); unusual.pays) {
+          usual += add_unusual(term, unusual, start, end, &padded[term.offset], sums.data());
+          continue;
         }
       }
-      worker.checkpoint(3.0 * kTaskRows * tables.rows());
+      for (Index first = start; first < end; first += kRun) {
+        add_term(term, Run(term, positions, first, n_rows), &padded[term.offset], &sums(0, first));
+      }
     }
+    sums.middleCols(start, end - start).array() += usual;
   });
   return sums;
 }
@@ -269,12 +286,12 @@ template Matrix<double> evaluate(const Layout&, const Positions<double>&, Index,
 
 Matrix<double> spread(const Layout& layout, const Positions<float>& positions,
                       MatrixView<double> values, const Execution& execution) {
-  return sum_into_nodes(layout, positions, values, 1, spread_term, execution);
+  return sum_into_nodes<false>(layout, positions, values, execution);
 }
 
 Matrix<double> gram(const Layout& layout, const Positions<float>& positions,
                     MatrixView<double> weights, const Execution& execution) {
-  return sum_into_nodes(layout, positions, weights, kNeighbours, gram_of_term, execution);
+  return sum_into_nodes<true>(layout, positions, weights, execution);
 }
 
 }  // namespace shoal::additive

@@ -20,7 +20,8 @@ using Positions = std::vector<std::span<const T>>;
 // and a NaN gets the node after the last knot.
 Vector<double> locate(VectorView<double> knots, VectorView<double> values);
 
-// For each row, the sum of the terms. If a table never falls along an axis, nor does its term.
+// For each row, the sum of the terms. With one output and positions in double, a term never falls
+// along an axis if its table does not.
 template <class T>
 Matrix<double> evaluate(const Layout& layout, const Positions<T>& positions, Index n_rows,
                         MatrixView<double> tables, const Execution& execution);

@@ -45,11 +45,13 @@ class Trainer {
         pass_(shape),
         weights_(shape.size),
         gradient_(shape.size),
-        of_amplitudes_(n_amplitudes_) {}
+        of_amplitudes_(n_amplitudes_) {
+    std::copy(state_ + n_amplitudes_, state_ + n_parameters_, weights_.begin() + n_curves_);
+  }
 
   void step(std::span<const int64_t> batch, float rate, uint32_t seed) {
     unfold();
-    std::fill(gradient_.begin(), gradient_.end(), 0.0f);
+    std::fill_n(gradient_.begin(), n_curves_, 0.0f);
     for (size_t first = 0; first < batch.size(); first += kTileRows) {
       const auto rows = batch.subspan(first, std::min<size_t>(kTileRows, batch.size() - first));
       pass_.forward(examples_.positions, rows, {recipe_.dropout, mix<uint32_t>(seed + first)});
@@ -77,38 +79,40 @@ class Trainer {
     const Index n_waves = recipe_.waves.cols();
     multiply({recipe_.waves.data(), 1, n_waves}, gradient_.data(), n_waves, shape_.n_nodes,
              shape_.curve_width, false, of_amplitudes_.data());
-    update(0, n_amplitudes_, of_amplitudes_.data(), rate);
-    update(n_amplitudes_, n_parameters_ - n_amplitudes_, gradient_.data() + n_curves_, rate);
+    update(0, n_amplitudes_, of_amplitudes_.data(), nullptr, rate);
+    update(n_amplitudes_, n_parameters_ - n_amplitudes_, &gradient_[n_curves_],
+           &weights_[n_curves_], rate);
   }
 
  private:
-  // From the parameters to the weights.
+  // From the amplitudes to the curves. The other weights are parameters themselves.
   void unfold() {
     const Index n_waves = recipe_.waves.cols();
     std::copy_n(recipe_.base.data(), n_curves_, weights_.begin());
     multiply({recipe_.waves.data(), n_waves, 1}, state_, shape_.n_nodes, n_waves,
              shape_.curve_width, true, weights_.data());
-    std::copy(state_ + n_amplitudes_, state_ + n_parameters_, weights_.begin() + n_curves_);
     pass_.use(weights_.data(), true);
   }
 
-  void update(Index start, Index count, const float* gradient, float rate) {
+  // One pass over the memory, which also clears the gradient, and leaves a copy in any `weights`.
+  [[gnu::flatten]] void update(Index start, Index count, float* gradient, float* weights,
+                               float rate) {
+    using Piece = Eigen::Array<float, kPadding, 1>;
     const float momentum = recipe_.momentum, decay = recipe_.square_decay;
-    constexpr Index kPiece = 512;
-    for (Index first = 0; first < count; first += kPiece) {
-      const Index size = std::min(kPiece, count - first), at = start + first;
-      const auto piece = [&](StateRow row) {
-        return Values::Map(state_ + row * n_parameters_ + at, size);
-      };
-      const auto slopes = Values::Map(gradient + first, size);
-      const auto speeds = recipe_.speeds.segment(at, size).array();
-      const auto decays = recipe_.decays.segment(at, size).array();
-      auto x = piece(kParameters), means = piece(kMeans), squares = piece(kSquares);
-      auto average = piece(kAverage);
-      const auto direction =
+    const float share = 1 - recipe_.average_decay;
+    float* const state = state_ + start;
+    const float *speeds = &recipe_.speeds[start], *decays = &recipe_.decays[start];
+    for (Index at = 0, stride = n_parameters_; at < count; at += kPadding) {
+      const auto piece = [&](StateRow row) { return Piece::Map(state + row * stride + at); };
+      const Piece slopes = Piece::Map(gradient + at);
+      Piece x = piece(kParameters), means = piece(kMeans), squares = piece(kSquares);
+      const Piece direction =
           optimize::adam_direction(slopes, means, squares, momentum, decay, 1.0f);
-      x -= rate * (speeds * direction + decays * x);
-      average += (1 - recipe_.average_decay) * (x - average);
+      x -= rate * (Piece::Map(speeds + at) * direction + Piece::Map(decays + at) * x);
+      piece(kAverage) += share * (x - piece(kAverage));
+      piece(kParameters) = x, piece(kMeans) = means, piece(kSquares) = squares;
+      Piece::Map(gradient + at).setZero();
+      if (weights) Piece::Map(weights + at) = x;
     }
   }
 

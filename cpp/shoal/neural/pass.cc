@@ -9,9 +9,12 @@ namespace shoal::neural {
 namespace {
 
 using simd::load, simd::store;
-using Node = Eigen::Array<float, kSlotWidth, 1>;
+typedef float Node __attribute__((vector_size(4 * kSlotWidth), aligned(4), may_alias));
 
 constexpr int kLanes = simd::kLanes<float>;
+
+SHOAL_INLINE const Node& node_at(const float* at) { return *reinterpret_cast<const Node*>(at); }
+SHOAL_INLINE Node& node_at(float* at) { return *reinterpret_cast<Node*>(at); }
 
 // Adds the sum of a matrix's rows to `total`.
 void add_rows(const float* matrix, Index n_rows, Index width, float* total) {
@@ -26,8 +29,14 @@ void add_rows(const float* matrix, Index n_rows, Index width, float* total) {
 
 Pass::Pass(const Shape& shape)
     : shape_(shape),
-      places_(kTileRows * shape.n_slots()),
+      starts_(kTileRows * shape.n_slots()),
+      fractions_(starts_.size()),
       looked_up_(kTileRows * shape.input_width) {
+  for (const Slot& slot : shape.slots) {
+    offsets_.push_back(static_cast<int32_t>(slot.offset));
+    strides_.push_back(static_cast<int32_t>(slot.stride));
+    last_cells_.push_back(static_cast<int32_t>(slot.n_nodes - 2));
+  }
   values_.emplace_back(kTileRows * shape.input_width);
   for (const Layer& layer : shape.layers) {
     values_.emplace_back(kTileRows * layer.width);
@@ -51,14 +60,26 @@ void Pass::forward(MatrixView<float> positions, std::span<const int64_t> rows, D
   for (Index k = 0; k < shape_.n_layers(); ++k) {
     const Layer& layer = shape_.layers[k];
     float* sums = values_[k + 1].data();
-    for (Index r = 0; r < n_rows_; ++r) {
-      for (Index j = 0; j < layer.width; j += kLanes) {
-        store(sums + r * layer.width + j, load(weights_ + layer.biases() + j));
-      }
+    for (Index j = 0, width = layer.width, end = n_rows_ * width; j < width; j += kLanes) {
+      const auto biases = load(weights_ + layer.biases() + j);
+      for (Index at = j; at < end; at += width) store(sums + at, biases);
     }
     multiply({values_[k].data(), layer.height, 1}, weights_ + layer.offset, n_rows_, layer.height,
              layer.width, true, sums);
     if (k + 1 < shape_.n_layers()) activate(k, dropout);
+  }
+}
+
+void Pass::place(const float* __restrict positions, int32_t* __restrict starts,
+                 float* __restrict fractions) const {
+  const int32_t *offsets = offsets_.data(), *strides = strides_.data(), *lasts = last_cells_.data();
+  for (Index s = 0, n_slots = shape_.n_slots(); s < n_slots; ++s) {
+    const float above_zero = positions[s] > 0 ? positions[s] : 0,
+                end = static_cast<float>(lasts[s] + 1);
+    const float position = above_zero < end ? above_zero : end;
+    const int32_t node = std::min(static_cast<int32_t>(position), +lasts[s]);
+    starts[s] = offsets[s] + node * strides[s];
+    fractions[s] = position - static_cast<float>(node);
   }
 }
 
@@ -68,24 +89,19 @@ void Pass::look_up(MatrixView<float> positions, std::span<const int64_t> rows) {
     for (Index s = 0; s < n_slots; s += 16) __builtin_prefetch(positions.row(row).data() + s);
   }
   for (Index r = 0; r < n_rows_; ++r) {
-    const float* own = positions.row(rows[r]).data();
-    float* inputs = &looked_up_[r * width];
-    for (Index s = 0; s < n_slots; ++s) {
-      const Slot& slot = shape_.slots[s];
-      const float position = std::min(std::max(0.0f, own[s]), static_cast<float>(slot.n_nodes - 1));
-      const Index node = std::min(static_cast<Index>(position), slot.n_nodes - 2);
-      const Place place{static_cast<int32_t>(slot.offset + node * slot.stride), position - node};
-      const auto low = Node::Map(weights_ + place.start);
-      const auto high = Node::Map(weights_ + place.start + slot.stride);
-      Node::Map(inputs + s * kSlotWidth) = low + place.fraction * (high - low);
-      places_[r * n_slots + s] = place;
-    }
+    place(positions.row(rows[r]).data(), &starts_[r * n_slots], &fractions_[r * n_slots]);
   }
-  for (Index r = 0; r < n_rows_; ++r) {
-    for (Index j = 0; j < width; j += kLanes) {
-      const auto gains = load(weights_ + shape_.gains + j);
-      store(&values_[0][r * width + j], load(&looked_up_[r * width + j]) * gains);
+  const int32_t *starts = starts_.data(), *strides = strides_.data();
+  const float *fractions = fractions_.data(), *weights = weights_, *gains = weights + shape_.gains;
+  for (Index r = 0; r < n_rows_; ++r, starts += n_slots, fractions += n_slots) {
+    float *looked_up = &looked_up_[r * width], *inputs = &values_[0][r * width];
+    for (Index s = 0; s < n_slots; ++s) {
+      const Node low = node_at(weights + starts[s]);
+      const Node value = low + fractions[s] * (node_at(weights + starts[s] + strides[s]) - low);
+      node_at(looked_up + s * kSlotWidth) = value;
+      node_at(inputs + s * kSlotWidth) = value * node_at(gains + s * kSlotWidth);
     }
+    std::fill(inputs + n_slots * kSlotWidth, inputs + width, 0.0f);
   }
 }
 
@@ -118,8 +134,9 @@ void Pass::backward(float* gradient) {
     Index depth = shape_.n_outputs;
     if (k + 1 < shape_.n_layers()) {
       depth = layer.width;
-      for (Index j = 0; j < n_rows_ * depth; j += kLanes) {
-        store(above + j, load(above + j) * load(&slopes_[k][j]));
+      const float* slopes = slopes_[k].data();
+      for (Index j = 0, end = n_rows_ * depth; j < end; j += kLanes) {
+        store(above + j, load(above + j) * load(slopes + j));
       }
     }
     add_rows(above, n_rows_, layer.width, gradient + layer.biases());
@@ -133,24 +150,28 @@ void Pass::backward(float* gradient) {
 
 void Pass::spread(float* gradient) {
   const Index width = shape_.input_width, n_slots = shape_.n_slots();
-  float* slopes = values_[0].data();
-  for (Index j = 0; j < width; j += kLanes) {
-    const auto gains = load(weights_ + shape_.gains + j);
-    auto sum = load(gradient + shape_.gains + j);
-    for (Index r = 0; r < n_rows_; ++r) {
-      const auto slope = load(slopes + r * width + j);
-      sum += slope * load(&looked_up_[r * width + j]);
-      store(slopes + r * width + j, slope * gains);
-    }
-    store(gradient + shape_.gains + j, sum);
-  }
-  for (Index r = 0; r < n_rows_; ++r) {
+  const Index n_rows = n_rows_;
+  const int32_t* starts = starts_.data();
+  const float *slopes = values_[0].data(), *looked_up = looked_up_.data();
+  const float* fractions = fractions_.data();
+  // Rows at one node would wait for one another's additions, so the slots take turns.
+  for (Index r = 0; r < n_rows; ++r, starts += n_slots, fractions += n_slots) {
+    const float* gains = weights_ + shape_.gains;
+    const int32_t* strides = strides_.data();
     for (Index s = 0; s < n_slots; ++s) {
-      const auto [start, fraction] = places_[r * n_slots + s];
-      const Node slope = Node::Map(slopes + r * width + s * kSlotWidth);
-      Node::Map(gradient + start) += (1 - fraction) * slope;
-      Node::Map(gradient + start + shape_.slots[s].stride) += fraction * slope;
+      const Node slope =
+          node_at(slopes + r * width + s * kSlotWidth) * node_at(gains + s * kSlotWidth);
+      const Node upper = fractions[s] * slope;
+      float *low = gradient + starts[s], *high = low + strides[s];
+      node_at(low) += slope - upper;
+      node_at(high) += upper;
     }
+  }
+  for (Index j = 0; j < width; j += kLanes) {
+    auto sum = load(gradient + shape_.gains + j);
+    for (Index r = 0; r < n_rows; ++r)
+      sum += load(slopes + r * width + j) * load(looked_up + r * width + j);
+    store(gradient + shape_.gains + j, sum);
   }
 }
 

@@ -44,11 +44,7 @@ class Pass {
   void backward(float* gradient);
 
  private:
-  struct Place {
-    int32_t start;  // of the lower node, among the weights
-    float fraction;
-  };
-
+  void place(const float* positions, int32_t* starts, float* fractions) const;
   void look_up(MatrixView<float> positions, std::span<const int64_t> rows);
   void activate(Index layer, Dropout dropout);
   void spread(float* gradient);
@@ -57,7 +53,11 @@ class Pass {
   const float* weights_ = nullptr;
   bool for_gradient_ = false;
   Index n_rows_ = 0;
-  std::vector<Place> places_;
+  // Each slot's numbers, side by side so that a row's slots can go across the lanes.
+  std::vector<int32_t> offsets_, strides_, last_cells_;
+  // For each row and slot: where its lower node is among the weights, and how far past that it is.
+  std::vector<int32_t> starts_;
+  std::vector<float> fractions_;
   simd::Buffer<float> looked_up_;
   // Entry k is layer k's inputs, which `backward` replaces by the loss's slopes along them. The
   // last is the outputs.

@@ -82,6 +82,11 @@ def choose_scales(
     return sorted(scales, key=_signature)
 
 
+def rows_an_output(n_rows: float, n_outputs: int) -> float:
+    """What a class's own curves have to go on: its rows, and as many from the other classes."""
+    return n_rows / max(n_outputs / 2, 1)
+
+
 def _signature(scale: Scale) -> tuple[list[float], list[float]]:
     knots = scale.axis.knots.tolist() if isinstance(scale.axis, NumberAxis) else []
     return knots, scale.masses.round(9).tolist()

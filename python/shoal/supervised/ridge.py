@@ -14,6 +14,7 @@ from shoal.supervised.scores import loss_weights
 from shoal.tables.axes import Axis
 
 N_FOLDS = 5
+_USUAL_SHARE = 0.5
 _MOST_STEPS, _TOLERANCE = 100, 1e-6  # of conjugate gradients, on the squared residual
 
 
@@ -89,14 +90,22 @@ def out_of_fold(design: sparse.csr_array, weights: Array, folds: Array) -> Array
 
 
 def design_of(axes: Sequence[Axis], coded: Array) -> sparse.csr_array:
-    """Rows by the axes' nodes, with each row's weights on the nodes between which it lies."""
-    blocks = [sparse.csr_array(np.ones((len(coded), 1)))]
-    rows = np.tile(np.arange(len(coded)), 2)
+    """Rows by the axes' nodes, with each row's weights on the nodes between which it lies.
+
+    A node that has most of the rows is left to the intercept, so that flags stay sparse.
+    """
+    n_rows = len(coded)
+    rows, columns, values = [np.arange(n_rows)], [np.zeros(n_rows, np.intp)], [np.ones(n_rows)]
+    first = 1
     for axis in axes:
-        fractions, below = np.modf(axis.locate(coded))
-        nodes = np.concatenate([below, np.minimum(below + 1, axis.n_nodes - 1)]).astype(np.intp)
-        values = np.concatenate([1 - fractions, fractions])
-        blocks.append(sparse.csr_array((values, (rows, nodes)), (len(coded), axis.n_nodes)))
-    design = sparse.hstack(blocks, format="csr")
-    design.eliminate_zeros()
-    return design
+        positions = axis.locate(coded)
+        below = positions.astype(np.intp)
+        sizes, fractions = np.bincount(below), positions - below
+        usual = sizes.argmax() if sizes.max() > _USUAL_SHARE * n_rows else -1
+        for nodes, weights in ((below, 1 - fractions), (below + 1, fractions)):
+            rows.append(own := np.flatnonzero((weights != 0) & (nodes != usual)))
+            columns.append(first + nodes[own])
+            values.append(weights[own])
+        first += axis.n_nodes
+    places = np.concatenate(rows), np.concatenate(columns)
+    return sparse.csr_array((np.concatenate(values), places), (n_rows, first))

@@ -1,7 +1,7 @@
 """Lays the terms' tables end to end, and calls the kernels that sum over rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -32,6 +32,12 @@ class Layout:
             for second in others:
                 shape[1::2] = places[second], second.n_nodes
         return cls(shapes)
+
+    def one_by_one(self, positions: Positions) -> Iterator[tuple["Layout", Positions]]:
+        """Each term's own layout, with the positions on just its axes."""
+        for first, second, *sizes in self.shapes.tolist():
+            shape = [0, 1 if second >= 0 else -1, *sizes]
+            yield Layout(np.array([shape])), (positions[first], positions[second])
 
     def kernel(self) -> "core.TermLayout":
         return core.TermLayout(self.shapes)

@@ -28,7 +28,7 @@ from shoal.rows.base import Block, Rows
 from shoal.rows.memory import MemoryRows
 from shoal.supervised.decoding import with_offsets
 from shoal.supervised.examples import Examples
-from shoal.supervised.knots import Scale, choose_scales, with_intraclass
+from shoal.supervised.knots import Scale, choose_scales, rows_an_output, with_intraclass
 from shoal.supervised.members import CrossFit, Relevance, Run
 from shoal.supervised.splits import Folds, sample_of, without_folds
 from shoal.supervised.target_coding import ClassCoding, balancing_change
@@ -92,7 +92,8 @@ class _Fit:
         coded, counts = sample.X, sample.counts
         if self._is_sampled:
             coded, counts = _with_extremes(sample, rows)
-        scales = choose_scales(coded, counts, schema, self._n_rows, steady=set(structure.signs))
+        n_behind = rows_an_output(self._n_rows, self.n_outputs)
+        scales = choose_scales(coded, counts, schema, n_behind, steady=set(structure.signs))
         self._groups = next((own for own in scales if own.axis.column == schema.group_column), None)
         # Until `finish`, the groups' own column is a constant, which no pair or network reads.
         scales = [

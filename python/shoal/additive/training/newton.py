@@ -48,6 +48,7 @@ class Newton:
         self.penalties = np.ascontiguousarray(np.broadcast_to(penalties, shape))
         if not self.grams.size or not self.objective.has_constant_curvature:
             self.grams = self.expansion.grams(self.design.layout)
+        vars(self).pop("posterior", None)  # The old factors are the largest arrays of all.
         self.posterior = core.TermPosterior(
             self.design.kernel, self.grams, self.penalties, self.n_threads
         )

@@ -15,7 +15,7 @@ from shoal.supervised.clusters import cluster_numbers, cluster_sums, count_clust
 from shoal.supervised.scores import loss_weights, row_losses
 from shoal.supervised.weights import squares_by_weight
 from shoal.tables.axes import Axis, Term
-from shoal.tables.terms import Layout, Positions, as_terms
+from shoal.tables.terms import Layout, Positions, as_terms, side_by_side
 
 
 class Squares(NamedTuple):
@@ -116,6 +116,10 @@ class Expansion:
     def times(self, layout: Layout, tables: Array, intercept: Array) -> tuple[Array, Array]:
         """The whole Hessian times a change of the tables and of the intercept."""
         return self.rows.sum(_hessian_product, layout, tables, intercept)
+
+    def along_each(self, layout: Layout, terms: Sequence[Term]) -> tuple[Array, Array, Array]:
+        """Each term's slope and curvature along itself, and its Hessian with the intercept."""
+        return self.rows.sum(_along_each, layout, [side_by_side([term]) for term in terms])
 
     def random_gradient(self, layout: Layout, rng: np.random.Generator) -> tuple[Array, Array]:
         """For the tables and the intercept. Its mean is 0, and its covariance is the Hessian."""
@@ -221,14 +225,32 @@ def _grams(block: _Differentiated, layout: Layout) -> Array:
 def _hessian_product(
     block: _Differentiated, layout: Layout, tables: Array, intercept: Array
 ) -> tuple[Array, Array]:
-    changes = _outputs(block, layout, tables, intercept)
+    changes = _times_curvature(block, _outputs(block, layout, tables, intercept))
+    return layout.spread(changes, block.positions, block.n_threads), changes.sum(axis=1)
+
+
+def _times_curvature(block: _Differentiated, changes: Array) -> Array:
+    """Replaces changes of the outputs by those of the loss's gradient."""
     if block.probabilities is None:
         changes *= block.curvature
     else:
         changes -= np.einsum("kr,kr->r", block.probabilities, changes)
         changes *= block.probabilities
         changes *= block.counts
-    return layout.spread(changes, block.positions, block.n_threads), changes.sum(axis=1)
+    return changes
+
+
+def _along_each(
+    block: _Differentiated, layout: Layout, tables: list[Array]
+) -> tuple[Array, Array, Array]:
+    slopes, curvatures = np.empty((2, len(tables)))
+    at_intercept = np.empty((len(tables), len(block.gradient)))
+    for place, (own, positions) in enumerate(layout.one_by_one(block.positions)):
+        values = own.evaluate(tables[place], positions, len(block), block.n_threads)
+        changes = _times_curvature(block, values.copy())
+        slopes[place], curvatures[place] = np.vdot(values, block.gradient), np.vdot(values, changes)
+        at_intercept[place] = changes.sum(axis=1)
+    return slopes, curvatures, at_intercept
 
 
 def _random_gradient(

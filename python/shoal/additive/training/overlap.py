@@ -24,9 +24,8 @@ class Probe:
         self._signs = rng.choice([-1.0, 1.0], newton.penalties.shape)
         self._fit = np.zeros_like(newton.weights)
         # With no rows, solving the prior turns any contrasts back into their variables.
-        self._penalties = newton.penalties
-        no_rows = np.zeros_like(newton.grams)
-        self._prior = core.TermPosterior(newton.design.kernel, no_rows, newton.penalties, 1)
+        self._penalties, no_rows = newton.penalties[:1], np.zeros_like(newton.grams[:1])
+        self._prior = core.TermPosterior(newton.design.kernel, no_rows, self._penalties, 1)
 
     def own_shares(self, determined: Array, noise: float) -> Array:
         """The part of each contrast's count of parameters that no other term shares."""
@@ -44,7 +43,10 @@ class Probe:
         contrasts = self._signs * deviations
         pull = kernel.from_contrasts(newton.penalties * contrasts)
         drawn = np.zeros_like(self._fit)
-        drawn[:, :-1] = self._prior.solve(kernel.from_contrasts(self._penalties * contrasts), 1)
+        for own, of_output in zip(
+            drawn, kernel.from_contrasts(self._penalties * contrasts), strict=True
+        ):
+            own[:-1] = self._prior.solve(of_output[None], 1)
         alone = contrasts - kernel.contrasts(newton.posterior.solve(pull, newton.n_threads))
         residual = newton.hessian_times(drawn - self._fit)
         residual[:, :-1] -= pull

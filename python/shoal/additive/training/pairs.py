@@ -12,7 +12,7 @@ from shoal._native import core
 from shoal.additive.training.design import Design, Estimate, SmoothTerm
 from shoal.additive.training.objective import Objective
 from shoal.additive.training.priors import Role, pair_prior
-from shoal.supervised.knots import Scale
+from shoal.supervised.knots import Scale, rows_an_output
 from shoal.supervised.members import Run
 from shoal.tables.terms import Layout, side_by_side
 
@@ -90,13 +90,15 @@ def _strengths(
     """
     layout = Layout.of(estimate.axes, objective.axes)
     expansion = objective.expand(layout, side_by_side(estimate.terms()), estimate.intercept)
+    terms = [smooth.term() for smooth in smooths]
+    along_each = expansion.along_each(
+        Layout.of([term.axes for term in terms], objective.axes), terms
+    )
     found = []
-    for smooth in smooths:
-        own, table = Layout.of([smooth.axes], objective.axes), side_by_side([smooth.term()])
-        product, at_intercept = expansion.times(own, table, np.zeros(len(table)))
+    for smooth, slope, curvature, at_intercept in zip(smooths, *along_each, strict=True):
         mean_part = (at_intercept**2 / (expansion.intercept_curvature + 1e-6)).sum()
         # At the optimum, the penalty's gradient is the opposite of the loss's.
-        fall = np.vdot(table, product - expansion.gradient(own)) - mean_part
+        fall = curvature - slope - mean_part
         noise = estimate.noise * estimate.dispersion.inflation(smooth.intraclass)
         found.append(float(fall / noise - smooth.edf) / (smooth.edf + 1) ** 0.5)
     return found
@@ -144,7 +146,9 @@ def _intraclass(pair: Pair) -> float:
 def _started(
     pairs: Sequence[Pair], sizes: Array, n_rows: float, n_outputs: int
 ) -> list[SmoothTerm]:
-    n_knots = int(np.clip(1.4 * n_rows ** (1 / 3), _FEWEST_KNOTS, _MOST_KNOTS))
+    n_knots = int(
+        np.clip(1.4 * rows_an_output(n_rows, n_outputs) ** (1 / 3), _FEWEST_KNOTS, _MOST_KNOTS)
+    )
     axes = {
         scale: scale.coarse(_MOST_LEVELS if scale.places is None else n_knots)
         for scale in dict.fromkeys(scale for pair in pairs for scale in pair)
