@@ -125,23 +125,26 @@ def value_of(axis: Axis, number: float, schema: Schema) -> object:
     return bool(number) if kind is Kind.TRUTH else number
 
 
-def reason(fitted: FittedTerms, name: str, coded_row: Array) -> str:
-    """The columns of the term with this name, with their values in one row."""
+def reasons(fitted: FittedTerms, name: str, coded: Array) -> list[str]:
+    """For each row, the columns of the term with this name, with their values."""
     place = fitted.parts[name][0]
     if fitted.score_of(place):
-        return name
+        return [name] * len(coded)
     parts = []
     for axis in fitted.terms[place].axes:
-        (number,) = numbers_of(coded_row[None], axis.column, axis.cycle).tolist()
-        if np.isnan(number):
-            value = None
-        elif isinstance(axis, CategoryAxis):
-            levels = fitted.schema.categories[axis.column]
-            value = levels[int(number)] if number >= 0 else RARE_LEVELS
-        else:
-            value = value_of(axis, number, fitted.schema)
-        parts.append(f"{fitted.name_of(axis)} = {spelt(value)}")
-    return " and ".join(parts)
+        numbers, places = np.unique(numbers_of(coded, axis.column, axis.cycle), return_inverse=True)
+        own = fitted.name_of(axis)
+        texts = [f"{own} = {spelt(_value(axis, each, fitted.schema))}" for each in numbers.tolist()]
+        parts.append(np.array(texts, object)[places])
+    return [*map(" and ".join, zip(*parts, strict=True))]
+
+
+def _value(axis: Axis, number: float, schema: Schema) -> object:
+    if number != number:
+        return None
+    if isinstance(axis, CategoryAxis):
+        return schema.categories[axis.column][int(number)] if number >= 0 else RARE_LEVELS
+    return value_of(axis, number, schema)
 
 
 def spelt(value: object) -> str:

@@ -21,7 +21,7 @@ from shoal.supervised.target_coding import TargetCoding
 from shoal.tables.axes import CYCLES, Axis, NumberAxis, Term
 from shoal.tables.derived import Score
 from shoal.tables.schema import Schema
-from shoal.tables.terms import Layout, side_by_side, sum_of_terms
+from shoal.tables.terms import Layout, TermSum, side_by_side, sum_of_terms
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,12 @@ class FittedTerms(FittedLinks):
     def novelty(self, coded: Array) -> Array:
         return novelty_variances(coded, self.schema, self.shown, self.masses, self.errors)
 
+    @cached_property
+    def _sum(self) -> TermSum:
+        return TermSum(self.terms)
+
     def unit_links(self, coded: Array, n_threads: int) -> Array:
-        return sum_of_terms(self.terms, coded, n_threads) + self.intercept
+        return self._sum(coded, n_threads) + self.intercept
 
     def plan(self) -> TablePlan:
         return self.plan_of(np.zeros_like(self.intercept), self)

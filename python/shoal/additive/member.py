@@ -5,10 +5,10 @@ from dataclasses import replace
 from shoal.additive.estimators import AdditiveClassifier, AdditiveRegressor
 from shoal.additive.fitted import FittedTerms
 from shoal.additive.settings import Monotony, Structure, monotone_signs
-from shoal.additive.training.fitting import fit_and_hold_out
+from shoal.additive.training.fitting import hold_out
 from shoal.additive.training.widths import intervals_from
 from shoal.supervised.examples import Examples
-from shoal.supervised.members import CrossFit, Relevance, Run
+from shoal.supervised.members import Run, Unfinished
 from shoal.supervised.splits import Folds
 
 __all__ = [
@@ -23,9 +23,9 @@ __all__ = [
 
 def cross_fit(
     examples: Examples, folds: Folds, signs: dict[int, int], run: Run
-) -> tuple[CrossFit[FittedTerms], Relevance]:
+) -> Unfinished[FittedTerms]:
     structure = replace(Structure.of("auto", None, examples.schema), signs=signs)
-    return fit_and_hold_out(examples, folds, structure, run)
+    return hold_out(examples, folds, structure, run)
 
 
 def as_estimator(

@@ -73,7 +73,7 @@ def plot_explanation(
     output = int(parts.sum(axis=1).argmax())
     coded = fitted.schema.code(table)
     effects = parts[output, 1:]
-    labels = [explaining.reason(fitted, name, coded[0]) for name in fitted.parts]
+    labels = [explaining.reasons(fitted, name, coded[:1])[0] for name in fitted.parts]
     of_terms = np.array([sum_of_terms([term], coded, 1)[0, output] for term in fitted.errors])
     errors = [float(np.linalg.norm(of_terms[places])) for places in fitted.parts.values()]
     for name, part in list(zip(names, parts[0], strict=True))[1 + len(fitted.parts) :]:

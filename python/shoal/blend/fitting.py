@@ -1,4 +1,4 @@
-"""The whole fit: the additive model, then the networks, and then the weights of their blend."""
+"""The whole fit: the additive model, the networks beside its last steps, and their weights."""
 
 from dataclasses import replace
 
@@ -24,9 +24,18 @@ def fit_blend(
     examples: Examples, signs: dict[int, int], run: Run, journal: Journal | None
 ) -> FittedBlend:
     targets, folds = examples.targets, Folds.of(examples.rows.mixed(run.rng), run.rng)
-    terms, relevance = additive.cross_fit(examples, folds, signs, run)
+    begun = additive.cross_fit(examples, folds, signs, run)
+    with begun.finishing(run, is_beside=run.n_threads > 1 or not folds.rows.is_local) as finished:
+        if signs:
+            networks = _beside_monotone(
+                examples, folds, finished(), begun.relevance, signs, run, journal
+            )
+        else:
+            networks = neural.cross_fit(
+                examples, folds, begun.relevance, begun.outputs, run, journal
+            )
+        terms = finished()
     (of_terms,) = terms.outputs
-    networks = _fit_networks(examples, folds, terms, relevance, signs, run, journal)
     if networks is None:
         scored = folds.held.where(folds.is_scored)
         summed = summed_loss(examples, scored, of_terms[folds.is_scored])
@@ -67,7 +76,7 @@ def fit_blend(
     )
 
 
-def _fit_networks(
+def _beside_monotone(
     examples: Examples,
     folds: Folds,
     terms: CrossFit[additive.FittedTerms],
@@ -76,10 +85,8 @@ def _fit_networks(
     run: Run,
     journal: Journal | None,
 ) -> CrossFit[neural.Ensemble] | None:
-    """They cannot be kept monotone, so they get such columns' terms as an offset, and no more."""
+    """Networks cannot be kept monotone, so they get such columns' terms as an offset, no more."""
     monotone = [t for t in terms.member.terms if any(axis.column in signs for axis in t.axes)]
-    if not monotone:
-        return neural.cross_fit(examples, folds, relevance, terms.outputs[0], run, journal)
 
     def known(block: Block) -> Array:
         return sum_of_terms(monotone, block.X, block.n_threads) / (examples.target_scale or 1)

@@ -6,7 +6,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -78,6 +78,7 @@ def write_columns(path: Path | None, columns: Columns, is_json: bool) -> None:
 
 def write_csv(file: IO[bytes], columns: Columns) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe."""
+    import pyarrow
 
     def inert(cell: object) -> object:
         if not isinstance(cell, str):
@@ -85,12 +86,17 @@ def write_csv(file: IO[bytes], columns: Columns) -> None:
         is_live = cell.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
         return "'" + cell if is_live and not _HARMLESS.fullmatch(cell) else cell
 
+    def written(values: "Array") -> Iterable[object]:
+        if values.dtype.kind == "f":  # Arrow finds the shortest digits far sooner than Python.
+            return pyarrow.array(values, from_pandas=False).cast("string").to_numpy(False).tolist()
+        return values.tolist() if values.dtype.kind in "biu" else map(inert, values.tolist())
+
     stream = io.TextIOWrapper(file, "utf-8", newline="")
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(inert(name) for name, _ in columns)
     for first in range(0, len(columns[0][1]), 2**14):
-        parts = (values[first : first + 2**14].tolist() for _, values in columns)
-        writer.writerows(zip(*(map(inert, part) for part in parts), strict=True))
+        parts = (written(values[first : first + 2**14]) for _, values in columns)
+        writer.writerows(zip(*parts, strict=True))
     stream.detach()
 
 

@@ -61,8 +61,9 @@ def _in_words(model: Explainable, coded: Array, effects: Array) -> Array:
                 by_column[schema.sources_of(axis.column)[0]] = name
         names = [by_column[column] for column in range(schema.n_columns)]
     largest = np.argsort(-abs(effects[:, : len(names)]), axis=1, kind="stable")[:, :_N_REASONS]
-    texts = [
-        "; ".join(f"{explaining.reason(terms, names[k], row)} ({own[k]:+.3g})" for k in places)
-        for row, own, places in zip(coded, effects, largest, strict=True)
-    ]
-    return np.array(texts, object)
+    texts = np.empty(largest.shape, object)
+    for place, name in enumerate(names):
+        rows, ranks = np.nonzero(largest == place)
+        words = explaining.reasons(terms, name, coded[rows])
+        texts[rows, ranks] = [*map("{} ({:+.3g})".format, words, effects[rows, place].tolist())]
+    return np.array([*map("; ".join, texts)], object)

@@ -1,8 +1,10 @@
 """Trains the networks in stages. Each fold is left out by two of them, which are scored on it.
 
-On a cluster, a stage visits the blocks in turn, and carries the networks from one to the next.
+On a cluster, the networks form teams, each of which visits every block in a stage. The teams start
+at different workers, so they train side by side.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -57,6 +59,7 @@ class _Progress:
 
     state: Array  # networks by their four rows by parameters
     n_steps_done: int = 0
+    first: int = 0  # the number of the first of these networks
 
 
 def train_networks(
@@ -108,7 +111,7 @@ def train_networks(
         run.report(f"training {n_networks} networks, stage {len(scores) + 1} of {end}")
         cycle = range(first * steps_a_stage, end * steps_a_stage)
         stage = _Stage(recipe, loss, len(scores), steps_a_row, cycle, seed)
-        progress = rows.fold(_train_on_block, progress, stage)
+        progress = _train_a_stage(rows, progress, stage)
         averages = progress.state[:, _AVERAGE].copy()
         replicates = _held_outputs(recipe.ensemble(averages), held_positions, folds, run.n_threads)
         with np.errstate(invalid="ignore"):
@@ -188,15 +191,23 @@ def _as_kernel_rows(block: Block, recipe: Recipe, mean_weight: float) -> Block:
     )
 
 
+def _train_a_stage(rows: Rows, progress: _Progress, stage: _Stage) -> _Progress:
+    n_networks = len(progress.state)
+    teams = np.array_split(np.arange(n_networks), min(rows.n_workers, n_networks))
+    starts = [_Progress(progress.state[own], progress.n_steps_done, own[0]) for own in teams]
+    ends = rows.fold(_train_on_block, starts, stage)
+    return _Progress(np.concatenate([end.state for end in ends]), ends[0].n_steps_done)
+
+
 def _train_on_block(block: Block, progress: _Progress, stage: _Stage) -> _Progress:
-    recipe, n_networks = stage.recipe, len(progress.state)
+    recipe, n_networks, first = stage.recipe, len(progress.state), progress.first
     n_steps = _steps_in_a_stage(block, stage.steps_a_row)
     steps = progress.n_steps_done + np.arange(1, n_steps + 1)
     state = progress.state.copy()
     if len(block) and np.ptp(present(block.folds)):  # Each network has some rows here.
         count = n_steps * recipe.batch_size
-        rows = [_next_rows(block, network, stage, count) for network in range(n_networks)]
-        rng = np.random.default_rng([stage.seed, block.number, stage.number])
+        rows = [_next_rows(block, first + k, stage, count) for k in range(n_networks)]
+        rng = np.random.default_rng([stage.seed, block.number, stage.number, first])
         core.train_networks(
             recipe.architecture.kernel(),
             block.cached("recipe", recipe.kernel),
@@ -211,17 +222,27 @@ def _train_on_block(block: Block, progress: _Progress, stage: _Stage) -> _Progre
             state.reshape(n_networks * _N_STATE_ROWS, -1),
             block.n_threads,
         )
-    return _Progress(state, progress.n_steps_done + n_steps)
+    return _Progress(state, progress.n_steps_done + n_steps, first)
 
 
 def _next_rows(block: Block, network: int, stage: _Stage, count: int) -> Array:
-    """This stage's part of an endless run of epochs, each of which has its own random order."""
+    """This stage's part of an endless run of epochs.
+
+    The rows are shuffled once. Each epoch goes round them from its own start, with its own stride.
+    """
     fold = network // N_REPLICATES
-    own = block.cached(("rows", fold), lambda: np.flatnonzero(block.folds != fold))
-    first_epoch, skipped = divmod(stage.number * count, len(own))
-    epochs = range(first_epoch, first_epoch + -(-(skipped + count) // len(own)))
-    orders = [
-        np.random.default_rng([stage.seed, block.number, network, epoch]).permutation(own)
-        for epoch in epochs
-    ]
-    return np.concatenate(orders)[skipped : skipped + count]
+
+    def shuffled() -> Array:
+        rng = np.random.default_rng([stage.seed, block.number, fold])
+        return rng.permutation(np.flatnonzero(block.folds != fold))
+
+    own, start = block.cached(("rows", fold), shuffled), stage.number * count
+    n_rows, parts = len(own), []
+    for epoch in range(start // n_rows, -(-(start + count) // n_rows)):
+        rng = np.random.default_rng([stage.seed, block.number, network, epoch])
+        shift, stride = rng.integers(n_rows, size=2).tolist()
+        while math.gcd(stride, n_rows) != 1:
+            stride += 1
+        steps = np.arange(max(start, epoch * n_rows), min(start + count, (epoch + 1) * n_rows))
+        parts.append(own[(shift + stride * (steps % n_rows)) % n_rows])
+    return np.concatenate(parts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class _Lines:
 
 def arrange(source: Iterator[tuple[int, list[str]]], hints: Hints, separator: str | None) -> Sheet:
     """The table among these numbered rows. A workbook has no separator, and may be ragged."""
-    lines, blanks = _gather(row for row in source if row[0] > (hints.skip_rows or 0))
+    lines, blanks = _gather(dropwhile(lambda row: row[0] <= (hints.skip_rows or 0), source))
     lines = lines[: -hints.skip_footer if hints.skip_footer else None]
     if not len(lines.grid):
         raise ValueError("it is empty")
@@ -69,7 +69,7 @@ def _table_among(lines: _Lines, hints: Hints, separator: str | None) -> tuple[Ar
         lengths = lines.lengths if separator else None
         lines = lines[: ending.count_rows_above_notes(lines.grid, lines.numbers, lengths)]
     grid, numbers = lines.grid, lines.numbers
-    is_filled = grid != ""
+    is_filled = grid.astype(bool)
     is_used = is_filled.any(axis=0)
     if separator:
         _check_lengths(is_filled, numbers, lines.lengths)
@@ -91,16 +91,20 @@ def _gather(source: Iterator[tuple[int, list[str]]]) -> tuple[_Lines, dict[int, 
     """
     blocks, numbers, lengths, n_rows, width = [], [], [], 0, 1
     blanks: dict[int, int] = {}
-    while chunk := list(islice(source, min(2**17 // width + 1, 8 * n_rows + 8))):
-        own_numbers = np.array([number for number, _ in chunk])
-        sizes = np.array([len(row) for _, row in chunk])
+    while True:
+        own_numbers, sizes, cells = _next_rows(source, min(2**17 // width + 1, 8 * n_rows + 8))
+        if not len(sizes):
+            break
         n_rows, width = n_rows + int(np.count_nonzero(sizes)), max(width, int(sizes.max()))
         check_size(0, n_rows - 1, width)
-        padded = [row + [""] * (width - len(row)) for _, row in chunk]
-        block = np.strings.strip(np.array(padded, TEXT))
-        is_kept = (block != "").any(axis=1)
+        block = np.array([*map(str.strip, cells)], TEXT)
+        if len(block) < len(sizes) * width:
+            unpadded, block = block, np.zeros((len(sizes), width), TEXT)
+            block[np.arange(width) < sizes[:, None]] = unpadded
+        block = block.reshape(-1, width)
+        is_kept = block.astype(bool).any(axis=1)
         if width == 1:
-            is_kept |= [row == [""] for _, row in chunk]
+            is_kept[sizes == 1] |= np.array([not cell for cell in cells], bool)
         blanks.update(zip(own_numbers[~is_kept].tolist(), sizes[~is_kept].tolist(), strict=True))
         blocks.append(block if is_kept.all() else block[is_kept])
         numbers.append(own_numbers[is_kept])
@@ -111,6 +115,18 @@ def _gather(source: Iterator[tuple[int, list[str]]]) -> tuple[_Lines, dict[int, 
         grid[end : end + len(block), : block.shape[1]] = block
         end += len(block)
     return _Lines(grid, np.concatenate(numbers or [[]]), np.concatenate(lengths or [[]])), blanks
+
+
+def _next_rows(
+    source: Iterator[tuple[int, list[str]]], count: int
+) -> tuple[Array, Array, list[str]]:
+    """Their numbers, lengths and cells. Keeping their lists would wake the garbage collector."""
+    numbers, ends, cells = [], [0], list[str]()
+    for number, row in islice(source, count):
+        cells += row
+        numbers.append(number)
+        ends.append(len(cells))
+    return np.array(numbers, int), np.diff(ends), cells
 
 
 def _split_digits(lines: _Lines, wants_one_column: Callable[[], bool] | None) -> _Lines:

@@ -139,6 +139,7 @@ class Rows(ABC, Generic[Stage]):
     """Each `function` below gets a block, and then the `arguments`."""
 
     is_local: bool  # whether functions run in this process
+    n_workers: int  # how many blocks can be worked on at once
 
     @abstractmethod
     def map(
@@ -168,10 +169,13 @@ class Rows(ABC, Generic[Stage]):
     def fold(
         self,
         function: Callable[[Stage, Value, *Arguments], Value],
-        start: Value,
+        starts: Sequence[Value],
         *arguments: *Arguments,
-    ) -> Value:
-        """Carries a value through the blocks in turn: value = function(block, value, ...)."""
+    ) -> list[Value]:
+        """Carries each value through all the blocks in turn: value = function(block, value, ...).
+
+        The values start at different blocks, so up to `n_workers` of them move side by side.
+        """
 
     @abstractmethod
     def gather(self, share: float, rng: np.random.Generator) -> "Rows[Stage]":

@@ -62,6 +62,7 @@ class DaskRows(Rows[Stage]):
     def __init__(self, groups: list[Future], homes: list[str]) -> None:
         self._groups = groups
         self._homes = homes  # the address of the worker that should hold each group
+        self.n_workers = len(groups)
 
     @classmethod
     def of(cls, X: TableLike, **parts: TableLike) -> "DaskRows[RawBlock]":
@@ -112,13 +113,17 @@ class DaskRows(Rows[Stage]):
     def fold(
         self,
         function: Callable[[Stage, Value, *Arguments], Value],
-        start: Value,
+        starts: Sequence[Value],
         *arguments: *Arguments,
-    ) -> Value:
-        carried: Any = _Carried(start)
-        for group, home in zip(self._groups, self._homes, strict=True):
-            carried = _submit(home, _fold, group, _Call(function, arguments), carried)
-        return carried.result().value
+    ) -> list[Value]:
+        call, carried = _Call(function, arguments), list[Any](map(_Carried, starts))
+        for step in range(self.n_workers):
+            for number, value in enumerate(carried):
+                place = (step + number * self.n_workers // len(starts)) % self.n_workers
+                carried[number] = _submit(
+                    self._homes[place], _fold, self._groups[place], call, value
+                )
+        return [own.value for own in get_client().gather(carried)]
 
     def gather(self, share: float, rng: np.random.Generator) -> Rows[Stage]:
         pieces = self._on_each(_map, _Call(_thin, (share, self.streams(rng))))

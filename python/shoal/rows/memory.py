@@ -11,7 +11,7 @@ from shoal.rows.base import Arguments, Rows, SomeBlock, Stage, Streams, Value, a
 class MemoryRows(Rows[Stage]):
     """A single block. Nothing is copied, so a mapped file is read in place."""
 
-    is_local = True
+    is_local, n_workers = True, 1
 
     def __init__(self, block: Stage) -> None:
         self.block = block
@@ -38,10 +38,10 @@ class MemoryRows(Rows[Stage]):
     def fold(
         self,
         function: Callable[[Stage, Value, *Arguments], Value],
-        start: Value,
+        starts: Sequence[Value],
         *arguments: *Arguments,
-    ) -> Value:
-        return function(self.block, start, *arguments)
+    ) -> list[Value]:
+        return [function(self.block, start, *arguments) for start in starts]
 
     def gather(self, share: float, rng: np.random.Generator) -> Rows[Stage]:
         return self

@@ -3,8 +3,12 @@
 A member is fitted so that each fold is predicted without it, gives links, and gives a plan.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -55,3 +59,33 @@ class Relevance:
 
     scales: list[Scale]
     importances: Array  # folds by scales, each from a fit without that fold
+
+
+@dataclass(frozen=True)
+class Unfinished(Generic[Fitted]):
+    """A member whose folds have been predicted, which is all that the next one needs of it."""
+
+    outputs: Array  # held rows by outputs
+    relevance: Relevance
+    finish: Callable[[Run], CrossFit[Fitted]]
+
+    @contextmanager
+    def finishing(self, run: Run, *, is_beside: bool) -> Iterator[Callable[[], CrossFit[Fitted]]]:
+        """Gives a call for the result, which may be found beside the caller's own work.
+
+        It has its own random numbers, so it is the same either way.
+        """
+        rng, is_over = np.random.default_rng(run.rng.integers(2**62)), threading.Event()
+        if not is_beside:
+            yield cache(lambda: self.finish(replace(run, rng=rng)))
+            return
+
+        def end_if_over(_: str) -> None:
+            if is_over.is_set():
+                raise CancelledError
+
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                yield pool.submit(self.finish, Run(rng, run.n_threads, end_if_over)).result
+            finally:
+                is_over.set()

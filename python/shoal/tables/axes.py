@@ -106,7 +106,7 @@ class CategoryAxis:
         return self.place(coded[:, self.column])
 
     def place(self, values: Array) -> Array:
-        codes = np.nan_to_num(values, nan=len(self.groups)).astype(np.intp)
+        codes = np.where(np.isnan(values), len(self.groups), values).astype(np.intp)
         return self.nodes_by_code[codes].astype(float)
 
     @property

@@ -48,24 +48,26 @@ class Moments(NamedTuple):
     @classmethod
     def parse(cls, texts: pd.Series, formats: Iterable[str] = ("ISO8601",)) -> "Moments":
         """Each text by the first of pandas' formats that fits it, or else as NaT."""
-        places, distinct = pd.factorize(texts, use_na_sentinel=False)
-        plain = pd.Series(distinct, dtype=object).fillna("").map(str).astype(object).str.strip()
-        parts = plain.str.extract(_OFFSET)
-        hours, minutes = (parts[name].astype(float).fillna(0) for name in ("hours", "minutes"))
-        ahead = np.where(parts["sign"] == "+", 1, -1) * (3600 * hours + 60 * minutes) + 0.0
-        plain = plain.str.replace(_OFFSET, r"\g<time>", regex=True)
+        places, distinct = pd.factorize(texts.array)  # A missing one's place is -1.
+        plain = [*(str(text).strip() for text in distinct.tolist()), ""]
+        offsets, signs = np.full(len(plain), np.nan), set()
+        for place, found in enumerate(map(_OFFSET.search, plain)):
+            if found:
+                seconds = 3600 * int(found["hours"] or 0) + 60 * int(found["minutes"] or 0)
+                offsets[place] = -seconds if found["sign"] not in ("+", None) else seconds
+                plain[place] = _OFFSET.sub(r"\g<time>", plain[place])
+                signs.add(found["sign"])
         clock = np.full(len(plain), np.datetime64("NaT", "us"))
         for form in formats:
             # pandas would also take "now" for a date, and any four digits for ISO 8601.
-            start = r"\d{4}(?:\D\d|\d{4})" if form == "ISO8601" else r"\D*\d"
-            unread = np.flatnonzero(np.isnat(clock))
-            unread = unread[plain.iloc[unread].str.match(start, na=False).to_numpy(bool)]
-            dates = pd.to_datetime(plain.iloc[unread], format=form, errors="coerce", utc=True)
-            clock[unread] = dates.dt.tz_localize(None)
-        has_offset = parts["time"].notna()
-        is_utc = has_offset.any() and parts["sign"].isna().all()
-        offsets = np.where(has_offset, ahead, np.nan)
-        return cls(pd.DatetimeIndex(clock[places]), offsets[places], "UTC" if is_utc else None)
+            start = re.compile(r"\d{4}(?:\D\d|\d{4})" if form == "ISO8601" else r"\D*\d")
+            unread = [k for k in np.flatnonzero(np.isnat(clock)).tolist() if start.match(plain[k])]
+            own = np.array([plain[k] for k in unread], object)
+            clock[unread] = pd.to_datetime(own, format=form, errors="coerce", utc=True).tz_localize(
+                None
+            )
+        zone = "UTC" if signs == {None} else None
+        return cls(pd.DatetimeIndex(clock[places]), offsets[places], zone)
 
     def take(self, rows: Array) -> "Moments":
         return Moments(self.clock[rows], self.offsets[rows], self.zone)

@@ -347,21 +347,29 @@ class Schema(Stored):
         if not (is_frame or has_records):
             return frames.as_matrix(table)
         frame = pd.DataFrame(table.toarray() if sparse.issparse(table) else table, copy=False)
-        coded = frame.copy(deep=False)
         is_read = is_frame and table.attrs.get(_IS_READ, False)
-        read = {}
-        for place, dtype in enumerate(frame.dtypes):
-            if place in self._checked or not frames.has_numpy_numbers(dtype):
-                read[place], codes = self._code_column(place, frame.iloc[:, place], is_read)
-                coded.isetitem(place, codes)
-        matrix = frames.as_matrix(coded)
+        is_plain = [
+            frames.has_numpy_numbers(dtype) and place not in self._checked
+            for place, dtype in enumerate(frame.dtypes.tolist())
+        ]
+        if all(is_plain):
+            return frames.as_matrix(frame.to_numpy())
+        matrix, read = np.empty(frame.shape, order="F"), {}
+        for place, (_, column) in enumerate(frame.items()):
+            if is_plain[place]:
+                matrix[:, place] = column.to_numpy()
+            else:
+                read[place], matrix[:, place] = self._code_column(place, column, is_read)
         if not self.derived:
             return matrix
         return np.hstack([matrix, *(_derive(own, matrix, read) for own in self.derived)])
 
     @cached_property
-    def _level_indexes(self) -> dict[int, pd.Index]:
-        return {place: pd.Index(levels, dtype=object) for place, levels in self.categories.items()}
+    def _level_indexes(self) -> dict[int, dict[Hashable, int]]:
+        return {
+            place: {level: k for k, level in enumerate(levels)}
+            for place, levels in self.categories.items()
+        }
 
     @cached_property
     def _checked(self) -> set[int]:
@@ -662,6 +670,8 @@ class Schema(Stored):
         is_frame = isinstance(table, pd.DataFrame)
         if is_frame and self.roles.of_link:
             table = table.drop(columns=list(self.roles.of_link.values()), errors="ignore")
+        if is_frame and tuple(table.columns.tolist()) == self.names:
+            return table
         if table.shape[1] == self.n_columns and not is_frame and self.feature_names is None:
             return table
         if is_frame and self.names and self.feature_names is None:
@@ -680,7 +690,9 @@ class Schema(Stored):
             self.meaning(place),
         )
         column = frames.plain_column(column)
-        is_bare = not is_read and values.kind_of(column) is Kind.NUMBER
+        is_bare = (
+            kind is not Kind.CATEGORY and not is_read and values.kind_of(column) is Kind.NUMBER
+        )
         if self.source and not is_read:
             column = restore_missing_level(column, levels, place in self.flagged)
             column = self.source.retype(column, kind, levels, meaning)

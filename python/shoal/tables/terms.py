@@ -73,16 +73,26 @@ def as_terms(tables: Array, axes: Sequence[tuple[Axis, ...]]) -> list[Term]:
     ]
 
 
+class TermSum:
+    """Terms laid end to end once, to be summed for any coded rows."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self._axes = list(dict.fromkeys(axis for term in terms for axis in term.axes))
+        self._layout = Layout.of([term.axes for term in terms], self._axes)
+        self._tables = side_by_side(terms)
+
+    def __call__(self, coded: Array, n_threads: int) -> Array:
+        """Rows by outputs, in float64. The memory in use does not grow with the number of rows."""
+        sums = np.empty((len(coded), len(self._tables)))
+        for part in row_slices(len(coded), len(self._axes)):
+            rows = coded[part]
+            positions = tuple(axis.locate(rows) for axis in self._axes)
+            sums[part] = self._layout.evaluate(self._tables, positions, len(rows), n_threads).T
+        return sums
+
+
 def sum_of_terms(terms: Sequence[Term], coded: Array, n_threads: int) -> Array:
-    """Rows by outputs, in float64. The memory in use does not grow with the number of rows."""
-    axes = list(dict.fromkeys(axis for term in terms for axis in term.axes))
-    layout, tables = Layout.of([term.axes for term in terms], axes), side_by_side(terms)
-    sums = np.empty((len(coded), len(tables)))
-    for part in row_slices(len(coded), len(axes)):
-        rows = coded[part]
-        positions = tuple(axis.locate(rows) for axis in axes)
-        sums[part] = layout.evaluate(tables, positions, len(rows), n_threads).T
-    return sums
+    return TermSum(terms)(coded, n_threads)
 
 
 def cut(joined: Array, sizes: Sequence[int] | Array) -> list[Array]:

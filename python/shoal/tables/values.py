@@ -1,5 +1,6 @@
 """Tells what one pandas column holds, and reads it as numbers, dates or category numbers."""
 
+from collections.abc import Hashable, Mapping
 from enum import StrEnum
 
 import numpy as np
@@ -157,19 +158,18 @@ def read_days(column: pd.Series, meaning: Meaning) -> Array:
     return days
 
 
-def read_codes(column: pd.Series, levels: pd.Index, pooled_share: float) -> Array:
+def read_codes(column: pd.Series, levels: Mapping[Hashable, int], pooled_share: float) -> Array:
     """Each value's place among the levels. A missing one is NaN, and any other is -1.
 
     The training rows had this share of others, and about so many more give no warning.
     """
-    places, distinct = pd.factorize(column)  # A missing value's place is -1.
-    found = levels.get_indexer(pd.Index(distinct, dtype=object))
-    codes, is_missing = np.append(found, -1)[places], places < 0
-    is_new = (codes < 0) & ~is_missing
+    places, distinct = pd.factorize(column.array)  # A missing value's place is -1.
+    codes = np.array([*(levels.get(value, -1) for value in distinct.tolist()), np.nan])[places]
+    is_new = codes < 0
     if is_new.sum() > 2 * pooled_share * len(codes) + MOST_RARE_ROWS * (pooled_share > 0):
         found = "never saw, or too rarely to keep," if pooled_share else "never saw"
         warn(
             f"Column {column.name!r} holds a category that training {found} in {is_new.sum():,} "
             f"rows, such as {column[is_new].head(1).item()!r}. It counts as none of the others."
         )
-    return np.where(is_missing, np.nan, codes)
+    return codes

@@ -29,7 +29,7 @@ from shoal.rows.memory import MemoryRows
 from shoal.supervised.decoding import with_offsets
 from shoal.supervised.examples import Examples
 from shoal.supervised.knots import Scale, choose_scales, rows_an_output, with_intraclass
-from shoal.supervised.members import CrossFit, Relevance, Run
+from shoal.supervised.members import CrossFit, Relevance, Run, Unfinished
 from shoal.supervised.splits import Folds, sample_of, without_folds
 from shoal.supervised.target_coding import ClassCoding, balancing_change
 from shoal.tables.axes import CYCLES, Axis, Term
@@ -43,18 +43,18 @@ def fit_terms(examples: Examples, structure: Structure, run: Run) -> FittedTerms
     """A classifier has no intervals, and so holds out no rows."""
     if isinstance(examples.targets, ClassCoding):
         fit = _Fit(examples, examples.rows, structure, run)
-        return fit.finish(fit.search([]))[0]
-    return fit_and_hold_out(examples, Folds.of(examples.rows, run.rng), structure, run)[0].member
+        return fit.finish(fit.search([], run), run)[0]
+    return hold_out(examples, Folds.of(examples.rows, run.rng), structure, run).finish(run).member
 
 
-def fit_and_hold_out(
+def hold_out(
     examples: Examples, folds: Folds, structure: Structure, run: Run
-) -> tuple[CrossFit[FittedTerms], Relevance]:
+) -> Unfinished[FittedTerms]:
     fit, held = _Fit(examples, folds.rows, structure, run), folds.held
     outputs = np.empty((len(held), fit.n_outputs))
     by_fold = np.empty((folds.count, len(fit.scales)))
     for left_out in folds.rounds:
-        search = fit.search(left_out)
+        search = fit.search(left_out, run)
         by_fold[left_out] = _importances_of_scales(search, fit.scales)
         objective, estimate = fit.on_all_rows(search)
         for fold in left_out:
@@ -64,13 +64,17 @@ def fit_and_hold_out(
             outputs[is_own] = held_out_outputs(
                 kept, estimate, structure.signs, held.where(is_own), run
             )
-    # With one round, the search goes on from there. With several, a new one has every row.
-    search = search if len(folds.rounds) == 1 else fit.search([])
-    fitted, change = fit.finish(search, held.having(offset=with_offsets(held, outputs)))
-    outputs += change
-    if fitted.classes is None:
-        fitted = replace(fitted, intervals=intervals_from(examples, held, outputs, run))
-    return CrossFit(fitted, outputs[None]), Relevance(fit.scales, by_fold)
+
+    def finish(own: Run) -> CrossFit[FittedTerms]:
+        # With one round, the search goes on from there. With several, a new one has every row.
+        whole = search if len(folds.rounds) == 1 else fit.search([], own)
+        fitted, change = fit.finish(whole, own, held.having(offset=with_offsets(held, outputs)))
+        changed = outputs + change
+        if fitted.classes is None:
+            fitted = replace(fitted, intervals=intervals_from(examples, held, changed, own))
+        return CrossFit(fitted, changed[None])
+
+    return Unfinished(outputs, Relevance(fit.scales, by_fold), finish)
 
 
 class _Fit:
@@ -81,7 +85,7 @@ class _Fit:
         self.n_outputs = 1 if n_outputs == 2 else n_outputs
         if structure.signs and self.n_outputs > 1:
             raise ValueError(f"monotonic_cst needs two classes, but y has {n_outputs}")
-        self._examples, self._structure, self._run = examples, structure, run
+        self._examples, self._structure = examples, structure
         self._n_rows, _ = rows.count()
         n_sampled = np.clip(
             _MOST_SAMPLED_CELLS // schema.n_columns, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS
@@ -101,12 +105,12 @@ class _Fit:
         ]
         self.scales = with_intraclass(scales, sample)
 
-    def search(self, left_out: list[int]) -> Search:
+    def search(self, left_out: list[int], run: Run) -> Search:
         """The terms, as the sample gives them without these folds."""
         block, loss = self._sample, self._examples.targets.training_loss
         if left_out and len(kept := without_folds(block, left_out)):  # One row cannot be spared.
             block = kept
-        search = Search(block, loss, self.scales, self.n_outputs, self._run)
+        search = Search(block, loss, self.scales, self.n_outputs, run)
         search.find_terms(self._structure, self._n_rows)
         return search
 
@@ -121,12 +125,14 @@ class _Fit:
         objective = Objective.of(self._rows, search.objective.loss, self.n_outputs)
         return objective.placed_on(estimate.axes), replace(estimate, smooths=smooths)
 
-    def finish(self, search: Search, held: Block | None = None) -> tuple[FittedTerms, Array]:
+    def finish(
+        self, search: Search, run: Run, held: Block | None = None
+    ) -> tuple[FittedTerms, Array]:
         """The model of all the rows, and the change that was made to its intercept.
 
         The held rows' offsets include their held-out outputs.
         """
-        run, signs = self._run, self._structure.signs
+        signs = self._structure.signs
         objective, estimate = self.on_all_rows(search)
         if self._is_sampled:
             estimate = maximise_evidence(

@@ -106,7 +106,9 @@ def train(
             # Given the gradient through the margin's step, Adam soon learns to mislead that step.
             perturbation = replace(objective.perturbation.redrawn(rng), is_step_constant=True)
             epoch = _Epoch(shape, data.loss, centred, perturbation, schedule, n_steps, data.on_gpu)
-            progress = rows.fold(_run_block, _Progress(state, rng, n_epochs_done * n_steps), epoch)
+            (progress,) = rows.fold(
+                _run_block, [_Progress(state, rng, n_epochs_done * n_steps)], epoch
+            )
             state[:], rng.bit_generator.state = progress.state, progress.rng.bit_generator.state
             if not np.isfinite(progress.summed_loss) or not np.isfinite(state[_WEIGHTS]).all():
                 raise ValueError("Adam met non-finite values. Lower the learning_rate.")

@@ -7,6 +7,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow
+from pyarrow import compute
 
 from shoal._checks import Array
 from shoal._text import listed
@@ -14,7 +16,7 @@ from shoal._warnings import warn
 from shoal.tables.dates import Moments
 from shoal.tables.meaning import MISSING, PLAIN, Meaning
 from shoal.tables.text import date_spellings, numerals, spellings
-from shoal.tables.text.sheet import TEXT, Sheet
+from shoal.tables.text.sheet import Sheet
 from shoal.tables.text.spellings import TRUTHS
 
 _PLAIN = "0123456789.+-eE"  # the characters of a number without marks
@@ -62,7 +64,7 @@ class Cells:
             return self._sheet.kinds[self.name]
         if self._cells.dtype.kind != "T":
             return "truth" if self._cells.dtype.kind == "b" else "number"
-        filled = np.flatnonzero(self._cells != "")
+        filled = np.flatnonzero(self._cells)
         missing = MISSING | {code.lower() for code in self.meaning.missing}
         sample = self._cells[filled[:: len(filled) // 500 + 1]].tolist()
         if not (sample := [cell for cell in sample if cell.lower() not in missing]):
@@ -131,17 +133,16 @@ class Cells:
         cells, decimal = self._cells, self._sheet.decimal
         if cells.dtype.kind != "T":
             return cells.astype(float)
-        # NumPy would read 1_000 as a number, and take any point for a decimal point.
-        misleading = "_" if decimal == "." else "_."
-        if any((np.strings.find(cells, mark) >= 0).any() for mark in misleading):
-            return None
+        texts = pyarrow.array(cells.astype(object), pyarrow.large_string())
+        if decimal != "." and compute.any(compute.match_substring(texts, ".")).as_py():
+            return None  # A point may set thousands apart.
         if decimal == ",":
-            cells = np.strings.replace(cells, ",", ".")
+            texts = compute.replace_substring(texts, ",", ".")
         try:
-            with np.errstate(over="ignore"):
-                return np.where(cells == "", np.array("nan", TEXT), cells).astype(float)
-        except ValueError:
+            numbers = compute.if_else(compute.equal(texts, ""), None, texts).cast(pyarrow.float64())
+        except pyarrow.ArrowInvalid:
             return None
+        return numbers.to_numpy(zero_copy_only=False)
 
     def _value(self, cell: str) -> float:
         if cell.lower() in MISSING:
