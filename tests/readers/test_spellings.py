@@ -6,7 +6,7 @@ import pytest
 
 from shoal.tables.meaning import Meaning
 from shoal.tables.text.cells import Cells
-from shoal.tables.text.sheet import TEXT, Sheet
+from shoal.tables.text.sheet import Sheet, text_column
 
 
 def column(cells):
@@ -14,7 +14,7 @@ def column(cells):
 
 
 def cells_of(cells, trained=None):
-    sheet = Sheet(["t"], [np.array(cells, TEXT)], np.arange(len(cells)), has_header=True)
+    sheet = Sheet(["t"], [text_column(cells)], np.arange(len(cells)), has_header=True)
     return Cells(sheet, 0, trained)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from shoal._checks import Array
 from shoal._warnings import warn
@@ -64,9 +65,11 @@ def without_summaries(sheet: Sheet) -> Sheet:
     def is_summary(row: int, end: int) -> bool:
         chance, has_number = 1.0, False
         for place, column in enumerate(sheet.columns[:_MOST_COLUMNS]):
-            cell, values = column[row], values_of(place)
+            cell, values = str(column[row]), values_of(place)
             if values is None or not np.isfinite(values[row]):
-                do_recur = values is not None or 2 * len(set(column[:200])) < len(column[:200])
+                do_recur = values is not None or 2 * len(pd.unique(column[:200])) < len(
+                    column[:200]
+                )
                 is_label = do_recur and (column == cell).sum() == 1
                 chance *= _CHANCE_OF_A_LABEL if is_label or _TOTAL.fullmatch(cell) else 1
             else:
@@ -82,7 +85,7 @@ def without_summaries(sheet: Sheet) -> Sheet:
         if all(is_summary(row, end) for row in range(end, n_rows)):
             warn(f"The sums or means from row {sheet.rows[end]:,} on {_LEFT_OUT}")
             return replace(sheet, columns=[c[:end] for c in sheet.columns], rows=sheet.rows[:end])
-    if n_rows and _TOTAL.fullmatch(sheet.columns[0][-1]):
+    if n_rows and _TOTAL.fullmatch(str(sheet.columns[0][-1])):
         warn(
             f"Row {sheet.rows[-1]:,} is read as data, since it does not hold the columns' sums. "
             "To leave it out, pass --skip-footer 1."

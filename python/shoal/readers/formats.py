@@ -21,10 +21,19 @@ from shoal._text import listed
 from shoal._warnings import warn
 from shoal.readers import layout, statistical
 from shoal.readers.delimited import decoded, read_delimited
+from shoal.readers.grid import TEXT
 from shoal.readers.idx import is_idx, parse_idx
 from shoal.tables.meaning import Meaning
 from shoal.tables.text.numerals import is_numeral
-from shoal.tables.text.sheet import MOST_BYTES, TEXT, UNNAMED, Hints, Sheet, check_size, numbered
+from shoal.tables.text.sheet import (
+    MOST_BYTES,
+    UNNAMED,
+    Hints,
+    Sheet,
+    check_size,
+    numbered,
+    text_column,
+)
 
 _ARFF_TYPE = re.compile(r"""(?i)@attribute\s+('.*?'|".*?"|\S+)\s+(?:integer|date)\b.*""")
 _INDEX = re.compile(r"__index_level_(\d+)__")  # pandas' name in Parquet for one that has none
@@ -236,4 +245,5 @@ def _typed(names: list[str], columns: list[Array], hints: Hints) -> Sheet:
         names, columns = [], list(np.array([c.astype(TEXT) if is_text else c for c in columns]).T)
         check_size(n_columns=len(columns))
     rows = np.arange(1, len(columns[0]) + 1 if columns else 0)
-    return Sheet(names or numbered(len(columns)), columns, rows, bool(names))
+    typed = [text_column(own.astype(object)) if own.dtype.kind == "T" else own for own in columns]
+    return Sheet(names or numbered(len(columns)), typed, rows, bool(names))

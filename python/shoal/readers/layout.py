@@ -1,137 +1,90 @@
 """Finds the table among a file's rows: below its titles, and without its empty rows and margins."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import dropwhile, islice
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import dropwhile
 
 import numpy as np
 
 from shoal._checks import Array
 from shoal._warnings import warn
 from shoal.readers import ending
+from shoal.readers.grid import Grid, Lines, Source, gather
 from shoal.tables.meaning import MISSING
-from shoal.tables.text.numerals import decimal_mark, is_numeral
-from shoal.tables.text.sheet import TEXT, UNNAMED, Hints, Sheet, check_size, numbered
+from shoal.tables.text import numerals
+from shoal.tables.text.numerals import is_numeral
+from shoal.tables.text.sheet import UNNAMED, Hints, Sheet, check_size, numbered
 from shoal.tables.text.spellings import tidied
 
 _MOST_TITLES, _SAMPLE = 20, 200
 _MOST_DIGITS = 15  # in a number. A longer row of ones and zeros holds bits.
 
 
-@dataclass(frozen=True)
-class _Lines:
-    """The rows that are not empty."""
-
-    grid: Array  # of their cells, padded with empty ones
-    numbers: Array  # in the file
-    lengths: Array  # how many cells each had
-
-    def __getitem__(self, rows: slice) -> "_Lines":
-        return _Lines(self.grid[rows], self.numbers[rows], self.lengths[rows])
-
-
-def arrange(source: Iterator[tuple[int, list[str]]], hints: Hints, separator: str | None) -> Sheet:
+def arrange(source: Source, hints: Hints, separator: str | None) -> Sheet:
     """The table among these numbered rows. A workbook has no separator, and may be ragged."""
-    lines, blanks = _gather(dropwhile(lambda row: row[0] <= (hints.skip_rows or 0), source))
+    lines, blanks = gather(dropwhile(lambda row: row[0] <= (hints.skip_rows or 0), source))
     lines = lines[: -hints.skip_footer if hints.skip_footer else None]
     if not len(lines.grid):
         raise ValueError("it is empty")
-    if lines.grid.shape[1] == 1 and not (hints.header or hints.separator):
+    if lines.grid.width == 1 and not (hints.header or hints.separator):
         lines = _split_digits(lines, hints.wants_one_column)
     grid, numbers = _table_among(lines, hints, separator)
 
-    has_header = _has_header(grid[:_SAMPLE], numbers[0], hints)
-    names, n_header_rows = numbered(grid.shape[1]), 0
+    sample = grid[:_SAMPLE].cells()
+    has_header = _has_header(sample, numbers[0], hints)
+    names, n_header_rows = numbered(grid.width), 0
     if has_header:
-        names, n_header_rows = _read_header(grid[:_SAMPLE], numbers, hints.header_rows)
+        names, n_header_rows = _read_header(sample, numbers, hints.header_rows)
         names = [name or UNNAMED.format(place) for place, name in enumerate(names)]
     body, rows = grid[n_header_rows:], numbers[n_header_rows:]
     inner_blanks = {row: size for row, size in blanks.items() if numbers[0] < row < numbers[-1]}
-    if body.shape[1] == 1 and not hints.transpose:
+    if body.width == 1 and not hints.transpose:
         body, rows = _with_empty_cells(body, rows, list(inner_blanks))
         inner_blanks = {}
     decimal: str | None = hints.decimal or "."
     is_sure = True
     if separator and not hints.decimal:
-        decimal, is_sure = decimal_mark(body, separator)
+        head = body[: max(_SAMPLE, numerals.SAMPLE // body.width + 20)].cells()
+        decimal, is_sure = numerals.decimal_mark(
+            head, body.sample_with(",", numerals.SAMPLE), separator
+        )
     blank_row = next((row for row, size in inner_blanks.items() if size > 1), None)
-    sheet = Sheet(names, list(body.T), rows, has_header, decimal, is_sure, blank_row=blank_row)
+    sheet = Sheet(names, body.columns(), rows, has_header, decimal, is_sure, blank_row=blank_row)
     return ending.without_summaries(sheet) if hints.skip_footer is None else sheet
 
 
-def _table_among(lines: _Lines, hints: Hints, separator: str | None) -> tuple[Array, Array]:
+def _table_among(lines: Lines, hints: Hints, separator: str | None) -> tuple[Grid, Array]:
     """The cells of the header and the data, and their rows' numbers."""
     if separator and hints.header is not False:
         lines = _with_room_for_row_labels(lines)
     if hints.skip_rows is None:
         lines = lines[_count_titles(lines, bool(separator)) :]
     if hints.skip_footer is None:
-        lengths = lines.lengths if separator else None
-        lines = lines[: ending.count_rows_above_notes(lines.grid, lines.numbers, lengths)]
+        tail = lines[-_SAMPLE:]
+        lengths = tail.lengths if separator else None
+        n_above = ending.count_rows_above_notes(tail.grid.cells(), tail.numbers, lengths)
+        lines = lines[: len(lines.grid) - len(tail.grid) + n_above]
     grid, numbers = lines.grid, lines.numbers
-    is_filled = grid.astype(bool)
+    is_filled = grid.places > 0
     is_used = is_filled.any(axis=0)
     if separator:
         _check_lengths(is_filled, numbers, lines.lengths)
         # Without a header, a column is known by its place, so an empty one must keep that.
-        if not (hints.transpose or _has_header(grid[:_SAMPLE, is_used], numbers[0], hints)):
+        if not (hints.transpose or _has_header(grid[:_SAMPLE, is_used].cells(), numbers[0], hints)):
             is_used[: np.flatnonzero(is_used).max(initial=0)] = True
     if not is_used.all():
         grid = grid[:, is_used]
     if hints.transpose:
         check_size(n_columns=len(grid))
-        return grid.T, np.flatnonzero(is_used) + 1
+        return replace(grid, places=grid.places.T), np.flatnonzero(is_used) + 1
     return grid, numbers
 
 
-def _gather(source: Iterator[tuple[int, list[str]]]) -> tuple[_Lines, dict[int, int]]:
-    """The rows that are not empty, and the count of cells in each empty row, by its number.
-
-    A lone "" is not empty, but a missing value in a table of one column.
-    """
-    blocks, numbers, lengths, n_rows, width = [], [], [], 0, 1
-    blanks: dict[int, int] = {}
-    while True:
-        own_numbers, sizes, cells = _next_rows(source, min(2**17 // width + 1, 8 * n_rows + 8))
-        if not len(sizes):
-            break
-        n_rows, width = n_rows + int(np.count_nonzero(sizes)), max(width, int(sizes.max()))
-        check_size(0, n_rows - 1, width)
-        block = np.array([*map(str.strip, cells)], TEXT)
-        if len(block) < len(sizes) * width:
-            unpadded, block = block, np.zeros((len(sizes), width), TEXT)
-            block[np.arange(width) < sizes[:, None]] = unpadded
-        block = block.reshape(-1, width)
-        is_kept = block.astype(bool).any(axis=1)
-        if width == 1:
-            is_kept[sizes == 1] |= np.array([not cell for cell in cells], bool)
-        blanks.update(zip(own_numbers[~is_kept].tolist(), sizes[~is_kept].tolist(), strict=True))
-        blocks.append(block if is_kept.all() else block[is_kept])
-        numbers.append(own_numbers[is_kept])
-        lengths.append(sizes[is_kept])
-    grid, end = np.zeros((sum(map(len, blocks)), width), TEXT), 0
-    while blocks:
-        block = blocks.pop(0)
-        grid[end : end + len(block), : block.shape[1]] = block
-        end += len(block)
-    return _Lines(grid, np.concatenate(numbers or [[]]), np.concatenate(lengths or [[]])), blanks
-
-
-def _next_rows(
-    source: Iterator[tuple[int, list[str]]], count: int
-) -> tuple[Array, Array, list[str]]:
-    """Their numbers, lengths and cells. Keeping their lists would wake the garbage collector."""
-    numbers, ends, cells = [], [0], list[str]()
-    for number, row in islice(source, count):
-        cells += row
-        numbers.append(number)
-        ends.append(len(cells))
-    return np.array(numbers, int), np.diff(ends), cells
-
-
-def _split_digits(lines: _Lines, wants_one_column: Callable[[], bool] | None) -> _Lines:
+def _split_digits(lines: Lines, wants_one_column: Callable[[], bool] | None) -> Lines:
     """Rows such as 0110 hold a column for each digit. A title may stand above them."""
-    cells = lines.grid[:, 0]
+    if (np.strings.strip(lines.grid[-1:].cells(), "01?") != "").any():
+        return lines
+    cells = lines.grid.cells()[:, 0]
     is_bits, sizes = np.strings.strip(cells, "01?") == "", np.strings.str_len(cells)
     first = is_bits.argmax()
     if not is_bits[first:].all() or first > _MOST_TITLES or sizes[first] < 2:
@@ -147,21 +100,28 @@ def _split_digits(lines: _Lines, wants_one_column: Callable[[], bool] | None) ->
         return lines
     widest = int(sizes[first:].max())
     check_size(0, len(cells), widest)
-    digits = rows.astype(f"S{widest}").view("S1").reshape(-1, widest).astype(TEXT)
-    titles = np.pad(lines.grid[:first], [(0, 0), (0, widest - 1)], constant_values="")
-    return _Lines(np.vstack([titles, digits]), lines.numbers, np.where(is_bits, sizes, 1))
+    letters = rows.astype(f"S{widest}").view("S1").reshape(-1, widest)
+    digits = np.zeros(letters.shape, np.int32)
+    for place, letter in enumerate((b"0", b"1", b"?"), len(lines.grid.texts)):
+        digits[letters == letter] = place
+    titles = np.pad(lines.grid.places[:first], [(0, 0), (0, widest - 1)])
+    grid = replace(lines.grid.with_texts([*"01?"]), places=np.vstack([titles, digits]))
+    return Lines(grid, lines.numbers, np.where(is_bits, sizes, 1))
 
 
-def _with_room_for_row_labels(lines: _Lines) -> _Lines:
+def _with_room_for_row_labels(lines: Lines) -> Lines:
     """R's write.table gives its row labels no cell in the header, which is then one too short."""
-    grid, lengths = lines.grid, lines.lengths
-    labels = grid[1:_SAMPLE, 0]
-    is_short = len(grid) > 2 and (lengths[1:] == lengths[0] + 1).all() and any(grid[1:_SAMPLE, -1])
-    if not is_short or any(map(is_numeral, grid[0])) or not _are_distinct(labels):
+    places, lengths = lines.grid.places, lines.lengths
+    if not (
+        len(places) > 2 and (lengths[1:] == lengths[0] + 1).all() and any(places[1:_SAMPLE, -1])
+    ):
+        return lines
+    names, labels = lines.grid[:1].cells()[0], lines.grid[1:_SAMPLE, :1].cells()[:, 0]
+    if any(map(is_numeral, names)) or not _are_distinct(labels):
         return lines
     are_counted = all(map(str.isdecimal, labels)) and (lengths[0] > 1 or labels[0] == "1")
     if are_counted or (lengths[0] > 1 and not any(map(is_numeral, labels))):
-        grid[0], lengths[0] = ["", *grid[0, :-1]], lengths[0] + 1
+        places[0], lengths[0] = [0, *places[0, :-1]], lengths[0] + 1
     return lines
 
 
@@ -185,12 +145,14 @@ def _read_header(sample: Array, numbers: Array, n_rows: int | None) -> tuple[lis
     return [f"{group} {name}".strip() for group, name in zip(first, second, strict=True)], count
 
 
-def _with_empty_cells(body: Array, rows: Array, blanks: list[int]) -> tuple[Array, Array]:
+def _with_empty_cells(body: Grid, rows: Array, blanks: list[int]) -> tuple[Grid, Array]:
     """In a table of one column, an empty line is a missing value, unless all are double-spaced."""
     if not blanks or (len(rows) > 2 and (np.diff(rows) == 2).all()):
         return body, rows
-    places = np.searchsorted(rows, blanks)
-    return np.insert(body, places, "", axis=0), np.insert(rows, places, blanks)
+    gaps = np.searchsorted(rows, blanks)
+    return replace(body, places=np.insert(body.places, gaps, 0, axis=0)), np.insert(
+        rows, gaps, blanks
+    )
 
 
 def _kinds(sample: Array) -> tuple[Array, Array]:
@@ -203,9 +165,9 @@ def _kinds(sample: Array) -> tuple[Array, Array]:
     return numbers[:, is_numeric], words[:, is_numeric]
 
 
-def _count_titles(lines: _Lines, has_lengths: bool) -> int:
+def _count_titles(lines: Lines, has_lengths: bool) -> int:
     """Counts the titles: leading rows that are no data, and sparse, short or above a blank row."""
-    sample, numbers, lengths = lines.grid[:_SAMPLE], lines.numbers, lines.lengths
+    sample, numbers, lengths = lines.grid[:_SAMPLE].cells(), lines.numbers, lines.lengths
     counts, (has_numbers, has_words) = (sample != "").sum(axis=1), _kinds(sample)
     usual, start = np.median(counts[len(sample) // 2 :]), 0
     is_data = (has_numbers.any(axis=1) & ~has_words.any(axis=1)) | (has_numbers.sum(axis=1) > 1)

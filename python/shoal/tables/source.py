@@ -17,7 +17,7 @@ from shoal._warnings import warn
 from shoal.tables import values
 from shoal.tables.meaning import MISSING_TO_PANDAS, PLAIN, Meaning
 from shoal.tables.text.cells import Cells
-from shoal.tables.text.sheet import TEXT, Sheet, numbered
+from shoal.tables.text.sheet import Sheet, numbered, text_column
 from shoal.tables.values import Kind
 
 Model = TypeVar("Model", bound=BaseEstimator)
@@ -83,7 +83,7 @@ class Source:
         texts = texts.where(column.notna().to_numpy(), "").to_numpy(object)
         sheet = Sheet(
             names=[name],
-            columns=[np.strings.strip(texts.astype(TEXT))],
+            columns=[text_column([*map(str.strip, texts)])],
             rows=np.arange(len(column)),
             has_header=True,
             decimal=self.decimal,

@@ -16,7 +16,7 @@ from shoal._warnings import warn
 from shoal.tables.dates import Moments
 from shoal.tables.meaning import MISSING, PLAIN, Meaning
 from shoal.tables.text import date_spellings, numerals, spellings
-from shoal.tables.text.sheet import Sheet
+from shoal.tables.text.sheet import Sheet, is_text
 from shoal.tables.text.spellings import TRUTHS
 
 _PLAIN = "0123456789.+-eE"  # the characters of a number without marks
@@ -39,9 +39,9 @@ class Cells:
     @cached_property
     def _levels(self) -> tuple[Array, list[str]]:
         """Each row's place among the distinct cells, and those. A missing code becomes empty."""
-        if self._cells.dtype.kind == "T":
-            codes, values = pd.factorize(self._cells.astype(object))
-            cells = list(map(spellings.tidied, values))
+        if is_text(self._cells):
+            codes, values = pd.factorize(self._cells)
+            cells = list(map(spellings.tidied, np.asarray(values).tolist()))
         else:
             codes, values = pd.factorize(self._cells, use_na_sentinel=False)
             cells = [str(value).removesuffix(".0") if value == value else "" for value in values]
@@ -62,9 +62,9 @@ class Cells:
         """ "number", "truth", "date" or "text": as declared, or by what most of the cells are."""
         if self.name in self._sheet.kinds:
             return self._sheet.kinds[self.name]
-        if self._cells.dtype.kind != "T":
+        if not is_text(self._cells):
             return "truth" if self._cells.dtype.kind == "b" else "number"
-        filled = np.flatnonzero(self._cells)
+        filled = np.flatnonzero(np.asarray(self._cells != "", bool))
         missing = MISSING | {code.lower() for code in self.meaning.missing}
         sample = self._cells[filled[:: len(filled) // 500 + 1]].tolist()
         if not (sample := [cell for cell in sample if cell.lower() not in missing]):
@@ -95,7 +95,9 @@ class Cells:
         has_marks = self._sheet.decimal == ","
         if self._plain_values is None:
             unit = self._unit(np.nan_to_num(values) != 0)
-            has_marks |= any(np.strings.strip(self._cells[values == values], _PLAIN))
+            has_marks |= any(
+                cell.strip(_PLAIN) for cell in np.asarray(self._cells[values == values])
+            )
         self.meaning |= Meaning(has_marks=has_marks)
         if self._trained and not unit:
             fault = f"which is too large to be without the unit {self._trained.unit!r} of training."
@@ -131,9 +133,9 @@ class Cells:
     @cached_property
     def _plain_values(self) -> Array | None:
         cells, decimal = self._cells, self._sheet.decimal
-        if cells.dtype.kind != "T":
+        if not is_text(cells):
             return cells.astype(float)
-        texts = pyarrow.array(cells.astype(object), pyarrow.large_string())
+        texts = pyarrow.array(cells)
         if decimal != "." and compute.any(compute.match_substring(texts, ".")).as_py():
             return None  # A point may set thousands apart.
         if decimal == ",":

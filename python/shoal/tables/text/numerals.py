@@ -21,7 +21,7 @@ _NUMBER = re.compile(
 )
 _DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _MOST_UNITS = 3  # With more kinds of ending, the cells are addresses or codes.
-_SAMPLE = 5000
+SAMPLE = 5000
 
 
 def unit_of(cell: str) -> str | None:
@@ -74,11 +74,12 @@ def are_measurements(cells: Collection[str]) -> bool:
     return len(set(cells)) > 10 and len(units) * 2 > len(cells) and len(set(units)) <= _MOST_UNITS
 
 
-def decimal_mark(body: Array, separator: str) -> tuple[str | None, bool]:
-    """The mark, and whether some cell proves it. None if 1,234 or 1.234 could well be either."""
-    # A random sample cannot fall in step with the columns.
-    with_commas = np.random.default_rng(0).permutation(body[np.strings.find(body, ",") >= 0])
-    sample = [*with_commas[:_SAMPLE].tolist(), *body[: _SAMPLE // body.shape[1] + 20].flat]
+def decimal_mark(head: Array, with_commas: list[str], separator: str) -> tuple[str | None, bool]:
+    """The mark, and whether some cell proves it. None if 1,234 or 1.234 could well be either.
+
+    `head` has a table's first rows, and `with_commas` such cells from all of it.
+    """
+    sample = [*with_commas, *head[: SAMPLE // head.shape[1] + 20].flat]
     numbers = [cell for cell in sample if _NUMBER.fullmatch(cell) and not is_date(cell)]
     marked = {mark: [cell for cell in numbers if mark in cell] for mark in ",."}
     read = {
@@ -93,8 +94,8 @@ def decimal_mark(body: Array, separator: str) -> tuple[str | None, bool]:
     if read[usual] - read[other]:
         return usual, True
     # Beside 500, the last zero of 2.500 looks like that of a whole number.
-    has_zero = np.isin(body[:200].astype(object), [cell for cell in marked["."] if cell[-1] == "0"])
-    is_whole = np.strings.isdecimal(body[:200]) & (np.strings.str_len(body[:200]) == 3)
+    has_zero = np.isin(head[:200].astype(object), [cell for cell in marked["."] if cell[-1] == "0"])
+    is_whole = np.strings.isdecimal(head[:200]) & (np.strings.str_len(head[:200]) == 3)
     is_open = marked[","] or marked[other] or (has_zero.any(axis=0) & is_whole.any(axis=0)).any()
     return None if is_open else ".", False
 

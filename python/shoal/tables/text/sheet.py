@@ -6,17 +6,30 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
+import pyarrow
 
 from shoal._checks import Array
 from shoal._text import listed
 from shoal._warnings import warn
 from shoal.tables.meaning import PLAIN, Meaning
 
-TEXT = np.dtypes.StringDType()
+# Numbers, or the result of `text_column`, in which "" is an empty cell.
+Column: TypeAlias = Array | pd.arrays.ArrowExtensionArray
+
 UNNAMED = "Unnamed: {}"  # pandas' name for a column under an empty cell, counted from 0
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 2**29, 20_000_000, 100_000, 200_000_000
+
+
+def text_column(cells: Sequence[str] | Array | pyarrow.Array) -> Column:
+    return pd.arrays.ArrowExtensionArray(pyarrow.array(cells, pyarrow.large_string()))
+
+
+def is_text(column: Column) -> bool:
+    return not isinstance(column, np.ndarray)
 
 
 def check_size(n_bytes: int = 0, n_rows: int = 0, n_columns: int = 0) -> None:
@@ -54,7 +67,7 @@ class Hints:
 @dataclass(frozen=True)
 class Sheet:
     names: list[str]  # counted from 1, if there is no header
-    columns: list[Array]  # of TEXT, where "" is empty, or of numbers
+    columns: list[Column]
     rows: Array  # each row's number in the file
     has_header: bool
     decimal: str | None = "."  # None if the file leaves it open
@@ -120,7 +133,7 @@ class Sheet:
 
     def as_typed(self, place: int) -> Array:
         """A column's cells, with None for a missing number."""
-        column = self.columns[place]
+        column = np.asarray(self.columns[place])
         return np.where(column == column, column.astype(object), np.array(None))
 
     def others(self, names: Sequence[str]) -> list[int]:
