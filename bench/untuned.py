@@ -65,6 +65,9 @@ def measure(name: str, has_classes: bool, parts: list[Any]) -> dict[str, float]:
     X, X_test, y, y_test = parts
     if module != "shoal" and name != "skrub" and isinstance(X, pd.DataFrame):
         both = pd.concat([X, X_test])
+        dates = [c for c in X if both[c].astype(str).str.fullmatch(r"\d{4}-\d\d-\d\d.*").all()]
+        both = both.assign(**{c: pd.to_datetime(both[c]).astype("int64") for c in dates})
+        X, X_test = both[: len(X)], both[len(X) :]
         kinds = {c: both[c].astype("category").dtype for c in X if X[c].dtype.kind not in "biuf"}
         X, X_test = X.astype(kinds), X_test.astype(kinds)
     if stem == "CatBoost" and isinstance(X, pd.DataFrame):  # It takes no missing category.

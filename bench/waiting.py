@@ -127,7 +127,9 @@ def dask() -> None:
         with Client(n_workers=n_workers, threads_per_worker=1, dashboard_address=None) as client:
             rng, n_rows = da.random.default_rng(0), 2_000_000
             X = rng.random((n_rows, 10), chunks=(n_rows // 4, 10))
-            y = X.map_blocks(friedman, drop_axis=1) + rng.normal(size=n_rows, chunks=n_rows // 4)
+            y = X.map_blocks(friedman, drop_axis=1, dtype=float) + rng.normal(
+                size=n_rows, chunks=n_rows // 4
+            )
             wait(both := client.persist([X, y]))
             client.run(lambda: shoal.ShoalRegressor.__name__)
             new = np.random.default_rng(1).random((10_000, 10))

@@ -10,7 +10,7 @@
 namespace shoal::additive {
 
 inline constexpr Index kRun = 512;  // rows whose cells are worked out together, across the lanes
-inline constexpr Index kTaskRows = 8 * kRun;
+inline constexpr Index kTaskRows = 3 * kRun;
 
 // A cell is named by its first node.
 struct Run {

@@ -156,14 +156,17 @@ def _within_reach(architecture: Architecture, rows: Rows, folds: Folds) -> Array
     positions, last = architecture.positions(folds.held.X), architecture.n_nodes - 1
     numbers = positions[:, : architecture.n_curves]
 
-    def ends(block: Block, fold: int) -> Array:
-        kept = block.X[block.folds != fold, : architecture.n_curves]
-        return np.array(
-            [-kept.min(axis=0, initial=last), (kept * (kept < last)).max(axis=0, initial=0)]
-        )
+    def ends(block: Block) -> Array:
+        """For each fold, the lowest position of the other rows, negated, and the highest."""
+        own, parts = np.minimum(present(block.folds), folds.count), []
+        for part in range(folds.count + 1):
+            kept = block.X[own == part, : architecture.n_curves]
+            parts.append(
+                [-kept.min(axis=0, initial=last), (kept * (kept < last)).max(axis=0, initial=0)]
+            )
+        return np.array([np.delete(parts, fold, axis=0).max(axis=0) for fold in range(folds.count)])
 
-    for fold in range(folds.count):
-        least, most = rows.sum(ends, fold, join=np.maximum)
+    for fold, (least, most) in enumerate(rows.sum(ends, join=np.maximum)):
         is_own = folds.is_held_in(fold)[:, None] & (numbers < last)
         numbers[is_own] = numbers.clip(-least, np.maximum(most, -least))[is_own]
     return positions

@@ -25,7 +25,7 @@ from shoal.tables.missing import columns_with_missing
 from shoal.tables.schema import Roles, Schema
 from shoal.tables.targets import read_targets
 
-MOST_CLASSES = 100
+MOST_CLASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def _check_outputs(targets: TargetCoding, rows: Rows) -> None:
     if np.count_nonzero(totals) < 2:
         raise ValueError("y has only one class with weight, and a classifier needs at least two")
     if targets.n_outputs > MOST_CLASSES:
-        raise ValueError(f"y has {targets.n_outputs:,} classes, and the most is {MOST_CLASSES}")
+        raise ValueError(f"y has {targets.n_outputs:,} classes, and the most is {MOST_CLASSES:,}")
 
 
 def _per_unit_of_exposure(block: CodedBlock) -> CodedBlock:

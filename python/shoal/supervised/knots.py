@@ -128,7 +128,7 @@ def _of_category(coded: Array, counts: Array, column: int, schema: Schema) -> Sc
 def _knots(numbers: Array, counts: Array, n_knots: int) -> tuple[Array, Array, Array]:
     """Training values that are evenly spaced on the scale, with their masses and their places."""
     is_known = ~np.isnan(numbers)
-    values, which = np.unique(numbers[is_known], return_inverse=True)
+    which, values = pd.factorize(numbers[is_known], sort=True)
     if len(values) < 2:
         return values if len(values) else np.zeros(1), np.ones(1), np.zeros(1)
     shares = np.bincount(which, counts[is_known]) / counts[is_known].sum()

@@ -24,7 +24,7 @@ from shoal.additive.training.priors import Role
 from shoal.additive.training.search import FINE, ROUGH, Search
 from shoal.additive.training.widths import intervals_from
 from shoal.losses import Link
-from shoal.rows.base import Block, Rows
+from shoal.rows.base import Block, Rows, present
 from shoal.rows.memory import MemoryRows
 from shoal.supervised.decoding import with_offsets
 from shoal.supervised.examples import Examples
@@ -37,6 +37,7 @@ from shoal.tables.terms import sum_of_terms
 
 _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 10_000, 100_000
 _MOST_SAMPLED_CELLS = 10**7
+_SMALL_SHARE = 1 / 16  # what one fold of a smaller table holds
 
 
 def fit_terms(examples: Examples, structure: Structure, run: Run) -> FittedTerms:
@@ -57,10 +58,12 @@ def hold_out(
         search = fit.search(left_out, run)
         by_fold[left_out] = _importances_of_scales(search, fit.scales)
         objective, estimate = fit.on_all_rows(search)
-        for fold in left_out:
-            run.report(f"predicting held-out rows, fold {fold + 1} of {folds.count}")
-            is_own = folds.is_held_in(fold)
-            kept = objective.without(fold) if objective.n_rows > 1 else objective
+        # Folds that are a small part of a large table are left out together.
+        is_small = len(held) <= _SMALL_SHARE * objective.n_rows
+        for some in [left_out] if is_small else [[fold] for fold in left_out]:
+            run.report(f"predicting held-out rows, fold {some[0] + 1} of {folds.count}")
+            is_own = np.isin(present(held.folds), some)
+            kept = objective.without(some) if objective.n_rows > 1 else objective
             outputs[is_own] = held_out_outputs(
                 kept, estimate, structure.signs, held.where(is_own), run
             )
@@ -90,7 +93,10 @@ class _Fit:
         n_sampled = np.clip(
             _MOST_SAMPLED_CELLS // schema.n_columns, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS
         )
-        self._sample = sample = sample_of(rows, int(n_sampled), run.rng).block
+        sample = sample_of(rows, int(n_sampled), run.rng).block
+        self._sample = sample = sample.having(
+            X=np.asfortranarray(sample.X), n_threads=run.n_threads
+        )
         self._is_sampled = len(sample) < self._n_rows
         self._rows = rows if self._is_sampled else MemoryRows(sample)
         coded, counts = sample.X, sample.counts

@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from shoal._checks import Array
 from shoal._slices import row_slices
 from shoal.losses import Link, Loss, Squared
-from shoal.rows.base import Block, Rows, Streams
+from shoal.rows.base import Block, Rows, Streams, present
 from shoal.supervised.clusters import cluster_numbers, cluster_sums, count_clusters
 from shoal.supervised.scores import loss_weights, row_losses
 from shoal.supervised.weights import squares_by_weight
@@ -77,9 +77,11 @@ class Objective:
         wanted = [places.get(axis, axis) for axis in axes]
         return replace(self, rows=self.rows.map(_place, wanted), axes=axes)
 
-    def without(self, fold: int) -> Self:
-        """The rows of this fold lose their weight."""
-        rows = self.rows.map(lambda b: b.having(weights=b.counts * (b.folds != fold)))
+    def without(self, folds: list[int]) -> Self:
+        """The rows of these folds lose their weight."""
+        rows = self.rows.map(
+            lambda b: b.having(weights=b.counts * ~np.isin(present(b.folds), folds))
+        )
         return replace(self, rows=rows)
 
     def expand(self, layout: Layout, tables: Array, intercept: Array) -> "Expansion":
