@@ -13,6 +13,7 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import math
 import runpy
 import sys
 import time
@@ -102,6 +103,20 @@ def cp_sat(cqm: dimod.CQM) -> float:
     return objective.energy({label: solver.value(own) for label, own in x.items()})
 
 
+def cp_sat_tour(cqm: dimod.CQM) -> float:
+    """With CP-SAT's own constraint for a circuit. Variable n * stop + city says who is where."""
+    from ortools.sat.python import cp_model
+
+    model, n = cp_model.CpModel(), math.isqrt(len(cqm.variables))
+    arcs = [(a, b, model.new_bool_var("")) for a in range(n) for b in range(n) if a != b]
+    model.add_circuit(arcs)
+    model.minimize(sum(round(cqm.objective.get_quadratic(a, n + b, 0)) * own for a, b, own in arcs))
+    solver = cp_model.CpSolver()
+    solver.parameters.max_time_in_seconds, solver.parameters.num_workers = 1, 1
+    is_found = solver.solve(model) in (cp_model.OPTIMAL, cp_model.FEASIBLE)
+    return solver.objective_value if is_found else np.inf
+
+
 def peers(folder: str) -> None:
     """dwave's samplers get the best of three penalties, each for a whole second."""
     from dwave.samplers import SimulatedAnnealingSampler, TabuSampler
@@ -117,13 +132,13 @@ def peers(folder: str) -> None:
     def tabu(bqm: dimod.BQM) -> dimod.SampleSet:
         return TabuSampler().sample(bqm, timeout=1000, seed=0)
 
-    for name, _, cqm, gap in instances(folder):
+    for name, kind, cqm, gap in instances(folder):
         if isinstance(cqm, dimod.BQM):
             continue
         biases = [*cqm.objective.linear.values(), *cqm.objective.quadratic.values()]
         largest = max(map(abs, biases))
         models = [dimod.cqm_to_bqm(cqm, factor * largest) for factor in (10, 1, 0.03)]
-        found = {"CP-SAT": cp_sat(cqm)}
+        found = {"CP-SAT": (cp_sat_tour if kind == "tsp" else cp_sat)(cqm)}
         for peer in (annealed, tabu):
             found[peer.__name__] = min(lowest(peer(bqm), cqm, invert) for bqm, invert in models)
         print(

@@ -22,9 +22,10 @@ PAPER_MNIST: "Arguments" = {
     "n_units": 10,
     "n_elements": 15,
     "scale": None,
+    "init": "quadratic",
     "frequency_penalty": 18.0,
     "amplitude_penalty": 0.0,
-    "max_iter": 60,
+    "max_iter": 75,
 }
 
 # The paper's network on raw pixels, trained with a margin.

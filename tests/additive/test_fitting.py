@@ -210,8 +210,8 @@ def test_what_is_refused():
     X = uniform(303)[0]
     with pytest.raises(ValueError, match="needs two classes"):
         AdditiveClassifier(monotonic_cst={"a": 1}).fit(X, np.arange(303) % 3)
-    with pytest.raises(ValueError, match="the most is 100"):
-        AdditiveClassifier().fit(X, np.arange(303) % 101)
+    with pytest.raises(ValueError, match="the most is 1,000"):
+        AdditiveClassifier().fit(uniform(3003)[0], np.arange(3003) % 1001)
     with pytest.raises(TypeError, match="sparse"):
         AdditiveRegressor().fit(sparse.csr_array(X), X["a"])
 

@@ -21,12 +21,13 @@ AXES = [
 PAIRS = [(0, 1), (2, 0), (1, 3)]
 
 
-def problem(n_rows, n_outputs):
+def problem(n_rows, n_outputs, usual_share=0):
     """A design, its rows' positions, and the matrix from the nodes to the rows for each term."""
     rng = np.random.default_rng(n_rows)
     coded = rng.normal(size=(n_rows, 4))
     coded[:, 2] = rng.integers(-1, 4, n_rows)
     coded[rng.random(coded.shape) < 0.1] = np.nan
+    coded[rng.random(coded.shape) < usual_share] = 0
     positions = tuple(axis.locate(coded).astype(np.float32) for axis in AXES)
     hats = [
         np.maximum(1 - abs(own.astype(float)[:, None] - np.arange(axis.n_nodes)), 0)
@@ -53,10 +54,10 @@ def test_locate_is_linear_between_knots_and_flat_beyond(n_knots):
     np.testing.assert_allclose(core.locate(knots, np.r_[values, np.nan]), expected, atol=1e-12)
 
 
-@pytest.mark.parametrize("n_outputs", [1, 3])
+@pytest.mark.parametrize(("n_outputs", "usual_share"), [(1, 0), (1, 0.95), (3, 0), (27, 0)])
 @pytest.mark.parametrize("n_rows", [1, 17, 1000, 40_001])
-def test_the_sums_over_rows(n_rows, n_outputs):
-    design, positions, hats, rng = problem(n_rows, n_outputs)
+def test_the_sums_over_rows(n_rows, n_outputs, usual_share):
+    design, positions, hats, rng = problem(n_rows, n_outputs, usual_share)
     matrix, layout = np.hstack(hats), design.layout
     tables, values = (rng.normal(size=(n_outputs, size)) for size in matrix.shape[::-1])
     exact = tuple(own.astype(float) for own in positions)
@@ -67,6 +68,9 @@ def test_the_sums_over_rows(n_rows, n_outputs):
     spread = layout.spread(values, positions, 1)
     np.testing.assert_allclose(spread, values @ matrix, atol=1e-4)
     assert (spread == layout.spread(values, positions, 3)).all()
+    grams = layout.gram(values, positions, 3)
+    np.testing.assert_allclose(grams[:, ::5], values @ matrix**2, atol=1e-4)
+    np.testing.assert_allclose(grams[-1:], layout.gram(values[-1:], positions, 1), atol=1e-9)
 
 
 @pytest.mark.parametrize("n_outputs", [1, 2])

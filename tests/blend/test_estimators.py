@@ -1,12 +1,14 @@
 """`ShoalClassifier` and `ShoalRegressor`, on planted data."""
 
 import itertools
+import threading
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit
+from sklearn.datasets import make_blobs
 from sklearn.metrics import root_mean_squared_error as error
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -100,6 +102,7 @@ def test_the_threads_do_not_matter_and_the_seed_does():
 
 def test_an_interrupted_fit_resumes_to_the_same_model(tmp_path, monkeypatch, capsys):
     rows, y, checkpoint = X[:600], TRUTH[:600], shoal.Checkpoint(tmp_path / "c", 0)
+    monkeypatch.setattr(training, "_MOST_CYCLES", 1)
     expected = ShoalRegressor(verbose=True).fit(rows, y).predict(X)
     assert "Shoal model" in capsys.readouterr().err
     calls, train = itertools.count(1), training._train_on_block
@@ -116,3 +119,21 @@ def test_an_interrupted_fit_resumes_to_the_same_model(tmp_path, monkeypatch, cap
     assert next(calls) == 14  # Each of the twelve stages ran once, apart from the broken one.
     with pytest.raises(ValueError, match="other data"):
         ShoalRegressor().fit(rows, -y, checkpoint=checkpoint)
+
+
+def test_an_error_beside_the_networks_reaches_the_caller_and_leaves_no_thread(monkeypatch):
+    def fail(*_):
+        raise ValueError("no bands")
+
+    n_threads = threading.active_count()
+    monkeypatch.setattr("shoal.additive.training.fitting.standard_errors", fail)
+    with pytest.raises(ValueError, match="no bands"):
+        ShoalRegressor(n_threads=2).fit(X[:600], TRUTH[:600])
+    assert threading.active_count() == n_threads
+
+
+def test_over_a_hundred_classes():
+    rows, labels = make_blobs(1200, 3, centers=120, cluster_std=0.3, random_state=0)
+    assert (
+        ShoalClassifier().fit(rows[:1000], labels[:1000]).score(rows[1000:], labels[1000:]) > 0.85
+    )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -109,3 +111,15 @@ def test_the_preconditioner_damps_the_leading_direction(form):
     leading = np.linalg.eigh(np.cov(X.T))[1][:, -1]
     found = preconditioner.directions[:, preconditioner.gains.argmin()]
     assert abs(leading @ found) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_quadratic_start_is_even_round_the_mean_and_has_the_right_gradient():
+    X, y, _ = make_table(40, 5)
+    data = replace(prepare(X, Targets(CrossEntropy(), y)), is_start_quadratic=True)
+    objective = Objective(data, Shape(5, 3, 4, 3), Penalties(0.5, 0.2))
+    x = objective.start(np.random.default_rng(0))
+    rows = data.centre + np.outer([1, -1, 0], np.arange(5))
+    ahead, behind, middle = reference.forward(objective.network(x), rows)[2]
+    np.testing.assert_allclose([ahead, middle], [behind, np.zeros(3)], atol=1e-9)
+    wanted = finite_differences(lambda own: objective(own)[0], x)
+    np.testing.assert_allclose(objective(x)[1], wanted, atol=1e-6)

@@ -64,6 +64,9 @@ def test_the_contract_of_rows(client, place):
     rng, everyone = np.random.default_rng(0), [*range(1200)]
     rows = open_rows(*place(X, np.arange(1200), WEIGHTS))
     assert (rows.count(), row_numbers(rows)) == ((1200, WEIGHTS.sum()), everyone)
+    first, second = rows.fold(lambda block, seen: seen + block.y.tolist(), [[], []])
+    assert first != second
+    assert sorted(first) == sorted(second) == sorted(everyone)
     assert rows.fold(lambda block, seen: seen + block.y.tolist(), [[]]) == [everyone]
 
     doubled = rows.map(lambda block, factor: block.having(y=factor * block.y), 2)

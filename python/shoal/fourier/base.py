@@ -52,6 +52,7 @@ class FourierEstimator(TakesGroups, Estimator[FittedNetwork]):
     amplitude_penalty: float | str = "auto"
     scale: str | None = "columns"
     solver: str = "lbfgs"
+    init: str = "random"
     n_components: int | None = None
     noise: float = 0.0
     dtype: str = "float32"

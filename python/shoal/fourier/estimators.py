@@ -51,6 +51,10 @@ class FourierClassifier(ClassifierMixin, FourierEstimator):
         Standardises each column, divides all by their overall range, or leaves them.
     solver : {"lbfgs", "adam"}, default "lbfgs"
         L-BFGS uses all rows in each step. Adam uses mini-batches, with a one-cycle rate.
+    init : {"random", "quadratic"}, default "random"
+        "quadratic" starts the cosines at their peaks, with alternating signs, so that each unit is
+        a difference of squares. L-BFGS then moves mostly the frequencies, and favours no direction.
+        That overfits later where the amplitudes have no penalty.
     n_components : int, optional
         Projects the scaled rows onto this many principal components.
     margin : float, default 0
@@ -260,7 +264,7 @@ class FourierRegressor(RegressorMixin, FourierEstimator):
         For the Tweedie loss, from 1, which is Poisson's, to 2, which is the gamma loss.
     scale, n_components, noise, dtype : optional
         What is done to the inputs, as in `FourierClassifier`.
-    solver, max_iter, tol, learning_rate, batch_size, warm_start : optional
+    solver, init, max_iter, tol, learning_rate, batch_size, warm_start : optional
         How the network is trained, as in `FourierClassifier`.
     early_stopping, validation_fraction, n_iter_no_change : optional
         As in `FourierClassifier`.

@@ -316,7 +316,16 @@ def _training_set(
         rows = rows.map(transform.apply_to_block)
         statistics = column_statistics(rows)
     loss, scaling = prepared.targets.training_loss, transform.final_scaling
-    return TrainingSet(rows, loss, statistics, scaling, settings.dtype, rng, settings.on_gpu)
+    return TrainingSet(
+        rows,
+        loss,
+        statistics,
+        scaling,
+        settings.dtype,
+        rng,
+        settings.on_gpu,
+        settings.is_start_quadratic,
+    )
 
 
 def _validation_set(prepared: Prepared, transform: InputTransform) -> ValidationSet:

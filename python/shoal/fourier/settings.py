@@ -43,6 +43,7 @@ class Settings:
     scale: str | None
     dtype: np.dtype
     on_gpu: bool
+    is_start_quadratic: bool
     penalties: Penalties  # 0 for one that is still to be chosen
     perturbation: Perturbation
     stopping: Stopping
@@ -75,6 +76,7 @@ class Settings:
             n_components = check_integer("n_components", n_components, 1, n_columns)
         check_choice("scale", arguments["scale"], SCALES)
         check_choice("solver", arguments["solver"], ["lbfgs", "adam"])
+        check_choice("init", arguments["init"], ["random", "quadratic"])
         check_choice("early_stopping", arguments["early_stopping"], [False, True])
         check_choice("warm_start", arguments["warm_start"], [False, True])
         if arguments["dtype"] not in ("float32", "float64", np.float32, np.float64):
@@ -101,6 +103,7 @@ class Settings:
                 raise refuse("a margin with solver='lbfgs'")
         return cls(
             on_gpu=on_gpu,
+            is_start_quadratic=arguments["init"] == "quadratic",
             shape=_check_shape(arguments, n_columns, n_components, n_outputs),
             n_components=n_components,
             scale=arguments["scale"],

@@ -53,7 +53,7 @@ def fit(
         typer.Option(
             case_sensitive=False,
             help="shoal, the default, is the most accurate, and additive the plainest. Several "
-            "numbers as targets, or over 100 classes, get fourier.",
+            "numbers as targets get fourier.",
         ),
     ] = None,
     task: Annotated[

@@ -10,6 +10,7 @@ from shoal.cli.problems.request import Request
 from shoal.losses import RegressionLoss
 from shoal.rows.coding import MOST_GROUPS
 from shoal.supervised.arguments import open_training_rows
+from shoal.supervised.examples import MOST_CLASSES
 from shoal.tables.dates import to_days
 from shoal.tables.meaning import MISSING
 from shoal.tables.source import Source, read_cells
@@ -18,7 +19,6 @@ from shoal.tables.text.cells import Cells
 from shoal.tables.text.sheet import Sheet
 from shoal.tables.values import Kind
 
-_MOST_CLASSES = 1000
 _RULES = {
     "weight": "Each row needs a weight of 0 or more.",
     "exposure": "An exposure must be above 0, or may be 0 where the target is.",
@@ -107,11 +107,11 @@ def _classes(target: Cells) -> Array:
     if target.kind() in ("number", "truth"):  # Among words, NA is a label like any other.
         labels[[cell is not None and cell.lower() in MISSING for cell in labels]] = None
     n_classes, n_rows = len(set(labels) - {None}), len(labels)
-    most_classes = max(2, min(_MOST_CLASSES, n_rows if n_rows <= 100 else n_rows // 2))
+    most_classes = max(2, min(MOST_CLASSES, n_rows if n_rows <= 100 else n_rows // 2))
     if not 2 <= n_classes <= most_classes:
         raise ValueError(
             f"column {target.name!r} has {n_classes:,} classes in {n_rows:,} rows. It needs 2 to "
-            f"{_MOST_CLASSES:,}, most of which recur."
+            f"{MOST_CLASSES:,}, most of which recur."
         )
     return labels
 

@@ -20,7 +20,7 @@ from shoal.rows.statistics import ColumnStatistics
 # Directions past this rank share one gain, which keeps P cheap beside a pass over the rows.
 _RANK = 48
 _FLOOR = 0.75  # in units of the columns' mean variance
-_GAIN = 0.7
+_GAIN, _ISOTROPIC_GAIN, _SLOW_GAIN = 0.7, 0.5, 0.3
 _MOST_COLUMNS = 20_000  # Beyond this, finding the directions would cost more than it saves.
 
 
@@ -30,6 +30,7 @@ class Preconditioner:
     directions: Array  # inputs by rank, orthonormal
     gains: Array  # for each direction
     other_gain: float
+    amplitude_gain: float = 1.0  # also of the output weights
 
     @classmethod
     def of(
@@ -53,27 +54,36 @@ class Preconditioner:
         other_gain = float(gains.max() if gains.size else plain_gain)
         return cls(centre.astype(dtype), directions.astype(dtype), gains.astype(dtype), other_gain)
 
+    @classmethod
+    def isotropic(cls, centre: Array, variances: Array) -> "Preconditioner":
+        """It favours no direction, and slows the amplitudes, whose growth dodges the penalty."""
+        none = np.zeros((len(centre), 0), centre.dtype)
+        gain = _ISOTROPIC_GAIN * float(variances.mean() or 1) ** -0.5
+        return cls(centre, none, none[0], gain, _SLOW_GAIN)
+
     def to_network(self, working: Network) -> Network:
         """The network that the optimiser's variables stand for."""
         network = working.copy()
-        self._multiply(network.frequencies, 1)
+        self._multiply(network, 1)
         network.phases -= network.frequencies @ self.centre
         return network
 
     def pull_back(self, gradient: Network) -> None:
         """Turns a gradient for the network into one for the optimiser's variables, in place."""
         gradient.frequencies -= gradient.phases[..., None] * self.centre
-        self._multiply(gradient.frequencies, 1)
+        self._multiply(gradient, 1)
 
     def from_network(self, network: Network) -> Network:
         """The optimiser's variables that stand for this network."""
         working = Network(network.shape, network.parameters.astype(self.centre.dtype))
         working.phases += working.frequencies @ self.centre
-        self._multiply(working.frequencies, -1)
+        self._multiply(working, -1)
         return working
 
-    def _multiply(self, frequencies: Array, power: int) -> None:
-        w = frequencies.reshape(-1, frequencies.shape[-1])
+    def _multiply(self, network: Network, power: int) -> None:
+        network.amplitudes *= self.amplitude_gain**power
+        network.output_weights *= self.amplitude_gain**power
+        w = network.frequencies.reshape(-1, network.shape.n_inputs)
         along = (w @ self.directions) * (self.gains**power - self.other_gain**power)
         w *= self.other_gain**power
         w += along @ self.directions.T

@@ -36,6 +36,7 @@ class TrainingSet:
     dtype: np.dtype
     rng: np.random.Generator
     on_gpu: bool = False
+    is_start_quadratic: bool = False
 
     def __post_init__(self) -> None:
         statistics, scaling = self.statistics, self.scaling
@@ -60,6 +61,8 @@ class TrainingSet:
 
     @cached_property
     def preconditioner(self) -> Preconditioner:
+        if self.is_start_quadratic:
+            return Preconditioner.isotropic(self.centre, self.variances)
         return Preconditioner.of(self.rows, self.statistics, self.scaling, self.dtype, self.rng)
 
     @cached_property
@@ -79,6 +82,9 @@ class TrainingSet:
         self, shape: Shape, rng: np.random.Generator, frequency_scale: float = 1.0
     ) -> Network:
         network = Network.random(shape, self.variances / frequency_scale**2, rng)
+        if self.is_start_quadratic:  # Near its peak, a cosine is 1 less half a square.
+            network.phases[:] = 0
+            network.amplitudes[:] = np.resize([2, -2], network.phases.shape) / shape.n_elements**0.5
         network.phases -= network.frequencies @ self.centre
         return Network(shape, network.parameters.astype(self.dtype))
 

@@ -142,6 +142,7 @@ class Trials:
             dtype=self._settings.dtype,
             rng=self._generator(MOST_FOLDS + 1),
             on_gpu=self._settings.on_gpu,
+            is_start_quadratic=self._settings.is_start_quadratic,
         )
 
     def _train(
