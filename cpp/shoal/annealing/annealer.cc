@@ -131,7 +131,7 @@ class LaneAnnealer final : public Annealer {
   }
 
   // The same, with logistic noise.
-  void fill_gibbs_allowances(double beta, T* allowances) const {
+  [[gnu::noinline]] void fill_gibbs_allowances(double beta, T* allowances) const {
     const double scale = std::clamp(1 / (beta * step_), 1e-30, 1e30);
     for (size_t k = 0; k < noise_.size(); ++k) {
       const double own = scale * std::log(std::expm1(double(noise_[k])));
@@ -141,9 +141,9 @@ class LaneAnnealer final : public Annealer {
     }
   }
 
-  // Returns whether any unit flipped.
+  // Returns whether any unit flipped. Inlined beside its twin, its loop would run out of registers.
   template <bool kIsShuffled>
-  bool sweep_once(Batch& batch, double beta, bool is_gibbs) const {
+  [[gnu::noinline]] bool sweep_once(Batch& batch, double beta, bool is_gibbs) const {
     using simd::as;
     T allowances[kNoiseSize + Own::kChains];
     is_gibbs ? fill_gibbs_allowances(beta, allowances)

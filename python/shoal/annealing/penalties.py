@@ -41,15 +41,16 @@ def unpicked(model: QuadraticModel) -> ConstrainedModel | None:
 def _cliques(is_penalty: sparse.csr_array) -> tuple[list[Array], list[Array]] | None:
     """Those with one unit on, and those with at most one. None unless they cover every penalty."""
     degrees = np.diff(is_penalty.indptr)
-    _, owners = connected_components(is_penalty, directed=False)
-    if np.mean(degrees > 0) < _LEAST_COVERED:
+    is_even = np.array_equal(degrees[is_penalty.indices], degrees.repeat(degrees))
+    if not is_even or np.mean(degrees > 0) < _LEAST_COVERED:  # Joined units have equal degrees.
         return None
+    _, owners = connected_components(is_penalty, directed=False)
     ones: list[Array] = []
     at_most_ones: list[Array] = []
     for units in np.split(np.argsort(owners, kind="stable"), np.bincount(owners).cumsum()[:-1]):
         if (degrees[units] == len(units) - 1).all():
             ones += [units] if len(units) > 1 else []
-        elif np.ptp(degrees[units]) or (table := _as_table(is_penalty[units][:, units])) is None:
+        elif (table := _as_table(is_penalty[units][:, units])) is None:
             return None
         else:
             ones += list(units[table])

@@ -190,13 +190,13 @@ class Search:
 
     def _read(self, starts: Array, n_sweeps: int, *, is_given: bool) -> None:
         """Each read is the lower of its single flips, and of its moves inside the penalties."""
-        ends = self._anneal(starts, n_sweeps)
+        ends, energies = self._anneal(starts, n_sweeps)
         if self._inside:
             self._inside.sweep([own if is_given else None for own in starts], n_sweeps)
-            others = self._from_inside()
-            is_lower = self._energies_of(others) < self._energies_of(ends)
-            ends = np.where(is_lower[:, None], others, ends)
-        self._states, self._energies = ends, self._energies_of(ends)
+            of_others = self._energies_of(others := self._from_inside())
+            ends = np.where((of_others < energies)[:, None], others, ends)
+            energies = np.minimum(of_others, energies)
+        self._states, self._energies = ends, energies
 
     def _from_inside(self) -> Array:
         """Its states, after a descent that may leave the constraints where that pays."""
@@ -231,18 +231,17 @@ class Search:
         if is_given:
             self._keep(starts.astype(np.uint8))
         share = _FIRST_SHARE / 4 if self._inside else _FIRST_SHARE
-        flipped = self._energies_of(self._anneal(starts, n_sweeps, share * left())).min()
+        flipped = self._anneal(starts, n_sweeps, share * left())[1].min()
         if inside := self._inside:
             inside.scout(deadline)
-            self._keep(found := self._from_inside())
-            if self._energies_of(found).min() <= flipped:
+            if self._keep(self._from_inside()).min() <= flipped:
                 inside.finish(deadline - self._overhead, list(self._states[:is_given]))
                 self._keep(self._from_inside())
                 return
         if left() <= 0:
             return
         width = self._width
-        ends = population = self._anneal(self._random(width), math.inf, _LONG_SHARE * left())
+        ends = population = self._anneal(self._random(width), math.inf, _LONG_SHARE * left())[0]
         seconds = max(left() / _N_REHEATS, 4 * self._overhead)
         for number in itertools.count():
             best = self._states[0].copy()
@@ -252,14 +251,17 @@ class Search:
                 return
             starts = population if number % 2 else np.tile(best, (width, 1))
             first_share = self._rng.uniform(*_REHEAT)
-            ends = self._anneal(starts, math.inf, min(seconds, left()), first_share=first_share)
+            ends, _ = self._anneal(starts, math.inf, min(seconds, left()), first_share=first_share)
             if number % 2:
                 population = ends
 
     def _anneal(
         self, starts: Array, n_sweeps: float, seconds: float = math.inf, *, first_share: float = 0.0
-    ) -> Array:
-        """Cools within that many sweeps and seconds, from this share of the schedule on."""
+    ) -> tuple[Array, Array]:
+        """Cools within that many sweeps and seconds, from this share of the schedule on.
+
+        Returns the states that it ends in, and their energies.
+        """
         began = time.monotonic()
         self._annealer.start(starts)
         n_done, spent = 0, 0.0
@@ -270,9 +272,9 @@ class Search:
             shares = np.maximum(by_sweeps, spent / seconds)
             spent += self._sweep(self._schedule.at(first_share + (1 - first_share) * shares))
             n_done += len(numbers)
-        self._keep(ends := self._descend(_MOST_QUENCHING_SWEEPS))
+        energies = self._keep(ends := self._descend(_MOST_QUENCHING_SWEEPS))
         self._overhead = time.monotonic() - began - spent
-        return ends
+        return ends, energies
 
     def _descend(self, most_sweeps: int) -> Array:
         """Takes the chains down to local minima."""
@@ -295,9 +297,9 @@ class Search:
         self._sweeps_a_second = len(betas) / seconds
         return seconds
 
-    def _keep(self, states: Array) -> None:
-        """After the first run, a repeated state is kept only if too few others are known."""
-        energies = self._energies_of(states)
+    def _keep(self, states: Array) -> Array:
+        """Returns their energies. After the first run, a repeat is kept only for want of others."""
+        energies = given = self._energies_of(states)
         is_repeat = np.zeros(len(states), bool)
         if len(self._states):
             # Of equal energies the newer comes first, so that the search drifts along plateaus.
@@ -307,6 +309,7 @@ class Search:
         kept = np.lexsort([energies, is_repeat])[: self._n_reads]
         kept = kept[np.argsort(energies[kept], kind="stable")]
         self._states, self._energies = states[kept], energies[kept]
+        return given
 
     def _energies_of(self, states: Array) -> Array:
         return self._model.energies(self._coded(states))
