@@ -17,7 +17,7 @@ from shoal.mrf.parameters.base import Parameters
 from shoal.mrf.parameters.layout import Layout
 
 # Past these, a sample stands in for the rows. The work is rows times edges.
-_MOST_WORK, _FEWEST_ROWS, _MOST_ROWS = 2**21, 512, 2**16
+_MOST_WORK, _FEWEST_ROWS, _MOST_ROWS = 2**19, 256, 2**16
 
 
 @dataclass(frozen=True)

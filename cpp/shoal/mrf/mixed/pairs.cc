@@ -112,6 +112,12 @@ class PairSums {
   }
 
   static void exponentiate(Side& side) {
+    if (side.column.n_levels == 2) {  // One exponential is enough.
+      const Line lead = side.chances.row(1) - side.chances.row(0);
+      side.chances.row(1) = lead.min(kLargestExponent).exp();
+      side.chances.row(0).setOnes();
+      return;
+    }
     Line peak = side.chances.row(0);
     for (Index k = 1; k < side.column.n_levels; ++k) peak = peak.max(side.chances.row(k));
     for (Index k = 0; k < side.column.n_levels; ++k) {
@@ -141,7 +147,7 @@ class PairSums {
     return share;
   }
 
-  void add_discrete() {
+  [[gnu::flatten]] void add_discrete() {
     for (Side* side : {&first_, &second_}) {
       set_logs(*side);
       exponentiate(*side);
