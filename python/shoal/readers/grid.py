@@ -73,7 +73,8 @@ def gather(source: Source) -> tuple[Lines, dict[int, int]]:
     A lone "" is not empty, but a missing value in a table of one column.
     """
     texts, n_texts = [pyarrow.array([""], pyarrow.large_string())], 1
-    blocks, numbers, lengths, n_rows, width = [], [], [], 0, 1
+    blocks: list[Array] = [np.zeros((0, 1), np.int32)]
+    numbers, lengths, n_rows, width = [np.zeros(0, int)], [np.zeros(0, int)], 0, 1
     blanks: dict[int, int] = {}
     while True:
         own_numbers, sizes, cells = _next_rows(source, min(2**17 // width + 1, 8 * n_rows + 8))
@@ -86,7 +87,7 @@ def gather(source: Source) -> tuple[Lines, dict[int, int]]:
         block = np.zeros((len(sizes), width), np.int32)
         is_filled = compute.binary_length(texts[-1]).to_numpy() > 0
         block[np.arange(width) < sizes[:, None]] = is_filled * (n_texts + np.arange(len(cells)))
-        n_texts, is_kept = n_texts + len(cells), block.any(axis=1)
+        n_texts, is_kept = n_texts + len(cells), np.asarray(block.any(axis=1))
         if width == 1:
             is_kept[sizes == 1] |= compute.binary_length(raw).to_numpy() == 0
         blanks.update(zip(own_numbers[~is_kept].tolist(), sizes[~is_kept].tolist(), strict=True))
@@ -94,8 +95,8 @@ def gather(source: Source) -> tuple[Lines, dict[int, int]]:
         numbers.append(own_numbers[is_kept])
         lengths.append(sizes[is_kept])
     padded = [np.pad(block, [(0, 0), (0, width - block.shape[1])]) for block in blocks]
-    grid = Grid(pyarrow.concat_arrays(texts), np.vstack(padded or np.zeros((1, 0, 1), np.int32)))
-    return Lines(grid, np.concatenate(numbers or [[]]), np.concatenate(lengths or [[]])), blanks
+    grid = Grid(pyarrow.concat_arrays(texts), np.vstack(padded))
+    return Lines(grid, np.concatenate(numbers), np.concatenate(lengths)), blanks
 
 
 def _next_rows(source: Source, count: int) -> tuple[Array, Array, list[str]]:

@@ -66,7 +66,7 @@ def _table_among(lines: Lines, hints: Hints, separator: str | None) -> tuple[Gri
         lines = lines[: len(lines.grid) - len(tail.grid) + n_above]
     grid, numbers = lines.grid, lines.numbers
     is_filled = grid.places > 0
-    is_used = is_filled.any(axis=0)
+    is_used = np.asarray(is_filled.any(axis=0))
     if separator:
         _check_lengths(is_filled, numbers, lines.lengths)
         # Without a header, a column is known by its place, so an empty one must keep that.

@@ -95,7 +95,9 @@ def design_of(axes: Sequence[Axis], coded: Array) -> sparse.csr_array:
     A node that has most of the rows is left to the intercept, so that flags stay sparse.
     """
     n_rows = len(coded)
-    rows, columns, values = [np.arange(n_rows)], [np.zeros(n_rows, np.intp)], [np.ones(n_rows)]
+    rows: list[Array] = [np.arange(n_rows)]
+    columns: list[Array] = [np.zeros(n_rows, np.intp)]
+    values: list[Array] = [np.ones(n_rows)]
     first = 1
     for axis in axes:
         positions = axis.locate(coded)

@@ -104,5 +104,5 @@ def check_against_cpu(device: Device) -> None:
         found = results(GpuRows(device, X, scaling, targets), takes_steps)
         wanted = results(PerturbedRows(X, scaling, np.float32, 1, targets), takes_steps)
         for own, right in zip(found, wanted, strict=True):
-            if not np.max(abs(own - right)) <= _TOLERANCE * np.max(abs(right)):
+            if not np.abs(own - right).max() <= _TOLERANCE * np.abs(right).max():
                 raise self_check_failure("the network's gradient")
