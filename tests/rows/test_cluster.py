@@ -65,7 +65,7 @@ def test_the_contract_of_rows(client, place):
     rows = open_rows(*place(X, np.arange(1200), WEIGHTS))
     assert (rows.count(), row_numbers(rows)) == ((1200, WEIGHTS.sum()), everyone)
     first, second = rows.fold(lambda block, seen: seen + block.y.tolist(), [[], []])
-    assert first != second
+    assert (first != second) == (rows.n_workers > 1)
     assert sorted(first) == sorted(second) == sorted(everyone)
     assert rows.fold(lambda block, seen: seen + block.y.tolist(), [[]]) == [everyone]
 
