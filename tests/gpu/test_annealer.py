@@ -51,16 +51,21 @@ def test_a_colouring_is_proper_and_gives_a_lattice_two():
     ("n_units", "degree", "n_chains", "coding"),
     [(1, 0, 1, "spin"), (37, 70, 33, "binary"), (2111, 3, 64, "spin"), (70_001, 2, 5, "binary")],
 )
-@pytest.mark.parametrize("units_an_item", [0, 10**9])
+@pytest.mark.parametrize("units_an_item", [0, 1, 10**9])
+@pytest.mark.parametrize("depth", [100, 10**9])
 def test_the_sweeps_are_numpys(
-    device, monkeypatch, n_units, degree, n_chains, coding, units_an_item
+    device, monkeypatch, n_units, degree, n_chains, coding, units_an_item, depth
 ):
-    monkeypatch.setattr(kernels, "_UNITS_AN_ITEM", units_an_item)
+    monkeypatch.setattr(kernels, "_DEPTH_OF_A_LAUNCH", depth)
     weights, biases = random_model(n_units, degree)
     bits = np.random.default_rng(1).integers(2, size=(n_units, n_chains))
-    annealer, betas = Annealer(device, weights, biases, coding, 7), np.array([0, 0.3, 1.5, np.inf])
+    annealer, betas = (
+        Annealer(device, weights, biases, coding, 7, units_an_item),
+        np.array([0, 0.3, 1.5, np.inf]),
+    )
     annealer.start(bits.T)
-    annealer.sweep(betas)
+    annealer.sweep(betas[:1])  # How the sweeps are divided into calls has no effect.
+    annealer.sweep(betas[1:])
 
     key, off = int(np.random.default_rng(7).integers(2**32)), {"binary": 0, "spin": -1}[coding]
     states = np.where(bits, 1, off)
@@ -115,6 +120,12 @@ def test_each_read_ends_in_a_local_minimum_as_low_as_the_cpus(device):
     )
     assert (gpu.states * (gpu.states @ weights + biases) > -1e-5).all()
     assert gpu.energies.mean() == pytest.approx(cpu.energies.mean(), rel=0.003)
+
+
+def test_a_seed_repeats_its_reads(device):
+    machine = BoltzmannMachine(*random_model(300, 9), coding="spin")
+    first, second = (machine.anneal(8, n_sweeps=500, random_state=1, device="gpu") for _ in "12")
+    np.testing.assert_array_equal(first.states, second.states)
 
 
 def test_the_command(device, run):

@@ -25,22 +25,23 @@ card, rng = device.open_device(), np.random.default_rng(0)
 # Both ways of launching, with more units of a colour than a group has items.
 ANNEALER = """
 half = sparse.eye_array(521, k=1) + sparse.eye_array(521, k=-520)
-chains = annealer.Annealer(card, sparse.csr_array(half + half.T), rng.normal(size=521), "spin", 0)
-for annealer._UNITS_AN_ITEM in (99, 0):
+ring = sparse.csr_array(half + half.T)
+for units_an_item in (99, 0):
+    chains = annealer.Annealer(card, ring, rng.normal(size=521), "spin", 0, units_an_item)
     chains.start(rng.integers(2, size=(33, 521)))
     chains.sweep(np.array([1, np.inf]))
 """
 # Every kernel, with several tiles, slabs, spans and runs of rows.
 NETWORK = """
-network._SHORTEST_SPAN, network._MOST_SCRATCH, card.n_compute_units = 17, 68 * 35, 1
+network._SHORTEST_SPAN, card.n_compute_units = 17, 1
 sizes, n = network.Sizes(3, 17, 4, 2), 37
 rows = network.NetworkRows(card, [rng.random((n, 3))], 3, head=network.Head.CROSS_ENTROPY,
-    targets=np.arange(n) % 2, weights=np.ones(n))
+    targets=np.arange(n) % 2, weights=np.ones(n), most_scratch=68 * 35)
 state = rng.random((5, 68 * 5 + 36)).astype(np.float32)
 epoch = network.Epoch(rng.permutation(n), n, np.ones(1), np.ones(1), 0.9)
 rows.run_adam(sizes, epoch, state, network.Moves(0.1, 0.1, 0, (np.ones((n, 2), int), np.ones(n))))
 rows = network.NetworkRows(card, [rng.random((3, 65))], 65, head=network.Head.SQUARED,
-    targets=np.ones((3, 2)), weights=np.ones(3))
+    targets=np.ones((3, 2)), weights=np.ones(3), most_scratch=68 * 35)
 rows.loss_and_gradient(network.Sizes(65, 1, 1, 2), rng.random(71), network.Moves())
 """
 

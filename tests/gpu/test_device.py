@@ -2,6 +2,7 @@
 
 import json
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,10 +16,30 @@ ANNEAL = "import shoal; shoal.BoltzmannMachine([[0]], coding='spin').anneal(devi
 
 
 def test_a_processors_opencl_never_stands_in_for_a_card(device, monkeypatch):
-    monkeypatch.delenv("PYOPENCL_CTX", raising=False)
+    monkeypatch.setenv("PYOPENCL_CTX", "")
     monkeypatch.setattr(devices, "_is_card", lambda _: False)
     with pytest.raises(ValueError, match="needs a graphics card"):
         devices.open_device.__wrapped__()
+
+
+def test_a_card_with_its_own_memory_comes_before_an_integrated_one(device, monkeypatch):
+    cards = {
+        "0:0": SimpleNamespace(type=4, host_unified_memory=1, max_compute_units=96),
+        "1:0": SimpleNamespace(type=4, host_unified_memory=0, max_compute_units=28),
+    }
+    monkeypatch.delenv("PYOPENCL_CTX", raising=False)
+    monkeypatch.setattr(devices, "_devices", lambda: cards)
+    monkeypatch.setattr(devices, "Device", lambda card: card)
+    assert devices.open_device.__wrapped__() is cards["1:0"]
+
+
+def test_a_fork_and_a_drivers_failure_are_named(device, monkeypatch):
+    monkeypatch.setattr(devices, "source", lambda name: "not C")
+    with pytest.raises(ValueError, match=r"has failed.*BUILD_PROGRAM_FAILURE"):
+        device.kernels("broken")
+    monkeypatch.setattr(device, "_process", -1)
+    with pytest.raises(ValueError, match="spawn"):
+        device.empty(1, "the rows")
 
 
 def test_no_driver_and_a_wrong_choice_are_named(device, run_python, tmp_path, monkeypatch):
@@ -56,7 +77,12 @@ def test_a_problem_that_is_too_large_is_refused(device, monkeypatch):
     ("module", "right", "wrong"),
     [
         (annealer, "fields[chain] += coupling", "fields[chain] += 2 * coupling"),
-        (annealer, "-beta * cost", "-2 * beta * cost"),
+        (annealer, "-beta * cost", "-1.3f * beta * cost"),
+        (annealer, "get_group_id(0) % n_shares * ITEMS", "0"),
+        (annealer, "if (gains) atomic_or", "if (0) atomic_or"),
+        (on_gpu, "value += noise * radius", "value += 2 * noise * radius"),
+        (on_gpu, "value += multiples[row]", "value -= multiples[row]"),
+        (on_gpu, "(adds ? sums[at] : 0.0f)", "0.0f"),
         (on_gpu, "error * error / 2", "error * error"),
         (on_gpu, "+ pull) / batch_size", ") / batch_size"),
     ],

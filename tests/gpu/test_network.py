@@ -1,6 +1,7 @@
 """The card's network against NumPy's and the CPU's, and whole fits on it."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -49,17 +50,34 @@ def assert_close(found, wanted):
     ],
 )
 @pytest.mark.parametrize("most_scratch", [2**25, 4000])
-def test_the_gradient_is_numpys(device, monkeypatch, loss, n_rows, sizes, most_scratch):
-    monkeypatch.setattr(kernels, "_MOST_SCRATCH", most_scratch)
+def test_the_gradient_is_numpys(device, loss, n_rows, sizes, most_scratch):
     X, targets, network = problem(n_rows, Shape(*sizes), loss)
     scaling = Scaling(X[0] / 2, np.linspace(0.5, 2, X.shape[1]))
     wanted = reference.loss_and_gradient(network, (X - scaling.shift) * scaling.factor, targets)
-    rows = GpuRows(device, sparse.csr_array(X) if n_rows == 65 else X, scaling, targets)
+    rows = GpuRows(
+        device, sparse.csr_array(X) if n_rows == 65 else X, scaling, targets, most_scratch
+    )
     for _ in range(2):  # Nothing is left over from the first call.
         for found, right in zip(
             rows.loss_and_gradient(network, Perturbation()), wanted, strict=True
         ):
             assert_close(found, right)
+
+
+def test_blocks_on_several_threads_share_their_scratch(device):
+    blocks = [problem(n_rows, Shape(5, 3, 4, 2), Squared()) for n_rows in range(200, 208)]
+    on_card = [GpuRows(device, X, Scaling.identity(5), targets) for X, targets, _ in blocks]
+    n_before = len(kernels._SCRATCH)
+
+    def check(rows, block):
+        X, targets, network = block
+        wanted = reference.loss_and_gradient(network, X, targets)[1]
+        for _ in range(20):
+            assert_close(rows.loss_and_gradient(network, Perturbation())[1], wanted)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(check, on_card, blocks))
+    assert len(kernels._SCRATCH) <= n_before + 1
 
 
 def test_the_margins_step_is_numpys(device):

@@ -10,7 +10,7 @@ KERNEL(ITEMS)
 sweep(WRITTEN(uint) states, WRITTEN(uint) has_flipped, READ(uint) colour_starts,
       READ(uint) edge_starts, READ(uint) neighbours, READ(float) couplings, READ(float) biases,
       READ(float) betas, uint n_units, uint n_shares, uint first_colour, uint end_colour,
-      uint first_sweep, uint n_sweeps, uint key) {
+      uint first_sweep, uint n_sweeps, uint key, uint n_earlier_sweeps) {
   const uint word = get_group_id(0) / n_shares;
   const uint place = get_group_id(0) % n_shares * ITEMS + get_local_id(0);
   WRITTEN(uint) own = states + word * n_units;
@@ -31,7 +31,7 @@ sweep(WRITTEN(uint) states, WRITTEN(uint) has_flipped, READ(uint) colour_starts,
           }
         }
         const uint state = own[unit];
-        uint random = philox(key, word * n_units + unit, number), flips = 0;
+        uint random = philox(key, word * n_units + unit, n_earlier_sweeps + number), flips = 0;
         UNROLL for (uint chain = 0; chain < 32; ++chain) {
           const float cost = state & 1u << chain ? fields[chain] : -fields[chain];
           random = random * 747796405u + 2891336453u;  // a congruential step from chain to chain

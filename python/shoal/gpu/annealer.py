@@ -1,6 +1,9 @@
 """Anneals a sparse model on a card, with the methods of cpp/shoal/annealing/annealer.h."""
 
+from collections.abc import Iterator
 from functools import cache
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +17,15 @@ from shoal.gpu.device import Device, open_device, self_check_failure
 _CHAINS = 32  # in a word
 # A group works through a colour alone, unless that would give each of its items more units.
 _UNITS_AN_ITEM = 24
-_EDGES_A_LAUNCH = 2**24  # for each compute unit. A card that drives a screen ends long launches.
+# The edges that one item may read in turn. A card that drives a screen ends long launches.
+_DEPTH_OF_A_LAUNCH = 2**17
+_DEPTH_OF_A_UNIT = 8  # An update costs about as much as that many edges.
 _QUENCH_SWEEPS = 3  # between two looks at whether any unit still flips
+
+
+class _Launch(NamedTuple):
+    colours: range
+    n_shares: int  # the groups that work on each word
 
 
 def annealer_for(weights: sparse.csr_array, biases: Array, coding: str, seed: int) -> "Annealer":
@@ -28,7 +38,13 @@ class Annealer:
     """For the energy -s'Ws / 2 - b.s. The card's threads stand in for any `n_threads`."""
 
     def __init__(
-        self, device: Device, weights: sparse.csr_array, biases: Array, coding: str, seed: int
+        self,
+        device: Device,
+        weights: sparse.csr_array,
+        biases: Array,
+        coding: str,
+        seed: int,
+        units_an_item: int = _UNITS_AN_ITEM,
     ) -> None:
         if coding == "spin":
             weights, biases = 4 * weights, 2 * (biases - weights.sum(axis=1))
@@ -38,8 +54,9 @@ class Annealer:
         self.order = np.lexsort([np.diff(weights.indptr), colours])  # in which a sweep goes
         ordered = sparse.csr_array(weights[self.order][:, self.order])
         self.colour_sizes = np.bincount(colours)
+        ends = self.colour_sizes.cumsum()
         parts = (
-            np.append(0, self.colour_sizes.cumsum()),
+            np.append(0, ends),
             ordered.indptr,
             ordered.indices,
             ordered.data / self._unit,
@@ -47,9 +64,13 @@ class Annealer:
         )
         self._model = [device.holding(part, "the couplings") for part in parts]
         self._device, self._kernel = device, device.kernels("annealer")["sweep"]
-        self._work = weights.nnz + 4 * len(biases) + self._kernel.n_items * len(self.colour_sizes)
+        self._n_rounds = -(-self.colour_sizes // self._kernel.n_items)  # for a group that is alone
+        self._is_shared = self._n_rounds > units_an_item
+        largest_degrees = np.diff(ordered.indptr)[ends - 1]
+        self._depths = self._n_rounds * (largest_degrees + _DEPTH_OF_A_UNIT)
         self._rng, self._has_flipped = np.random.default_rng(seed), device.empty(1, "the reads")
         self._words, self._n_chains = device.empty(0, "the reads"), 0
+        self._key = self._n_sweeps = 0
 
     def start(self, states: Array) -> None:
         n_words, n_units = -(-len(states) // _CHAINS), len(self.order)
@@ -60,6 +81,9 @@ class Annealer:
             packed = np.packbits(bits, bitorder="little").view("<u4")
             self._device.write(words, packed[self.order], word * n_units)
         self._words, self._n_chains = words, len(states)
+        self._key, self._n_sweeps = int(self._rng.integers(2**32)), 0
+        self._most_depth = max(_DEPTH_OF_A_LAUNCH // -(-n_words // self._device.n_compute_units), 1)
+        self._launches = list(self._launches_of_a_sweep())
 
     def states(self) -> Array:
         n_words, n_units = -(-self._n_chains // _CHAINS), len(self.order)
@@ -75,24 +99,36 @@ class Annealer:
         device, n_words = self._device, -(-self._n_chains // _CHAINS)
         scaled = np.where(np.isinf(betas), np.inf, np.minimum(betas * self._unit, 1e30))
         arrays = self._words, self._has_flipped, *self._model, device.holding(scaled, "the betas")
-        key, sizes = int(self._rng.integers(2**32)), self.colour_sizes.tolist()
-        n_items = self._kernel.n_items
 
-        def launch(n_shares: int, colours: range, sweeps: range) -> None:
-            ranges = colours.start, colours.stop, sweeps.start, len(sweeps)
-            self._kernel(n_words * n_shares, *arrays, len(self.order), n_shares, *ranges, key)
+        def launch(own: _Launch, sweeps: range) -> None:
+            ranges = own.colours.start, own.colours.stop, sweeps.start, len(sweeps)
+            shape, counter = (len(self.order), own.n_shares), (self._key, self._n_sweeps % 2**32)
+            self._kernel(n_words * own.n_shares, *arrays, *shape, *ranges, *counter)
 
-        n_waves = -(-n_words // device.n_compute_units)
-        for some in slices(len(betas), max(_EDGES_A_LAUNCH // (self._work * n_waves), 1)):
+        for some in slices(len(betas), max(self._most_depth // self._depths.sum(), 1)):
             sweeps = range(len(betas))[some]
-            if np.mean(sizes) <= _UNITS_AN_ITEM * n_items:
-                launch(1, range(len(sizes)), sweeps)
+            if len(self._launches) == 1 and not self._is_shared.any():
+                launch(self._launches[0], sweeps)
             else:
-                for sweep in sweeps:
-                    for colour, size in enumerate(sizes):
-                        n_shares = -(-size // n_items)
-                        launch(n_shares, range(colour, colour + 1), range(sweep, sweep + 1))
+                for sweep, own in product(sweeps, self._launches):
+                    launch(own, range(sweep, sweep + 1))
             device.wait()
+        self._n_sweeps += len(betas)
+
+    def _launches_of_a_sweep(self) -> Iterator[_Launch]:
+        """A large colour has one of its own, and small ones are taken together."""
+        first = depth = 0
+        for colour, is_shared in enumerate(self._is_shared):
+            if colour > first and (is_shared or depth + self._depths[colour] > self._most_depth):
+                yield _Launch(range(first, colour), 1)
+                first, depth = colour, 0
+            if is_shared:
+                yield _Launch(range(colour, colour + 1), int(self._n_rounds[colour]))
+                first = colour + 1
+            else:
+                depth += self._depths[colour]
+        if first < len(self._depths):
+            yield _Launch(range(first, len(self._depths)), 1)
 
     def quench(self, most_sweeps: int, n_threads: int = 1) -> None:
         for some in slices(most_sweeps, _QUENCH_SWEEPS):
@@ -104,22 +140,23 @@ class Annealer:
 
 @cache
 def check_against_cpu(device: Device) -> None:
-    if not (_descends_exactly(device) and _has_the_right_means(device)):
+    descends = all(_descends_exactly(device, units_an_item) for units_an_item in (0, 9))
+    if not (descends and _has_the_right_means(device)):
         raise self_check_failure("the annealer")
 
 
-def _descends_exactly(device: Device) -> bool:
-    """Its colours have more units than a group has items."""
+def _descends_exactly(device: Device, units_an_item: int) -> bool:
+    """Its colours have more units than a group has items, and it takes over three sweeps."""
     rng, n = np.random.default_rng(0), 601
     half = sparse.diags_array(
         [rng.integers(-9, 10, n - k) for k in (1, 5)], offsets=(1, 5), dtype=float
     )
     weights, biases = sparse.csr_array(half + half.T), rng.integers(-9, 10, n).astype(float)
     states = rng.integers(2, size=(n, 33))
-    annealer = Annealer(device, weights, biases, "binary", 0)
+    annealer = Annealer(device, weights, biases, "binary", 0, units_an_item)
     annealer.start(states.T)
-    annealer.quench(2)
-    for colour in 2 * np.split(annealer.order, annealer.colour_sizes.cumsum()[:-1]):
+    annealer.quench(9)
+    for colour in 9 * np.split(annealer.order, annealer.colour_sizes.cumsum()[:-1]):
         fields = weights[colour] @ states + biases[colour, None]
         states[colour] = np.where(fields == 0, states[colour], fields > 0)
     return np.array_equal(annealer.states(), states.T)
@@ -129,7 +166,7 @@ def _has_the_right_means(device: Device) -> bool:
     """Of three spins at one temperature, against their eight states."""
     weights, biases = np.array([[0, 4, -3], [4, 0, 2], [-3, 2, 0]]) / 10, np.array([0.5, 0.2, -0.4])
     annealer = Annealer(device, sparse.csr_array(weights), biases, "spin", 0)
-    annealer.start(np.zeros((256, 3), bool))
+    annealer.start(np.zeros((2048, 3), bool))
     draws = []
     for _ in range(4):
         annealer.sweep(np.ones(6))
@@ -137,4 +174,4 @@ def _has_the_right_means(device: Device) -> bool:
     bits = np.arange(8)[:, None] >> np.arange(3) & 1
     spins = 2 * bits - 1
     chances = softmax(np.sum((spins @ weights / 2 + biases) * spins, axis=1))
-    return bool(abs(np.vstack(draws).mean(axis=0) - chances @ bits).max() < 0.07)
+    return bool(abs(np.vstack(draws).mean(axis=0) - chances @ bits).max() < 0.025)

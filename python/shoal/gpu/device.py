@@ -2,8 +2,11 @@
 
 import os
 import re
+import threading
 import warnings
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -53,58 +56,78 @@ def list_devices() -> list[str]:
 
 @cache
 def open_device() -> "Device":
-    """The one that PYOPENCL_CTX names, or else the card with the most compute units."""
+    """The one that PYOPENCL_CTX names, or else a card, and if possible one with its own memory."""
     cl = _pyopencl()
-    if (choice := os.environ.get("PYOPENCL_CTX")) is not None:
+    if choice := os.environ.get("PYOPENCL_CTX"):
         try:
-            return Device(cl.choose_devices(interactive=False)[0])
+            chosen = cl.choose_devices(interactive=False)[0]
         except (cl.Error, RuntimeError, IndexError) as error:
             raise ValueError(
                 f"PYOPENCL_CTX={choice!r} names no device ({error}). `shoal info` lists them."
             ) from None
+        return Device(chosen)
     if not (cards := [*filter(_is_card, _devices().values())]):
         raise ValueError(
             "device='gpu' needs a graphics card with an OpenCL driver, and none was found. "
             "`shoal info` lists the devices."
         )
-    return Device(max(cards, key=lambda card: card.max_compute_units))
+    return Device(max(cards, key=lambda own: (not own.host_unified_memory, own.max_compute_units)))
 
 
 class Device:
     def __init__(self, device: "pyopencl.Device") -> None:
-        self._cl = _pyopencl()
-        self._context = self._cl.Context([device])
-        self._queue = self._cl.CommandQueue(self._context)
+        self._cl, self._process = _pyopencl(), os.getpid()
+        self.name, self.n_compute_units = device.name.strip(), device.max_compute_units
+        with self.calling_the_driver():
+            self._context = self._cl.Context([device])
+            self.queue = self._cl.CommandQueue(self._context)
         self._programs: dict[str, pyopencl.Program] = {}
         self._buffers: weakref.WeakSet[Buffer] = weakref.WeakSet()
-        self.name, self.n_compute_units = device.name.strip(), device.max_compute_units
+        self._allocating = threading.Lock()
         self.memory = device.global_mem_size
         self.largest_array = min(device.max_mem_alloc_size, _ENTRY_BYTES * _MOST_ENTRIES)
 
+    @contextmanager
+    def calling_the_driver(self) -> Iterator[None]:
+        """A driver finds memory only on first use, so any call may fail. After a fork it hangs."""
+        if os.getpid() != self._process:
+            raise ValueError(
+                "device='gpu' cannot work in a fork of a process that has used it. Start the "
+                "process with multiprocessing's 'spawn'."
+            )
+        try:
+            yield
+        except self._cl.Error as error:
+            raise ValueError(
+                f"{self.name} has failed, perhaps for want of free memory. Use device='cpu'. Its "
+                f"driver says: {error}"
+            ) from None
+
     def kernels(self, name: str) -> dict[str, "Kernel"]:
         """Those of one `.cl` file. A kernel holds its arguments, so threads must not share one."""
-        text = source(name)
-        if name not in self._programs:
-            with warnings.catch_warnings(action="ignore", category=self._cl.CompilerWarning):
-                self._programs[name] = self._cl.Program(self._context, text).build("-cl-std=CL1.2")
-        return {
-            own: Kernel(self._queue, self._cl.Kernel(self._programs[name], own), arguments)
-            for own, arguments in re.findall(
-                r"^KERNEL\(\w+\)\s+(\w+)\((.*?)\) {", text, re.S | re.M
-            )
-        }
+        text, cl = source(name), self._cl
+        declared = re.findall(r"^KERNEL\(\w+\)\s+(\w+)\((.*?)\) {", text, re.S | re.M)
+        with self.calling_the_driver():
+            if name not in self._programs:
+                with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+                    self._programs[name] = cl.Program(self._context, text).build("-cl-std=CL1.2")
+            return {
+                own: Kernel(self, cl.Kernel(self._programs[name], own), arguments)
+                for own, arguments in declared
+            }
 
     def empty(self, n_entries: int, content: str) -> "Buffer":
         """`content` names the array in the error, if there is no room for it."""
         size = _ENTRY_BYTES * max(n_entries, 1)
-        room = min(self.memory - sum(own.memory.size for own in self._buffers), self.largest_array)
-        if size > room:
-            raise ValueError(
-                f"{content} need {size / 2**20:,.0f} MiB, but {self.name} has room for "
-                f"{room / 2**20:,.0f} MiB in one array. Use device='cpu'."
-            )
-        buffer = Buffer(self._cl.Buffer(self._context, self._cl.mem_flags.READ_WRITE, size))
-        self._buffers.add(buffer)
+        with self.calling_the_driver(), self._allocating:
+            used = sum(own.memory.size for own in self._buffers)
+            if size > (room := min(self.memory - used, self.largest_array)):
+                raise ValueError(
+                    f"{content} need {size / 2**20:,.0f} MiB, but {self.name} has room for "
+                    f"{room / 2**20:,.0f} MiB in one array. Use device='cpu'."
+                )
+            buffer = Buffer(self._cl.Buffer(self._context, self._cl.mem_flags.READ_WRITE, size))
+            self._buffers.add(buffer)
         return buffer
 
     def holding(self, array: Array, content: str) -> "Buffer":
@@ -116,22 +139,22 @@ class Device:
         """Real numbers become float32, and whole ones uint32."""
         own = np.ascontiguousarray(array, np.float32 if array.dtype.kind == "f" else np.uint32)
         if own.size:
-            try:
+            with self.calling_the_driver():
                 self._cl.enqueue_copy(
-                    self._queue, buffer.memory, own, dst_offset=_ENTRY_BYTES * first
+                    self.queue, buffer.memory, own, dst_offset=_ENTRY_BYTES * first
                 )
-            except self._cl.MemoryError:
-                raise _out_of_memory() from None
 
     def read(self, buffer: "Buffer", n_entries: int, dtype: type = np.float32) -> Array:
         """Waits for the kernels that have been launched."""
         array: Array = np.empty(n_entries, dtype)
         if n_entries:
-            self._cl.enqueue_copy(self._queue, array, buffer.memory)
+            with self.calling_the_driver():
+                self._cl.enqueue_copy(self.queue, array, buffer.memory)
         return array
 
     def wait(self) -> None:
-        self._queue.finish()
+        with self.calling_the_driver():
+            self.queue.finish()
 
 
 @dataclass(eq=False)
@@ -140,30 +163,21 @@ class Buffer:
 
 
 class Kernel:
-    def __init__(
-        self, queue: "pyopencl.CommandQueue", kernel: "pyopencl.Kernel", declaration: str
-    ) -> None:
+    def __init__(self, device: Device, kernel: "pyopencl.Kernel", declaration: str) -> None:
         """`declaration` is its list of arguments in the source."""
-        self._cl, self._queue, self._kernel = _pyopencl(), queue, kernel
+        self._device, self._kernel = device, kernel
         types = {"uint": np.uint32, "float": np.float32}
         kernel.set_scalar_arg_dtypes([types.get(own.split()[0]) for own in declaration.split(",")])
-        about = self._cl.kernel_work_group_info
-        self.n_items = kernel.get_work_group_info(about.COMPILE_WORK_GROUP_SIZE, queue.device)[0]
+        about = _pyopencl().kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+        self.n_items = kernel.get_work_group_info(about, device.queue.device)[0]
 
     def __call__(self, n_groups: int, *arguments: Buffer | float) -> None:
         plain = [own.memory if isinstance(own, Buffer) else own for own in arguments]
-        try:
-            self._kernel(self._queue, (n_groups * self.n_items,), (self.n_items,), *plain)
-        except self._cl.MemoryError:
-            raise _out_of_memory() from None
+        with self._device.calling_the_driver():
+            self._kernel(self._device.queue, (n_groups * self.n_items,), (self.n_items,), *plain)
 
     def for_each(self, n_items: int, *arguments: Buffer | float) -> None:
         self(-(-n_items // self.n_items), *arguments)
-
-
-def _out_of_memory() -> ValueError:
-    """A driver finds the memory only on first use, and other programs may hold some."""
-    return ValueError(f"{open_device().name} has too little free memory. Use device='cpu'.")
 
 
 def _pyopencl() -> ModuleType:

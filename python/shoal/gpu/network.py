@@ -1,5 +1,7 @@
 """A cosine network's rows on a card, and the order in which network.cl's kernels run on them."""
 
+import threading
+import weakref
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -12,7 +14,7 @@ from shoal.gpu.device import Buffer, Device
 
 _TILE, _HEAD_ROWS = 64, 16  # as in network.cl
 _GROUPS_A_COMPUTE_UNIT, _SHORTEST_SPAN = 6, 32  # A sum is cut into spans until the card is full.
-_MOST_SCRATCH = 2**25  # entries in one scratch array, unless a single row or part needs more
+MOST_SCRATCH = 2**25  # entries in one scratch array, unless a single row or part needs more
 _STEPS_QUEUED = 64  # Then the host waits, so that Ctrl-C is prompt.
 
 
@@ -88,9 +90,10 @@ class NetworkRows:
         head: Head,
         targets: Array,
         weights: Array,
+        most_scratch: int,
     ) -> None:
         self._device, self._kernels = device, device.kernels("network")
-        self._head, self._n_rows = head, len(targets)
+        self._head, self._n_rows, self._most_scratch = head, len(targets), most_scratch
         self._rows, n_written = device.empty(self._n_rows * n_inputs, "the rows"), 0
         for some in X:
             device.write(self._rows, some, n_written)
@@ -106,10 +109,11 @@ class NetworkRows:
     ) -> tuple[float, Array]:
         """Weighted sums over the rows, with no penalty."""
         own, size = self._scratch_for(sizes, self._n_rows), len(parameters)
-        self._device.write(own.state, parameters)
-        self._sum(own, _Reading(self._in_order, moves), range(self._n_rows))
-        self._kernels["add_parts"].for_each(size, own.state, own.parts, own.n_parts, size)
-        return self._summed_loss(self._n_rows), self._device.read(own.state, size).astype(float)
+        with own.lock:
+            self._device.write(own.state, parameters)
+            self._sum(own, _Reading(self._in_order, moves), range(self._n_rows))
+            self._kernels["add_parts"].for_each(size, own.state, own.parts, own.n_parts, size)
+            return self._summed_loss(self._n_rows), self._device.read(own.state, size).astype(float)
 
     def run_adam(self, sizes: Sizes, epoch: Epoch, state: Array, moves: Moves) -> float:
         """Updates `state` in place, and returns the summed loss."""
@@ -118,21 +122,23 @@ class NetworkRows:
         own = self._scratch_for(sizes, batch_size)
         jitter = [device.holding(part, "the neighbours") for part in moves.jitter or ()]
         reading = _Reading(device.holding(epoch.order, "the rows' numbers"), moves, jitter)
-        device.write(own.state, state)
-        for step, batch in enumerate(slices(len(places), batch_size)):
-            self._sum(own, reading, places[batch])
-            gradient = own.parts, own.n_parts, size, len(places[batch]), batch_size
-            rates = epoch.rates[step], epoch.momenta[step], epoch.decay
-            self._kernels["adam"].for_each(size, own.state, *gradient, *rates)
-            if step % _STEPS_QUEUED == 0:
-                device.wait()
-        state[:] = device.read(own.state, state.size).reshape(state.shape)
+        with own.lock:
+            device.write(own.state, state)
+            for step, batch in enumerate(slices(len(places), batch_size)):
+                self._sum(own, reading, places[batch])
+                gradient = own.parts, own.n_parts, size, len(places[batch]), batch_size
+                rates = epoch.rates[step], epoch.momenta[step], epoch.decay
+                self._kernels["adam"].for_each(size, own.state, *gradient, *rates)
+                if step % _STEPS_QUEUED == 0:
+                    device.wait()
+            state[:] = device.read(own.state, state.size).reshape(state.shape)
         return self._summed_loss(len(places))
 
     def _scratch_for(self, sizes: Sizes, n_rows: int) -> "_Scratch":
-        if self._scratch is None or self._scratch.purpose != (sizes, n_rows):
-            self._scratch = None  # Its memory is freed first.
-            self._scratch = _Scratch(self._device, sizes, n_rows)
+        """Blocks of about the same size share one."""
+        purpose = self._device, sizes, 2 ** (n_rows - 1).bit_length(), self._most_scratch
+        self._scratch = _SCRATCH.get(purpose)  # The memory of any other is freed first.
+        self._scratch = _SCRATCH[purpose] = self._scratch or _Scratch(*purpose)
         return self._scratch
 
     def _summed_loss(self, n_rows: int) -> float:
@@ -203,19 +209,19 @@ class NetworkRows:
 class _Scratch:
     """The arrays for one shape of network, and for `n_rows` rows at a time."""
 
-    def __init__(self, device: Device, sizes: Sizes, n_wanted: int) -> None:
+    def __init__(self, device: Device, sizes: Sizes, n_wanted: int, most_entries: int) -> None:
         def empty(n_entries: int) -> Buffer:
             return device.empty(n_entries, "the network's arrays")
 
         def n_parts(n_tiles: int, length: int, part_size: int) -> int:
             to_fill = -(-_GROUPS_A_COMPUTE_UNIT * device.n_compute_units // n_tiles)
-            return max(min(to_fill, length // _SHORTEST_SPAN, _MOST_SCRATCH // part_size), 1)
+            return max(min(to_fill, length // _SHORTEST_SPAN, most_entries // part_size), 1)
 
         n_inputs, n_units, n_elements, n_outputs = self.sizes = sizes
-        self.purpose, self.n_cosines = (sizes, n_wanted), n_units * n_elements
+        self.lock, self.n_cosines = threading.Lock(), n_units * n_elements
         self.n_parameters = self.n_cosines * (n_inputs + 2) + (n_units + 1) * n_outputs
         widest = max(self.n_cosines, n_inputs, n_outputs)
-        n_rows = self.n_rows = min(n_wanted, max(_MOST_SCRATCH // widest, 1))
+        n_rows = self.n_rows = min(n_wanted, max(most_entries // widest, 1))
         self.n_parts = n_parts(_n_tiles(self.n_cosines, n_inputs), n_rows, self.n_parameters)
         self.n_direction_parts = n_parts(
             _n_tiles(n_rows, n_inputs), self.n_cosines, n_rows * n_inputs
@@ -226,6 +232,9 @@ class _Scratch:
         self.units, self.d_units = empty((n_units + 1) * n_rows), empty(n_units * n_rows)
         self.outputs = empty(n_outputs * n_rows)
         self.directions = empty(self.n_direction_parts * n_rows * n_inputs)
+
+
+_SCRATCH: weakref.WeakValueDictionary[object, _Scratch] = weakref.WeakValueDictionary()
 
 
 def _n_tiles(height: int, width: int) -> int:
