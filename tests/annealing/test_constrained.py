@@ -9,7 +9,7 @@ import dimod
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import linear_sum_assignment
+from scipy.optimize import linear_sum_assignment, linprog
 
 from shoal import AnnealingSampler, BoltzmannMachine
 from shoal.annealing.constrained.search import ConstrainedSearch
@@ -160,6 +160,48 @@ def test_a_knapsack_matches_dynamic_programming_on_any_threads():
     assert len(AnnealingSampler().sample_cqm(cqm, num_reads=11, time_limit=0.1)) == 11
 
 
+def test_a_site_closes_together_with_its_customers():
+    rng, cqm = np.random.default_rng(0), dimod.CQM()
+    distances = 100 * np.linalg.norm(rng.random((50, 1, 2)) - rng.random((12, 2)), axis=2)
+    rents = rng.uniform(100, 200, 12)
+    cqm.add_variables("BINARY", [*range(12), *np.ndindex(50, 12)])
+    cqm.set_objective([*enumerate(rents), *np.ndenumerate(distances)])
+    for customer in range(50):
+        cqm.add_constraint([((customer, site), 1) for site in range(12)], "==", 1)
+        for site in range(12):
+            cqm.add_constraint([((customer, site), 1), (site, -1)], "<=", 0)
+    choices = np.array(list(itertools.product([True, False], repeat=12))[:-1])
+    least = min(rents[own].sum() + distances[:, own].min(axis=1).sum() for own in choices)
+    assert solved(cqm).energy == pytest.approx(least)
+
+
+def test_flows_come_near_the_linear_programmes():
+    rng, cqm = np.random.default_rng(0), dimod.CQM()
+    prices, flows = rng.integers(1, 30, (8, 12)), rng.integers(60, size=96)
+    cqm.add_variables("INTEGER", range(96), upper_bound=1000)
+    cqm.set_objective(enumerate(prices.ravel()))
+    sums = np.vstack([np.repeat(np.eye(8), 12, axis=1), np.tile(np.eye(12), 8)])
+    for row in sums:
+        cqm.add_constraint([(k, 1) for k in np.flatnonzero(row).tolist()], "==", row @ flows)
+    best = solved(cqm, num_sweeps=2000)
+    assert best.is_feasible
+    assert best.energy < 1.01 * linprog(prices.ravel(), A_eq=sums, b_eq=sums @ flows).fun
+
+
+def test_rounding_in_a_right_side_is_no_violation():
+    x, bits = dimod.Integer("x"), dimod.quicksum(dimod.Binaries("abc"))
+    for objective, constraint, least in (
+        (-x, x == 0.07 * 100, -7),
+        (-x, x <= 0.57 * 100, -57),
+        (-bits, bits <= 0.3 / 0.1, -3),
+    ):
+        cqm = dimod.CQM()
+        cqm.set_objective(objective)
+        cqm.add_constraint(constraint)
+        best = solved(cqm)
+        assert (best.is_feasible, best.energy) == (True, least)
+
+
 def test_integers_with_dimods_vast_default_bounds():
     x, y, z = dimod.Integers("xyz")
     cqm = dimod.CQM()
@@ -276,6 +318,35 @@ def test_the_command_reads_lp_files(run):
     assert not Path("y.csv").exists()
     Path("c.lp").write_text(LP.replace(" x y\n", " x\n"))
     assert "not the real 'y'" in run("anneal c.lp", fails=True)
+
+
+@pytest.mark.parametrize("word", ["Maximise", "MAX", "maximum"])
+def test_an_lp_file_keeps_its_objective_and_its_constants(run, word):
+    text = LP.replace("Maximize", word).replace("5 x", "3 one + 5 x")
+    Path("a.lp").write_text(text.replace("Bounds", "Bounds\n one = 1"))
+    assert json.loads(run("anneal a.lp --json"))["objective"] == 27
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("End", "SOS\n s1: S1:: x:1 y:2\nEnd", "an SOS section"),
+        (" x <= 9", " 5 <= x <= 3", "between the bounds of 'x'"),
+        (" x <= 9", " 0.2 <= x <= 0.8", "between the bounds of 'x'"),
+        ("<= 24", ">= inf", "right side that is not finite"),
+        ("End", "", "a last line End"),
+    ],
+)
+def test_an_lp_file_is_not_solved_in_part(run, right, wrong, message):
+    Path("a.lp").write_text(LP.replace(right, wrong))
+    assert message in run("anneal a.lp", fails=True)
+
+
+def test_an_unbounded_objective_is_named():
+    cqm = dimod.CQM()
+    cqm.set_objective(-dimod.Integer("x"))
+    with pytest.warns(UserWarning, match="unbounded: 'x'"):
+        AnnealingSampler().sample_cqm(cqm, seed=0)
 
 
 def test_the_command_reads_biq_macs_files(run):

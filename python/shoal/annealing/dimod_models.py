@@ -57,13 +57,18 @@ def from_cqm(cqm: "ConstrainedQuadraticModel") -> ConstrainedModel:
         )
     labels = list(cqm.variables)
     kinds = np.array([cqm.vartype(label).name for label in labels], str)
-    if real := [labels[place] for place in np.flatnonzero(kinds == "REAL")]:
+    least, most = (
+        np.array([*map(own, labels)], float) for own in (cqm.lower_bound, cqm.upper_bound)
+    )
+    lower, upper = np.ceil(least), np.floor(most)
+    is_fixed = (least == most) & (lower == upper)  # Some programs write a constant so.
+    if real := [labels[place] for place in np.flatnonzero((kinds == "REAL") & ~is_fixed)]:
         raise ValueError(
             "the annealer takes binary, spin and integer variables, but not the real "
             f"{listed(real)}. Count such an amount in small units, as an integer."
         )
-    lower = np.ceil(np.array([*map(cqm.lower_bound, labels)], float))
-    upper = np.floor(np.array([*map(cqm.upper_bound, labels)], float))
+    if empty := [labels[place] for place in np.flatnonzero(lower > upper)]:
+        raise ValueError(f"no whole number lies between the bounds of {listed(empty)}")
     index, given = (
         pd.Index(labels, dtype=object, tupleize_cols=False),
         list(cqm.constraints.values()),
@@ -88,9 +93,11 @@ def from_cqm(cqm: "ConstrainedQuadraticModel") -> ConstrainedModel:
         costs=costs,
         powers=powers,
     )
+    if not ((model.lows < np.inf) & (model.highs > -np.inf)).all():
+        raise ValueError("a constraint has a right side that is not finite")
     for title, own in (("the objective", model.objective), ("a constraint", model.constraints)):
         numbers = np.r_[own.constants, own.linear.data, own.products.values]
-        if not (abs(numbers) <= _LARGEST_BIAS).all() or np.isnan(rights).any():
+        if not (abs(numbers) <= _LARGEST_BIAS).all():
             raise ValueError(f"{title} has a number that is not finite, or is over {_LARGEST_BIAS}")
     return model
 

@@ -29,6 +29,7 @@ _PARAMETERS = (
     *("interrupt_function", "beta_schedule", "initial_states", "initial_states_generator"),
     *("randomize_order", "proposal_acceptance_criteria", "time_limit", "n_threads", "device"),
 )
+_LARGEST_INTEGER = 2**53  # dimod's bound on a variable that was given none
 _READS_AT_ONCE = 64  # between two looks at `interrupt_function`
 
 
@@ -236,7 +237,8 @@ class AnnealingSampler(dimod.Sampler, dimod.Initialized):
         Warns
         -----
         UserWarning
-            If no feasible state was found. It names the constraints that failed.
+            If no feasible state was found. It names the constraints that failed. Also if the
+            objective seems to be unbounded.
 
         Examples
         --------
@@ -267,6 +269,9 @@ class AnnealingSampler(dimod.Sampler, dimod.Initialized):
                 f"No feasible state was found. The nearest breaks {listed(violated)}. The model "
                 "may have none, or the search may need a longer time_limit."
             )
+        is_huge = abs(found.states[0]) > _LARGEST_INTEGER / 2
+        if huge := [cqm.variables[place] for place in np.flatnonzero(is_huge)]:
+            warn(f"The objective may be unbounded: {listed(huge)} went to dimod's largest values.")
         return dimod.SampleSet.from_samples(
             (found.states.astype(np.int64), list(cqm.variables)),
             "INTEGER",

@@ -50,6 +50,11 @@ class State {
   Score score() const { return {std::ssize(broken_) + n_conflicts_, objective_ + soft_cost_}; }
   Index n_conflicts() const { return n_conflicts_; }
   const std::vector<int32_t>& broken_rows() const { return broken_; }  // the hard ones
+  // The least change in a row's sum that would bring it within its bounds.
+  double lack_of(Index row) const {
+    const double activity = by_row_[row].activity;
+    return std::clamp(activity, rows_.lows[row], rows_.highs[row]) - activity;
+  }
   // With the soft rows' costs.
   double penalty(const Weights& weights) const;
 

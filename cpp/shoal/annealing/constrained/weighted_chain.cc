@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "shoal/annealing/constrained/ejection.h"
 #include "shoal/annealing/constrained/state.h"
 
 namespace shoal::annealing::constrained {
@@ -11,11 +12,17 @@ constexpr double kWeightRange = 1e9;  // on either side of the first weights
 // All weights fall by these shares of the rate at which those of broken constraints rise: while
 // none is broken, and at other times. They were tuned on job shops and assignments.
 constexpr double kFeasibleFall = 0.4, kSteadyFall = 0.01;
+// What ejection chains may read for each plain move. They then take about half of the time.
+constexpr Index kEjectionWork = 6;
 
 class WeightedChain final : public Chain {
  public:
   WeightedChain(std::shared_ptr<const Problem> problem, Xoshiro<uint32_t> random)
-      : Chain(random), owner_(std::move(problem)), problem_(*owner_), state_(problem_) {}
+      : Chain(random),
+        owner_(std::move(problem)),
+        problem_(*owner_),
+        state_(problem_),
+        ejection_(problem_, state_, random_) {}
 
   void start(VectorView<double> values, double warmth) override {
     state_.set(values);
@@ -45,6 +52,7 @@ class WeightedChain final : public Chain {
     for (Index batch = 0; batch < n_batches; ++batch) {
       thermostat_.start_batch(stage);
       run_batch();
+      if (problem_.n_rows()) run_ejections();
       reweigh(stage.weight_rate);
       worker.checkpoint(100 * kBatchMoves);
     }
@@ -83,6 +91,21 @@ class WeightedChain final : public Chain {
         state_.copy_changes(best_);
       }
       if (!is_taken) state_.apply(move.undone());
+    }
+  }
+
+  void run_ejections() {
+    const Weights weights{weights_.data(), shared_weight_};
+    Move move;
+    for (credit_ += kEjectionWork * kBatchMoves; credit_ > 0; credit_ -= 4) {
+      if (!propose(move)) continue;
+      const double rise = ejection_.follow(move, weights);
+      credit_ -= ejection_.work();
+      if (state_.score() < best_score_) {
+        best_score_ = state_.score();
+        state_.copy_changes(best_);
+      }
+      if (rise > thermostat_.allowance(random_.next())) ejection_.undo();
     }
   }
 
@@ -168,6 +191,8 @@ class WeightedChain final : public Chain {
   std::shared_ptr<const Problem> owner_;
   const Problem& problem_;
   State state_;
+  Ejection ejection_;
+  Index credit_ = 0;  // the work that ejection chains may still do
   Vector<double> best_;
   double scale_ = 1;        // a usual move's change in the objective
   Vector<double> weights_;  // as in `Weights`, each to be multiplied by the next

@@ -30,9 +30,10 @@ class Counts(NamedTuple):
         is_count = model.is_hard & (sizes > 0)
         is_count[own.products.rows] = False
         is_count[rows[(linear.data != units[rows]) | ~is_binary[linear.indices]]] = False
-        ends = np.sort((np.array([model.lows, model.highs]) - own.constants) / units, axis=0)
-        least = np.ceil(ends[0] - 1e-9).clip(0)
-        most = np.minimum(np.floor(ends[1] + 1e-9), sizes)
+        slack = model.tolerances(np.ones(model.n_variables))
+        bounds = np.array([model.lows - slack, model.highs + slack])
+        ends = np.sort((bounds - own.constants) / units, axis=0)
+        least, most = np.ceil(ends[0]).clip(0), np.minimum(np.floor(ends[1]), sizes)
         return cls(np.where(is_count, least, np.nan), np.where(is_count, most, np.nan), sizes)
 
     @property

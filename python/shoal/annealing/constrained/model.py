@@ -113,13 +113,14 @@ class ConstrainedModel:
 
     @cached_property
     def _is_whole(self) -> Array:
-        """Whether a constraint's sums are whole numbers, and so have no rounding."""
+        """Whether a constraint's sums and bounds are whole numbers, and so have no rounding."""
         own = self.constraints
         fractions = sparse.csr_array(
             (own.linear.data % 1, own.linear.indices, own.linear.indptr), own.linear.shape
         )
         of_products = np.bincount(own.products.rows, own.products.values % 1, len(self.lows))
-        return fractions.sum(axis=1) + of_products + own.constants % 1 == 0
+        has_whole_bounds = (self.lows == self.lows.round()) & (self.highs == self.highs.round())
+        return has_whole_bounds & (fractions.sum(axis=1) + of_products + own.constants % 1 == 0)
 
     def tolerances(self, sizes: Array) -> Array:
         """For each constraint, at variables of these sizes. They are never looser than dimod's."""
