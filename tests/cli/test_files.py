@@ -29,6 +29,22 @@ def test_a_key_is_carried_to_the_output(run):
     assert found["id"].tolist() == SHOPS["id"].tolist()
 
 
+def test_reasons_carry_a_key_too(run):
+    run(f"{FIT} -o m")
+    found = pd.read_csv(io.StringIO(run("explain m t.csv --keep id --keep size")), dtype=str)
+    assert found["id"].tolist() == SHOPS["id"].tolist()
+    assert found.columns.is_unique
+    assert "--keep is for" in run("explain m --keep id", fails=True)
+
+
+def test_a_kept_line_break_stays_in_its_cell(run):
+    run(f"{FIT} -o m")
+    notes = ["a\rb", "c\r\nd", "e\nf"]
+    SHOPS[:3].assign(note=notes).to_csv("n.csv", index=False, lineterminator="\r\n")
+    run("predict m n.csv --keep note -o out.csv")
+    assert pd.read_csv("out.csv")["note"].tolist() == notes
+
+
 def test_a_missing_code_is_remembered(run):
     SHOPS.assign(size=SHOPS["size"].mask(SHOPS.index % 4 == 0, 999)).to_csv("t.csv", index=False)
     run(f"{FIT} --missing size=999 -o m")

@@ -262,3 +262,22 @@ def test_long_identifiers_keep_their_digits(tmp_path):
     pd.DataFrame({"id": pd.array(ids, "Int64")}).to_parquet(tmp_path / "f")
     found = Cells(read_sheet(str(tmp_path / "f"), Hints()), 0).texts()
     assert found.tolist() == [str(ids[0]), None, str(ids[2])]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("place", [0, 1, 3])
+@pytest.mark.parametrize(
+    "note", ["Flat 2\n12 Main St\nLeeds\nUK", "Calm, fed.\nAte, slept.\nWell, gone."]
+)
+def test_cells_of_several_lines_do_not_choose_the_separator(read, separator, place, note):
+    frame = H.copy()
+    frame.insert(place, "note", note)
+    found = read(text(frame, sep=separator), decimal=".")
+    assert (list(found), found["price"]) == (list(frame), H["price"].tolist())
+
+
+@pytest.mark.parametrize("row", [0, 5001, 5002])
+def test_one_leading_zero_anywhere_makes_a_column_codes(read, row):
+    codes = ["7", "8"] * 3000
+    codes[row] = "007"
+    assert read("code,x\n" + "".join(f"{code},1.5\n" for code in codes))["code"] == codes

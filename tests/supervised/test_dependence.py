@@ -243,3 +243,12 @@ def test_a_new_group_is_named_as_the_table_has_it():
     model = shoal.AdditiveRegressor().fit(X, X["x"] + rng.normal(size=120), groups="id")
     with pytest.warns(UserWarning, match="such as 99\\."):
         model.predict(X.assign(id=99))
+
+
+def test_a_column_that_nearly_names_the_classes_is_not_taken_for_groups():
+    rng = np.random.default_rng(0)
+    route = rng.integers(60, size=1500)
+    X = pd.DataFrame({"distance": rng.random(60)[route], "hour": rng.random(1500)})
+    model = shoal.AdditiveClassifier(random_state=0).fit(X[:1000], route[:1000] // 2)
+    assert model.schema_.roles.groups is None
+    assert model.score(X[1000:], route[1000:] // 2) > 0.8

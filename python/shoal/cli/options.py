@@ -16,6 +16,7 @@ from shoal._warnings import warn
 if TYPE_CHECKING:
     import dask.dataframe as dd
 
+    from shoal.cli.output import Columns
     from shoal.tables.text.sheet import Sheet
 
 DataArgument = Annotated[
@@ -39,6 +40,10 @@ DeviceOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 DropOption = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Leaves one out; repeat it for more.")
+]
+KeepOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Copies it to the output; repeat it for more."),
 ]
 MinFrequencyOption = Annotated[
     float | None, typer.Option(help="Starts the search. Cycles a day, or for each unit of time.")
@@ -167,6 +172,11 @@ def open_table(
             yield opened
     else:
         yield None, read(path, hints, **more)
+
+
+def kept_columns(sheet: "Sheet", names: list[str] | None) -> "Columns":
+    places = dict.fromkeys(map(sheet.find, names or []))
+    return [(sheet.names[place], sheet.as_typed(place)) for place in places]
 
 
 def warn_of_empty_rows(sheet: "Sheet") -> None:

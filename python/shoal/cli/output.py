@@ -1,7 +1,6 @@
 """Writes the commands' reports, CSV, JSON and plots, and checks the files that they go to."""
 
 import csv
-import io
 import json
 import math
 import re
@@ -9,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, TYPE_CHECKING
 
 from shoal._atomic import replacing
@@ -91,13 +91,16 @@ def write_csv(file: IO[bytes], columns: Columns) -> None:
             return pyarrow.array(values, from_pandas=False).cast("string").to_numpy(False).tolist()
         return values.tolist() if values.dtype.kind in "biu" else map(inert, values.tolist())
 
-    stream = io.TextIOWrapper(file, "utf-8", newline="")
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(inert(name) for name, _ in columns)
+    def write(rows: Iterable[Iterable[object]]) -> None:
+        """The writer quotes a carriage return only if its own lines end in one, so they do."""
+        lines: list[str] = []
+        csv.writer(SimpleNamespace(write=lines.append)).writerows(rows)
+        file.write("".join([f"{line[:-2]}\n" for line in lines]).encode())
+
+    write([[inert(name) for name, _ in columns]])
     for first in range(0, len(columns[0][1]), 2**14):
         parts = (written(values[first : first + 2**14]) for _, values in columns)
-        writer.writerows(zip(*parts, strict=True))
-    stream.detach()
+        write(zip(*parts, strict=True))
 
 
 def as_json(value: object) -> str:

@@ -5,6 +5,7 @@ import io
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from charset_normalizer import from_bytes
 
@@ -77,22 +78,26 @@ def _find_separator(lines: list[str]) -> str:
 
 
 def _count_even_lines(lines: list[str], mark: str) -> int:
-    """How many lines the mark cuts into the usual number of cells, or 0 if that number is 1."""
-    rows = [_cells_of(line, mark) for line in _tidied(lines, mark)]
-    # Titles come first, so the later lines say what is usual.
+    """The lines of the records that the mark cuts into the usual number of cells, if over 1."""
+    longest = csv.field_size_limit()
+    cut = (line[:longest] for line in _tidied(lines, mark))
+    reader, rows, ends = csv.reader(cut, delimiter=mark, skipinitialspace=True), [], [0]
+    for row in reader:
+        rows.append(row)
+        ends.append(reader.line_num)
+    # Titles come first, so the later records say what is usual.
     widths = Counter(len(row) for row in rows[-max(3, len(rows) // 2) :])
     usual = max(widths, key=lambda width: (widths[width], width), default=1)
     # Cutting within quotation marks leaves one of them at the end of a cell.
-    whole = (row for row in rows if not any(_ends_a_quotation(cell) for cell in row))
-    return sum(len(row) == usual for row in whole) if usual > 1 else 0
+    return sum(
+        end - start
+        for row, (start, end) in zip(rows, pairwise(ends), strict=True)
+        if len(row) == usual > 1 and not any(map(_ends_a_quotation, row))
+    )
 
 
 def _ends_a_quotation(cell: str) -> bool:
     return cell.count('"') == 1 and not cell.partition('"')[0][-1:].isdigit()
-
-
-def _cells_of(line: str, mark: str) -> list[str]:
-    return next(csv.reader([line[: csv.field_size_limit()]], delimiter=mark, skipinitialspace=True))
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -23,6 +23,7 @@ from shoal.tables.schema import Schema
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000  # of the sample that is examined
 _FEWEST_ROWS = 50
+_FEWEST_GROUPS_A_CLASS = 5
 _FEWEST_GROUPS, _FEWEST_TIMES = 20, 20
 # Groups have a few rows each. A category with larger ones is an input like any other.
 _LEAST_MEAN_SIZE, _MOST_MEAN_SIZE = 1.5, 60
@@ -57,6 +58,8 @@ def find_dependence(
     if role == "groups":
         finding = f"Rows with the same value in column {label!r} are alike"
         remedy, option = "takes them for groups, and is judged on new ones", "--groups"
+        if column not in schema.categories:
+            remedy += ". If later rows will repeat these values, naming it gives each its own level"
     else:
         finding = f"Rows that are close in column {label!r} are alike"
         remedy, option = "takes that column for time, and is judged on later rows", "--time"
@@ -119,6 +122,8 @@ def _examine(
     X = np.asarray(block.X, float)
     columns = range(X.shape[1])
     groups = [c for c in columns if c not in not_groups and _may_be_groups(X, c, schema)]
+    if block.y.ndim == 1:
+        groups = [c for c in groups if _shares_out_the_classes(X[:, c], block.y)]
     times = [c for c in columns if _may_be_times(X, c, schema)]
     if not (groups or times):
         return None
@@ -148,6 +153,12 @@ def _may_be_groups(X: Array, column: int, schema: Schema) -> bool:
     if column in schema.cycles or (sizes > 1).sum() < _FEWEST_GROUPS:
         return False
     return bool(sizes.mean() >= _LEAST_MEAN_SIZE and sizes @ sizes / sizes.sum() <= _MOST_MEAN_SIZE)
+
+
+def _shares_out_the_classes(values: Array, classes: Array) -> bool:
+    """Whether a usual row's class has several groups. If not, no new group's could be learned."""
+    n_groups = pd.Series(values).groupby(pd.factorize(classes)[0]).transform("nunique")
+    return bool(n_groups.median() >= _FEWEST_GROUPS_A_CLASS)
 
 
 def _may_be_times(X: Array, column: int, schema: Schema) -> bool:

@@ -1,6 +1,6 @@
 """shoal explain"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -8,10 +8,12 @@ import shoal
 from shoal._warnings import warn
 from shoal.cli.options import (
     JsonOption,
+    KeepOption,
     ModelArgument,
     OutputOption,
     ReadingOptions,
     ThreadsOption,
+    kept_columns,
     read,
     reads_table,
     warn_of_empty_rows,
@@ -27,9 +29,6 @@ from shoal.cli.output import (
 )
 from shoal.cli.overwriting import check_outputs
 
-if TYPE_CHECKING:
-    pass
-
 
 @reads_table
 def explain(
@@ -38,6 +37,7 @@ def explain(
         str | None, typer.Argument(metavar="[DATA]", help="Rows to explain, or to score.")
     ] = None,
     output: OutputOption = None,
+    keep: KeepOption = None,
     is_json: JsonOption = False,
     threads: ThreadsOption = None,
     *,
@@ -56,6 +56,8 @@ def explain(
         raise ValueError(f"name an .html or a .csv file, and not {output.name!r}")
     if is_page and is_json:
         raise ValueError("--json cannot go into an .html file")
+    if keep and (is_page or data is None):
+        raise ValueError("--keep is for the reasons of DATA, as CSV or JSON")
     kind = "html" if is_page else "json" if is_json else "csv"
     check_outputs([(output, kind)], [model, *filter(None, [data])])
     fitted = shoal.load(model)
@@ -81,7 +83,13 @@ def explain(
 
         warn_of_empty_rows(sheet)
         summary, effects = reasons(fitted, sheet)
-        write_columns(output, summary + effects, is_json)
+        own = summary + effects
+        taken = dict(own)  # An input's own name heads its reason.
+        kept = [
+            (f"kept {name}" if name in taken else name, cells)
+            for name, cells in kept_columns(sheet, keep)
+        ]
+        write_columns(output, kept + own, is_json)
     else:
         if additive is not fitted:
             warn(

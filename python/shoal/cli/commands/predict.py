@@ -9,10 +9,12 @@ import shoal
 from shoal.cli.options import (
     DataArgument,
     JsonOption,
+    KeepOption,
     ModelArgument,
     OutputOption,
     ReadingOptions,
     ThreadsOption,
+    kept_columns,
     read,
     reads_table,
     warn_of_empty_rows,
@@ -35,10 +37,7 @@ def predict(
     proba: Annotated[
         bool, typer.Option("--proba", help="Adds probabilities, or a 95% interval.")
     ] = False,
-    keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Copies it to the output; repeat it for more."),
-    ] = None,
+    keep: KeepOption = None,
     is_json: JsonOption = False,
     threads: ThreadsOption = None,
     *,
@@ -55,7 +54,7 @@ def predict(
     # Loading takes slow imports, so a fault in the table is reported first, where that is possible.
     load = cache(lambda: shoal.load(model))
     sheet = read(data, hints, wants_one_column=lambda: getattr(load(), "n_features_in_", 0) == 1)
-    kept = [(sheet.names[k], sheet.as_typed(k)) for k in dict.fromkeys(map(sheet.find, keep or []))]
+    kept = kept_columns(sheet, keep)
     fitted = load()
     warn_of_empty_rows(sheet)
     if isinstance(fitted, shoal.BoltzmannMachine):

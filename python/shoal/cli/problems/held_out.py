@@ -93,7 +93,7 @@ def held_out_scores(problem: Problem, model: BaseEstimator, journal: Journal | N
             elif kind != "random rows":
                 break  # A score on random rows alone would flatter the model.
     if not found:
-        warn("There are too few rows for a held-out score.")
+        warn("There are too few rows or groups for a held-out score.")
         return Scores()
     stricter = [each for kind, each in found.items() if kind != "random rows"]
     headline = min(stricter or found.values(), key=lambda each: each.score or 0)

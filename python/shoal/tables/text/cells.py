@@ -79,13 +79,20 @@ class Cells:
             # In a file with decimal points, a few cells such as 1,2 are lists.
             numbers = [cell for cell in numbers if numerals.read_number(cell, decimal) is not None]
         if len(numbers) == len(sample):
-            is_code = all(map(str.isdecimal, sample)) and any(c[0] == "0" and c[1:] for c in sample)
+            is_code = all(map(str.isdecimal, sample)) and self._with_leading_zeros() - missing
             return "text" if is_code else "number"
         # A common word is a level in a short list such as 2, 4 and more, but not in a long one.
         cells = self._levels[1]
         is_long = sum(map(numerals.is_number, cells)) > max(_MOST_LISTED, len(cells) / 2)
         is_stray = len(sample) - len(numbers) < min(max(3, len(sample) / 6), len(numbers))
         return "number" if is_long or is_stray or numerals.are_measurements(sample) else "text"
+
+    def _with_leading_zeros(self) -> set[str]:
+        """In the whole column, since a rare 007 must not become a 7."""
+        texts = pyarrow.array(self._cells)
+        return set(
+            texts.filter(compute.match_substring_regex(texts, r"^0\d+$")).unique().to_pylist()
+        )
 
     def numbers(self, advice: str = "Correct it, or name it with --missing.") -> Array:
         """Floats, with NaN for a missing value. `advice` ends the error for a cell that is none."""
