@@ -1,6 +1,6 @@
 """Constrained problems at one second and one thread, beside dwave-samplers and CP-SAT.
 
-    python bench/constrained_peers.py gaps FOLDER [SECONDS]  # shoal: the median of five seeds
+    python bench/constrained_peers.py gaps FOLDER [SECONDS]  # shoal: the median of 15 seeds
     python bench/constrained_peers.py peers FOLDER           # one seed
     python bench/constrained_peers.py reads FOLDER           # speed, on the unconstrained ones
 
@@ -72,9 +72,10 @@ def gaps(folder: str, seconds: str = "1") -> None:
 
             runs["penalised"] = penalised
         for form, run in runs.items():
-            found = sorted(gap(run(seed)) for seed in range(5))
+            found = sorted(gap(run(seed)) for seed in range(15))
             print(
-                f"{name}, {form}: {found[2]:.2f}, from {found[0]:.2f} to {found[4]:.2f}", flush=True
+                f"{name}, {form}: {found[7]:.2f}, from {found[0]:.2f} to {found[-1]:.2f}",
+                flush=True,
             )
 
 
