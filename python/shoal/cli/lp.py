@@ -13,7 +13,7 @@ from shoal.readers.delimited import decoded
 from shoal.readers.formats import unpacked
 
 # The first word, after any comments.
-_SENSE = re.compile(r"(?:\s|\\[^\n]*\n)*+((min|max)(?:imi[sz]e|imum)?)\b", re.I)
+_SENSE = re.compile(r"(?:\s|\\[^\n]*\n)*+(min|max)(?:imi[sz]e|imum)?\b", re.I)
 _ORDERED_SET = re.compile(r"^[^\\\n]*\bS[12] *::", re.I | re.M)
 
 
@@ -28,7 +28,7 @@ def solve_lp(file: str, output: Path | None, as_json: bool, settings: Arguments)
         if _ORDERED_SET.search(text):  # dimod would drop it.
             raise ValueError("it has an SOS section. Write those sets as constraints.")
         try:  # dimod would also drop an objective whose keyword has the British spelling.
-            cqm = lp.loads(sense[2] + text[sense.end() :])
+            cqm = lp.loads(sense[1] + text[sense.end() :])
         except (ValueError, RuntimeError) as error:
             raise ValueError(
                 f"dimod cannot read it as an LP file: {error}. It needs a last line End, and takes "
@@ -36,7 +36,7 @@ def solve_lp(file: str, output: Path | None, as_json: bool, settings: Arguments)
             ) from None
     samples = AnnealingSampler().sample_cqm(cqm, verbose=is_verbose(), **settings)
     best, names = samples.record[0], [str(name) for name in samples.variables]
-    is_maximum = sense[2].lower() == "max"  # dimod has turned the objective's sign.
+    is_maximum = sense[1].lower() == "max"  # dimod has turned the objective's sign.
     values = dict(zip(names, best.sample.tolist(), strict=True))
     if output and best.is_feasible:
         write_columns(

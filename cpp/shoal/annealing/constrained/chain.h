@@ -12,6 +12,10 @@
 
 namespace shoal::annealing::constrained {
 
+inline int32_t draw_below(Xoshiro<uint32_t>& random, int32_t end) {
+  return int32_t(uint64_t(random.next()) * uint32_t(end) >> 32);
+}
+
 // How a chain is to run for a while.
 struct Stage {
   double acceptance;   // the share of the uphill moves to take. At 0, it takes none.
@@ -71,7 +75,7 @@ class Chain {
  protected:
   explicit Chain(Xoshiro<uint32_t> random) : random_(random) {}
 
-  int32_t below(int32_t end) { return int32_t(uint64_t(random_.next()) * uint32_t(end) >> 32); }
+  int32_t below(int32_t end) { return draw_below(random_, end); }
 
   Xoshiro<uint32_t> random_;
   Thermostat thermostat_;

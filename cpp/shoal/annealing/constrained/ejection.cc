@@ -15,7 +15,7 @@ constexpr double kNone = std::numeric_limits<double>::infinity();
 
 template <class Visit>
 void Ejection::for_some(Index begin, Index end, Index most, Visit visit) {
-  Index place = begin + Index(uint64_t(random_.next()) * uint64_t(end - begin) >> 32);
+  Index place = begin + draw_below(random_, int32_t(end - begin));
   for (Index left = std::min(end - begin, most); left > 0; --left) {
     visit(place);
     if (++place == end) place = begin;
@@ -77,8 +77,7 @@ void Ejection::use_room(int32_t variable) {
 
 void Ejection::try_change(int32_t v, double change, Choice& best) {
   ++work_;
-  const double value = state_.value(v);
-  change = std::clamp(value + change, problem_.lower[v], problem_.upper[v]) - value;
+  change = state_.bounded(v, change);
   if (change == 0 || is_used_[v]) return;
   if (v >= problem_.n_grouped()) return try_move({1, {v}, {change}, {-1, -1}}, best);
   const Problem::Group& group = problem_.by_group[problem_.group_of[v]];

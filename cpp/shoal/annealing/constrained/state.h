@@ -45,6 +45,10 @@ class State {
   Index work_to_refresh() const;
 
   double value(Index variable) const { return values_[variable]; }
+  // As much of this change as the variable's bounds allow.
+  double bounded(int32_t v, double change) const {
+    return std::clamp(values_[v] + change, problem_.lower[v], problem_.upper[v]) - values_[v];
+  }
   int32_t on_in(Index slot) const { return on_[slot]; }
   // The objective includes the soft rows' costs.
   Score score() const { return {std::ssize(broken_) + n_conflicts_, objective_ + soft_cost_}; }

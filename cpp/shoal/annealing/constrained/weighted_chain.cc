@@ -86,10 +86,7 @@ class WeightedChain final : public Chain {
       thermostat_.count(rise, is_taken);
       if (!is_taken && !is_record) continue;
       state_.apply(move);
-      if (state_.score() < best_score_) {
-        best_score_ = state_.score();
-        state_.copy_changes(best_);
-      }
+      keep_if_best();
       if (!is_taken) state_.apply(move.undone());
     }
   }
@@ -101,11 +98,15 @@ class WeightedChain final : public Chain {
       if (!propose(move)) continue;
       const double rise = ejection_.follow(move, weights);
       credit_ -= ejection_.work();
-      if (state_.score() < best_score_) {
-        best_score_ = state_.score();
-        state_.copy_changes(best_);
-      }
+      keep_if_best();
       if (rise > thermostat_.allowance(random_.next())) ejection_.undo();
+    }
+  }
+
+  SHOAL_INLINE void keep_if_best() {
+    if (state_.score() < best_score_) {
+      best_score_ = state_.score();
+      state_.copy_changes(best_);
     }
   }
 
@@ -164,7 +165,7 @@ class WeightedChain final : public Chain {
     if (range > 1) {  // Half of the steps are of 1, and the rest are spread over all sizes.
       const uint32_t bits = random_.next();
       const double size = bits & 2 ? 1 : std::ceil(std::pow(range, bits * 0x1p-32));
-      change = bounded(v, bits & 1 ? size : -size);
+      change = state_.bounded(v, bits & 1 ? size : -size);
     }
     move = {1, {v}, {change}, {-1, -1}};
     const Sparse &columns = problem_.rows.by_variable, &rows = problem_.rows.by_row;
@@ -179,13 +180,9 @@ class WeightedChain final : public Chain {
     const double wanted = -change * (std::isnormal(ratio) ? ratio : 1);
     move.size = 2;
     move.variables[1] = w;
-    move.changes[1] = bounded(w, std::copysign(std::max(std::rint(std::abs(wanted)), 1.0), wanted));
+    move.changes[1] =
+        state_.bounded(w, std::copysign(std::max(std::rint(std::abs(wanted)), 1.0), wanted));
     return change != 0 && move.changes[1] != 0;
-  }
-
-  double bounded(int32_t v, double change) const {
-    const double value = state_.value(v);
-    return std::clamp(value + change, problem_.lower[v], problem_.upper[v]) - value;
   }
 
   std::shared_ptr<const Problem> owner_;
